@@ -1,0 +1,109 @@
+//! Providers wrap their errors in different envelopes. This finds the same few facts in each.
+
+use crate::policy::clock::Ms;
+use crate::policy::text::{digits, is_one_of, mentions};
+use crate::policy::value::Value;
+use crate::policy::wait::duration::duration;
+use alloc::{string::String, vec::Vec};
+
+#[derive(Default)]
+pub struct ErrorBody<'a> {
+    /// Structured codes, the most specific first.
+    pub codes: Vec<String>,
+    /// Prose for people. Rules read it only where a provider gives nothing better.
+    pub message: &'a str,
+    /// OAuth's `{"error":"invalid_grant"}`: worth logging, too loose to act on.
+    pub label: &'a str,
+    pub daily_quota: bool,
+    pub wait: Option<Ms>,
+    pub retryable: Option<bool>,
+    pub request_id: &'a str,
+    numeric_code: f64,
+}
+
+/// The HTTP status that an error inside a 200 would have come with.
+const IMPLIED_STATUSES: &[(&str, u16)] = &[
+    ("overloaded_error|server_is_overloaded", 529),
+    ("rate_limit_error|rate_limit_exceeded|slow_down|insufficient_quota", 429),
+    ("authentication_error|invalid_api_key", 401),
+    ("billing_error", 402),
+    ("permission_error", 403),
+    ("not_found_error", 404),
+    ("request_too_large", 413),
+    ("invalid_request_error|invalid_prompt|context_length_exceeded", 400),
+];
+
+impl<'a> ErrorBody<'a> {
+    pub fn read(json: &'a Value) -> Self {
+        // Gemini may wrap the envelope in an array.
+        let root = if json.is_map() { json } else { json.at(0) };
+        let candidates = [
+            root.get("error"),
+            root.get("errors").at(0),
+            root.get("response").get("error"),
+            root.get("choices").at(0).get("error"),
+        ];
+        let error = candidates.into_iter().find(|candidate| candidate.is_map()).unwrap_or(root);
+        let mut body = ErrorBody {
+            label: root.text_of("error"),
+            wait: root
+                .get("retry_after")
+                .number()
+                .filter(|seconds| *seconds >= 0.0)
+                .map(|seconds| seconds * 1000.0),
+            retryable: root.get("retryable").bool(),
+            request_id: root.text_of("request_id"),
+            numeric_code: error.number_of("code") + error.number_of("error_code"),
+            ..ErrorBody::default()
+        };
+        let messages = ["message", "title", "detail", "error"].into_iter().map(|key| error.text_of(key));
+        body.message = messages.into_iter().find(|text| !text.is_empty()).unwrap_or("");
+        body.add_code(error.get("details").text_of("error_code"));
+        for key in ["code", "error_code", "status", "type"] {
+            body.add_code(error.text_of(key));
+        }
+        if body.numeric_code >= 1.0 {
+            body.add_code(&digits(body.numeric_code as u64));
+        }
+        for detail in error.get("details").items() {
+            let is_daily = |quota: &str| mentions(quota, "PerDay|Daily");
+            body.daily_quota |= is_daily(detail.get("metadata").text_of("quota_limit"))
+                || detail
+                    .get("violations")
+                    .items()
+                    .iter()
+                    .any(|violation| is_daily(violation.text_of("quotaId")));
+            body.wait = body.wait.or_else(|| duration(detail.text_of("retryDelay")));
+        }
+        body
+    }
+
+    fn add_code(&mut self, code: &str) {
+        if !is_one_of(code, "|error|about:blank") {
+            self.codes.push(code.into());
+        }
+    }
+
+    pub fn has_code(&self, codes: &str) -> bool {
+        self.codes.iter().any(|code| is_one_of(code, codes))
+    }
+
+    pub fn says(&self, phrases: &str) -> bool {
+        mentions(self.message, phrases) || self.codes.iter().any(|code| mentions(code, phrases))
+    }
+
+    pub fn implied_status(&self) -> u16 {
+        if (400.0..600.0).contains(&self.numeric_code) {
+            return self.numeric_code as u16;
+        }
+        IMPLIED_STATUSES.iter().find(|(codes, _)| self.has_code(codes)).map_or(500, |(_, status)| *status)
+    }
+}
+
+/// Whether a JSON answer or event that came with a 200 reports an error.
+pub fn reports_error(json: &Value) -> bool {
+    let root = if json.is_map() { json } else { json.at(0) };
+    root.get("error").is_map()
+        || !root.text_of("error").is_empty()
+        || root.get("choices").items().iter().any(|choice| choice.text_of("finish_reason") == "error")
+}

@@ -1,0 +1,213 @@
+//! Turns an answer, or the lack of one, into what it means for the job.
+
+pub mod error_body;
+mod rules;
+
+use super::clock::Ms;
+use super::status::Cause;
+use super::text::{is_one_of, is_printable, mentions, split};
+use super::value::Value;
+use super::vocabulary::{Effect, Reason, State, Verdict};
+use super::wait::{first_value, rate_limit::until_reset, retry_after, server_now};
+use alloc::string::String;
+use error_body::ErrorBody;
+use rules::Handling;
+
+const REQUEST_ID_HEADERS: &str =
+    "x-request-id|request-id|x-generation-id|apim-request-id|x-github-request-id|cf-ray";
+
+/// Codes that Node and Bun give only when no connection was made.
+const NEVER_CONNECTED: &str = "ECONNREFUSED|ConnectionRefused|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT";
+
+/// A response up to its body. Header names are in lower case.
+#[derive(Clone, Debug, Default)]
+pub struct Head {
+    /// Zero for an opaque response.
+    pub status: u16,
+    pub redirected: bool,
+    pub has_body: bool,
+    pub headers: Value,
+}
+
+impl Head {
+    pub fn is_ok(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    pub fn has_type(&self, media_types: &str) -> bool {
+        mentions(self.headers.text_of("content-type"), media_types)
+    }
+
+    pub fn is_page(&self) -> bool {
+        self.has_type("text/html|application/xhtml")
+    }
+
+    /// A page behind a redirect may be a login form, and only a 303 says that the write came first.
+    fn hides_the_result(&self) -> bool {
+        if self.is_ok() { self.redirected && self.is_page() } else { !matches!(self.status, 101 | 303) }
+    }
+
+    pub fn job_state(&self) -> Option<State> {
+        State::parse(first_value(&self.headers, "x-job-state"))
+    }
+
+    pub fn cause(&self) -> Cause {
+        Cause {
+            reason: None,
+            http_status: Some(self.status).filter(|status| *status > 0),
+            provider_code: None,
+            request_id: split(REQUEST_ID_HEADERS, b'|')
+                .find_map(|name| identifier(first_value(&self.headers, name))),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Assessment {
+    pub verdict: Verdict,
+    pub cause: Cause,
+    /// A repeat may fare better. Whether one is safe is for the job to say.
+    pub passing: bool,
+    pub wait: Option<Ms>,
+    /// The server says that it is still working on this job.
+    pub running: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub effect: Effect,
+    pub in_browser: bool,
+    pub wall: Ms,
+}
+
+impl Assessment {
+    /// An attempt that got no usable answer.
+    pub fn unanswered(verdict: Verdict, reason: Option<Reason>) -> Self {
+        Assessment {
+            verdict,
+            cause: Cause { reason, ..Cause::default() },
+            passing: true,
+            wait: None,
+            running: false,
+        }
+    }
+
+    /// A processed POST, a 303 and a refused connection give the same code, so it proves nothing after a redirect.
+    pub fn of_network_error(code: &str, follows_redirects: bool) -> Self {
+        let unsent = !follows_redirects && is_one_of(code, NEVER_CONNECTED);
+        Self::unanswered(if unsent { Verdict::Unsent } else { Verdict::Doubtful }, Some(Reason::Network))
+    }
+
+    /// `json` is the body if it was read; `hidden_error` says that it reports an error in spite of a 2xx.
+    pub fn of_answer(head: &Head, json: &Value, hidden_error: bool, context: Context) -> Self {
+        let verdict = if head.status == 202 { Verdict::Accepted } else { Verdict::Succeeded };
+        let mut found =
+            Assessment { verdict, cause: head.cause(), passing: false, wait: None, running: false };
+        let writes = context.effect.changes_state();
+        if head.status >= 400 || hidden_error {
+            found.read_error(head, &ErrorBody::read(json), context);
+            if writes && (head.redirected || head.is_ok()) {
+                found.verdict = Verdict::Doubtful;
+            }
+        } else if writes && head.hides_the_result() {
+            found.fail(Verdict::Doubtful, Reason::Redirected, false);
+        } else if head.status == 202 {
+            found.wait = retry_after(&head.headers, context.wall);
+        }
+        found.trust_lower_layer(head, context);
+        found.obey_retry_header(&head.headers);
+        found
+    }
+
+    pub fn is_failure(&self) -> bool {
+        !matches!(self.verdict, Verdict::Succeeded | Verdict::Accepted)
+    }
+
+    pub fn fail(&mut self, verdict: Verdict, reason: Reason, passing: bool) {
+        (self.verdict, self.cause.reason, self.passing) = (verdict, Some(reason), passing);
+    }
+
+    fn read_error(&mut self, head: &Head, body: &ErrorBody, context: Context) {
+        let status = if head.status >= 400 { head.status } else { body.implied_status() };
+        let named_wait = retry_after(&head.headers, context.wall);
+        let (reason, handling) = rules::look_up(status, &head.headers, body, named_wait.is_some());
+        // Chromium resends after a 408 on its own, so an earlier copy may have run.
+        let refused = matches!(handling, Handling::Stop | Handling::Retry | Handling::RetryInAMinute)
+            && !(status == 408 && context.in_browser);
+        let passing =
+            body.retryable.unwrap_or(true) && !matches!(handling, Handling::Stop | Handling::DoubtAndStop);
+        self.fail(if refused { Verdict::Refused } else { Verdict::Doubtful }, reason, passing);
+        self.running = handling == Handling::StillRunning;
+        self.wait = named_wait.filter(|wait| *wait > 0.0).or(body.wait).filter(|wait| *wait > 0.0);
+        if self.wait.is_none() && reason == Reason::RateLimited {
+            let reset = until_reset(&head.headers, server_now(&head.headers, context.wall), true);
+            self.wait = reset.or((handling == Handling::RetryInAMinute).then_some(60_000.0));
+        }
+        if body.daily_quota {
+            self.wait = None;
+        }
+        self.cause.provider_code = identifier(body.codes.first().map_or(body.label, String::as_str));
+        if self.cause.request_id.is_none() {
+            self.cause.request_id = identifier(body.request_id);
+        }
+    }
+
+    /// A layer below knows more than the HTTP status that it had to choose.
+    fn trust_lower_layer(&mut self, head: &Head, context: Context) {
+        let Some(state) = head.job_state() else { return };
+        let told = Reason::parse(first_value(&head.headers, "x-job-reason"));
+        let reason = told.or(self.cause.reason).unwrap_or(Reason::ServerError);
+        match state {
+            State::Succeeded => (self.verdict, self.cause.reason) = (Verdict::Succeeded, told),
+            State::Pending if head.is_ok() => self.verdict = Verdict::Accepted,
+            State::Pending | State::Unknown => self.fail(Verdict::Doubtful, reason, true),
+            // After a redirect, the page that answered may not be speaking of this write.
+            _ if head.redirected && context.effect.changes_state() => {
+                self.fail(Verdict::Doubtful, reason, false)
+            }
+            _ if head.is_ok() && told.is_none() => self.fail(Verdict::Refused, Reason::Rejected, false),
+            State::Failed | State::Cancelled => self.fail(Verdict::Refused, reason, reason.is_passing()),
+        }
+        self.running = state == State::Pending;
+        self.wait = self.wait.or_else(|| retry_after(&head.headers, context.wall).filter(|wait| *wait > 0.0));
+        if let Some(code) = identifier(first_value(&head.headers, "x-job-provider-code")) {
+            self.cause.provider_code = Some(code);
+        }
+    }
+
+    fn obey_retry_header(&mut self, headers: &Value) {
+        let hopeless = matches!(self.cause.reason, Some(Reason::QuotaExhausted | Reason::KeyConflict));
+        self.passing = retry_header(headers).map_or(self.passing, |retry| retry && !hopeless);
+    }
+
+    /// Applies what the caller's `classify` returned.
+    pub fn overrule(&mut self, ruling: &Value) {
+        let (applied, retry) = (ruling.get("applied").bool(), ruling.get("retry").bool());
+        let reason = Reason::parse(ruling.text_of("reason"));
+        if applied == Some(true) {
+            (self.verdict, self.cause.reason) = (Verdict::Succeeded, reason);
+        } else if self.is_failure() || applied.is_some() || ruling.has("reason") || retry == Some(true) {
+            let verdict = match applied {
+                Some(_) => Verdict::Refused,
+                None if self.is_failure() => self.verdict,
+                None => Verdict::Doubtful,
+            };
+            let passing = retry.or(reason.map(Reason::is_passing)).unwrap_or(self.passing);
+            self.fail(verdict, reason.or(self.cause.reason).unwrap_or(Reason::Rejected), passing);
+        }
+    }
+}
+
+/// The server's own word on whether to retry.
+pub fn retry_header(headers: &Value) -> Option<bool> {
+    let says = |word: &str| {
+        ["x-should-retry", "stripe-should-retry"].iter().any(|name| mentions(headers.text_of(name), word))
+    };
+    if says("false") { Some(false) } else { says("true").then_some(true) }
+}
+
+/// Server text is kept only when it looks like a code or an id, never like prose.
+pub fn identifier(text: &str) -> Option<String> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:/#=+|".contains(&byte);
+    (is_printable(text, 200) && text.bytes().all(is_plain)).then(|| text.into())
+}

@@ -1,0 +1,1 @@
+//! What runs in Durable Objects: the idempotency ledger and the fleet coordinator.

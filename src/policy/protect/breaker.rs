@@ -1,0 +1,88 @@
+//! Stops calling an origin that keeps failing, and lets one probe at a time find out when it is back.
+
+use crate::policy::clock::Ms;
+
+#[derive(Clone, Copy, Debug)]
+pub struct BreakerRule {
+    pub failures: u32,
+    pub successes: u32,
+    pub open_for: Ms,
+}
+
+crate::words!(BreakerState {
+    Closed = "closed",
+    Open = "open",
+    HalfOpen = "half_open",
+});
+
+crate::words!(
+    /// What an attempt says about its origin.
+    Health {
+        Up = "up",
+        Down = "down",
+        /// An abort or a rate limit says nothing.
+        Unclear = "unclear",
+    }
+);
+
+pub struct Breaker {
+    state: BreakerState,
+    /// Counts changes of state, so that a result from before one is ignored.
+    round: u32,
+    /// Failures in a row while closed; good probes while half open.
+    streak: u32,
+    open_until: Ms,
+    probing: bool,
+}
+
+impl Default for Breaker {
+    fn default() -> Self {
+        Breaker { state: BreakerState::Closed, round: 0, streak: 0, open_until: 0.0, probing: false }
+    }
+}
+
+impl Breaker {
+    pub fn state(&self) -> BreakerState {
+        self.state
+    }
+
+    /// When the pause ends, if it has not yet.
+    pub fn open_until(&self, now: Ms) -> Option<Ms> {
+        (self.state == BreakerState::Open && now < self.open_until).then_some(self.open_until)
+    }
+
+    pub fn admits(&self, now: Ms) -> bool {
+        !self.probing && self.open_until(now).is_none()
+    }
+
+    /// Lets an admitted attempt in. The round that it returns must come back to `report`, however the attempt ends.
+    pub fn enter(&mut self) -> u32 {
+        if self.state == BreakerState::Open {
+            self.change(BreakerState::HalfOpen);
+        }
+        self.probing = self.state == BreakerState::HalfOpen;
+        self.round
+    }
+
+    pub fn report(&mut self, round: u32, health: Health, rule: BreakerRule, now: Ms) {
+        if round != self.round || self.state == BreakerState::Open {
+            return;
+        }
+        self.probing = false;
+        match (self.state, health) {
+            (_, Health::Unclear) => {}
+            (BreakerState::Closed, Health::Up) => self.streak = 0,
+            (BreakerState::Closed, Health::Down) if self.streak + 1 < rule.failures => self.streak += 1,
+            (_, Health::Down) => {
+                self.open_until = now + rule.open_for;
+                self.change(BreakerState::Open);
+            }
+            (_, Health::Up) if self.streak + 1 < rule.successes => self.streak += 1,
+            (_, Health::Up) => self.change(BreakerState::Closed),
+        }
+    }
+
+    fn change(&mut self, state: BreakerState) {
+        (self.state, self.round, self.streak) = (state, self.round.wrapping_add(1), 0);
+    }
+}

@@ -1,0 +1,1 @@
+//! The recovery queue: the life cycle and schedule of a stored job.

@@ -1,0 +1,133 @@
+//! A 200 and a clean end of file prove nothing about an AI stream. Each provider marks the real end in its own way.
+
+use super::parser::RawEvent;
+use super::scan::may_be_notable;
+use crate::policy::classify::error_body::reports_error;
+use crate::policy::text::is_one_of;
+use crate::policy::value::Value;
+
+/// The host's JSON parser. Junk gives `Value::Absent`.
+pub type ParseJson = fn(&[u8]) -> Value;
+
+/// A dialect shows in a stream's first events. Later ones are parsed only when they look notable.
+const EVENTS_TO_RECOGNISE: u32 = 8;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Family {
+    #[default]
+    Unrecognised,
+    /// OpenAI chat, its imitators and Gemini: whole once every choice has a finish reason.
+    Choices,
+    /// Anthropic and OpenAI Responses: whole at the event that says so.
+    Typed,
+}
+
+pub enum Meaning {
+    KeepAlive,
+    /// It opens an answer, but holds none of it.
+    Preamble,
+    Content,
+    End,
+    /// The provider ended the answer early, for this reason.
+    StoppedShort(Value),
+    Error(Value),
+    /// Gemini refused the prompt, for this reason.
+    Blocked(Value),
+}
+
+#[derive(Default)]
+pub struct Dialect {
+    family: Family,
+    events_seen: u32,
+    /// One bit for each of the 128 choices that a request may ask for.
+    opened: [u32; 4],
+    finished: [u32; 4],
+}
+
+impl Dialect {
+    /// With `generates`, an `error` is the provider's even in an unrecognised stream; elsewhere it may be mere data.
+    pub fn read(&mut self, event: &RawEvent, generates: bool, parse: ParseJson) -> Meaning {
+        match (event.kind, event.data) {
+            (b"ping" | b"keepalive" | b"keep-alive" | b"heartbeat", _) | (_, []) => {
+                return Meaning::KeepAlive;
+            }
+            (_, [b'[', b'D', b'O', b'N', b'E', b']', ..]) => return Meaning::End,
+            _ => self.events_seen = self.events_seen.saturating_add(1),
+        }
+        let is_plain = match self.family {
+            Family::Typed => event.kind.ends_with(b"delta"),
+            Family::Unrecognised if self.events_seen <= EVENTS_TO_RECOGNISE => false,
+            _ => !matches!(event.kind, b"error") && !may_be_notable(event.data),
+        };
+        if is_plain { Meaning::Content } else { self.read_json(event.kind, parse(event.data), generates) }
+    }
+
+    fn read_json(&mut self, name: &[u8], json: Value, generates: bool) -> Meaning {
+        let name = if name.is_ascii() { core::str::from_utf8(name).unwrap_or("") } else { "" };
+        let kind = if is_one_of(name, "|message") { json.text_of("type") } else { name };
+        if kind.starts_with("response.")
+            || kind.starts_with("content_block_")
+            || is_one_of(kind, "message_start|message_delta")
+        {
+            self.family = Family::Typed;
+        }
+        for (list, ending) in [("choices", "finish_reason"), ("candidates", "finishReason")] {
+            if let Value::List(choices) = json.get(list) {
+                self.note_choices(choices, ending);
+            }
+        }
+        let from_provider = generates
+            || self.family != Family::Unrecognised
+            || (self.events_seen == 1 && json.get("error").is_map());
+        match kind {
+            "error" | "response.failed" if from_provider => Meaning::Error(json),
+            _ if from_provider && reports_error(&json) => Meaning::Error(json),
+            "message_stop" | "response.completed" => Meaning::End,
+            "response.incomplete" => {
+                Meaning::StoppedShort(json.get("response").get("incomplete_details").get("reason").clone())
+            }
+            "ping" => Meaning::KeepAlive,
+            "message_start" | "content_block_start" | "response.created" | "response.in_progress" => {
+                Meaning::Preamble
+            }
+            _ => match json.get("promptFeedback").get("blockReason") {
+                reason @ Value::Text(_) => Meaning::Blocked(reason.clone()),
+                _ => Meaning::Content,
+            },
+        }
+    }
+
+    fn note_choices(&mut self, choices: &[Value], ending: &str) {
+        // Other feeds have a `choices` too, such as a poll's.
+        let is_answer =
+            |choice: &Value| ["delta", "content", "index", ending].iter().any(|key| choice.has(key));
+        if !choices.iter().all(is_answer) {
+            return;
+        }
+        self.family = Family::Choices;
+        for choice in choices {
+            let index = choice.number_of("index") as usize;
+            let bit = 1 << (index % 32);
+            if let (Some(opened), Some(finished)) =
+                (self.opened.get_mut(index / 32), self.finished.get_mut(index / 32))
+            {
+                *opened |= bit;
+                *finished |= if is_one_of(choice.text_of(ending), "|null|FINISH_REASON_UNSPECIFIED") {
+                    0
+                } else {
+                    bit
+                };
+            }
+        }
+    }
+
+    pub fn is_recognised(&self) -> bool {
+        self.family != Family::Unrecognised
+    }
+
+    /// Whether every choice has finished, whatever may follow. The first may have opened in an unparsed delta.
+    pub fn has_finished(&self) -> bool {
+        let [first_choices, ..] = self.finished;
+        self.family == Family::Choices && first_choices & 1 == 1 && self.opened == self.finished
+    }
+}

@@ -1,0 +1,119 @@
+//! Server-sent events as the HTML standard defines them, parsed from bytes in chunks of any size.
+
+use super::scan::line_end;
+use alloc::vec::Vec;
+use core::mem::take;
+
+/// Decoding is left to the host. Line ends are ASCII, so no character is ever split.
+pub struct RawEvent<'a> {
+    /// Empty for the default type.
+    pub kind: &'a [u8],
+    pub id: &'a [u8],
+    pub data: &'a [u8],
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct TooLarge;
+
+#[derive(Default)]
+pub struct Parser {
+    partial_line: Vec<u8>,
+    kind: Vec<u8>,
+    id: Vec<u8>,
+    data: Vec<u8>,
+    has_data: bool,
+    past_first_line: bool,
+    after_carriage_return: bool,
+}
+
+impl Parser {
+    pub fn feed(
+        &mut self,
+        mut chunk: &[u8],
+        limit: usize,
+        emit: &mut dyn FnMut(RawEvent),
+    ) -> Result<(), TooLarge> {
+        while let [first, tail @ ..] = chunk {
+            if take(&mut self.after_carriage_return) && *first == b'\n' {
+                chunk = tail;
+                continue;
+            }
+            let length = if *first == b'\n' { 0 } else { line_end(chunk).unwrap_or(chunk.len()) };
+            if self.data.len() + self.partial_line.len() + length > limit {
+                return Err(TooLarge);
+            }
+            let Some((line, [ending, rest @ ..])) = chunk.split_at_checked(length) else {
+                self.partial_line.extend_from_slice(chunk);
+                break;
+            };
+            if self.partial_line.is_empty() {
+                self.take_line(line, emit);
+            } else {
+                let mut whole = take(&mut self.partial_line);
+                whole.extend_from_slice(line);
+                self.take_line(&whole, emit);
+            }
+            self.after_carriage_return = *ending == b'\r';
+            chunk = rest;
+        }
+        Ok(())
+    }
+
+    /// Whether the bytes so far stop inside an event.
+    pub fn is_mid_event(&self) -> bool {
+        self.has_data || !self.kind.is_empty() || !matches!(self.partial_line.as_slice(), [] | [b':', ..])
+    }
+
+    /// Whether another stream's bytes could follow these without changing meaning.
+    pub fn is_between_events(&self) -> bool {
+        !self.is_mid_event() && self.partial_line.is_empty()
+    }
+
+    #[inline(always)]
+    fn take_line(&mut self, mut line: &[u8], emit: &mut dyn FnMut(RawEvent)) {
+        if !self.past_first_line {
+            self.past_first_line = true;
+            line = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line);
+        }
+        match line {
+            [] => {
+                if self.has_data {
+                    emit(RawEvent { kind: &self.kind, id: &self.id, data: &self.data });
+                }
+                self.has_data = false;
+                self.data.clear();
+                self.kind.clear();
+            }
+            [b'd', b'a', b't', b'a', rest @ ..] => {
+                if let Some(value) = field_value(rest) {
+                    if self.has_data {
+                        self.data.push(b'\n');
+                    }
+                    self.has_data = true;
+                    self.data.extend_from_slice(value);
+                }
+            }
+            [b'e', b'v', b'e', b'n', b't', rest @ ..] => replace(&mut self.kind, field_value(rest)),
+            [b'i', b'd', rest @ ..] => {
+                replace(&mut self.id, field_value(rest).filter(|id| id.iter().all(|byte| *byte != 0)))
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The value after a field's name; `None` if the name goes on.
+#[inline(always)]
+fn field_value(after_name: &[u8]) -> Option<&[u8]> {
+    match after_name {
+        [b':', b' ', value @ ..] | [b':', value @ ..] | value @ [] => Some(value),
+        _ => None,
+    }
+}
+
+fn replace(field: &mut Vec<u8>, value: Option<&[u8]>) {
+    if let Some(value) = value {
+        field.clear();
+        field.extend_from_slice(value);
+    }
+}

@@ -1,0 +1,54 @@
+//! The exports that answer a layer or an SDK above.
+
+use super::output::{ITEM, flag, list, number, text, word};
+use super::{actions, input};
+use crate::policy::status::{Cause, Outcome, Status};
+use crate::policy::value::Value;
+use crate::policy::vocabulary::{Next, Phase, Reason, State, StoppedBy};
+use crate::policy::{reply, sdk};
+
+fn state(outcome: &Value) -> State {
+    State::parse(outcome.text_of("state")).unwrap_or(State::Unknown)
+}
+
+fn outcome(given: &Value) -> Outcome {
+    let cause = Cause {
+        reason: Reason::parse(given.text_of("reason")),
+        http_status: None,
+        provider_code: given.get("providerCode").text().map(Into::into),
+        request_id: given.get("requestId").text().map(Into::into),
+    };
+    let status = Status {
+        state: state(given),
+        phase: Phase::parse(given.text_of("phase")),
+        next: Next::None,
+        attempts: given.number_of("attempts") as u32,
+        retry_at: given.get("retryAt").number(),
+        cause,
+    };
+    Outcome {
+        status,
+        stopped_by: StoppedBy::parse(given.text_of("stoppedBy")),
+        possibly_billed: 0,
+        retried_above: given.is_true("retriedAbove"),
+        fallback: given.is_true("fallback"),
+    }
+}
+
+/// `status` is that of the outcome's response, or 0.
+#[unsafe(no_mangle)]
+extern "C" fn reply_for(status: u32, wall: f64) {
+    let (headers, given) = (input::pop(), input::pop());
+    let reply = reply::reply(&outcome(&given), (status > 0).then_some(status as u16), &headers, wall);
+    number(ITEM, reply.status.into());
+    flag(ITEM, reply.forwards);
+    list(ITEM, || reply.dropped_headers.iter().for_each(|name| text(ITEM, name)));
+    actions::pairs(reply.headers.iter().map(|(name, value)| (*name, value.as_str())));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sdk_handover(status: u32, sdk_retries: bool) {
+    let (headers, given) = (input::pop(), input::pop());
+    let state = if given.is_true("fallback") { State::Succeeded } else { state(&given) };
+    word(ITEM, sdk::handover(&headers, state, (status > 0).then_some(status as u16), sdk_retries).word());
+}
