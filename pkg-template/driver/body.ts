@@ -1,0 +1,93 @@
+// Request bodies, kept so that every attempt sends the same bytes.
+
+import { callerMistake } from "../core/bridge.js";
+import { ignore } from "./callbacks.js";
+import type { HeaderMap } from "./protocol.js";
+
+type Bytes = Uint8Array<ArrayBuffer>;
+
+export type Body =
+  | { readonly replayable: string | Blob | Bytes }
+  | { readonly unread: Pick<Request, "body" | "arrayBuffer">; readonly fromRequest?: true }
+  /** Too large to keep. With no stream, it is still inside the `Request`. */
+  | { readonly once: ReadableStream<Uint8Array> | undefined };
+
+export function snapshot(
+  given: unknown,
+  request: Request | undefined,
+  method: string,
+  headers: HeaderMap,
+): Body | undefined {
+  const bodiless = method === "GET" || method === "HEAD";
+  if (given === undefined || given === null) {
+    // Firefox has no `Request.body`, so `undefined` does not mean that there is none.
+    if (!request || request.body === null || bodiless) return undefined;
+    if (request.bodyUsed || request.body?.locked) throw callerMistake("the Request's body has already been read");
+    return { unread: request.clone(), fromRequest: true };
+  }
+  if (bodiless) throw callerMistake(`a ${method} request cannot have a body`);
+  if (typeof given === "string") return { replayable: given };
+  if (ArrayBuffer.isView(given))
+    return { replayable: new Uint8Array(given.buffer, given.byteOffset, given.byteLength).slice() };
+  if (given instanceof Blob) return { replayable: given };
+  if (
+    Object.prototype.toString.call(given) === "[object Object]" &&
+    `${given}` === "[object Object]" &&
+    !(Symbol.asyncIterator in (given as object))
+  ) {
+    throw callerMistake('option "body" is a plain object; pass JSON.stringify(body)');
+  }
+  let unread: Response;
+  try {
+    unread = new Response(given as BodyInit);
+  } catch {
+    throw callerMistake('option "body" is locked, already read, or not a body');
+  }
+  // A form gets a new boundary each time that it is encoded, so it is encoded once.
+  const type = unread.headers.get("content-type");
+  if (type) headers["content-type"] ??= type;
+  const isLive = typeof (given as ReadableStream).getReader === "function" || Symbol.asyncIterator in Object(given);
+  return { unread: isLive ? unread : { body: undefined as never, arrayBuffer: () => unread.arrayBuffer() } };
+}
+
+/** Reads a body into memory, unless it is a stream of more than `limit` bytes. */
+export async function keep(
+  body: Extract<Body, { unread: unknown }>,
+  limit: number,
+  signal: AbortSignal,
+): Promise<Body> {
+  if (!body.unread.body) return { replayable: new Uint8Array(await body.unread.arrayBuffer()) };
+  const reader = body.unread.body.getReader();
+  const cancel = (): void => void reader.cancel().catch(ignore);
+  signal.addEventListener("abort", cancel);
+  const chunks: Uint8Array[] = [];
+  for (let size = 0; size <= limit;) {
+    const { done, value } = await reader.read();
+    if (done) return { replayable: concat(chunks) };
+    if (!ArrayBuffer.isView(value)) throw new TypeError();
+    // A source may fill the same buffer again.
+    size += value.byteLength || 1;
+    chunks.push(new Uint8Array(value));
+  }
+  signal.removeEventListener("abort", cancel);
+  if (body.fromRequest) {
+    cancel();
+    return { once: undefined };
+  }
+  const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
+    const chunk = chunks.shift() ?? (await reader.read()).value;
+    if (chunk) controller.enqueue(chunk);
+    else controller.close();
+  };
+  return { once: new ReadableStream({ pull, cancel }) };
+}
+
+export function concat(chunks: readonly Uint8Array[]): Bytes {
+  const whole = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
+  let offset = 0;
+  for (const chunk of chunks) {
+    whole.set(chunk, offset);
+    offset += chunk.length;
+  }
+  return whole;
+}

@@ -1,0 +1,21 @@
+export function ignore(): void {}
+
+/** Calls a caller's function. Neither a throw nor a rejection may change a job. */
+export function notify<Argument>(callback: ((argument: Argument) => unknown) | undefined, argument: Argument): unknown {
+  try {
+    const result = callback?.(argument);
+    (result as PromiseLike<unknown> | undefined)?.then?.(undefined, ignore);
+    return result;
+  } catch {
+    return undefined;
+  }
+}
+
+/** What `work` gives, or `undefined` if it throws. */
+export async function attempt<Result>(work: () => Result | PromiseLike<Result>): Promise<Result | undefined> {
+  try {
+    return await work();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,279 @@
+import { callerMistake } from "../core/bridge.js";
+import { clientCore } from "../core/client-core.js";
+import type { BreakerStatus } from "../types/stats.js";
+import type { AttemptRecord } from "../types/status.js";
+import { Alarm } from "./alarm.js";
+import type { Call } from "./call.js";
+import { attempt, notify } from "./callbacks.js";
+import type { Caller } from "./caller.js";
+import type { Context } from "./context.js";
+import { Exchange } from "./exchange.js";
+import { Feed } from "./feed.js";
+import { Mailbox } from "./mailbox.js";
+import * as operations from "./operations.js";
+import { attemptRequest, lookupRequest } from "./outgoing.js";
+import { prepare, prepareAtOnce } from "./prepare.js";
+import { EventKind } from "./protocol.js";
+import type { Answer, BareOutcome, BareRecord, BareStatus, Carry, Event, RoundHooks, Route } from "./protocol.js";
+
+type Action = [name: string, ...details: never[]];
+
+/** Carries out one job. Each public method but `start` is an action of the policy's, and decides nothing. */
+export class Run {
+  readonly #context: Context;
+  readonly #key: number;
+  readonly #jobId: string;
+  readonly #call: Call;
+  readonly #hooks: RoundHooks | undefined;
+  readonly #mailbox = new Mailbox();
+  readonly #alarm = new Alarm(() => this.#mailbox.post([EventKind.Tick]));
+  readonly #feed = new Feed(() => this.#onDrained());
+  #callers: Caller[] = [];
+  #status: BareStatus | undefined;
+  #history: readonly AttemptRecord[] = [];
+  #sentTo: { url: URL; endpoint: number | undefined } | undefined;
+  #attempt: Exchange | undefined;
+  /** A look-up, or the reading of the request's body, while it is under way. */
+  #errand: Exchange | undefined;
+  #reading = false;
+  #fallback: Response | undefined;
+  #mistake: string | undefined;
+
+  constructor(context: Context, caller: Caller, jobId: string, hooks: RoundHooks | undefined) {
+    this.#context = context;
+    this.#key = caller.key;
+    this.#jobId = jobId;
+    this.#call = caller.call;
+    this.#hooks = hooks;
+    this.#admit(caller);
+  }
+
+  start(): void {
+    const { handle, runs } = this.#context;
+    const core = clientCore();
+    runs?.set(this.#key, this);
+    this.#mailbox.post([EventKind.Start]);
+    this.#callers[0]!.listen();
+    void this.#mailbox.serve((event, bytes) => {
+      if (bytes) core.write("chunk_space", bytes);
+      for (const [name, ...details] of core.call<Action[]>(
+        "job_handle",
+        [event],
+        handle,
+        this.#key,
+        performance.now(),
+        Date.now(),
+      )) {
+        (this[name as keyof Run] as (...details: never[]) => void)(...details);
+      }
+    });
+  }
+
+  prepare(limit: number, wantsFingerprint: boolean, keyToScope?: string): void {
+    const preparation = { limit, wantsFingerprint, keyToScope };
+    const prepared = prepareAtOnce(this.#call, preparation);
+    if (prepared) return this.#mailbox.post(prepared);
+    const { signal } = (this.#errand = new Exchange()).controller;
+    this.#mailbox.expect(
+      prepare(this.#call, preparation, signal).catch(() => {
+        this.#mistake = 'option "body" could not be read, or "scope" has no crypto.subtle here';
+        return [EventKind.Mistake];
+      }),
+    );
+  }
+
+  join(leaderKey: number): void {
+    const leader = this.#context.runs!.get(leaderKey)!;
+    const caller = this.#callers.pop()!;
+    this.close(false);
+    leader.#admit(caller);
+    caller.log(leader.#history);
+    if (leader.#status) notify(caller.call.options.onStatus, caller.publish(leader.#status));
+    if (caller.abort) caller.leave();
+    leader.#mailbox.post([EventKind.Tick]);
+  }
+
+  wake(key: number): void {
+    const other = this.#context.runs?.get(key);
+    if (other) other.#mailbox.post([EventKind.Tick]);
+  }
+
+  consult(question: object): void {
+    this.#mailbox.expect(
+      attempt(() => this.#context.options.fleet!(question)).then((grant) => [EventKind.Granted, grant]),
+    );
+  }
+
+  send(route: Route, headers: [string, string][]): void {
+    const outgoing = attemptRequest(this.#call, this.#context.places[route.endpoint ?? -1], route, headers);
+    const exchange = (this.#attempt = new Exchange());
+    this.#errand = undefined;
+    this.#sentTo = { url: outgoing.url, endpoint: route.endpoint };
+    this.#throughGate("send", () => operations.send(this.#call, exchange, outgoing));
+  }
+
+  lookUp(route: Route, key: string): void {
+    const [call, exchange, { lookup }] = [this.#call, (this.#errand = new Exchange()), this.#call.options];
+    const place = this.#context.places[route.endpoint ?? -1];
+    const outgoing = typeof lookup === "string" && lookupRequest(call, lookup, place, route, key);
+    this.#throughGate("lookup", () =>
+      outgoing
+        ? operations.lookUpByUrl(call, exchange, outgoing)
+        : operations.lookUpByFunction(call, exchange, this.#jobId, key),
+    );
+  }
+
+  read(withBytes: boolean): void {
+    const { epoch } = this.#mailbox;
+    const report = (event: Event, bytes?: Uint8Array): void => {
+      if (epoch === this.#mailbox.epoch) this.#reading = false;
+      this.#mailbox.post(event, epoch, bytes);
+    };
+    this.#reading = true;
+    this.#source!.read().then(
+      (bytes) =>
+        report(
+          bytes ? [EventKind.Chunk, bytes.length, this.#feed.backlog] : [EventKind.BodyEnded],
+          withBytes ? bytes : undefined,
+        ),
+      () => report([EventKind.BodyCut]),
+    );
+  }
+
+  events(packed: string): void {
+    const events = (this.#attempt!.held.at(-1)!.events = operations.unpackEvents(packed));
+    const { isLastEvent } = this.#call.options;
+    if (!isLastEvent) return;
+    const last = events.findIndex((event) => notify(isLastEvent, event));
+    if (last < 0) return;
+    events.length = last + 1;
+    this.#mailbox.post([EventKind.LastEvent], this.#mailbox.epoch);
+  }
+
+  release(): void {
+    if (this.#source) this.#feed.add(this.#source.held.splice(0));
+  }
+
+  inspect(json: boolean, classify: boolean): void {
+    this.#mailbox.expect(operations.inspect(this.#call, this.#attempt!, json, classify));
+  }
+
+  fallBack(failed: BareOutcome): void {
+    const outcome = this.#callers[0]!.preview(failed);
+    this.#mailbox.expect(
+      attempt(() => this.#context.options.fallback!(outcome)).then((response) => {
+        this.#fallback = response;
+        return [EventKind.FellBack, typeof response?.clone === "function" && !response.bodyUsed];
+      }),
+    );
+  }
+
+  abandon(): void {
+    this.#source?.abandon();
+    this.#errand = undefined;
+    this.#reading = false;
+    this.#mailbox.epoch++;
+  }
+
+  publish(bare: BareStatus, shared: boolean): void {
+    this.#status = bare;
+    for (const [index, caller] of this.#callers.slice().entries()) {
+      const status = caller.publish(bare);
+      if (shared && index === 0) this.#context.board.post(status);
+      notify(caller.call.options.onStatus, status);
+    }
+  }
+
+  log(bare: BareRecord): void {
+    const { url, endpoint } = this.#sentTo!;
+    const where = url.origin === "null" ? url.protocol : url.origin + url.pathname;
+    const record = Object.freeze({
+      jobId: this.#jobId,
+      method: this.#call.method,
+      url: where,
+      ...(endpoint !== undefined && { endpoint }),
+      ...bare,
+    });
+    this.#history = Object.freeze([...this.#history, record]);
+    for (const caller of this.#callers) caller.log(this.#history);
+    // One record for each send, however many calls share it.
+    notify(this.#call.options.onAttempt, record);
+  }
+
+  breaker(change: BreakerStatus): void {
+    notify(this.#context.options.onBreaker, change);
+  }
+
+  settle(bare: BareOutcome, carry: Carry, gaveUp: boolean): void {
+    this.#hooks?.onCarry?.(carry);
+    const told = new Set<unknown>();
+    for (const caller of this.#callers) {
+      const { onGiveUp } = caller.call.options;
+      caller.settle(bare, gaveUp && !told.has(onGiveUp));
+      told.add(onGiveUp);
+    }
+  }
+
+  deliver(answer: Answer): void {
+    const mistake =
+      answer === "mistake" ? callerMistake(this.#mistake ?? "the runtime refused one of the headers") : undefined;
+    for (const caller of this.#callers) {
+      // A cached response can serve many jobs, so each caller gets a copy.
+      if (answer === "fallback") caller.deliver({ answer, response: this.#fallback!.clone() });
+      else
+        caller.deliver({
+          answer,
+          mistake,
+          feed: this.#feed,
+          response: answer === "nothing" ? undefined : this.#source?.response,
+        });
+    }
+    this.#feed.seal();
+  }
+
+  detach(key: number, pending: BareOutcome): void {
+    const caller = this.#callers.find((candidate) => candidate.key === key)!;
+    this.#callers = this.#callers.filter((other) => other !== caller);
+    caller.settle(pending, false);
+    caller.release(true);
+    caller.deliver({ answer: "nothing" });
+  }
+
+  close(whole: boolean): void {
+    this.#mailbox.closed = true;
+    this.#context.runs?.delete(this.#key);
+    this.#alarm.clear();
+    this.#source?.abandon();
+    this.#feed.close(whole);
+    for (const caller of this.#callers) caller.release(false);
+  }
+
+  wakeAt(at: number, background: boolean): void {
+    this.#alarm.set(at);
+    this.#alarm.keepProcessAlive(!background || this.#feed.isAwaited);
+  }
+
+  get #source(): Exchange | undefined {
+    return this.#errand ?? this.#attempt;
+  }
+
+  #admit(caller: Caller): void {
+    this.#callers.push(caller);
+    caller.leave = () => this.#mailbox.postFirst([EventKind.Abort, caller.key]);
+  }
+
+  #onDrained(): void {
+    this.#alarm.keepProcessAlive(true);
+    if (!this.#reading) this.#mailbox.post([EventKind.Drained]);
+  }
+
+  #throughGate(kind: "send" | "lookup", operation: () => Promise<Event>): void {
+    const [mailbox, hooks] = [this.#mailbox, this.#hooks];
+    const epoch = ++mailbox.epoch;
+    if (!hooks?.gate) return mailbox.expect(operation());
+    const isWanted = (): boolean => epoch === mailbox.epoch && !mailbox.closed;
+    mailbox.expect(
+      attempt(() => hooks.gate!(kind)).then((open) => (open && isWanted() ? operation() : [EventKind.Withheld])),
+    );
+  }
+}

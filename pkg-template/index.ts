@@ -1,0 +1,7 @@
+export { ResilientFetch } from "./client.js";
+export { messageFor, type Wording } from "./messages/index.js";
+export { outcomeOf, ResilientFetchError } from "./outcome.js";
+export { toResponse } from "./to-response.js";
+export type * from "./types/options.js";
+export type * from "./types/stats.js";
+export type * from "./types/status.js";

@@ -1,0 +1,48 @@
+// Gives a job's end to an SDK in the form that src/policy/sdk.rs chose.
+
+import { clientCore } from "./core/client-core.js";
+import type { Caller } from "./driver/caller.js";
+import { headerMap } from "./driver/headers.js";
+import { link } from "./driver/response.js";
+import { ResilientFetchError } from "./outcome.js";
+import { toResponse } from "./to-response.js";
+
+type Handover = "plain" | "marked" | "synthetic" | "thrown";
+
+export async function handOver(caller: Caller, sdkRetries: boolean): Promise<Response> {
+  if (caller.abort) throw caller.failure();
+  const outcome = caller.outcome();
+  const given = [{ state: outcome.state, fallback: outcome.fallback }, caller.call.headers];
+  const [handover] = clientCore().call<[Handover]>("sdk_handover", given, caller.response?.status ?? 0, +sdkRetries);
+  if (handover === "thrown") throw await asCallError(caller);
+  const response = handover === "synthetic" ? toResponse(outcome) : caller.response;
+  if (!response) throw caller.failure();
+  if (handover !== "plain") {
+    const headers = new Headers(response.headers);
+    headers.set("x-should-retry", "false");
+    headers.set("stripe-should-retry", "false");
+    Object.defineProperty(response, "headers", { value: headers });
+  }
+  // An SDK's errors keep the headers object, which is how `outcomeOf` finds the job.
+  link(response.headers, caller.outcome);
+  return link(response, caller.outcome);
+}
+
+/** The Vercel SDK knows its `APICallError` by these marks, and does not retry one that says not to. */
+async function asCallError(caller: Caller): Promise<ResilientFetchError> {
+  const response = caller.response!;
+  const responseBody = await response
+    .clone()
+    .text()
+    .catch(() => undefined);
+  const error = Object.assign(new ResilientFetchError(caller.outcome()), {
+    [Symbol.for("vercel.ai.error")]: true,
+    [Symbol.for("vercel.ai.error.AI_APICallError")]: true,
+    statusCode: response.status,
+    isRetryable: false,
+  });
+  return Object.defineProperties(error, {
+    responseBody: { value: responseBody },
+    responseHeaders: { value: headerMap(response.headers) },
+  });
+}

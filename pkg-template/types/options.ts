@@ -1,0 +1,146 @@
+import type { Wording } from "../messages/index.js";
+import type { BreakerStatus } from "./stats.js";
+import type { AttemptRecord, KnownReason, Outcome, ServerSentEvent, Status } from "./status.js";
+
+type Awaitable<T> = T | PromiseLike<T>;
+
+/** Every field may be left out or `undefined`. */
+type Optional<T> = { [Name in keyof T]?: T[Name] | undefined };
+
+/**
+ * What a repeat would cost. `read`: nothing. `generate`: money, but it changes nothing. `idempotent`: nothing, as the
+ * server de-duplicates or the repeat is harmless. `write`: a duplicate.
+ */
+export type Effect = "read" | "generate" | "idempotent" | "write";
+
+export type Backoff = Optional<{
+  /** Default 1000. */
+  baseMs: number;
+  /** Default 2. */
+  factor: number;
+  /** No delay exceeds it. Default 30 000. */
+  maxMs: number;
+  /** Default `"equal"`: half to all of the delay. */
+  jitter: "none" | "equal" | "full" | "decorrelated";
+}>;
+
+export interface LookupResult {
+  state: "applied" | "rejected" | "processing" | "absent";
+  /** What the call resolves with when `state` is `applied`. */
+  response?: Response | undefined;
+}
+
+/** A URL template with `{jobId}`, or a function. `key` is the idempotency key: the job id, but for `parent` or `scope`. */
+export type Lookup = string | ((job: { jobId: string; key: string; signal: AbortSignal }) => Awaitable<LookupResult>);
+
+export type Classification = Optional<{
+  reason: KnownReason;
+  /** Whether a repeat may fare better. It never licenses a blind one. */
+  retry: boolean;
+  /** Whether the server acted on the request. */
+  applied: boolean;
+}>;
+
+/** Options for the constructor or for one call, which wins. */
+export type CallOptions = Wording &
+  Optional<{
+    /** The whole job, body included. Default 60 000, or 300 000 for `generate`. `Infinity` suits a long download. */
+    deadlineMs: number;
+    /** Until an attempt's headers; for `send`, until its body. Default: the time left, or 3/4 of it with a `lookup`. */
+    attemptTimeoutMs: number;
+    /** The longest silence inside an event stream. Keep-alives count as activity. Default 60 000. */
+    idleTimeoutMs: number;
+    /** Sends, the first included. Look-ups are not attempts. Default 4. */
+    maxAttempts: number;
+    backoff: Backoff;
+    /** Default by method: `read` for GET, HEAD and OPTIONS, `idempotent` for PUT and DELETE, else `write`. */
+    effect: Effect | ((request: { method: string; url: string }) => Effect | undefined);
+    /** Repeats of a `generate` after attempts that may be billed. Default 1. */
+    maxRegenerations: number;
+    /** The largest response body that `send` holds. Default 32 MiB. */
+    maxBodyBytes: number;
+    /** The most of a stream or `Request` body that is kept for retries; a larger one gets one attempt. Default 8 MiB. */
+    maxReplayBytes: number;
+    /** The largest server-sent event. Default 16 MiB. */
+    maxEventBytes: number;
+    /** Names the user's action: 1–255 printable ASCII characters. Default: the `Idempotency-Key`, else a UUID. */
+    jobId: string;
+    /** The job may have been sent before, so it starts out doubtful. Default `false`. */
+    resume: boolean;
+    /** Default `"Idempotency-Key"`. */
+    idempotencyHeader: string;
+    /** How to ask the server what became of a doubtful write. */
+    lookup: Lookup;
+    /** The longest that the server can take to apply a request after the client has stopped waiting for it. */
+    settleMs: number;
+    /** Default `"auto"`: on, except cross-origin in a browser, where they would break the preflight. */
+    attemptHeaders: boolean | "auto";
+    /** The incoming request that this call serves. Its id, deadline, attempt budget and signal are taken over. */
+    parent: Pick<Request, "headers" | "signal">;
+    /** Whose call this is. The key sent becomes a hash of scope, id, method and URL. */
+    scope: string;
+    /** Overrides the built-in table. It gets a copy of each response. */
+    classify: (response: Response) => Awaitable<Classification | undefined>;
+    /** Says which event ends a stream, in place of the built-in rules. */
+    isLastEvent: (event: ServerSentEvent) => boolean;
+    onStatus: (status: Status) => unknown;
+    onAttempt: (record: AttemptRecord) => unknown;
+    /** Called for a job that ends `failed` or `unknown`. */
+    onGiveUp: (outcome: Outcome) => unknown;
+    /** Default `globalThis.fetch`, read at each call. */
+    fetch: (input: string | Request, init: RequestInit) => Promise<Response>;
+  }>;
+
+export type ResilientInit = RequestInit & CallOptions & { duplex?: "half" };
+
+export interface Endpoint {
+  /** Relative inputs are appended to it. */
+  baseUrl: string;
+  /** Its share of jobs; 0 is a standby. Default 1. */
+  weight?: number | undefined;
+  /** Sent to this endpoint alone, over a call's own. */
+  headers?: RequestInit["headers"] | undefined;
+  /** A pool of bearer tokens, for servers only. */
+  keys?: readonly string[] | undefined;
+  /** Give it a call's own credential headers though its origin is not the first endpoint's. Default `false`. */
+  forwardCredentials?: boolean | undefined;
+}
+
+/** Default `{ failures: 5, successes: 2, openMs: 30_000 }`. */
+export type BreakerOptions = Optional<{ failures: number; successes: number; openMs: number }>;
+
+export interface RateLimit {
+  perSecond: number;
+  /** Default 1. */
+  burst?: number | undefined;
+}
+
+/** Asks a coordinator whether a call may go. `resilient-fetch/workers` makes one; what passes through it is private. */
+export type Fleet = (question: object) => Promise<unknown>;
+
+export type ClientOptions = CallOptions &
+  Optional<{
+    /** Caps retries at about a fifth of recent calls, plus a reserve of 20. Default `true`. */
+    retryBudget: boolean;
+    /** One call's `Retry-After` holds back the others to its origin, path and credential. Default `true`. */
+    cooldown: boolean;
+    /** Per origin. Default `false`. */
+    breaker: boolean | BreakerOptions;
+    onBreaker: (change: BreakerStatus) => unknown;
+    /** Default unlimited. */
+    maxConcurrent: number;
+    /** Past this many calls in line, a call is `queue_full`. Default 10 000. */
+    maxWaiting: number;
+    rateLimit: RateLimit;
+    endpoints: readonly Endpoint[];
+    /** Another answer for a `failed` job. The outcome stays `failed`, with `fallback: true`. */
+    fallback: (outcome: Outcome) => Awaitable<Response | undefined>;
+    fleet: Fleet;
+  }>;
+
+/** Spread into an SDK's constructor, to hand all retries to the client. */
+export interface SdkOptions {
+  readonly fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
+  readonly maxRetries: 0;
+  readonly timeout: number;
+}

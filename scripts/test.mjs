@@ -1,0 +1,19 @@
+// `npm test` runs everything. `npm test -- <files>` runs only those tests of the packed package.
+
+import { installPackages, installPacked, installPrograms } from "./setup.mjs";
+import { run } from "./shell.mjs";
+
+const files = process.argv.slice(2);
+
+await import("./build.mjs");
+installPackages("js-tests");
+installPrograms({
+  chromium: ["chromium", "chromium-browser", "google-chrome"],
+  "firefox-esr": ["firefox-esr", "firefox"],
+  "nginx-light": ["nginx"],
+});
+installPacked("js-tests", "examples");
+
+if (files.length === 0) run("cargo", ["test", "--quiet", "--locked"]);
+const options = ["--test", "--test-concurrency=2", "--test-timeout=300000", "--test-reporter=spec"];
+run(process.execPath, [...options, ...(files.length > 0 ? files : ["js-tests/*/*.test.mjs"])]);

@@ -1,0 +1,56 @@
+// Runs a script with a Rust that can build wasm and a Node that the test tools accept: the machine's own where they
+// serve, else a copy from conda-forge.
+
+import { existsSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { ask, run } from "./shell.mjs";
+
+const TARGET = "wasm32-unknown-unknown";
+const RUST = "1.96.0";
+const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "resilient-fetch");
+
+/** @type {(version: string | undefined, major: number, minor: number) => boolean} */
+const atLeast = (version, major, minor) => {
+  const [, first, second] = /(\d+)\.(\d+)/.exec(version ?? "")?.map(Number) ?? [];
+  return first > major || (first === major && second >= minor);
+};
+
+const isRustRecent = () => atLeast(ask("rustc", ["--version"]), 1, 88);
+const hasTarget = () => existsSync(ask("rustc", ["--print", "target-libdir", "--target", TARGET]) ?? "");
+
+/** @type {(prefix: string) => boolean} */
+const isInstalled = (prefix) => existsSync(join(prefix, ".complete"));
+
+/** @type {(prefix: string, packages: string[], advice: string) => void} */
+function useCondaForge(prefix, packages, advice) {
+  if (!isInstalled(prefix)) {
+    if (!ask("micromamba", ["--version"])) {
+      console.error(`${advice}, or install micromamba and this script will fetch it.`);
+      process.exit(1);
+    }
+    console.error(`Installing ${packages.join(" ")} into ${prefix}`);
+    run("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", ...packages], { quiet: true });
+    writeFileSync(join(prefix, ".complete"), "");
+  }
+  process.env.PATH = join(prefix, "bin") + delimiter + process.env.PATH;
+}
+
+const rustPrefix = join(cache, `rust-${RUST}`);
+if (isRustRecent() && !hasTarget() && !isInstalled(rustPrefix)) ask("rustup", ["target", "add", TARGET]);
+if (!isRustRecent() || !hasTarget()) {
+  const advice = `Install Rust 1.88 or later with "rustup target add ${TARGET}"`;
+  useCondaForge(rustPrefix, [`rust=${RUST}`, `rust-std-${TARGET}=${RUST}`], advice);
+}
+
+const [script, ...args] = process.argv.slice(2);
+const needsNewNode = !/(build|start)\.mjs$/.test(script) && !atLeast(process.version, 22, 19);
+if (needsNewNode) useCondaForge(join(cache, "node-24"), ["nodejs=24"], "Install Node 22.19 or later");
+
+Object.assign(process.env, {
+  WRANGLER_SEND_METRICS: "false",
+  NEXT_TELEMETRY_DISABLED: "1",
+  DENO_NO_UPDATE_CHECK: "1",
+  DO_NOT_TRACK: "1",
+});
+run(needsNewNode ? "node" : process.execPath, [script, ...args]);
