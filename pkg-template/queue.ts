@@ -1,1 +1,5 @@
-export {};
+export { QueueError, type QueueErrorCode } from "./queue/error.js";
+export { indexedDbStore } from "./queue/indexed-db-store.js";
+export { memoryStore } from "./queue/memory-store.js";
+export type * from "./queue/store.js";
+export type * from "./queue/types.js";
