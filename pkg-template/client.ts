@@ -6,9 +6,10 @@ import type { Input } from "./driver/call.js";
 import type { Context } from "./driver/context.js";
 import { readPlace } from "./driver/endpoints.js";
 import { isWorkers, pageOrigin } from "./driver/host.js";
-import { open } from "./driver/open.js";
+import { open, queueLink } from "./driver/open.js";
 import { OWN_REQUEST } from "./driver/outgoing.js";
 import { type RoundHooks, RUN_ROUND } from "./driver/protocol.js";
+import { QUEUE_LINK } from "./driver/queue-link.js";
 import { link } from "./driver/response.js";
 import { eventStream } from "./event-stream.js";
 import { handOver } from "./sdk.js";
@@ -45,6 +46,7 @@ export class ResilientFetch {
   /** Touches no timer, randomness or network, so it may run at a Worker's module scope. */
   constructor(options: ClientOptions = {}) {
     this.#context = createContext(options);
+    Object.defineProperty(this, QUEUE_LINK, { value: queueLink(this.#context) });
     Object.defineProperty(this, RUN_ROUND, {
       value: (input: Input, init: ResilientInit, hooks: RoundHooks) => this.#outcomeOf("send", input, init, hooks),
     });

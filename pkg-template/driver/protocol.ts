@@ -47,14 +47,17 @@ export interface Carry {
   possiblyBilled: number;
   doubtful?: boolean;
   accepted?: boolean;
+  overruled?: boolean;
   target?: { endpoint?: number; key?: number };
 }
 
 /** How the recovery queue runs one round of a job. */
 export interface RoundHooks {
   carry?: Carry;
-  /** Awaited before each request leaves. `false`, or a throw, holds it back and ends the round. */
-  gate?(kind: "send" | "lookup"): Promise<boolean>;
+  /** Awaited before each request leaves. `false`, or a throw, holds it back and ends the round; headers go with it. */
+  gate?(kind: "send" | "lookup"): Promise<boolean | HeaderMap>;
+  /** Called just after `gate`, in the same tick, and when the round starts to rest. */
+  onProgress?(carry: Carry, absent: boolean, restMs?: number): void;
   onCarry?(carry: Carry): void;
 }
 

@@ -11,7 +11,7 @@ import { Exchange } from "./exchange.js";
 import { Feed } from "./feed.js";
 import { Mailbox } from "./mailbox.js";
 import * as operations from "./operations.js";
-import { attemptRequest, lookupRequest } from "./outgoing.js";
+import { attemptRequest, lookupRequest, type Outgoing } from "./outgoing.js";
 import { prepare, prepareAtOnce } from "./prepare.js";
 import { EventKind } from "./protocol.js";
 import type { Answer, BareOutcome, BareRecord, BareStatus, Carry, Event, RoundHooks, Route } from "./protocol.js";
@@ -26,7 +26,7 @@ export class Run {
   readonly #call: Call;
   readonly #hooks: RoundHooks | undefined;
   readonly #mailbox = new Mailbox();
-  readonly #alarm = new Alarm(() => this.#mailbox.post([EventKind.Tick]));
+  readonly #alarm = new Alarm(() => this.#onAlarm());
   readonly #feed = new Feed(() => this.#onDrained());
   #callers: Caller[] = [];
   #status: BareStatus | undefined;
@@ -36,6 +36,8 @@ export class Run {
   /** A look-up, or the reading of the request's body, while it is under way. */
   #errand: Exchange | undefined;
   #reading = false;
+  #sendAtGate = false;
+  #dueAt = 0;
   #fallback: Response | undefined;
   #mistake: string | undefined;
 
@@ -105,20 +107,21 @@ export class Run {
   }
 
   send(route: Route, headers: [string, string][]): void {
-    const outgoing = attemptRequest(this.#call, this.#context.places[route.endpoint ?? -1], route, headers);
+    const request = (): Outgoing =>
+      attemptRequest(this.#call, this.#context.places[route.endpoint ?? -1], route, headers);
+    const outgoing = request();
     const exchange = (this.#attempt = new Exchange());
     this.#errand = undefined;
     this.#sentTo = { url: outgoing.url, endpoint: route.endpoint };
-    this.#throughGate("send", () => operations.send(this.#call, exchange, outgoing));
+    this.#throughGate("send", () => operations.send(this.#call, exchange, this.#hooks ? request() : outgoing));
   }
 
   lookUp(route: Route, key: string): void {
     const [call, exchange, { lookup }] = [this.#call, (this.#errand = new Exchange()), this.#call.options];
     const place = this.#context.places[route.endpoint ?? -1];
-    const outgoing = typeof lookup === "string" && lookupRequest(call, lookup, place, route, key);
     this.#throughGate("lookup", () =>
-      outgoing
-        ? operations.lookUpByUrl(call, exchange, outgoing)
+      typeof lookup === "string"
+        ? operations.lookUpByUrl(call, exchange, lookupRequest(call, lookup, place, route, key))
         : operations.lookUpByFunction(call, exchange, this.#jobId, key),
     );
   }
@@ -200,12 +203,17 @@ export class Run {
     notify(this.#call.options.onAttempt, record);
   }
 
+  progress(carry: Carry, absent: boolean, restMs?: number): void {
+    this.#hooks?.onProgress?.(carry, absent, restMs);
+  }
+
   breaker(change: BreakerStatus): void {
     notify(this.#context.options.onBreaker, change);
   }
 
   settle(bare: BareOutcome, carry: Carry, gaveUp: boolean): void {
-    this.#hooks?.onCarry?.(carry);
+    if (this.#hooks) this.#hooks.onCarry?.(carry);
+    else if (carry.doubtful) this.#context.board.noteCarry(this.#jobId, carry);
     const told = new Set<unknown>();
     for (const caller of this.#callers) {
       const { onGiveUp } = caller.call.options;
@@ -249,7 +257,7 @@ export class Run {
   }
 
   wakeAt(at: number, background: boolean): void {
-    this.#alarm.set(at);
+    this.#alarm.set((this.#dueAt = at));
     this.#alarm.keepProcessAlive(!background || this.#feed.isAwaited);
   }
 
@@ -262,6 +270,13 @@ export class Run {
     caller.leave = () => this.#mailbox.postFirst([EventKind.Abort, caller.key]);
   }
 
+  /** A send that runs out of time at the gate has not left, so it is no cause for doubt. */
+  #onAlarm(): void {
+    const isLate = this.#sendAtGate && performance.now() + 2 >= this.#dueAt;
+    if (isLate) this.#mailbox.epoch++;
+    this.#mailbox.post([isLate ? EventKind.Withheld : EventKind.Tick]);
+  }
+
   #onDrained(): void {
     this.#alarm.keepProcessAlive(true);
     if (!this.#reading) this.#mailbox.post([EventKind.Drained]);
@@ -272,8 +287,14 @@ export class Run {
     const epoch = ++mailbox.epoch;
     if (!hooks?.gate) return mailbox.expect(operation());
     const isWanted = (): boolean => epoch === mailbox.epoch && !mailbox.closed;
+    this.#sendAtGate = kind === "send";
     mailbox.expect(
-      attempt(() => hooks.gate!(kind)).then((open) => (open && isWanted() ? operation() : [EventKind.Withheld])),
+      attempt(() => hooks.gate!(kind)).then((open) => {
+        if (!open || !isWanted()) return [EventKind.Withheld];
+        this.#sendAtGate = false;
+        Object.assign(this.#call.headers, open);
+        return operation();
+      }),
     );
   }
 }

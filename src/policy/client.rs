@@ -69,13 +69,18 @@ impl Client {
         })
     }
 
-    /// Checks a call and makes its job, which does nothing until it is given `Event::Start` or `Event::Abort`.
-    pub fn open(&mut self, request: &Request, carry: Option<Carry>, now: Now) -> Checked<(JobKey, &Plan)> {
+    /// Checks a call.
+    pub fn plan(&self, request: &Request) -> Checked<Plan> {
         let all_same_site = match request.origin {
             "" => self.protection.endpoints.0.iter().all(|endpoint| self.host.is_same_site(&endpoint.origin)),
             origin => self.host.is_same_site(origin),
         };
-        let plan = Plan::new(&self.options, request, all_same_site)?;
+        Plan::new(&self.options, request, all_same_site)
+    }
+
+    /// Checks a call and makes its job, which does nothing until it is given `Event::Start` or `Event::Abort`.
+    pub fn open(&mut self, request: &Request, carry: Option<Carry>, now: Now) -> Checked<(JobKey, &Plan)> {
+        let plan = self.plan(request)?;
         let slot = self.vacant.pop().unwrap_or_else(|| {
             self.jobs.push(None);
             self.jobs.len() - 1

@@ -24,6 +24,7 @@ fn name(action: &Action) -> &'static str {
         Action::Abandon => "abandon",
         Action::Publish { .. } => "publish",
         Action::Log(_) => "log",
+        Action::Progress { .. } => "progress",
         Action::BreakerChanged(..) => "breaker",
         Action::Settle { .. } => "settle",
         Action::Deliver(_) => "deliver",
@@ -70,6 +71,11 @@ fn arguments(action: &Action, now: Now) {
             flag(ITEM, *shared);
         }
         Action::Log(attempt) => record(attempt),
+        Action::Progress { carry: carried, rest, absent } => {
+            carry(carried);
+            flag(ITEM, *absent);
+            some_number(ITEM, *rest);
+        }
         Action::BreakerChanged(origin, state) => object(ITEM, || {
             text("origin", origin);
             word("state", state.word());

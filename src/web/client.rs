@@ -75,6 +75,22 @@ extern "C" fn job_open(client: &mut Client, steady: f64, wall: f64) {
     }
 }
 
+/// The terms that a call would run on, for the queue to store.
+#[unsafe(no_mangle)]
+extern "C" fn job_preview(client: &mut Client) {
+    let Some(plan) = output::checked(client.plan(&events::request(&input::pop()))) else { return };
+    output::object(ITEM, || {
+        output::text("jobId", &plan.job_id);
+        output::word("effect", plan.effect.word());
+        output::flag("insistsOnKey", plan.insists_on_key);
+        output::flag("hasLookup", plan.options.has_lookup);
+        output::number("deadlineMs", plan.time_allowed);
+        output::number("maxAttempts", plan.options.max_attempts.into());
+        output::number("maxRegenerations", plan.options.max_regenerations.into());
+        output::some_number("settleMs", plan.options.settle);
+    });
+}
+
 /// Returns where to write a chunk.
 #[unsafe(no_mangle)]
 extern "C" fn chunk_space(length: usize) -> *mut u8 {

@@ -45,6 +45,7 @@ pub fn carry(carry: &Value) -> Option<Carry> {
         possibly_billed: carry.number_of("possiblyBilled") as u32,
         doubtful: carry.is_true("doubtful"),
         accepted: carry.is_true("accepted"),
+        overruled: carry.is_true("overruled"),
         target: target.is_map().then(|| Target {
             endpoint: target.get("endpoint").number().map(|index| index as usize),
             key: target.get("key").number().map(|id| id as u32),

@@ -88,6 +88,7 @@ impl Turn<'_> {
         }
         if state == State::Failed
             && self.client.protection.has_fallback
+            && job.round.is_none()
             && !job.delivered
             && job.plan.mode != Mode::Check
         {
@@ -200,13 +201,7 @@ impl Turn<'_> {
 
     fn announce(&mut self, outcome: Outcome) {
         let job = &self.job;
-        let carry = Carry {
-            attempts: job.attempts,
-            possibly_billed: job.possibly_billed,
-            doubtful: job.doubt.is_some(),
-            accepted: job.doubt.is_some_and(|doubt| doubt.accepted),
-            target: job.pinned,
-        };
+        let carry = job.carry();
         let gave_up =
             matches!(outcome.status.state, State::Failed | State::Unknown) && job.plan.mode != Mode::Check;
         self.count(&outcome.status, 1.0);
@@ -240,7 +235,10 @@ impl Turn<'_> {
     fn show(&mut self, status: Status) {
         if self.job.published.as_ref() != Some(&status) {
             self.job.published = Some(status.clone());
-            self.act(Action::Publish { status, shared: !self.job.claim.overshadowed });
+            self.act(Action::Publish {
+                status,
+                shared: !self.job.claim.overshadowed && self.job.round.is_none(),
+            });
         }
     }
 

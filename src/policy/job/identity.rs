@@ -70,7 +70,10 @@ impl Turn<'_> {
     pub(super) fn claim_id(&mut self) {
         let (memory, fingerprint) = (self.recall(), self.job.claim.fingerprint);
         let same_request = memory.fingerprint == fingerprint;
-        if self.job.stage == Stage::Behind && !self.job.plan.options.resume {
+        if self.job.stage == Stage::Behind
+            && !self.job.plan.options.resume
+            && !self.job.round.is_some_and(|carry| carry.doubtful)
+        {
             self.job.doubt = None;
         }
         self.job.working = false;
@@ -89,9 +92,13 @@ impl Turn<'_> {
             return self.succeed(Answer::Lookup);
         }
         self.job.claim.applied_before = memory.applied && same_request;
-        if let Some(doubt) = memory.doubt.filter(|_| self.job.plan.effect.changes_state()) {
-            self.job.doubt = Some(Doubt { altered: !same_request, ..doubt });
-            self.job.pinned = memory.target;
+        let overruled = self.job.round.is_some_and(|carry| carry.overruled);
+        if let Some(doubt) = memory.doubt.filter(|_| self.job.plan.effect.changes_state() && !overruled) {
+            let accepted = doubt.accepted || self.job.doubt.is_some_and(|carried| carried.accepted);
+            // Another tab may have sent it since.
+            let since = if self.job.round.is_some() { self.now.steady } else { doubt.since };
+            self.job.doubt = Some(Doubt { since, accepted, altered: !same_request });
+            self.job.pinned = memory.target.or(self.job.pinned);
             self.job.cause.reason = if same_request { memory.reason } else { Some(Reason::KeyConflict) };
         }
         let (key, job) = (self.memory_key(), self.job.key);

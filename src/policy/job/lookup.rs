@@ -27,6 +27,7 @@ pub struct Lookups {
     delays: Delays,
     fruitless: u32,
     made_last_call: bool,
+    pub absent: bool,
     /// The id belongs to an earlier request with other content, which was applied.
     pub found_other_request: bool,
 }
@@ -75,6 +76,7 @@ impl Turn<'_> {
         let finding =
             Finding::parse(state).or_else(|| head.as_ref().filter(|_| state.is_empty()).and_then(finding_of));
         let Some(mut doubt) = self.job.doubt else { return };
+        self.job.lookups.absent = finding == Some(Finding::Absent);
         self.job.working = finding == Some(Finding::Processing);
         self.job.lookups.fruitless = if self.job.working { 0 } else { self.job.lookups.fruitless + 1 };
         if finding != Some(Finding::Applied) {

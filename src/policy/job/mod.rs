@@ -11,6 +11,7 @@ pub mod identity;
 mod lookup;
 mod protocol;
 mod retry;
+mod round;
 mod route;
 mod streaming;
 
@@ -92,6 +93,8 @@ pub struct Job {
     needs_reading: bool,
     scoped: bool,
     replayable: bool,
+    /// What it began with, if it is a round of the recovery queue.
+    round: Option<Carry>,
 
     attempts: u32,
     possibly_billed: u32,
@@ -128,11 +131,14 @@ impl Job {
         client: &Client,
         now: Now,
     ) -> Job {
-        let carry = carry.unwrap_or_default();
+        let (round, carry) = (carry, carry.unwrap_or_default());
         let doubtful = plan.mode == Mode::Check
             || plan.effect.changes_state() && (plan.options.resume || carry.doubtful);
-        let reserve =
-            if client.protection.has_fallback { (plan.time_allowed / 20.0).min(250.0) } else { 0.0 };
+        let reserve = if client.protection.has_fallback && round.is_none() {
+            (plan.time_allowed / 20.0).min(250.0)
+        } else {
+            0.0
+        };
         let [.., seed] = request.random;
         Job {
             key,
@@ -149,6 +155,7 @@ impl Job {
             needs_reading: request.needs_reading,
             scoped: request.scoped,
             replayable: true,
+            round,
             attempts: carry.attempts,
             possibly_billed: carry.possibly_billed,
             cause: Cause::default(),
@@ -214,6 +221,7 @@ impl Turn<'_> {
             _ => {}
         }
         self.keep_time();
+        self.report_progress();
         self.schedule();
     }
 

@@ -92,6 +92,13 @@ pub enum Action {
         shared: bool,
     },
     Log(Record),
+    /// For a round of the queue: what to store before a request leaves, or during a `rest` of this length.
+    /// `absent` is the last look-up's word.
+    Progress {
+        carry: Carry,
+        rest: Option<Ms>,
+        absent: bool,
+    },
     BreakerChanged(String, BreakerState),
     /// The outcome, which a cut body may correct once. `gave_up` calls for `onGiveUp`.
     Settle {
@@ -149,4 +156,6 @@ pub struct Carry {
     pub accepted: bool,
     /// Where a doubtful attempt went.
     pub target: Option<Target>,
+    /// A person has chosen to send it again, whatever doubt the client remembers.
+    pub overruled: bool,
 }
