@@ -32,5 +32,9 @@ export async function startBookingServer() {
     if (route !== "silent") answer(201, { jobId });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  return { url: `http://127.0.0.1:${server.address().port}`, countOf, close: () => server.close().closeAllConnections() };
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    countOf,
+    close: () => server.close().closeAllConnections(),
+  };
 }

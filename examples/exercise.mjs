@@ -21,7 +21,9 @@ async function book(title, path, booking, init) {
     ...init,
   });
   const { calls, bookings } = server.countOf(outcome.jobId);
-  console.log(`  => ${outcome.state}, next: ${outcome.next}. The server counted calls: ${calls}, bookings: ${bookings}.`);
+  console.log(
+    `  => ${outcome.state}, next: ${outcome.next}. The server counted calls: ${calls}, bookings: ${bookings}.`,
+  );
 }
 
 const booking = { room: 12, guest: "guest-1" };

@@ -8,7 +8,7 @@ import { readPlace } from "./driver/endpoints.js";
 import { isWorkers, pageOrigin } from "./driver/host.js";
 import { open, queueLink } from "./driver/open.js";
 import { OWN_REQUEST } from "./driver/outgoing.js";
-import { type RoundHooks, RUN_ROUND } from "./driver/protocol.js";
+import { DEFAULTS, type RoundHooks, RUN_ROUND } from "./driver/protocol.js";
 import { QUEUE_LINK } from "./driver/queue-link.js";
 import { link } from "./driver/response.js";
 import { eventStream } from "./event-stream.js";
@@ -46,6 +46,7 @@ export class ResilientFetch {
   /** Touches no timer, randomness or network, so it may run at a Worker's module scope. */
   constructor(options: ClientOptions = {}) {
     this.#context = createContext(options);
+    Object.defineProperty(this, DEFAULTS, { value: () => this.#context.options });
     Object.defineProperty(this, QUEUE_LINK, { value: queueLink(this.#context) });
     Object.defineProperty(this, RUN_ROUND, {
       value: (input: Input, init: ResilientInit, hooks: RoundHooks) => this.#outcomeOf("send", input, init, hooks),

@@ -22,7 +22,14 @@ export async function worker(source, options = {}) {
 /** Starts workerd on loopback, and stops it when test `t` ends. The first worker is the one that `url` reaches. */
 export async function startWorkerd(t, workers, options = {}) {
   const miniflare = new Miniflare(
-    convertV4MiniflareOptions({ workers, cf: false, telemetry: { enabled: false }, host: "127.0.0.1", port: 0, ...options }),
+    convertV4MiniflareOptions({
+      workers,
+      cf: false,
+      telemetry: { enabled: false },
+      host: "127.0.0.1",
+      port: 0,
+      ...options,
+    }),
   );
   t?.after(() => miniflare.dispose());
   return { miniflare, url: (await miniflare.ready).origin };

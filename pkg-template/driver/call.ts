@@ -7,6 +7,8 @@ import { headerMap, readHeaders } from "./headers.js";
 import { host, parseUrl, randomWords } from "./host.js";
 import type { Carry, HeaderMap, Mode } from "./protocol.js";
 
+const TAP = Symbol.for("resilient-fetch.tap");
+
 export type Input = string | URL | Request;
 
 /** A call's arguments, checked and copied, so that what the caller does with them later changes nothing. */
@@ -27,6 +29,8 @@ export interface Call {
   /** Every field of `init` that the policy should check; those that are not options only by name. */
   readonly given: Record<string, unknown>;
   readonly signals: readonly AbortSignal[];
+  /** How resilient-fetch/react follows a call without replacing its `onStatus`. */
+  readonly tap: ClientOptions["onStatus"];
 }
 
 function isRequest(value: unknown): value is Request {
@@ -96,6 +100,7 @@ export function readCall(
     options,
     given,
     signals,
+    tap: (init as Record<symbol, Call["tap"]>)[TAP],
   };
 }
 

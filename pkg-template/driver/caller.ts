@@ -79,6 +79,7 @@ export class Caller {
   publish(bare: BareStatus): Status {
     const status = Object.freeze(this.#worded(bare));
     this.#update(bare);
+    notify(this.call.tap, status);
     return status;
   }
 
@@ -109,7 +110,7 @@ export class Caller {
     if (answer === "events" && this.call.mode === "stream") this.events = this.#reader = feed!.reader(this.failure);
     else if (response && feed && hasBody(response)) {
       const body = feed.contents() ?? streamOf((this.#reader = feed.reader(this.failure)), () => this.leave());
-      this.response = withBody(response, body, this.outcome);
+      this.response = withBody(response, body, { outcome: this.outcome, rethrow: () => this.#reader?.rethrow() });
     } else if (response) this.response = link(response, this.outcome);
     this.#outcome = undefined;
     this.onDelivered(delivery);

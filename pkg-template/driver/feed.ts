@@ -104,6 +104,10 @@ export class FeedReader {
     throw this.#failure();
   }
 
+  rethrow(): void {
+    if (!this.#link || this.#feed.whole === false) throw this.#failure();
+  }
+
   /** Drops what is unread, so that the next read throws. */
   stop(): void {
     this.#link = undefined;

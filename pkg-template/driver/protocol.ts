@@ -63,3 +63,6 @@ export interface RoundHooks {
 
 /** The key of the client's method that is `send` with `RoundHooks`. */
 export const RUN_ROUND: unique symbol = Symbol.for("resilient-fetch.round");
+
+/** The key of the client's method that gives its constructor's options, for the other entries. */
+export const DEFAULTS: unique symbol = Symbol.for("resilient-fetch.defaults");

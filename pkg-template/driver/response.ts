@@ -2,27 +2,68 @@ import { OUTCOME } from "../outcome.js";
 import type { Outcome } from "../types/status.js";
 import type { FeedReader } from "./feed.js";
 
-/** `original` with another body. The constructor cannot set `url`, `redirected` or `type`, so they are laid over it. */
-export function withBody(original: Response, body: BodyInit | null, outcome?: () => Outcome): Response {
-  const { status, headers } = original;
-  return resemble(
-    new Response(body, { status: status < 200 || status > 599 ? 500 : status, headers }),
-    original,
-    outcome,
-  );
+interface Relay {
+  readonly outcome: () => Outcome;
+  /** Throws the job's error if the body has failed. */
+  readonly rethrow?: (() => void) | undefined;
 }
 
-function resemble(copy: Response, original: Response, outcome: (() => Outcome) | undefined): Response {
-  for (const name of ["url", "redirected", "type", "status", "statusText"] as const) {
-    if (copy[name] !== original[name]) Object.defineProperty(copy, name, { value: original[name], configurable: true });
+/** Defined at first use, since jsdom has no `Response` to extend. */
+function defineRelayed(
+  Base: typeof Response,
+): new (body: BodyInit | null, original: Response, relay?: Relay) => Response {
+  class Relayed extends Base {
+    readonly #original: Response;
+    readonly #relay: Relay | undefined;
+
+    constructor(body: BodyInit | null, original: Response, relay?: Relay) {
+      const { status, statusText, headers } = original;
+      super(body, {
+        status: status < 200 || status > 599 ? 500 : status,
+        headers,
+        ...(/^[ -~]*$/.test(statusText) && { statusText }),
+      });
+      this.#original = original;
+      this.#relay = relay;
+    }
+
+    get [OUTCOME](): Relay["outcome"] | undefined {
+      return this.#relay?.outcome;
+    }
+
+    override clone(): Response {
+      return new Relayed(super.clone().body, this.#original, this.#relay);
+    }
+
+    static {
+      // The constructor cannot set these. A runtime may read them while it is still constructing.
+      for (const name of ["url", "redirected", "type", "status"] as const) {
+        Object.defineProperty(this.prototype, name, {
+          get(this: Response) {
+            return #original in this ? this.#original[name] : Reflect.get(Base.prototype, name, this);
+          },
+        });
+      }
+      // Browsers replace the error of a body's stream with a bare TypeError.
+      for (const name of ["arrayBuffer", "blob", "bytes", "formData", "json", "text"] as const) {
+        const read: (() => Promise<unknown>) | undefined = Base.prototype[name];
+        this.prototype[name] &&= function (this: Relayed): Promise<never> {
+          return read.call(this).catch((error: unknown) => {
+            this.#relay?.rethrow?.();
+            throw error;
+          }) as Promise<never>;
+        };
+      }
+    }
   }
-  const clone = copy.clone;
-  Object.defineProperty(copy, "clone", {
-    value: () => resemble(clone.call(copy), original, outcome),
-    configurable: true,
-    writable: true,
-  });
-  return outcome ? link(copy, outcome) : copy;
+  return Relayed;
+}
+
+let Relayed: ReturnType<typeof defineRelayed> | undefined;
+
+/** `original` with another body. */
+export function withBody(original: Response, body: BodyInit | null, relay?: Relay): Response {
+  return new (Relayed ??= defineRelayed(Response))(body, original, relay);
 }
 
 /** Makes `outcomeOf(carrier)` work. */

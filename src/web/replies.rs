@@ -29,7 +29,7 @@ fn outcome(given: &Value) -> Outcome {
     Outcome {
         status,
         stopped_by: StoppedBy::parse(given.text_of("stoppedBy")),
-        possibly_billed: 0,
+        possibly_billed: given.number_of("possiblyBilled") as u32,
         retried_above: given.is_true("retriedAbove"),
         fallback: given.is_true("fallback"),
     }

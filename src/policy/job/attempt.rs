@@ -169,9 +169,11 @@ impl Turn<'_> {
                 .reason
                 .filter(|reason| *reason != Reason::Timeout && *reason != Reason::Incomplete);
         }
-        let billed = effect == Effect::Generate
-            && found.verdict == Verdict::Doubtful
-            && !self.job.attempt.body.is_whole_answer();
+        let attempt = &self.job.attempt;
+        let billed_below =
+            attempt.head.as_ref().is_some_and(|head| head.headers.has("x-job-possibly-billed"));
+        let unanswered = found.verdict == Verdict::Doubtful && !attempt.body.is_whole_answer();
+        let billed = effect == Effect::Generate && (unanswered || billed_below && found.is_failure());
         self.job.possibly_billed += u32::from(billed);
         self.note_result(&found);
         self.record(&found);

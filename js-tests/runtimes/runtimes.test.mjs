@@ -1,0 +1,169 @@
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import { chat, overloaded } from "../streams/dialects.mjs";
+import { findProgram, launchChromium } from "../support/browser.mjs";
+import { bundle } from "../support/bundle.mjs";
+import { output } from "../support/child.mjs";
+import { closedPort, events, hang, ok, partly, reply, reset, serve } from "../support/server.mjs";
+import { startWorkerd, worker } from "../support/workerd.mjs";
+
+const echo = (call, response) =>
+  reply(200, call.body, { "content-type": call.headers["content-type"] ?? "text/plain" })(call, response);
+
+// What the server does, what the scenario must return, and how many requests must arrive.
+const cases = {
+  reset: [[reset], ["unknown", "network", 1], 1],
+  stillRunning: [[hang, reply(409), ok], ["succeeded", null, 3], 3],
+  lookedUp: [[reset, reply(404), ok], ["succeeded", null, 1], 3],
+  quota: [
+    [reply(429, { error: { code: "insufficient_quota" } })],
+    ["failed", "quota_exhausted", 1, "insufficient_quota", true],
+    1,
+  ],
+  waits: [[reply(429, "", { "retry-after": "0.2" }), reply(503), reply(204)], ["succeeded", null, 3], 3],
+  longWait: [[reply(429, "", { "retry-after": "2200000" })], true, 1],
+  stalledBody: [[partly(200, "{")], true, 1],
+  abortInWait: [[reply(429, "", { "retry-after": "3" })], true, 1],
+  request: [[reply(429), echo], "room=12", 2],
+  form: [[reply(429), echo], "12", 2],
+  badHeader: [[ok], "TypeError", 0],
+  detached: [[ok], 200, 1],
+  stream: [[events(overloaded), events(chat[0])], ["failed", "incomplete", 2, "message", "ResilientFetchError"], 2],
+};
+
+/** Serves the faults and `pages`, and checks what `run(url, closedUrl)` resolves with. */
+async function check(t, run, pages = () => reply(404)) {
+  const arrived = Object.fromEntries(Object.keys(cases).map((name) => [name, 0]));
+  const server = await serve(t, (call, response) => {
+    // A browser or Deno would resend a POST that was reset on a reused connection.
+    response.setHeader("connection", "close");
+    const name = call.url.slice(1).split("?")[0];
+    const script = cases[name]?.[0];
+    (script ? script[Math.min(arrived[name]++, script.length - 1)] : pages(name))(call, response);
+  });
+  const results = await run(server.url, await closedPort());
+  const column = (index) => Object.fromEntries(Object.entries(cases).map(([name, row]) => [name, row[index]]));
+  assert.deepEqual(results, { unreachable: ["failed", "network", 4], ...column(1) });
+  assert.deepEqual(arrived, column(2));
+}
+
+for (const [name, command, ...args] of [
+  ["Node", process.execPath],
+  [
+    "Deno",
+    "node_modules/.bin/deno",
+    "run",
+    "--allow-net=127.0.0.1",
+    "--allow-read",
+    "--node-modules-dir=manual",
+    "--no-lock",
+  ],
+  ["Bun", "node_modules/.bin/bun", "--no-install"],
+]) {
+  test(`the core scenarios pass in ${name}`, (t) =>
+    check(t, async (...urls) => JSON.parse(await output(command, [...args, "runtimes/main.mjs", ...urls]))));
+}
+
+const importScenarios = 'import { runScenarios } from "./runtimes/scenarios.mjs";';
+
+test("the core scenarios pass in workerd, at a date that forbids compiling bytes", (t) =>
+  check(t, async (...urls) => {
+    const source = `${importScenarios} export default { fetch: async () => Response.json(await runScenarios(...${JSON.stringify(urls)})) };`;
+    const { url } = await startWorkerd(t, [await worker(source, { compatibilityDate: "2025-05-01" })]);
+    return (await fetch(url)).json();
+  }));
+
+const html = (headers) =>
+  reply(200, '<!doctype html><script type="module" src="/page.js"></script>', {
+    "content-type": "text/html",
+    ...headers,
+  });
+const script = (source) => reply(200, source, { "content-type": "text/javascript" });
+
+/** The page posts its results back, so a browser needs no remote control. */
+async function checkBrowser(t, visit) {
+  const source = await bundle(`${importScenarios}
+    const results = await runScenarios(location.origin, location.hash.slice(1));
+    await fetch("/report", { method: "POST", body: JSON.stringify(results) });`);
+  const report = Promise.withResolvers();
+  const pages = {
+    "": html(),
+    "page.js": script(source),
+    report: (call, response) => (report.resolve(JSON.parse(call.body)), response.end()),
+  };
+  await check(
+    t,
+    (url, closedUrl) => visit(`${url}/#${closedUrl}`).then(() => report.promise),
+    (name) => pages[name] ?? reply(404),
+  );
+}
+
+test("the core scenarios pass in Chromium", (t) =>
+  checkBrowser(t, async (url) => (await (await launchChromium(t)).newPage()).goto(url)));
+
+test("the core scenarios pass in Firefox", (t) =>
+  checkBrowser(t, async (url) => {
+    const profile = mkdtempSync(join(tmpdir(), "firefox-"));
+    // Its background services go to a closed loopback port; loopback itself bypasses a proxy.
+    const port = Number(new URL(await closedPort()).port);
+    const proxy = {
+      type: 1,
+      http: "127.0.0.1",
+      http_port: port,
+      ssl: "127.0.0.1",
+      ssl_port: port,
+      failover_direct: false,
+      allow_bypass: false,
+    };
+    const preferences = Object.entries(proxy).map(
+      ([name, value]) => `user_pref("network.proxy.${name}", ${JSON.stringify(value)});`,
+    );
+    writeFileSync(join(profile, "user.js"), preferences.join("\n"));
+    const args = ["--headless", "--no-remote", "--profile", profile, url];
+    const firefox = spawn(findProgram("firefox-esr", "firefox"), args, { stdio: "ignore", detached: true });
+    t.after(async () => {
+      process.kill(-firefox.pid, "SIGKILL");
+      await once(firefox, "exit");
+      rmSync(profile, { recursive: true, force: true, maxRetries: 5 });
+    });
+  }));
+
+/** Opens a page whose script has put the package on `window.api`. */
+async function openPage(t, headers, entry = "resilient-fetch") {
+  const source = await bundle(`import * as api from "${entry}"; window.api = api;`);
+  const site = await serve(t, (call, response) =>
+    (call.url === "/page.js" ? script(source) : html(headers))(call, response),
+  );
+  const page = await (await launchChromium(t)).newPage();
+  await page.goto(site.url);
+  return page;
+}
+
+test("cross-origin, the default request passes a strict preflight, and a hidden Retry-After still gets a real wait", async (t) => {
+  const cors = { "access-control-allow-origin": "*", "access-control-allow-headers": "content-type" };
+  const answers = [reply(429, "", { ...cors, "retry-after": "30" }), reply(200, "", cors)];
+  const api = await serve(t, (call, response) =>
+    (call.method === "OPTIONS" ? reply(204, "", cors) : answers.shift())(call, response),
+  );
+  const page = await openPage(t);
+  const init = { method: "POST", headers: { "content-type": "application/json" }, body: "{}" };
+  assert.equal(
+    await page.evaluate(async (args) => (await new window.api.ResilientFetch().send(...args)).state, [api.url, init]),
+    "succeeded",
+  );
+  const [first, second] = api.calls.filter((call) => call.method === "POST");
+  assert.ok(second.at - first.at >= 500);
+});
+
+test("under script-src 'self', the error names the cure", async (t) => {
+  const page = await openPage(t, { "content-security-policy": "script-src 'self'" });
+  await assert.rejects(
+    page.evaluate(() => new window.api.ResilientFetch()),
+    /wasm-unsafe-eval/,
+  );
+});
