@@ -1,25 +1,21 @@
 type Listener = (reason: unknown) => void;
 
-const watchers = new WeakMap<AbortSignal, Set<Listener>>();
-
-function onAbort(this: AbortSignal): void {
-  for (const listener of Array.from(watchers.get(this) ?? [])) listener(this.reason);
-}
+const watches = new WeakMap<AbortSignal, { readonly listeners: Set<Listener>; readonly onAbort: () => void }>();
 
 /** Any number of calls put one listener on a signal, and the last to finish takes it off. */
 export function watch(signal: AbortSignal, listener: Listener): void {
-  let listeners = watchers.get(signal);
-  if (!listeners) {
-    watchers.set(signal, (listeners = new Set()));
-    signal.addEventListener("abort", onAbort);
-  }
-  listeners.add(listener);
+  const known = watches.get(signal);
+  if (known) return void known.listeners.add(listener);
+  const listeners = new Set([listener]);
+  const onAbort = (): void => listeners.forEach((each) => each(signal.reason));
+  watches.set(signal, { listeners, onAbort });
+  signal.addEventListener("abort", onAbort);
 }
 
 export function unwatch(signal: AbortSignal, listener: Listener): void {
-  const listeners = watchers.get(signal);
-  if (listeners?.delete(listener) && !listeners.size) {
-    watchers.delete(signal);
-    signal.removeEventListener("abort", onAbort);
+  const known = watches.get(signal);
+  if (known?.listeners.delete(listener) && !known.listeners.size) {
+    watches.delete(signal);
+    signal.removeEventListener("abort", known.onAbort);
   }
 }
