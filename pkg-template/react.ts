@@ -1,1 +1,24 @@
-export {};
+"use client";
+
+import type { DetailedHTMLProps, HTMLAttributes } from "react";
+import type { NextEvent, ResilientStatusElement } from "./element.js";
+
+export { useJobStatus } from "./react/use-job-status.js";
+export { type Sender, useSend } from "./react/use-send.js";
+
+interface StatusProps
+  extends
+    DetailedHTMLProps<HTMLAttributes<ResilientStatusElement>, ResilientStatusElement>,
+    Partial<Pick<ResilientStatusElement, "status" | "job" | "messages">> {
+  locale?: string | undefined;
+  action?: string | undefined;
+  "onresilient-next"?: ((event: NextEvent) => void) | undefined;
+}
+
+declare module "react" {
+  namespace JSX {
+    interface IntrinsicElements {
+      "resilient-status": StatusProps;
+    }
+  }
+}

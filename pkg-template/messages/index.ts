@@ -1,29 +1,41 @@
-import type { Status } from "../types/status.js";
-import { en, type MessageKey } from "./en.js";
+import { compose, type Facts } from "./compose.js";
+import type { Wording } from "./keys.js";
 
-export interface Wording {
-  /** `en`, `vi` or `th`, or a BCP 47 tag that starts with one; any other gives `en`. */
-  locale?: string | undefined;
-  /** What messages call the job, such as "your booking". */
-  action?: string | undefined;
-  /** Replaces any of the sentences. */
-  messages?: Partial<Record<MessageKey, string>> | undefined;
+export type { Wording };
+
+/** A call that goes well says only two things, so the last of each is kept. */
+const usual = new Map<string, Wording & { text: string }>();
+
+/** A status is plain data, so the wording of each recent countdown is kept here, under its text. */
+const countdowns = new Map<string, Wording>();
+const COUNTDOWNS_KEPT = 256;
+
+function keepCountdown(text: string, { locale, action, messages }: Wording): void {
+  countdowns.delete(text);
+  countdowns.set(text, { locale, action, messages });
+  if (countdowns.size > COUNTDOWNS_KEPT) countdowns.delete(countdowns.keys().next().value!);
 }
 
-type Facts = Pick<Status, "state" | "phase" | "reason" | "next" | "retryAt">;
-
-/** Puts a status into words. */
-export function messageFor({ state, phase, reason, next, retryAt }: Facts, wording: Wording = {}): string {
-  const sentence = (key: string): string | undefined => wording.messages?.[key as MessageKey] ?? en[key as MessageKey];
-  const keys =
-    state === "pending"
-      ? [`reason.${reason}`, retryAt ? "retrying_in" : `phase.${phase}`]
-      : [`reason.${reason}`, `state.${state}`, retryAt && next === "try_later" ? "try_again_in" : `next.${next}`];
-  return keys
-    .map(sentence)
-    .filter(Boolean)
-    .join(" ")
-    .replace(/\{(action|seconds)\}/g, (_, name: string) =>
-      name === "action" ? (wording.action ?? sentence("action")!) : `${Math.ceil((retryAt! - Date.now()) / 1000)}`,
-    );
+/** Puts a status into words. With no `wording`, it gives the status's own message with its countdown up to date. */
+export function messageFor(status: Facts & { readonly message?: string }, wording?: Wording): string {
+  const { state, phase, reason, retryAt, message } = status;
+  if (!wording) {
+    if (message === undefined) return compose(status, {});
+    const original = retryAt && countdowns.get(message);
+    if (!original) return message;
+    keepCountdown(message, original);
+    return compose(status, original);
+  }
+  const { locale, action, messages } = wording;
+  const key = state === "pending" ? phase : state;
+  if (!reason && !retryAt && !messages && (key === "sending" || key === "succeeded")) {
+    let last = usual.get(key);
+    if (!last || last.locale !== locale || last.action !== action) {
+      usual.set(key, (last = { locale, action, text: compose(status, wording) }));
+    }
+    return last.text;
+  }
+  const text = compose(status, wording);
+  if (retryAt) keepCountdown(text, wording);
+  return text;
 }

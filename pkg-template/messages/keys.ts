@@ -1,0 +1,32 @@
+import type { KnownNext, KnownPhase, KnownReason, State } from "../types/status.js";
+
+/** A `next` that asks something of the person. */
+export type Step = Exclude<KnownNext, "none" | "wait">;
+
+/**
+ * A language's sentences. `{action}` is what the job is called and `{Action}` is the same with a capital.
+ * `{wait}` is one of the `wait.*` phrases, in which `{n}` is a whole number. `other` stands for a value that this
+ * release does not know.
+ */
+export type Sentences = Record<
+  | "action"
+  | `reason.${KnownReason | "other"}`
+  | `phase.${KnownPhase | "other"}`
+  | `state.${Exclude<State, "pending">}`
+  | `next.${Step}`
+  | `countdown.${"waiting" | "backoff" | "queued" | "try_later" | "over"}`
+  | `wait.${"seconds" | "minutes" | "hours" | "days"}`,
+  string
+>;
+
+/** The labels of `<resilient-status>`. They stand apart so that only its bundle holds them. */
+export type Buttons = Record<`button.${Step}`, string>;
+
+export interface Wording {
+  /** `en`, `vi` or `th`, or a BCP 47 tag that starts with one; any other gives `en`. */
+  locale?: string | undefined;
+  /** What messages call the job, such as "your booking". */
+  action?: string | undefined;
+  /** Replaces any of the sentences, or all of them for another language. An empty one is left out. */
+  messages?: Partial<Sentences & Buttons> | undefined;
+}
