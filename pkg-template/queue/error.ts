@@ -5,6 +5,8 @@ export type QueueErrorCode =
   | "corrupt_record"
   | "newer_record"
   | "unsafe_to_repeat"
+  | "superseded"
+  | "unfinished"
   | "callback"
   | (string & {});
 
@@ -20,4 +22,18 @@ export class QueueError extends Error {
     this.code = code;
     this.key = details.key;
   }
+}
+
+/** Gives a failure of the store's its cause by name, such as `QuotaExceededError`. */
+export async function stored<Result>(operation: () => Promise<Result>): Promise<Result> {
+  try {
+    return await operation();
+  } catch (cause) {
+    throw new QueueError("storage", `the queue's store failed: ${cause}`, { cause });
+  }
+}
+
+export function unreadable(code: "corrupt_record" | "newer_record", key: string): QueueError {
+  const what = code === "newer_record" ? "was written by a newer release" : "is damaged";
+  return new QueueError(code, `a stored job ${what}; it is kept, and is not sent`, { key });
 }
