@@ -36,6 +36,8 @@ export function installPrograms(programs) {
   run("apt-get", ["install", "-y", "-qq", "--no-install-recommends", ...missing], { env, quiet: true });
 }
 
+export const CHROMIUM = { chromium: ["chromium", "chromium-browser", "google-chrome"] };
+
 export const tarball = join(root, "build/resilient-fetch.tgz");
 
 /**

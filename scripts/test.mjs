@@ -1,6 +1,6 @@
 // `npm test` runs everything. `npm test -- <files>` runs only those tests of the packed package.
 
-import { installPackages, installPacked, installPrograms } from "./setup.mjs";
+import { CHROMIUM, installPackages, installPacked, installPrograms } from "./setup.mjs";
 import { run } from "./shell.mjs";
 
 const files = process.argv.slice(2);
@@ -8,7 +8,7 @@ const files = process.argv.slice(2);
 await import("./build.mjs");
 installPackages("js-tests");
 installPrograms({
-  chromium: ["chromium", "chromium-browser", "google-chrome"],
+  ...CHROMIUM,
   "firefox-esr": ["firefox-esr", "firefox"],
   "nginx-light": ["nginx"],
 });
