@@ -175,7 +175,8 @@ export class Round {
 
   async #isHeld(): Promise<boolean> {
     const { mirror } = this.#context;
-    return (await mirror.sense()) !== this.#record.owner || !mirror.online || this.#stopped;
+    const owners = [await mirror.sense(), mirror.owner];
+    return owners.some((owner) => owner !== this.#record.owner) || !mirror.online || this.#stopped;
   }
 
   #update(news: Report): void {
