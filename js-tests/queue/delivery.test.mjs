@@ -74,7 +74,19 @@ test("send resolves with the response, or with pending while the job stays queue
 test("send ends by its deadline when the server hangs", async (t) => {
   const server = await serve(t, hang);
   const { queue } = openQueue(t);
-  assertHas(await queue.send(server.url, post("a", { effect: "idempotent", deadlineMs: 200 })), { state: "pending" });
+  assertHas(await queue.send(server.url, post("a", { effect: "idempotent", deadlineMs: 1000 })), { state: "pending" });
+});
+
+test("send ends by its deadline when the store hangs, and the job goes if it is stored after all", async (t) => {
+  const server = await serve(t, ok);
+  const [{ store }, disk] = [openQueue(t), Promise.withResolvers()];
+  const { queue } = openQueue(t, {
+    store: { ...store, swap: (...write) => disk.promise.then(() => store.swap(...write)) },
+  });
+  assertHas(await queue.send(server.url, post("a", { deadlineMs: 1000 })), { state: "unknown", reason: "timeout" });
+  disk.resolve();
+  queue.start();
+  assertHas(await ended(queue, "a"), { state: "succeeded", attempts: 1 });
 });
 
 test("drain gives each due job one round, and says when to come back", async (t) => {

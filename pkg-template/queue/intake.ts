@@ -79,7 +79,7 @@ export class Intake {
   #insert(
     job: NewJob,
     body: Uint8Array | undefined,
-    { terms }: Draft,
+    draft: Draft,
     earlier: object,
     claim: Claim | undefined,
   ): Promise<QueuedStatus | null> {
@@ -89,12 +89,12 @@ export class Intake {
       if (seen.fault) throw seen.fault;
       const meeting = seen.record && meet(seen.record, seen.record.request.fingerprint === job.request.fingerprint);
       if (meeting === "conflict") {
-        const status = mirror.statuses.conflict({ ...seen.record!, ...job });
+        const status = mirror.statuses.unstored("conflict", draft);
         notify(options.onGiveUp ?? link.options.onGiveUp, asOutcome(status));
         return status;
       }
       if (meeting !== "same") {
-        const [change, version] = policy.create(terms, earlier, this.#adding);
+        const [change, version] = policy.create(draft.terms, earlier, this.#adding);
         if (!change) return null;
         const record = { version: version!, ...job, job: change.job };
         this.#adding++;

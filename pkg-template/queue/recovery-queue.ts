@@ -1,4 +1,5 @@
 import { callerMistake } from "../core/bridge.js";
+import { Alarm } from "../driver/alarm.js";
 import { QUEUE_LINK, type QueueLink } from "../driver/queue-link.js";
 import type { Outcome } from "../types/status.js";
 import type { Context } from "./context.js";
@@ -53,13 +54,14 @@ export class RecoveryQueue implements JobList {
     const job = draft(this.#context.link, input, init, this.#context.policy.maxRequestBytes);
     const deadline = performance.now() + job.terms.deadlineMs;
     const unwatch = this.#watch.keep();
-    try {
-      let outcome: Promise<Outcome> | undefined;
-      const status = await this.#intake.add(job, (entry) => (outcome = this.#worker.senders.wait(entry, deadline)));
-      return await (outcome ?? asOutcome(status));
-    } finally {
-      unwatch();
-    }
+    return new Promise<Outcome>((resolve, reject) => {
+      const late = new Alarm(() => resolve(asOutcome(this.#context.mirror.statuses.unstored("late", job))));
+      late.set(deadline);
+      this.#intake
+        .add(job, (entry) => resolve(this.#worker.senders.wait(entry, deadline)))
+        .then((status) => resolve(asOutcome(status)), reject)
+        .finally(() => late.clear());
+    }).finally(unwatch);
   };
 
   /** Sends jobs as they fall due, until `stop`. It also resumes a paused queue. */

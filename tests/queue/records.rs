@@ -4,7 +4,10 @@ use crate::common::parse_json;
 use crate::stored::{queued, reread, with_job};
 use resilient_fetch::policy::protect::endpoints::Target;
 use resilient_fetch::policy::queue::*;
-use resilient_fetch::policy::{value::Value, vocabulary::{Effect, State}};
+use resilient_fetch::policy::{
+    value::Value,
+    vocabulary::{Effect, State},
+};
 
 #[test]
 fn every_record_of_format_1_is_read_and_written_back_alike() {
@@ -54,8 +57,7 @@ fn extreme_values_never_make_a_record_that_cannot_be_read_back() {
         record.apply(Event::Retry { force: rng.bool(), order: 2.0 }, moment);
         if let Ruling::Begin(round) = record.apply(Event::Take { hurried: true }, moment) {
             record.apply(Event::Gate { round, report: Report::default(), is_send: true }, moment);
-            let ending =
-                Ending { state: State::Failed, stopped_by: None };
+            let ending = Ending { state: State::Failed, stopped_by: None };
             record.apply(Event::End { round, report: Report::default(), ending }, moment);
         }
         assert_eq!(reread(&record).status(true, false, 1e12).state, record.status(true, false, 1e12).state);

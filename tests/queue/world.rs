@@ -1,8 +1,8 @@
 //! Two tabs, one store and an origin. Each tab drives a real `Schedule` and `Client` as the TypeScript does, in steps
 //! so small that each is one read, write, lock or message. A tab can be killed between any two of them.
 
-use crate::origin::Origin;
 use crate::common::{parse_json, value};
+use crate::origin::Origin;
 use crate::stored::{reread, terms};
 use fastrand::Rng;
 use resilient_fetch::policy::classify::Head;
@@ -138,12 +138,13 @@ impl World {
         // Requests on the wire still arrive, and the user goes on in the reopened tab.
         self.agenda
             .retain(|_, (owner, _, step)| *owner != tab || matches!(step, Step::Arrive { .. } | Step::Add));
-        for (job, _) in self.locks.extract_if(.., |_, holder| *holder == tab) {
+        for (&job, _) in self.locks.iter().filter(|(_, holder)| **holder == tab) {
             // A wait that was never stored cannot be kept.
             if self.store[&job].stage == Stage::Sending {
                 self.waits[job] = 0;
             }
         }
+        self.locks.retain(|_, holder| *holder != tab);
         self.tabs[tab] = new_tab();
         self.after(200, tab, 0, Step::Reload);
     }

@@ -41,8 +41,12 @@ pub struct Ending {
 }
 
 impl RoundPlan {
-    /// Fits the round into what is `left` of a `send`, less some time to store its outcome.
+    /// Fits the round into what is `left` of a `send`, less some time to store its outcome. With little left the
+    /// round keeps its own deadline and outlasts the call, since cutting a write short would put it in doubt.
     pub fn within(self, left: Ms) -> RoundPlan {
+        if left < self.deadline / 2.0 {
+            return self;
+        }
         RoundPlan { deadline: self.deadline.min(left - (left / 10.0).min(250.0)).max(1.0), ..self }
     }
 }
