@@ -4,6 +4,7 @@ import type { DetailedHTMLProps, HTMLAttributes } from "react";
 import type { NextEvent, ResilientStatusElement } from "./element.js";
 
 export { useJobStatus } from "./react/use-job-status.js";
+export { type QueueView, useQueue } from "./react/use-queue.js";
 export { type Sender, useSend } from "./react/use-send.js";
 
 interface StatusProps
