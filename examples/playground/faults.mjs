@@ -9,7 +9,7 @@ import { DEADLINE_MS } from "./page/limits.js";
  * @typedef {{ kind: "booking" | "chat", ledger: Ledger, response: Response }} Call
  */
 
-const RATE_LIMIT_MS = 3000;
+const RATE_LIMIT_MS = 4000;
 const WORK_MS = 200;
 const ANSWER = "Room 12 is free on Friday, and breakfast is not included.".split(/(?= )/);
 

@@ -17,7 +17,8 @@ const { scripts } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
 function checkShell(code) {
   const { status, stderr } = spawnSync("bash", ["-n"], { input: code, encoding: "utf8" });
   assert.equal(status, 0, stderr);
-  for (const [, name] of code.matchAll(/\bnpm run (?:-\S+ )*([\w:-]+)/g)) assert.ok(name in scripts, `no script ${name}`);
+  for (const [, name] of code.matchAll(/\bnpm run (?:-\S+ )*([\w:-]+)/g))
+    assert.ok(name in scripts, `no script ${name}`);
   for (const [path] of code.matchAll(/(?<=\s)(?:bench|examples|js-tests|scripts|toolchains|\.ci)\/[\w./*-]+/g)) {
     assert.ok(path.includes("node_modules") || globSync(path, { cwd: root }).length > 0, `no file ${path}`);
   }

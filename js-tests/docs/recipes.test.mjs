@@ -16,12 +16,15 @@ test("OpenTelemetry: a span for each attempt, under the caller's span", async (t
   const provider = new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] });
   const storage = new AsyncLocalStorage();
   trace.setGlobalTracerProvider(provider);
-  context.setGlobalContextManager({ active: () => storage.getStore() ?? ROOT_CONTEXT });
+  context.setGlobalContextManager({
+    active: () => storage.getStore() ?? ROOT_CONTEXT,
+    with: (active, work) => storage.run(active, work),
+  });
   const { client } = await importRecipe("docs/observability.md", "OpenTelemetry spans");
   const server = await serve(t, reply(429, { error: { code: "slow_down" } }, { "x-request-id": "req-1" }), reset, ok);
 
   const parent = trace.getTracer("test").startSpan("page");
-  const { history } = await storage.run(trace.setSpan(ROOT_CONTEXT, parent), () =>
+  const { history } = await context.with(trace.setSpan(ROOT_CONTEXT, parent), () =>
     client.send(`${server.url}/rooms?key=secret`, quick),
   );
   await provider.forceFlush();

@@ -11,7 +11,8 @@ const HOSTS = {
 };
 
 function hostOf({ code }) {
-  if (/resilient-fetch\/workers|cloudflare:|DurableObject|ExportedHandler|ExecutionContext/.test(code)) return "workers";
+  if (/resilient-fetch\/workers|cloudflare:|DurableObject|ExportedHandler|ExecutionContext/.test(code))
+    return "workers";
   return /ServiceWorkerGlobalScope|ExtendableEvent/.test(code) ? "serviceWorker" : "web";
 }
 

@@ -90,7 +90,9 @@ test("Try again does nothing until the server's wait is over", async (t) => {
 });
 
 test("text stays text, and the theme applies, under a strict policy", async (t) => {
-  const headers = { "content-security-policy": "default-src 'self'; img-src data:; require-trusted-types-for 'script'" };
+  const headers = {
+    "content-security-policy": "default-src 'self'; img-src data:; require-trusted-types-for 'script'",
+  };
   const page = await open(t, { headers });
   const markup = "<b>bold</b>";
   await page.evaluate(`element.messages = { "button.check_status": "${markup}" }`);

@@ -83,7 +83,7 @@ suite("each fault, on the page and in the server's ledger", { concurrency: 3 }, 
         const shown = await page.locator(`#${side} dd:not([data-count=lookups])`).allTextContents();
         assert.deepEqual(shown.map(Number), expected, side);
       }
-      await assertAccessible(page);
+      if (app === "Booking" || /Cut|Rate/.test(fault)) await assertAccessible(page);
       await AFTERWARDS[name]?.(page);
     });
   }

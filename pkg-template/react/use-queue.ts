@@ -17,10 +17,11 @@ function storeOf(queue: JobList): { subscribe(onChange: () => void): () => void;
   let view = LOADING;
   function subscribe(onChange: () => void): () => void {
     const jobs = new Map<string, QueuedStatus>();
-    let early: QueuedStatus[] | undefined = [];
-    let isCurrent = true;
-    const apply = (changes: QueuedStatus[], error?: unknown): void => {
-      for (const status of changes) {
+    let changes: QueuedStatus[] = [];
+    let [isRead, isCurrent] = [false, true];
+    const apply = (error?: unknown): void => {
+      if (!isCurrent) return;
+      for (const status of changes.splice(0)) {
         if (status.removed) jobs.delete(status.jobId);
         else jobs.set(status.jobId, status);
       }
@@ -28,10 +29,13 @@ function storeOf(queue: JobList): { subscribe(onChange: () => void): () => void;
       onChange();
     };
     const onRead = (listed: QueuedStatus[], error?: unknown): void => {
-      if (isCurrent) apply([...listed, ...early!], error);
-      early = undefined;
+      [isRead, changes] = [true, [...listed, ...changes]];
+      apply(error);
     };
-    const unsubscribe = queue.subscribe((status) => (early ? early.push(status) : apply([status])));
+    const unsubscribe = queue.subscribe((status) => {
+      // A sign-out removes every job in one go, which should be one render.
+      if (changes.push(status) === 1 && isRead) queueMicrotask(apply);
+    });
     queue.list().then(onRead, (error: unknown) => onRead([], error));
     return () => {
       isCurrent = false;

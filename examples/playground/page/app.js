@@ -55,9 +55,10 @@ function start() {
   status.job = current.job.job;
   document.querySelector("#idle").hidden = hint.hidden = true;
   render();
-  void naive.follow(sendNaively(run, naive, (key) => run.signal.aborted || say(line, key)));
-  void resilient.follow(current.job.send());
-  sections[1].scrollIntoView({ block: "nearest" });
+  void naive.follow(() => sendNaively(run, naive, (key) => run.signal.aborted || say(line, key)));
+  void resilient.follow(current.job.send);
+  // On a phone the two sides are stacked under the form.
+  if (sections[1].offsetTop > sections[0].offsetTop) sections[0].scrollIntoView();
 }
 
 form.addEventListener("submit", (event) => {
@@ -67,8 +68,8 @@ form.addEventListener("submit", (event) => {
 
 status.addEventListener("resilient-next", ({ detail: { next } }) => {
   const { job, panels } = current;
-  if (next === "check_status") void panels[1].follow(job.check());
-  else if (next === "try_later" || next === "regenerate") void panels[1].follow(job.send());
+  if (next === "check_status") void panels[1].follow(job.check);
+  else if (next === "try_later" || next === "regenerate") void panels[1].follow(job.send);
   else if (next === "fix_request") form.querySelector("[data-kind]:not([hidden]) input").focus();
   else hint.hidden = false;
 });

@@ -4,4 +4,4 @@ export const DEADLINE_MS = 8000;
 export const ATTEMPT_TIMEOUT_MS = 2000;
 export const MAX_ATTEMPTS = 4;
 export const WAIT_MS = 400;
-export const OFFLINE_MS = 3000;
+export const OFFLINE_MS = 4000;

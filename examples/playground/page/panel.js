@@ -18,8 +18,6 @@ export class Panel {
     this.#section = section;
     this.#signal = signal;
     this.api = `/api/${section.id}-${id}/${fault}`;
-    this.timeline = new Timeline(section.querySelector("ol"));
-    this.showAnswer("");
   }
 
   /** @param {string} answer */
@@ -28,20 +26,22 @@ export class Panel {
   }
 
   /**
-   * Keeps the panel up to date until `work` ends, or another run begins.
-   * @param {Promise<unknown>} work
+   * Starts afresh, and keeps the panel up to date until `work` ends or another run begins.
+   * @param {() => Promise<unknown>} work
    */
   async follow(work) {
     this.#section.dataset.progress = "running";
+    this.timeline = new Timeline(this.#section.querySelector("ol"));
+    this.showAnswer("");
     const timers = [setInterval(() => this.draw(), 50), setInterval(() => this.#readLedger(), 300)];
-    await work.finally(() => timers.forEach(clearInterval));
+    await work().finally(() => timers.forEach(clearInterval));
     this.draw();
     await this.#readLedger();
     if (!this.#signal.aborted) this.#section.dataset.progress = "done";
   }
 
   draw() {
-    if (!this.#signal.aborted) this.timeline.draw();
+    if (!this.#signal.aborted) this.timeline?.draw();
   }
 
   async #readLedger() {

@@ -35,13 +35,18 @@ export function prepareJob({ kind, request, signal }, panel) {
     }
   }
 
-  function book() {
+  async function book() {
     if (navigator.onLine) return client.send(url, { ...request, jobId, lookup, signal });
     // A real app would use indexedDbStore, so that the booking outlives the tab.
     const queue = new RecoveryQueue({ client, store: memoryStore(), owner: null });
     queue.start();
-    signal.addEventListener("abort", queue.stop);
-    return queue.send(url, { ...request, jobId, lookup });
+    const ended = new Promise((resolve) => {
+      job.subscribe(({ state }) => state === "pending" || resolve());
+      signal.addEventListener("abort", resolve);
+    });
+    await queue.add(url, { ...request, jobId, lookup });
+    await ended;
+    return queue.stop();
   }
 
   return { job, send: kind === "chat" ? chat : book, check: () => client.check(jobId, { lookup, signal }) };

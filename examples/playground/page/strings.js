@@ -33,9 +33,9 @@ const STRINGS = {
   "about.none": ["The server works.", "Máy chủ hoạt động bình thường.", "เซิร์ฟเวอร์ทำงานปกติ"],
   "about.input": ["The server answers 400.", "Máy chủ trả về 400.", "เซิร์ฟเวอร์ตอบ 400"],
   "about.rate": [
-    "The server answers 429 with Retry-After for 3 s.",
-    "Máy chủ trả về 429 kèm Retry-After trong 3 giây.",
-    "เซิร์ฟเวอร์ตอบ 429 พร้อม Retry-After นาน 3 วินาที",
+    "The server answers 429 with Retry-After for 4 s.",
+    "Máy chủ trả về 429 kèm Retry-After trong 4 giây.",
+    "เซิร์ฟเวอร์ตอบ 429 พร้อม Retry-After นาน 4 วินาที",
   ],
   "about.quota": [
     "The server answers 429 with insufficient_quota.",
@@ -54,9 +54,9 @@ const STRINGS = {
   ],
   "about.cut": ["The first answer stops part way.", "Câu trả lời đầu tiên bị ngắt giữa chừng.", "คำตอบแรกขาดกลางคัน"],
   "about.offline": [
-    "The page acts as if it had no network for 3 s.",
-    "Trang giả lập mất mạng trong 3 giây.",
-    "หน้านี้จำลองการออฟไลน์นาน 3 วินาที",
+    "The page acts as if it had no network for 4 s.",
+    "Trang giả lập mất mạng trong 4 giây.",
+    "หน้านี้จำลองการออฟไลน์นาน 4 วินาที",
   ],
 
   naive: ["A naive retry loop", "Vòng lặp thử lại đơn giản", "ลูปลองใหม่แบบง่าย"],
