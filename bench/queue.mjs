@@ -40,7 +40,7 @@ export default async function benchQueue() {
   return { drain1000Ms, drain10000Ms, ratio: drain10000Ms / drain1000Ms };
 }
 
-if (import.meta.url === pathToFileURL(process.argv[1]).href) {
+if (import.meta.url === pathToFileURL(process.argv[1] ?? "").href) {
   const { drain1000Ms, drain10000Ms, ratio } = await benchQueue();
   console.log(`1,000 jobs: ${drain1000Ms.toFixed(0)} ms; 10,000 jobs: ${drain10000Ms.toFixed(0)} ms`);
   console.log(`${ratio.toFixed(1)} times as long (the target is at most 12)`);

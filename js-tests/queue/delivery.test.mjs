@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { runModule } from "../support/child.mjs";
 import { assertHas, rejection, until } from "../support/expect.mjs";
 import { hang, ok, reply, reset, serve, withLookup } from "../support/server.mjs";
 import { bodies, ended, held, methods, openQueue, post, skipTime } from "./setup.mjs";
@@ -354,4 +355,17 @@ test("three queues on one store send each job once, and all see it end", async (
   await Promise.all(ids.map((id) => queue.add(server.url, post(id))));
   await until(() => tabs.every((done) => done.size === ids.length));
   assert.deepEqual(bodies(server).toSorted(), ids.toSorted());
+});
+
+test("a started queue keeps Node alive through a backoff, and lets it exit when no job is pending", async (t) => {
+  const server = await serve(t, reply(429), ok);
+  const printed = await runModule(`
+    import { ResilientFetch } from "resilient-fetch";
+    import { memoryStore, RecoveryQueue } from "resilient-fetch/queue";
+    const [client, onSuccess] = [new ResilientFetch({ maxAttempts: 1 }), ({ attempts }) => console.log(\`\${attempts}\`)];
+    const queue = new RecoveryQueue({ client, store: memoryStore(), owner: null, backoff: { baseMs: 300 }, onSuccess });
+    queue.start();
+    await queue.add("${server.url}", { method: "POST" });
+  `);
+  assert.equal(printed, "2");
 });
