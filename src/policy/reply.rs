@@ -36,7 +36,8 @@ pub fn reply(outcome: &Outcome, upstream_status: Option<u16>, upstream_headers: 
     let body_lost = matches!(reason, Some(Reason::Incomplete | Reason::TooLarge));
     let forwarded = upstream_status.filter(|code| (200..600).contains(code)).filter(|code| match state {
         State::Succeeded => !body_lost,
-        State::Pending => streaming || *code == 202,
+        // A 409 keeps the layer above asking, where a 202 would end its call.
+        State::Pending => streaming || matches!(code, 202 | 409),
         State::Failed => outcome.fallback || *code >= 400,
         State::Unknown | State::Cancelled => false,
     });
@@ -57,6 +58,9 @@ pub fn reply(outcome: &Outcome, upstream_status: Option<u16>, upstream_headers: 
         if let Some(text) = text.as_deref().and_then(identifier) {
             add(name, &text);
         }
+    }
+    if outcome.possibly_billed > 0 {
+        add("x-job-possibly-billed", &digits(outcome.possibly_billed.into()));
     }
     if let Some(retry_at) = status.retry_at.filter(|retry_at| *retry_at > wall) {
         add("retry-after", &digits(round_up((retry_at - wall) / 1000.0) as u64));
