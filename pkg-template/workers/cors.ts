@@ -1,0 +1,7 @@
+/** For `Access-Control-Allow-Headers`: what a client sends with `attemptHeaders: true`. Add your own, such as `content-type`. */
+export const CORS_ALLOW_HEADERS: string = "idempotency-key, x-job-id, x-attempt, x-max-attempts, x-deadline-ms";
+
+/** For `Access-Control-Expose-Headers`: what a client reads from `toResponse`, `proxy` and `idempotent`. */
+export const CORS_EXPOSE_HEADERS: string =
+  "x-job-state, x-job-reason, x-job-attempts, x-job-provider-code, x-job-possibly-billed, x-job-fallback, " +
+  "x-request-id, x-should-retry, retry-after, retry-after-ms, date, idempotent-replayed";

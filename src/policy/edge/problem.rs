@@ -1,0 +1,74 @@
+//! The answers that a Worker gives in its own name, as RFC 9457 problems.
+//!
+//! CORS may hide the headers, so each status and wording must lead `classify` to the same verdict without them.
+
+use crate::policy::vocabulary::{Reason, State};
+use alloc::string::String;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub status: u16,
+    pub title: &'static str,
+    pub detail: String,
+    /// What is known of the job, if anything is.
+    pub state: Option<State>,
+    pub reason: Option<Reason>,
+    /// Asking again cannot change the answer.
+    pub is_final: bool,
+}
+
+impl Problem {
+    pub fn refusal(status: u16, reason: Reason, title: &'static str, detail: &str) -> Problem {
+        Problem { reason: Some(reason), is_final: true, ..Problem::of(status, State::Failed, title, detail) }
+    }
+
+    pub fn bad_key() -> Problem {
+        let detail = "The Idempotency-Key header must be 1 to 255 printable ASCII characters.";
+        Problem::refusal(400, Reason::InvalidRequest, "Idempotency-Key is missing or not valid", detail)
+    }
+
+    pub fn other_payload() -> Problem {
+        let detail = "This Idempotency-Key was first sent with a different method, URL or body.";
+        Problem::refusal(422, Reason::KeyConflict, "Idempotency-Key is already used", detail)
+    }
+
+    pub fn running(status: u16) -> Problem {
+        let detail = "The request with this Idempotency-Key is still being processed.";
+        Problem::of(status, State::Pending, "A request is outstanding for this Idempotency-Key", detail)
+    }
+
+    pub fn doubtful() -> Problem {
+        let detail = "The handler failed or was cut off. It may have acted, so it will not be run again.";
+        let problem = Problem::of(502, State::Unknown, "The result is not known", detail);
+        Problem { reason: Some(Reason::ServerError), is_final: true, ..problem }
+    }
+
+    /// Not a refusal: a browser's earlier copy of the same request may have run.
+    pub fn no_ledger() -> Problem {
+        let detail = "The ledger could not be reached, so nothing was run for this request.";
+        let problem = Problem::of(502, State::Unknown, "The result is not known", detail);
+        Problem { reason: Some(Reason::Network), ..problem }
+    }
+
+    /// It has no state: `failed` would be a verdict, and the request may still be on its way.
+    pub fn absent() -> Problem {
+        let detail = "It has not arrived, was refused, or has expired.";
+        Problem { state: None, ..Problem::of(404, State::Unknown, "No request is on record", detail) }
+    }
+
+    fn of(status: u16, state: State, title: &'static str, detail: &str) -> Problem {
+        Problem { status, title, detail: detail.into(), state: Some(state), reason: None, is_final: false }
+    }
+
+    pub fn headers(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        [
+            Some(("content-type", "application/problem+json")),
+            Some(("cache-control", "no-store")),
+            self.state.map(|state| ("x-job-state", state.word())),
+            self.reason.map(|reason| ("x-job-reason", reason.word())),
+            self.is_final.then_some(("x-should-retry", "false")),
+        ]
+        .into_iter()
+        .flatten()
+    }
+}
