@@ -1,0 +1,49 @@
+// Workers that the tests write inline, and ways to call them.
+
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { connect } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { startWorkerd, worker } from "../support/workerd.mjs";
+
+const PRELUDE = `
+  import { env } from "cloudflare:workers";
+  import { ResilientFetch, toResponse } from "resilient-fetch";
+  import { consumeBatch, fleet, idempotent, proxy, FleetCoordinator, JobLedger } from "resilient-fetch/workers";
+  export { FleetCoordinator, JobLedger };
+  const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+`;
+
+export const sqlite = (className, scriptName) => ({ className, scriptName, useSQLite: true });
+
+/** A worker whose source may use the package's exports, `env` and `sleep` without importing them. */
+export const edgeWorker = (source, options) => worker(PRELUDE + source, options);
+
+export const startWorker = async (t, source, options, shared) =>
+  startWorkerd(t, [await edgeWorker(source, options)], shared);
+
+/** Options under which a second workerd finds the first one's data. */
+export function persisted() {
+  const resourcePersistencePath = mkdtempSync(join(tmpdir(), "resilient-fetch-"));
+  process.on("exit", () => rmSync(resourcePersistencePath, { recursive: true, force: true }));
+  return { resourcePersistencePath };
+}
+
+/** Sends a request on its own socket. `vanish()` resets it, which is what makes workerd drop the call's work. */
+export async function rawRequest(url, { method = "GET", headers = {}, body = "" } = {}) {
+  const { hostname, port, pathname, search } = new URL(url);
+  const socket = connect(Number(port), hostname).on("error", () => {});
+  await once(socket, "connect");
+  const all = { host: hostname, "content-length": Buffer.byteLength(body), ...headers };
+  const lines = Object.entries(all).map(([name, value]) => `${name}: ${value}\r\n`);
+  socket.write(`${method} ${pathname}${search} HTTP/1.1\r\n${lines.join("")}\r\n${body}`);
+  return { socket, vanish: () => socket.resetAndDestroy() };
+}
+
+export const headersOf = (response) => Object.fromEntries(response.headers);
+
+/** A small seeded generator of numbers in [0, 1). */
+export function seeded(seed) {
+  return () => (seed = (Math.imul(seed, 1_664_525) + 1_013_904_223) >>> 0) / 2 ** 32;
+}
