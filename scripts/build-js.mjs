@@ -1,20 +1,29 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { build } from "esbuild";
-import { packBytes } from "./inline-wasm.mjs";
+import { pack } from "./pack-wasm.mjs";
 import { root, run } from "./shell.mjs";
 
 const source = join(root, "pkg-template");
 const ENTRIES = ["index", "queue", "workers", "react", "element"];
 
+/** @type {(name: string) => Buffer} */
+const readWasm = (name) => readFileSync(join(root, `build/wasm/${name}.wasm`));
+
+/** @type {Map<string, string>} */
+const packed = new Map();
+
 /** How each build gets at a wasm module, as the source of `#wasm/<name>`. */
 const LOADERS = {
   /** @param {string} name */
   inline(name) {
-    const { packed, table } = packBytes(readFileSync(join(root, `build/wasm/${name}.wasm`)));
+    const wasm = readWasm(name);
+    if (!packed.has(name)) packed.set(name, pack(wasm));
     return `import { instantiateInline } from "./core/inline.js";
-      export default (imports) => instantiateInline("${packed}", ${JSON.stringify(table)}, imports);`;
+      export default (imports) => instantiateInline("${packed.get(name)}", ${wasm.length}, imports);`;
   },
+  /** @param {string} name */
+  javascript: (name) => `${readFileSync(join(root, `build/wasm/${name}.js`), "utf8")}\nexport default instantiate;`,
   /**
    * Workers may not compile bytes, but they can import a module.
    * @param {string} name
@@ -38,27 +47,31 @@ const linkModules = (loader) => ({
 });
 
 /** @type {(folder: string, format: "esm" | "cjs", loader: (name: string) => string) => Promise<unknown>} */
-const bundle = (folder, format, loader) =>
-  build({
+function bundle(folder, format, loader) {
+  const isJavascript = loader === LOADERS.javascript;
+  return build({
     absWorkingDir: source,
-    entryPoints: ENTRIES.map((name) => `${name}.ts`),
+    entryPoints: ENTRIES.filter((name) => !isJavascript || name !== "workers").map((name) => `${name}.ts`),
     outdir: join(root, "dist", folder),
     bundle: true,
+    minify: isJavascript,
     format,
     platform: format === "cjs" ? "node" : "neutral",
     target: "es2022",
     external: ["react", "cloudflare:*", "*.wasm"],
+    define: { UNPACKER_BASE64: JSON.stringify(readWasm("unpack").toString("base64")) },
     plugins: [linkModules(loader)],
   });
+}
 
 export async function buildJs() {
   run(process.execPath, ["node_modules/typescript/bin/tsc", "--outDir", "dist/esm"], { quiet: true });
   cpSync(join(root, "dist/esm"), join(root, "dist/cjs"), { recursive: true });
   writeFileSync(join(root, "dist/cjs/package.json"), '{ "type": "commonjs" }\n');
-  cpSync(join(root, "build/wasm"), join(root, "dist/workerd"), { recursive: true });
-  await Promise.all([
-    bundle("esm", "esm", LOADERS.inline),
-    bundle("cjs", "cjs", LOADERS.inline),
-    bundle("workerd", "esm", LOADERS.imported),
-  ]);
+  for (const format of /** @type {const} */ (["esm", "cjs"])) {
+    await bundle(format, format, LOADERS.inline);
+    await bundle(`${format}/no-wasm`, format, LOADERS.javascript);
+  }
+  await bundle("workerd", "esm", LOADERS.imported);
+  for (const name of packed.keys()) writeFileSync(join(root, `dist/workerd/${name}.wasm`), readWasm(name));
 }

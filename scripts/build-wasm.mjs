@@ -4,7 +4,10 @@ import { root, run } from "./shell.mjs";
 const TARGET = "wasm32-unknown-unknown";
 
 /** Each is a Cargo feature. */
-const MODULES = ["client", "queue", "edge"];
+const MODULES = ["client", "queue", "edge", "unpack"];
+
+/** Those that a page may need, and so that the no-wasm entries hold as JavaScript. */
+const FOR_PAGES = ["client", "queue"];
 
 /** Nothing recurses deeper than the values that the bridge copies in, and an overflow traps. */
 const STACK_BYTES = 65_536;
@@ -12,23 +15,38 @@ const STACK_BYTES = 65_536;
 /** Copy a struct with one instruction, not a word at a time. */
 const COMPACT_COPIES = ["memcpy", "memmove", "memset"].map((kind) => `-Cllvm-args=--max-store-${kind}=1`);
 
+const SHRINK = [
+  "-Oz",
+  "--one-caller-inline-max-function-size=0",
+  "--zero-filled-memory",
+  "--strip-debug",
+  "--strip-producers",
+];
+
+/** @type {(tool: string, args: string[]) => void} */
+const binaryen = (tool, args) => run(process.execPath, [`node_modules/binaryen/bin/${tool}`, ...args], { quiet: true });
+
+/** @type {(name: string) => string} */
+function compile(name) {
+  // A folder each, or every build would undo the last one's.
+  const targetDir = join(root, "target/wasm", name);
+  const profile = ["--quiet", "--release", "--locked", "--target", TARGET, "--target-dir", targetDir];
+  const crate = ["--lib", "--crate-type", "cdylib", "--no-default-features", "--features", name];
+  run("cargo", ["rustc", ...profile, ...crate, "--", `-Clink-arg=-zstack-size=${STACK_BYTES}`, ...COMPACT_COPIES], {
+    quiet: true,
+  });
+  return join(targetDir, TARGET, "release/resilient_fetch.wasm");
+}
+
 export function buildWasm() {
   for (const name of MODULES) {
-    // A folder each, or every build would undo the last one's.
-    const targetDir = join(root, "target/wasm", name);
-    const crate = ["--lib", "--crate-type", "cdylib", "--no-default-features", "--features", name];
-    const link = ["--", `-Clink-arg=-zstack-size=${STACK_BYTES}`, ...COMPACT_COPIES];
-    run(
-      "cargo",
-      ["rustc", "--quiet", "--release", "--locked", "--target", TARGET, "--target-dir", targetDir, ...crate, ...link],
-      { quiet: true },
-    );
-    const compiled = join(targetDir, TARGET, "release/resilient_fetch.wasm");
-    const shrink = ["-Oz", "--one-caller-inline-max-function-size=0", "--zero-filled-memory", "--strip-debug", "--strip-producers", "--strip-target-features"];
-    run(
-      process.execPath,
-      ["node_modules/binaryen/bin/wasm-opt", compiled, ...shrink, "-o", `build/wasm/${name}.wasm`],
-      { quiet: true },
-    );
+    const output = `build/wasm/${name}`;
+    binaryen("wasm-opt", [compile(name), ...SHRINK, "--strip-target-features", "-o", `${output}.wasm`]);
+    if (!FOR_PAGES.includes(name)) continue;
+    const features = ["--enable-bulk-memory", "--enable-bulk-memory-opt", "--enable-nontrapping-float-to-int"];
+    const lower = ["--llvm-nontrapping-fptoint-lowering", "--signext-lowering"];
+    binaryen("wasm-opt", [`${output}.wasm`, ...features, ...lower, "-o", `${output}.lowered.wasm`]);
+    // With any optimisation, wasm2js aborts on an unaligned store.
+    binaryen("wasm2js", [`${output}.lowered.wasm`, ...features, "--emscripten", "-O0", "-o", `${output}.js`]);
   }
 }

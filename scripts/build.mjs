@@ -37,6 +37,6 @@ const js = hashOf(
   "tsconfig.json",
   "package-lock.json",
   "scripts/build-js.mjs",
-  "scripts/inline-wasm.mjs",
+  "scripts/pack-wasm.mjs",
 );
 await rebuild("dist", js, async () => (await import("./build-js.mjs")).buildJs());

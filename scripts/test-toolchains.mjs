@@ -1,6 +1,7 @@
 // The slow tests: the packed package in real bundlers, frameworks and test runners, and installed as a user would.
+// Then the core tests once more, on the no-wasm entries.
 
-import { installPackages, installPacked, installPrograms } from "./setup.mjs";
+import { CHROMIUM, installPackages, installPacked, installPrograms } from "./setup.mjs";
 import { run } from "./shell.mjs";
 
 const files = process.argv.slice(2);
@@ -8,8 +9,13 @@ const files = process.argv.slice(2);
 await import("./build.mjs");
 installPackages("js-tests");
 installPackages("toolchains");
-installPrograms({ chromium: ["chromium", "chromium-browser", "google-chrome"] });
-installPacked("toolchains");
+installPrograms(CHROMIUM);
+installPacked("toolchains", "js-tests", "examples");
 
 const options = ["--test", "--test-concurrency=1", "--test-timeout=900000", "--test-reporter=spec"];
 run(process.execPath, [...options, ...(files.length > 0 ? files : ["toolchains/*.test.mjs"])]);
+
+if (files.length === 0) {
+  const again = ["js-tests/{core,protection,streams}/*.test.mjs", "js-tests/queue/{delivery,restarts}.test.mjs"];
+  run(process.execPath, ["--import", "./js-tests/support/use-no-wasm.mjs", ...options, ...again]);
+}

@@ -86,13 +86,16 @@ const html = (headers) =>
 const script = (source) => reply(200, source, { "content-type": "text/javascript" });
 
 /** The page posts its results back, so a browser needs no remote control. */
-async function checkBrowser(t, visit) {
-  const source = await bundle(`${importScenarios}
+async function checkBrowser(t, visit, headers, alias) {
+  const source = await bundle(
+    `${importScenarios}
     const results = await runScenarios(location.origin, location.hash.slice(1));
-    await fetch("/report", { method: "POST", body: JSON.stringify(results) });`);
+    await fetch("/report", { method: "POST", body: JSON.stringify(results) });`,
+    { alias },
+  );
   const report = Promise.withResolvers();
   const pages = {
-    "": html(),
+    "": html(headers),
     "page.js": script(source),
     report: (call, response) => (report.resolve(JSON.parse(call.body)), response.end()),
   };
@@ -103,8 +106,9 @@ async function checkBrowser(t, visit) {
   );
 }
 
-test("the core scenarios pass in Chromium", (t) =>
-  checkBrowser(t, async (url) => (await (await launchChromium(t)).newPage()).goto(url)));
+const visitInChromium = (t) => async (url) => (await (await launchChromium(t)).newPage()).goto(url);
+
+test("the core scenarios pass in Chromium", (t) => checkBrowser(t, visitInChromium(t)));
 
 test("the core scenarios pass in Firefox", (t) =>
   checkBrowser(t, async (url) => {
@@ -134,8 +138,8 @@ test("the core scenarios pass in Firefox", (t) =>
   }));
 
 /** Opens a page whose script has put the package on `window.api`. */
-async function openPage(t, headers, entry = "resilient-fetch") {
-  const source = await bundle(`import * as api from "${entry}"; window.api = api;`);
+async function openPage(t, headers) {
+  const source = await bundle('import * as api from "resilient-fetch"; window.api = api;');
   const site = await serve(t, (call, response) =>
     (call.url === "/page.js" ? script(source) : html(headers))(call, response),
   );
@@ -167,3 +171,11 @@ test("under script-src 'self', the error names the cure", async (t) => {
     /wasm-unsafe-eval/,
   );
 });
+
+test("under script-src 'self', the no-wasm entry passes the core scenarios in Chromium", (t) =>
+  checkBrowser(
+    t,
+    visitInChromium(t),
+    { "content-security-policy": "script-src 'self'" },
+    { "resilient-fetch": "resilient-fetch/no-wasm" },
+  ));

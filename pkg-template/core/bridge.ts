@@ -12,6 +12,16 @@ const enum Atom {
   Opaque,
 }
 
+const enum Kind {
+  False,
+  True,
+  Word,
+  Text,
+  Utf8,
+  Object,
+  List,
+}
+
 // What is copied in is bounded, as much of it comes from servers.
 const MAX_DEPTH = 9;
 const MAX_VALUES_PER_DEPTH = 4096;
@@ -42,14 +52,14 @@ export interface Core {
 
 export function connect(instantiate: (imports: WebAssembly.Imports) => WebAssembly.Exports): Core {
   const words = new Map<number, string>();
-  const budgets = new Uint32Array(MAX_DEPTH + 1);
+  let spent: number[] = [];
   const parents: unknown[] = [];
   let open: unknown;
-  let key: string | undefined;
   let view = new Uint8Array();
 
-  // Growing the memory detaches the old view.
-  const memory = (): Uint8Array => (view.length ? view : (view = new Uint8Array(wasm.memory.buffer)));
+  // Growing the memory replaces its buffer.
+  const memory = (): Uint8Array =>
+    view.buffer === wasm.memory.buffer ? view : (view = new Uint8Array(wasm.memory.buffer));
   const slice = (address: number, length: number): Uint8Array => memory().subarray(address, address + length);
   const ascii = (address: number, length: number): string =>
     String.fromCharCode.apply(null, slice(address, length) as unknown as number[]);
@@ -61,10 +71,9 @@ export function connect(instantiate: (imports: WebAssembly.Imports) => WebAssemb
     return text;
   }
 
-  function put(value: unknown): void {
-    if (key === undefined) (open as unknown[]).push(value);
-    else (open as Record<string, unknown>)[key] = value;
-    key = undefined;
+  function put(key: number, keyLength: number, value: unknown): void {
+    if (keyLength) (open as Record<string, unknown>)[word(key, keyLength)] = value;
+    else (open as unknown[]).push(value);
   }
 
   function pushText(text: string): void {
@@ -97,29 +106,30 @@ export function connect(instantiate: (imports: WebAssembly.Imports) => WebAssemb
 
   /** Each depth has its own budget, so that a huge value cannot crowd out the fields beside it. */
   function spend(depth: number, wanted: number): number {
-    const granted = Math.min(wanted, budgets[depth]!);
-    budgets[depth]! -= granted;
+    const granted = Math.min(wanted, MAX_VALUES_PER_DEPTH - (spent[depth] ??= 0));
+    spent[depth] += granted;
     return granted;
   }
 
   function pushWhole(value: unknown): void {
-    budgets.fill(MAX_VALUES_PER_DEPTH);
+    spent = [0, 0, 0];
     push(value, 0);
   }
 
   const wasm = instantiate({
     host: {
-      key: (address: number, length: number) => void (key = word(address, length)),
       put_number: put,
-      put_flag: (flag: number) => put(flag !== 0),
-      put_word: (address: number, length: number) => put(word(address, length)),
-      put_text: (address: number, length: number) => put(ascii(address, length)),
-      put_utf8: (address: number, length: number) => put(decodeUtf8(slice(address, length))),
-      open(isList: number) {
-        const child = isList ? [] : {};
-        put(child);
-        parents.push(open);
-        open = child;
+      put(key: number, keyLength: number, kind: Kind, address: number, length: number) {
+        if (kind === Kind.Word) put(key, keyLength, word(address, length));
+        else if (kind === Kind.Text) put(key, keyLength, ascii(address, length));
+        else if (kind === Kind.Utf8) put(key, keyLength, decodeUtf8(slice(address, length)));
+        else if (kind <= Kind.True) put(key, keyLength, kind === Kind.True);
+        else {
+          const child = kind === Kind.List ? [] : {};
+          put(key, keyLength, child);
+          parents.push(open);
+          open = child;
+        }
       },
       close: () => void (open = parents.pop()),
       push_json: (address: number, length: number) => pushWhole(parseJson(slice(address, length))),

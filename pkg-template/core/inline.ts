@@ -1,24 +1,39 @@
-/** Compiles bytes that scripts/inline-wasm.mjs packed as ASCII: one character for each common byte, two for the rest. */
-export function instantiateInline(
-  packed: string,
-  table: readonly number[],
-  imports: WebAssembly.Imports,
-): WebAssembly.Exports {
-  const bytes = new Uint8Array(packed.length);
-  let length = 0;
-  for (let index = 0; index < packed.length;) {
-    let code = packed.charCodeAt(index++) - 35;
-    if (code < 0) code = (code + 4) * 92 + packed.charCodeAt(index++) - 35;
-    bytes[length++] = table[code]!;
-  }
-  let module: WebAssembly.Module;
+/** src/web/unpack.rs, put here by scripts/build-js.mjs. */
+declare const UNPACKER_BASE64: string;
+
+/** How far the unpacker's output lies from its input. */
+const SPACE = 1 << 18;
+
+interface Unpacker {
+  memory: WebAssembly.Memory;
+  unpacker(): number;
+  unpack(address: number, length: number): void;
+}
+
+function fromBase64(base64: string): Uint8Array<ArrayBuffer> {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
+  return bytes;
+}
+
+function instantiate(bytes: Uint8Array<ArrayBuffer>, imports: WebAssembly.Imports): WebAssembly.Exports {
   try {
-    module = new WebAssembly.Module(bytes.subarray(0, length));
+    return new WebAssembly.Instance(new WebAssembly.Module(bytes), imports).exports;
   } catch (cause) {
     throw new Error(
-      "resilient-fetch could not compile WebAssembly. Add 'wasm-unsafe-eval' to script-src in the Content-Security-Policy.",
+      "resilient-fetch could not compile WebAssembly. Add 'wasm-unsafe-eval' to the CSP's script-src, or import resilient-fetch/no-wasm.",
       { cause },
     );
   }
-  return new WebAssembly.Instance(module, imports).exports;
+}
+
+/** Starts a module of `length` bytes that scripts/pack-wasm.mjs packed. */
+export function instantiateInline(packed: string, length: number, imports: WebAssembly.Imports): WebAssembly.Exports {
+  const tool = instantiate(fromBase64(UNPACKER_BASE64), {}) as unknown as Unpacker;
+  const address = tool.unpacker();
+  const space = new Uint8Array(tool.memory.buffer, address);
+  space.set(fromBase64(packed));
+  tool.unpack(address, length);
+  return instantiate(space.subarray(SPACE, SPACE + length), imports);
 }

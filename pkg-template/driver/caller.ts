@@ -49,7 +49,7 @@ export class Caller {
   /** As it stands: `pending` while a stream is arriving. */
   readonly outcome = (): Outcome => {
     if (!this.#outcome) {
-      const outcome = { possiblyBilled: 0, ...this.#worded(this.#latest!), history: this.#history };
+      const outcome = { possiblyBilled: 0, ...this.#worded(this.#latest!), history: Object.freeze(this.#history) };
       this.#outcome = Object.freeze(Object.defineProperty(outcome, "response", { value: this.response })) as Outcome;
     }
     return this.#outcome;
@@ -110,7 +110,7 @@ export class Caller {
     if (answer === "events" && this.call.mode === "stream") this.events = this.#reader = feed!.reader(this.failure);
     else if (response && feed && hasBody(response)) {
       const body = feed.contents() ?? streamOf((this.#reader = feed.reader(this.failure)), () => this.leave());
-      this.response = withBody(response, body, { outcome: this.outcome, rethrow: () => this.#reader?.rethrow() });
+      this.response = withBody(response, body, this.outcome, this.#reader);
     } else if (response) this.response = link(response, this.outcome);
     this.#outcome = undefined;
     this.onDelivered(delivery);
@@ -130,6 +130,6 @@ export class Caller {
   }
 
   #worded(bare: BareStatus): Status {
-    return { ...bare, message: messageFor(bare, this.call.options), jobId: this.#jobId } as Status;
+    return Object.assign({ jobId: this.#jobId, message: messageFor(bare, this.call.options) }, bare) as Status;
   }
 }

@@ -1,6 +1,8 @@
 import { concat } from "./body.js";
 import type { Chunk } from "./exchange.js";
 
+const NOTHING: Chunk = { bytes: new Uint8Array() };
+
 interface Link {
   readonly chunk: Chunk;
   /** The bytes up to and including this chunk. */
@@ -13,7 +15,7 @@ interface Link {
  * freed when the last of them has passed it.
  */
 export class Feed {
-  #tail: Link = { chunk: { bytes: new Uint8Array() }, end: 0, next: undefined };
+  #tail: Link = { chunk: NOTHING, end: 0, next: undefined };
   #start: Link | undefined = this.#tail;
   /** How far the fastest reader has come. */
   taken = 0;
@@ -102,6 +104,12 @@ export class FeedReader {
     }
     if (this.#link && feed.whole) return undefined;
     throw this.#failure();
+  }
+
+  async rest(): Promise<Uint8Array> {
+    const chunks: Uint8Array[] = [];
+    for (let chunk; (chunk = await this.read());) chunks.push(chunk.bytes);
+    return chunks.length === 1 ? chunks[0]! : concat(chunks);
   }
 
   rethrow(): void {

@@ -27,18 +27,23 @@ function headersOfPlace(place: Place | undefined, route: Route): HeaderMap | und
   return key === undefined ? place?.headers : { ...place!.headers, authorization: `Bearer ${key.trim()}` };
 }
 
-export function attemptRequest(
-  call: Call,
-  place: Place | undefined,
-  route: Route,
-  added: [string, string][],
-): Outgoing {
+/** With no `numbers`, only the key is sent. */
+export function attemptHeaders(call: Call, jobId: string, numbers: number[], key: string | undefined): HeaderMap {
+  const headers: HeaderMap = numbers.length
+    ? { "x-job-id": jobId, "x-attempt": `${numbers[0]}`, "x-max-attempts": `${numbers[1]}` }
+    : {};
+  if (numbers[2]! < 2 ** 53) headers["x-deadline-ms"] = `${Math.floor(numbers[2]!) || 1}`;
+  if (key) headers[call.options.idempotencyHeader?.toLowerCase() ?? "idempotency-key"] = key;
+  return headers;
+}
+
+export function attemptRequest(call: Call, place: Place | undefined, route: Route, added: HeaderMap): Outgoing {
   const url = place ? appendTo(place, call.relative!) : call.url;
   const headers = {
     ...(route.withCredentials ? call.headers : credentialsIn(call.headers, false)),
     ...headersOfPlace(place, route),
+    ...added,
   };
-  for (const [name, value] of added) headers[name] = value;
   const init: Outgoing["init"] = { ...call.extras, method: call.method, headers, [OWN_REQUEST]: true };
   if (route.holdsRedirects) init.redirect ??= "manual";
   if (call.body && "replayable" in call.body) init.body = call.body.replayable;

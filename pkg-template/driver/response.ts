@@ -1,69 +1,84 @@
+import { decodeUtf8 } from "../core/bridge.js";
 import { OUTCOME } from "../outcome.js";
 import type { Outcome } from "../types/status.js";
 import type { FeedReader } from "./feed.js";
 
-interface Relay {
-  readonly outcome: () => Outcome;
-  /** Throws the job's error if the body has failed. */
-  readonly rethrow?: (() => void) | undefined;
-}
+type RelayedClass = new (
+  original: Response,
+  body: BodyInit | null,
+  outcome?: () => Outcome,
+  reader?: FeedReader,
+) => Response;
 
 /** Defined at first use, since jsdom has no `Response` to extend. */
-function defineRelayed(
-  Base: typeof Response,
-): new (body: BodyInit | null, original: Response, relay?: Relay) => Response {
-  class Relayed extends Base {
+function defineRelayed(Base: typeof Response): RelayedClass {
+  return class Relayed extends Base {
     readonly #original: Response;
-    readonly #relay: Relay | undefined;
+    readonly #outcome: (() => Outcome) | undefined;
+    /** What the body's stream pulls from, if it has not all arrived. */
+    readonly #reader: FeedReader | undefined;
+    #stream: ReadableStream | undefined;
+    #bypassed = false;
 
-    constructor(body: BodyInit | null, original: Response, relay?: Relay) {
+    constructor(original: Response, body: BodyInit | null, outcome?: () => Outcome, reader?: FeedReader) {
       const { status, statusText, headers } = original;
       super(body, {
         status: status < 200 || status > 599 ? 500 : status,
+        statusText: statusText && statusText.replace(/[^ -~]/g, ""),
         headers,
-        ...(/^[ -~]*$/.test(statusText) && { statusText }),
       });
       this.#original = original;
-      this.#relay = relay;
+      this.#outcome = outcome;
+      this.#reader = reader;
+      if (reader) this.#stream = body as ReadableStream;
     }
 
-    get [OUTCOME](): Relay["outcome"] | undefined {
-      return this.#relay?.outcome;
+    get [OUTCOME](): (() => Outcome) | undefined {
+      return this.#outcome;
     }
 
     override clone(): Response {
-      return new Relayed(super.clone().body, this.#original, this.#relay);
+      const copy = new Relayed(this.#original, super.clone().body, this.#outcome, this.#reader);
+      this.#stream = copy.#stream = undefined;
+      return copy;
     }
 
     static {
       // The constructor cannot set these. A runtime may read them while it is still constructing.
-      for (const name of ["url", "redirected", "type", "status"] as const) {
+      for (const name of ["url", "redirected", "type", "status", "bodyUsed"] as const) {
         Object.defineProperty(this.prototype, name, {
           get(this: Response) {
-            return #original in this ? this.#original[name] : Reflect.get(Base.prototype, name, this);
+            if (name !== "bodyUsed" && #original in this) return this.#original[name];
+            return (#bypassed in this && this.#bypassed) || Reflect.get(Base.prototype, name, this);
           },
         });
       }
-      // Browsers replace the error of a body's stream with a bare TypeError.
       for (const name of ["arrayBuffer", "blob", "bytes", "formData", "json", "text"] as const) {
         const read: (() => Promise<unknown>) | undefined = Base.prototype[name];
-        this.prototype[name] &&= function (this: Relayed): Promise<never> {
+        this.prototype[name] &&= async function (this: Relayed) {
+          // Text skips the stream, which costs a browser several tasks.
+          if ((name === "text" || name === "json") && this.#stream?.locked === false && !this.bodyUsed) {
+            this.#stream.getReader();
+            this.#bypassed = true;
+            const text = decodeUtf8(await this.#reader!.rest()).replace(/^\ufeff/, "");
+            return name === "json" ? JSON.parse(text) : text;
+          }
           return read.call(this).catch((error: unknown) => {
-            this.#relay?.rethrow?.();
+            // Browsers replace the error of a body's stream with a bare TypeError.
+            this.#reader?.rethrow();
             throw error;
-          }) as Promise<never>;
-        };
+          });
+        } as () => Promise<never>;
       }
     }
-  }
-  return Relayed;
+  };
 }
 
-let Relayed: ReturnType<typeof defineRelayed> | undefined;
+let Relayed: RelayedClass | undefined;
 
 /** `original` with another body. */
-export function withBody(original: Response, body: BodyInit | null, relay?: Relay): Response {
-  return new (Relayed ??= defineRelayed(Response))(body, original, relay);
+export function withBody(...parts: ConstructorParameters<RelayedClass>): Response {
+  return new (Relayed ??= defineRelayed(Response))(...parts);
 }
 
 /** Makes `outcomeOf(carrier)` work. */

@@ -11,12 +11,12 @@ import { Exchange } from "./exchange.js";
 import { Feed } from "./feed.js";
 import { Mailbox } from "./mailbox.js";
 import * as operations from "./operations.js";
-import { attemptRequest, lookupRequest, type Outgoing } from "./outgoing.js";
+import { attemptHeaders, attemptRequest, lookupRequest, type Outgoing } from "./outgoing.js";
 import { prepare, prepareAtOnce } from "./prepare.js";
 import { EventKind } from "./protocol.js";
 import type { Answer, BareOutcome, BareRecord, BareStatus, Carry, Event, RoundHooks, Route } from "./protocol.js";
 
-type Action = [name: string, ...details: never[]];
+type Action = [name: keyof Run, ...details: unknown[]];
 
 /** Carries out one job. Each public method but `start` is an action of the policy's, and decides nothing. */
 export class Run {
@@ -58,7 +58,7 @@ export class Run {
     this.#callers[0]!.listen();
     void this.#mailbox.serve((event, bytes) => {
       if (bytes) core.write("chunk_space", bytes);
-      for (const [name, ...details] of core.call<Action[]>(
+      for (const action of core.call<Action[]>(
         "job_handle",
         [event],
         handle,
@@ -66,7 +66,7 @@ export class Run {
         performance.now(),
         Date.now(),
       )) {
-        (this[name as keyof Run] as (...details: never[]) => void)(...details);
+        (this[action[0]] as (...details: unknown[]) => void)(action[1], action[2], action[3]);
       }
     });
   }
@@ -106,7 +106,8 @@ export class Run {
     );
   }
 
-  send(route: Route, headers: [string, string][]): void {
+  send(route: Route, numbers: number[], key?: string): void {
+    const headers = attemptHeaders(this.#call, this.#jobId, numbers, key);
     const request = (): Outgoing =>
       attemptRequest(this.#call, this.#context.places[route.endpoint ?? -1], route, headers);
     const outgoing = request();
@@ -180,24 +181,25 @@ export class Run {
 
   publish(bare: BareStatus, shared: boolean): void {
     this.#status = bare;
-    for (const [index, caller] of this.#callers.slice().entries()) {
+    for (const caller of this.#callers.slice()) {
       const status = caller.publish(bare);
-      if (shared && index === 0) this.#context.board.post(status);
+      if (shared && caller === this.#callers[0]) this.#context.board.post(status);
       notify(caller.call.options.onStatus, status);
     }
   }
 
   log(bare: BareRecord): void {
     const { url, endpoint } = this.#sentTo!;
-    const where = url.origin === "null" ? url.protocol : url.origin + url.pathname;
-    const record = Object.freeze({
-      jobId: this.#jobId,
-      method: this.#call.method,
-      url: where,
-      ...(endpoint !== undefined && { endpoint }),
-      ...bare,
-    });
-    this.#history = Object.freeze([...this.#history, record]);
+    const { origin } = url;
+    const where = origin === "null" ? url.protocol : origin + url.pathname;
+    const record = Object.freeze(
+      Object.assign(
+        bare,
+        { jobId: this.#jobId, method: this.#call.method, url: where },
+        endpoint !== undefined && { endpoint },
+      ),
+    );
+    this.#history = [...this.#history, record];
     for (const caller of this.#callers) caller.log(this.#history);
     // One record for each send, however many calls share it.
     notify(this.#call.options.onAttempt, record);
@@ -214,12 +216,10 @@ export class Run {
   settle(bare: BareOutcome, carry: Carry, gaveUp: boolean): void {
     if (this.#hooks) this.#hooks.onCarry?.(carry);
     else if (carry.doubtful) this.#context.board.noteCarry(this.#jobId, carry);
-    const told = new Set<unknown>();
-    for (const caller of this.#callers) {
-      const { onGiveUp } = caller.call.options;
-      caller.settle(bare, gaveUp && !told.has(onGiveUp));
-      told.add(onGiveUp);
-    }
+    this.#callers.forEach((caller, index, callers) => {
+      const isTold = (earlier: Caller): boolean => earlier.call.options.onGiveUp === caller.call.options.onGiveUp;
+      caller.settle(bare, gaveUp && callers.findIndex(isTold) === index);
+    });
   }
 
   deliver(answer: Answer): void {

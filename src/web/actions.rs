@@ -52,7 +52,14 @@ fn arguments(action: &Action, now: Now) {
         Action::Consult(asked) => question(asked, now),
         Action::Send(to, headers) => {
             route(to);
-            pairs(headers.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+            list(ITEM, || {
+                if let Some((attempt, most, time_left)) = headers.numbers {
+                    number(ITEM, attempt.into());
+                    number(ITEM, most.into());
+                    number(ITEM, time_left);
+                }
+            });
+            some_text(ITEM, headers.idempotency_key.as_deref());
         }
         Action::Read { with_bytes: holds } | Action::Close { whole: holds } => flag(ITEM, *holds),
         Action::Events(events) => utf8(ITEM, events),
@@ -95,17 +102,6 @@ fn arguments(action: &Action, now: Now) {
             flag(ITEM, *background);
         }
     }
-}
-
-pub fn pairs<'a>(headers: impl Iterator<Item = (&'a str, &'a str)>) {
-    list(ITEM, || {
-        for (name, value) in headers {
-            list(ITEM, || {
-                text(ITEM, name);
-                text(ITEM, value);
-            });
-        }
-    });
 }
 
 fn index(name: &'static str, index: Option<usize>) {

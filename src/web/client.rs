@@ -1,7 +1,7 @@
 //! The exports that make a client and run its jobs.
 
+use super::global::Global;
 use super::output::{self, ITEM};
-use super::runtime::Global;
 use super::{actions, events, input};
 use crate::policy::client::{Client, Host};
 use crate::policy::clock::Now;

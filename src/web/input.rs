@@ -1,6 +1,6 @@
 //! Values coming in. The driver pushes leaves onto a stack, then folds them into lists and maps.
 
-use super::runtime::Global;
+use super::global::Global;
 use crate::policy::value::Value;
 use alloc::{string::String, vec::Vec};
 

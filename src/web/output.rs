@@ -13,46 +13,45 @@ pub const ITEM: Key = "";
 // None of these runs a caller's code, so none can throw or call back in.
 #[link(wasm_import_module = "host")]
 unsafe extern "C" {
-    safe fn key(address: *const u8, length: usize);
-    safe fn put_number(number: f64);
-    safe fn put_flag(flag: bool);
-    safe fn put_word(address: *const u8, length: usize);
-    safe fn put_text(address: *const u8, length: usize);
-    safe fn put_utf8(address: *const u8, length: usize);
-    safe fn open(is_list: bool);
+    safe fn put_number(key: *const u8, key_length: usize, number: f64);
+    safe fn put(key: *const u8, key_length: usize, kind: Kind, address: *const u8, length: usize);
     safe fn close();
 }
 
-fn set_key(name: Key) {
-    if !name.is_empty() {
-        key(name.as_ptr(), name.len());
-    }
+#[repr(u32)]
+enum Kind {
+    False,
+    True,
+    Word,
+    Text,
+    Utf8,
+    Object,
+    List,
+}
+
+fn write(name: Key, kind: Kind, bytes: &[u8]) {
+    put(name.as_ptr(), name.len(), kind, bytes.as_ptr(), bytes.len());
 }
 
 pub fn number(name: Key, number: f64) {
-    set_key(name);
-    put_number(number);
+    put_number(name.as_ptr(), name.len(), number);
 }
 
 pub fn flag(name: Key, flag: bool) {
-    set_key(name);
-    put_flag(flag);
+    write(name, if flag { Kind::True } else { Kind::False }, &[]);
 }
 
 pub fn word(name: Key, word: &'static str) {
-    set_key(name);
-    put_word(word.as_ptr(), word.len());
+    write(name, Kind::Word, word.as_bytes());
 }
 
 /// ASCII text.
 pub fn text(name: Key, text: &str) {
-    set_key(name);
-    put_text(text.as_ptr(), text.len());
+    write(name, Kind::Text, text.as_bytes());
 }
 
 pub fn utf8(name: Key, bytes: &[u8]) {
-    set_key(name);
-    put_utf8(bytes.as_ptr(), bytes.len());
+    write(name, Kind::Utf8, bytes);
 }
 
 pub fn some_number(name: Key, value: Option<f64>) {
@@ -76,16 +75,14 @@ pub fn mark(name: Key, holds: bool) {
 
 #[inline(always)]
 pub fn object(name: Key, fields: impl FnOnce()) {
-    set_key(name);
-    open(false);
+    write(name, Kind::Object, &[]);
     fields();
     close();
 }
 
 #[inline(always)]
 pub fn list(name: Key, items: impl FnOnce()) {
-    set_key(name);
-    open(true);
+    write(name, Kind::List, &[]);
     items();
     close();
 }

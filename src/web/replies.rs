@@ -1,7 +1,7 @@
 //! The exports that answer a layer or an SDK above.
 
+use super::input;
 use super::output::{ITEM, flag, list, number, text, word};
-use super::{actions, input};
 use crate::policy::status::{Cause, Outcome, Status};
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Next, Phase, Reason, State, StoppedBy};
@@ -43,7 +43,11 @@ extern "C" fn reply_for(status: u32, wall: f64) {
     number(ITEM, reply.status.into());
     flag(ITEM, reply.forwards);
     list(ITEM, || reply.dropped_headers.iter().for_each(|name| text(ITEM, name)));
-    actions::pairs(reply.headers.iter().map(|(name, value)| (*name, value.as_str())));
+    list(ITEM, || {
+        for (name, value) in &reply.headers {
+            list(ITEM, || [name, value.as_str()].iter().for_each(|part| text(ITEM, part)));
+        }
+    });
 }
 
 #[unsafe(no_mangle)]

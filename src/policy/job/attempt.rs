@@ -1,16 +1,16 @@
 //! One send: its headers going out, and the judgement of what came back.
 
 use super::body::{Body, Purpose};
-use super::{Action, Answer, Doubt, Stage, Turn};
+use super::{Action, Answer, AttemptHeaders, Doubt, Stage, Turn};
 use crate::policy::classify::{Assessment, Context, Head, error_body::reports_error, identifier};
 use crate::policy::clock::{Ms, round_up};
 use crate::policy::plan::Mode;
 use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Record;
-use crate::policy::text::{digits, is_one_of};
+use crate::policy::text::is_one_of;
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, Phase, Reason, State, StoppedBy, Verdict};
-use alloc::{string::String, vec::Vec};
+use alloc::string::String;
 
 /// Node refuses some headers only when it dispatches the request.
 const REFUSED_BY_RUNTIME: &str = "UND_ERR_INVALID_ARG|UND_ERR_NOT_SUPPORTED";
@@ -60,28 +60,17 @@ impl Turn<'_> {
         self.act(Action::Send(route, self.attempt_headers(target, timeout)));
     }
 
-    fn attempt_headers(&self, target: Target, timeout: Ms) -> Vec<(String, String)> {
+    fn attempt_headers(&self, target: Target, timeout: Ms) -> AttemptHeaders {
         let plan = &self.job.plan;
-        let mut headers = Vec::with_capacity(5);
-        let mut add = |name: &str, value: &str| headers.push((name.into(), value.into()));
-        let enabled = plan
-            .options
-            .attempt_headers
-            .unwrap_or_else(|| self.client.host.is_same_site(self.origin_name(target)));
-        if enabled {
-            let own = (self.job.attempts, plan.options.max_attempts);
-            let (attempt, most) = plan.numbering.map_or(own, |parent| (parent.attempt, parent.max_attempts));
-            add("x-job-id", &plan.job_id);
-            add("x-attempt", &digits(attempt.into()));
-            add("x-max-attempts", &digits(most.into()));
-            if timeout.is_finite() {
-                add("x-deadline-ms", &digits((timeout as u64).max(1)));
-            }
+        let is_same_site = || self.client.host.is_same_site(self.origin_name(target));
+        let enabled = plan.options.attempt_headers.unwrap_or_else(is_same_site);
+        let own = (self.job.attempts, plan.options.max_attempts);
+        let (attempt, most) = plan.numbering.map_or(own, |parent| (parent.attempt, parent.max_attempts));
+        let has_key = plan.insists_on_key || enabled && plan.effect.changes_state();
+        AttemptHeaders {
+            numbers: enabled.then_some((attempt, most, timeout)),
+            idempotency_key: has_key.then(|| plan.key.clone()),
         }
-        if plan.insists_on_key || enabled && plan.effect.changes_state() {
-            add(plan.options.key_header(), &plan.key);
-        }
-        headers
     }
 
     pub(super) fn on_network_error(&mut self, code: &str) {

@@ -15,7 +15,7 @@ mod round;
 mod route;
 mod streaming;
 
-pub use protocol::{Action, Answer, Carry, Event, Route};
+pub use protocol::{Action, Answer, AttemptHeaders, Carry, Event, Route};
 
 use super::backoff::Delays;
 use super::client::{Client, HEARTBEAT};

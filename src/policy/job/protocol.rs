@@ -68,7 +68,7 @@ pub enum Action {
     /// Give another job a `Tick`.
     Wake(JobKey),
     Consult(Question),
-    Send(Route, Vec<(String, String)>),
+    Send(Route, AttemptHeaders),
     /// Read one chunk of the body, and hold it.
     Read {
         with_bytes: bool,
@@ -118,6 +118,13 @@ pub enum Action {
         at: Ms,
         background: bool,
     },
+}
+
+#[derive(Debug)]
+pub struct AttemptHeaders {
+    /// `X-Attempt`, `X-Max-Attempts` and `X-Deadline-Ms`. `X-Job-Id` goes with them.
+    pub numbers: Option<(u32, u32, Ms)>,
+    pub idempotency_key: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]

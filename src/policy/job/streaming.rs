@@ -2,7 +2,7 @@
 
 use super::body::{Purpose, WINDOW_BYTES};
 use super::{Action, Answer, Stage, Turn};
-use crate::policy::classify::{Assessment, identifier};
+use crate::policy::classify::Assessment;
 use crate::policy::clock::NEVER;
 use crate::policy::plan::Mode;
 use crate::policy::protect::breaker::Health;
@@ -89,11 +89,11 @@ impl Turn<'_> {
         match &stream.ending {
             Some(Meaning::Blocked(code)) => {
                 found.fail(Verdict::Doubtful, Reason::Rejected, false);
-                found.cause.provider_code = code.text().and_then(identifier);
+                found.cause.provider_code = code.clone();
             }
             Some(Meaning::StoppedShort(code)) => {
                 found.cause.reason = Some(Reason::Incomplete);
-                found.cause.provider_code = code.text().and_then(identifier);
+                found.cause.provider_code = code.clone();
             }
             None if !whole => {
                 spoiled =

@@ -2,9 +2,10 @@
 
 use super::parser::RawEvent;
 use super::scan::may_be_notable;
-use crate::policy::classify::error_body::reports_error;
+use crate::policy::classify::{error_body::reports_error, identifier};
 use crate::policy::text::is_one_of;
 use crate::policy::value::Value;
+use alloc::string::String;
 
 /// The host's JSON parser. Junk gives `Value::Absent`.
 pub type ParseJson = fn(&[u8]) -> Value;
@@ -29,10 +30,10 @@ pub enum Meaning {
     Content,
     End,
     /// The provider ended the answer early, for this reason.
-    StoppedShort(Value),
+    StoppedShort(Option<String>),
     Error(Value),
     /// Gemini refused the prompt, for this reason.
-    Blocked(Value),
+    Blocked(Option<String>),
 }
 
 #[derive(Default)]
@@ -83,15 +84,15 @@ impl Dialect {
             "error" | "response.failed" if from_provider => Meaning::Error(json),
             _ if from_provider && reports_error(&json) => Meaning::Error(json),
             "message_stop" | "response.completed" => Meaning::End,
-            "response.incomplete" => {
-                Meaning::StoppedShort(json.get("response").get("incomplete_details").get("reason").clone())
-            }
+            "response.incomplete" => Meaning::StoppedShort(identifier(
+                json.get("response").get("incomplete_details").text_of("reason"),
+            )),
             "ping" => Meaning::KeepAlive,
             "message_start" | "content_block_start" | "response.created" | "response.in_progress" => {
                 Meaning::Preamble
             }
             _ => match json.get("promptFeedback").get("blockReason") {
-                reason @ Value::Text(_) => Meaning::Blocked(reason.clone()),
+                Value::Text(reason) => Meaning::Blocked(identifier(reason)),
                 _ => Meaning::Content,
             },
         }

@@ -46,7 +46,16 @@ impl Parser {
                 self.partial_line.extend_from_slice(chunk);
                 break;
             };
-            if self.partial_line.is_empty() {
+            if let (false, [], Some(data), [b'\n', after @ ..]) =
+                (self.has_data, &*self.partial_line, line.strip_prefix(b"data: "), rest)
+                && *ending == b'\n'
+            {
+                // Nearly every event is one line of data and a blank one, which need not be copied.
+                emit(RawEvent { kind: &self.kind, id: &self.id, data });
+                self.kind.clear();
+                (self.past_first_line, chunk) = (true, after);
+                continue;
+            } else if self.partial_line.is_empty() {
                 self.take_line(line, emit);
             } else {
                 let mut whole = take(&mut self.partial_line);
