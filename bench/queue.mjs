@@ -1,8 +1,8 @@
 // Does draining stay linear? The store is in memory and fetch is a stub, so this measures the queue alone.
 
-import { pathToFileURL } from "node:url";
 import { ResilientFetch } from "resilient-fetch";
 import { memoryStore, RecoveryQueue } from "resilient-fetch/queue";
+import { median, table } from "./report.mjs";
 
 const RUNS = 5;
 
@@ -24,10 +24,6 @@ async function drainMs(jobs) {
   return elapsed;
 }
 
-/** @type {(samples: number[]) => number} */
-const median = (samples) => samples.toSorted((a, b) => a - b)[samples.length >> 1];
-
-/** @returns {Promise<{ drain1000Ms: number, drain10000Ms: number, ratio: number }>} Medians of alternating runs. */
 export default async function benchQueue() {
   await drainMs(3000);
   /** @type {number[][]} */
@@ -37,11 +33,6 @@ export default async function benchQueue() {
     large.push(await drainMs(10_000));
   }
   const [drain1000Ms, drain10000Ms] = [median(small), median(large)];
-  return { drain1000Ms, drain10000Ms, ratio: drain10000Ms / drain1000Ms };
-}
-
-if (import.meta.url === pathToFileURL(process.argv[1] ?? "").href) {
-  const { drain1000Ms, drain10000Ms, ratio } = await benchQueue();
-  console.log(`1,000 jobs: ${drain1000Ms.toFixed(0)} ms; 10,000 jobs: ${drain10000Ms.toFixed(0)} ms`);
-  console.log(`${ratio.toFixed(1)} times as long (the target is at most 12)`);
+  const row = [drain1000Ms.toFixed(0), drain10000Ms.toFixed(0), (drain10000Ms / drain1000Ms).toFixed(1)];
+  return table(["1,000 jobs, ms", "10,000 jobs, ms", "Times as long"], [row]);
 }
