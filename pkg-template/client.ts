@@ -1,8 +1,10 @@
+// First, so that in a bundle the packed wasm does not part code that gzip could match up.
+import { clientCore } from "./core/client-core.js";
 import { Board } from "./board.js";
 import { callerMistake } from "./core/bridge.js";
-import { clientCore } from "./core/client-core.js";
 import { LONGEST_TIMER_MS } from "./driver/alarm.js";
 import type { Input } from "./driver/call.js";
+import type { Caller } from "./driver/caller.js";
 import type { Context } from "./driver/context.js";
 import { readPlace } from "./driver/endpoints.js";
 import { isWorkers, pageOrigin } from "./driver/host.js";
@@ -57,22 +59,8 @@ export class ResilientFetch {
    * As `fetch`: resolves at the headers with the last response, whatever its status. With no response it rejects with
    * `ResilientFetchError`; on abort, with the signal's reason.
    */
-  readonly fetch = (input: string | URL | Request, init?: ResilientInit): Promise<Response> => {
-    // Another client's attempt, or this one's own: retrying it here would multiply it, or never end.
-    if ((init as Record<symbol, unknown> | undefined)?.[OWN_REQUEST]) {
-      const { fetch = this.#earlierFetch } = this.#context.options;
-      return fetch(input as string, init!);
-    }
-    return new Promise((resolve, reject) =>
-      open(this.#context, "fetch", input, init, (caller) => {
-        caller.onDelivered = ({ answer, mistake }) => {
-          if (answer === "lookup") caller.response ??= link(new Response(null, { status: 204 }), caller.outcome);
-          if (caller.response && !caller.abort) resolve(caller.response);
-          else reject(mistake ?? caller.failure());
-        };
-      }),
-    );
-  };
+  readonly fetch = (input: string | URL | Request, init?: ResilientInit): Promise<Response> =>
+    this.#respond("fetch", input, init, (caller) => caller.response ?? Promise.reject(caller.failure()));
 
   /** Resolves with what is known once the body is read. Rejects only for a caller's mistake, with nothing sent. */
   readonly send = (input: string | URL | Request, init?: ResilientInit): Promise<Outcome> =>
@@ -96,11 +84,12 @@ export class ResilientFetch {
   readonly job = (jobId: string): JobStore => this.#context.board.store(jobId);
 
   /** A `fetch` for an SDK whose own retries stay on. The origin still sees one attempt budget. */
-  readonly sdkFetch: SdkOptions["fetch"] = (input, init) => this.#underSdk(input, init, true);
+  readonly sdkFetch: SdkOptions["fetch"] = (input, init) =>
+    this.#respond("sdk", input, init, (caller) => handOver(caller, true));
 
   /** Spread into an SDK's constructor, to hand all retries and timeouts to this client. */
   readonly sdkOptions: SdkOptions = Object.freeze({
-    fetch: (input: Input, init?: RequestInit) => this.#underSdk(input, init, false),
+    fetch: (input: Input, init?: RequestInit) => this.#respond("sdk", input, init, (caller) => handOver(caller, false)),
     maxRetries: 0,
     timeout: LONGEST_TIMER_MS,
   });
@@ -140,13 +129,23 @@ export class ResilientFetch {
     );
   }
 
-  #underSdk(input: Input, init: RequestInit | undefined, sdkRetries: boolean): Promise<Response> {
+  #respond(
+    mode: "fetch" | "sdk",
+    input: Input,
+    init: ResilientInit | undefined,
+    finish: (caller: Caller) => Response | Promise<Response>,
+  ): Promise<Response> {
+    // Another client's attempt, or this one's own: retrying it here would multiply it, or never end.
+    if ((init as Record<symbol, unknown> | undefined)?.[OWN_REQUEST]) {
+      const { fetch = this.#earlierFetch } = this.#context.options;
+      return fetch(input as string, init!);
+    }
     return new Promise((resolve, reject) =>
-      open(this.#context, "sdk", input, init, (caller) => {
+      open(this.#context, mode, input, init, (caller) => {
         caller.onDelivered = ({ answer, mistake }) => {
-          if (answer === "lookup") caller.response ??= new Response(null, { status: 204 });
-          if (mistake) reject(mistake);
-          else resolve(handOver(caller, sdkRetries));
+          if (answer === "lookup") caller.response ??= link(new Response(null, { status: 204 }), caller.outcome);
+          if (mistake || caller.abort) reject(mistake ?? caller.failure());
+          else resolve(finish(caller));
         };
       }),
     );

@@ -1,4 +1,4 @@
-import type { Outcome } from "./types/status.js";
+import type { Outcome, Status } from "./types/status.js";
 
 /** Registered, so that the ESM and CommonJS copies of the package understand each other's objects. */
 export const OUTCOME: unique symbol = Symbol.for("resilient-fetch.outcome");
@@ -28,7 +28,7 @@ export class ResilientFetchError extends Error {
 
 export function noteAbort(reason: unknown, outcome: Outcome): void {
   // Many calls may share one signal, and one call's `cancelled` must not hide another's doubt.
-  if (reason && typeof reason === "object" && (outcome.state === "unknown" || !abortOutcomes.has(reason))) {
+  if (reason && typeof reason === "object" && (outcome.state !== "cancelled" || !abortOutcomes.has(reason))) {
     abortOutcomes.set(reason, outcome);
   }
 }
@@ -42,4 +42,10 @@ export function outcomeOf(responseOrError: unknown): Outcome | undefined {
     carrier = (carrier.lastError ?? carrier.cause) as Carrier | undefined;
   }
   return undefined;
+}
+
+/** A body for a response that stands for an outcome, in the shape that the AI SDKs show as an error. */
+export function describeAsJson({ state, reason, message, providerCode, httpStatus, jobId }: Status): string {
+  const error = state === "pending" ? undefined : { message, type: reason, code: providerCode };
+  return JSON.stringify({ state, jobId, httpStatus, error });
 }

@@ -4,18 +4,21 @@ import { clientCore } from "./core/client-core.js";
 import type { Caller } from "./driver/caller.js";
 import { headerMap } from "./driver/headers.js";
 import { link } from "./driver/response.js";
-import { ResilientFetchError } from "./outcome.js";
-import { toResponse } from "./to-response.js";
+import { describeAsJson, ResilientFetchError } from "./outcome.js";
 
 type Handover = "plain" | "marked" | "synthetic" | "thrown";
 
 export async function handOver(caller: Caller, sdkRetries: boolean): Promise<Response> {
-  if (caller.abort) throw caller.failure();
   const outcome = caller.outcome();
-  const given = [{ state: outcome.state, fallback: outcome.fallback }, caller.call.headers];
-  const [handover] = clientCore().call<[Handover]>("sdk_handover", given, caller.response?.status ?? 0, +sdkRetries);
+  const given = [outcome, caller.call.headers];
+  const [handover, status] = clientCore().call<[Handover, number]>(
+    "sdk_handover",
+    given,
+    caller.response?.status ?? 0,
+    +sdkRetries,
+  );
   if (handover === "thrown") throw await asCallError(caller);
-  const response = handover === "synthetic" ? toResponse(outcome) : caller.response;
+  const response = handover === "synthetic" ? new Response(describeAsJson(outcome), { status }) : caller.response;
   if (!response) throw caller.failure();
   if (handover !== "plain") {
     const headers = new Headers(response.headers);

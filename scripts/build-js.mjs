@@ -17,10 +17,10 @@ const packed = new Map();
 const LOADERS = {
   /** @param {string} name */
   inline(name) {
-    const wasm = readWasm(name);
+    const [wasm, unpacker] = [readWasm(name), readWasm("unpack").toString("base64")];
     if (!packed.has(name)) packed.set(name, pack(wasm));
     return `import { instantiateInline } from "./core/inline.js";
-      export default (imports) => instantiateInline("${packed.get(name)}", ${wasm.length}, imports);`;
+      export default (imports) => instantiateInline("${unpacker}", "${packed.get(name)}", ${wasm.length}, imports);`;
   },
   /** @param {string} name */
   javascript: (name) => `${readFileSync(join(root, `build/wasm/${name}.js`), "utf8")}\nexport default instantiate;`,
@@ -59,7 +59,6 @@ function bundle(folder, format, loader) {
     platform: format === "cjs" ? "node" : "neutral",
     target: "es2022",
     external: ["react", "cloudflare:*", "*.wasm"],
-    define: { UNPACKER_BASE64: JSON.stringify(readWasm("unpack").toString("base64")) },
     plugins: [linkModules(loader)],
   });
 }

@@ -4,21 +4,26 @@ import { root, run } from "./shell.mjs";
 const TARGET = "wasm32-unknown-unknown";
 
 /** Each is a Cargo feature. */
-const MODULES = ["client", "queue", "edge", "unpack"];
+const MODULES = ["client", "reply", "queue", "edge", "unpack"];
 
 /** Those that a page may need, and so that the no-wasm entries hold as JavaScript. */
-const FOR_PAGES = ["client", "queue"];
+const FOR_PAGES = ["client", "reply", "queue"];
 
 /** Nothing recurses deeper than the values that the bridge copies in, and an overflow traps. */
 const STACK_BYTES = 65_536;
 
-/** Copy a struct with one instruction, not a word at a time. */
-const COMPACT_COPIES = ["memcpy", "memmove", "memset"].map((kind) => `-Cllvm-args=--max-store-${kind}=1`);
+/** Copy a struct with one instruction, not a word at a time, and leave loops as they are written. */
+const COMPACT_CODE = ["max-store-memcpy=1", "max-store-memmove=1", "max-store-memset=1", "disable-lsr"].map(
+  (flag) => `-Cllvm-args=--${flag}`,
+);
 
 const SHRINK = [
   "-Oz",
   "--one-caller-inline-max-function-size=0",
   "--zero-filled-memory",
+  "--low-memory-unused",
+  "--converge",
+  "--reorder-functions-by-name",
   "--strip-debug",
   "--strip-producers",
 ];
@@ -32,7 +37,7 @@ function compile(name) {
   const targetDir = join(root, "target/wasm", name);
   const profile = ["--quiet", "--release", "--locked", "--target", TARGET, "--target-dir", targetDir];
   const crate = ["--lib", "--crate-type", "cdylib", "--no-default-features", "--features", name];
-  run("cargo", ["rustc", ...profile, ...crate, "--", `-Clink-arg=-zstack-size=${STACK_BYTES}`, ...COMPACT_COPIES], {
+  run("cargo", ["rustc", ...profile, ...crate, "--", `-Clink-arg=-zstack-size=${STACK_BYTES}`, ...COMPACT_CODE], {
     quiet: true,
   });
   return join(targetDir, TARGET, "release/resilient_fetch.wasm");

@@ -1,12 +1,13 @@
 // Packs wasm for inlining. src/web/unpack.rs reads the format and explains it; the two must predict each bit alike.
 
 const LONGEST_RUN = 129;
-const CANDIDATES = 300;
+const CANDIDATES = 1000;
+const PASSES = 8;
 
 /** @type {(context: number, bit: number) => number} */
 function learn(context, bit) {
   const uses = context & 31;
-  return context + (((32_000 - 64_000 * bit - (context >> 8)) / (uses + 1)) << 8) + (uses < 24 ? 1 : 0);
+  return context + (((32_000 - 64_000 * bit - (context >> 8)) / (uses + 1)) << 8) + (uses < 16 ? 1 : 0);
 }
 
 /** @type {(context: number, prior: number) => number} */
@@ -96,7 +97,7 @@ function findMatches(bytes) {
  */
 export function pack(bytes) {
   const matches = findMatches(bytes);
-  let runs = Array.from(matches, (distances) => (distances.length > 7 ? distances.length - 1 : 1));
+  let runs = Array.from(matches, (distances) => (distances.length > 5 ? distances.length - 1 : 1));
   for (let pass = 0; ; pass++) {
     const encoder = new Encoder();
     const cheapest = new Float64Array(bytes.length + 1).fill(Infinity, 1);
@@ -115,7 +116,7 @@ export function pack(bytes) {
         next += runs[at];
       }
     }
-    if (pass === 4) return Buffer.from(encoder.bytes).toString("base64");
+    if (pass === PASSES) return Buffer.from(encoder.bytes).toString("base64");
     runs = [];
     for (let at = bytes.length; at > 0; at -= arrivedBy[at]) runs[at - arrivedBy[at]] = arrivedBy[at];
   }

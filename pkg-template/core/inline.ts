@@ -1,6 +1,3 @@
-/** src/web/unpack.rs, put here by scripts/build-js.mjs. */
-declare const UNPACKER_BASE64: string;
-
 /** How far the unpacker's output lies from its input. */
 const SPACE = 1 << 18;
 
@@ -28,9 +25,14 @@ function instantiate(bytes: Uint8Array<ArrayBuffer>, imports: WebAssembly.Import
   }
 }
 
-/** Starts a module of `length` bytes that scripts/pack-wasm.mjs packed. */
-export function instantiateInline(packed: string, length: number, imports: WebAssembly.Imports): WebAssembly.Exports {
-  const tool = instantiate(fromBase64(UNPACKER_BASE64), {}) as unknown as Unpacker;
+/** Starts a module of `length` bytes that scripts/pack-wasm.mjs packed, with src/web/unpack.rs. Both are in base64. */
+export function instantiateInline(
+  unpacker: string,
+  packed: string,
+  length: number,
+  imports: WebAssembly.Imports,
+): WebAssembly.Exports {
+  const tool = instantiate(fromBase64(unpacker), {}) as unknown as Unpacker;
   const address = tool.unpacker();
   const space = new Uint8Array(tool.memory.buffer, address);
   space.set(fromBase64(packed));

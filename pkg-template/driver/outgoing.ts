@@ -71,7 +71,7 @@ export function lookupRequest(
   const url = lookupUrl(call, template, place, id);
   const isOwnOrigin = url.origin === (place ?? call.url).origin;
   // A check has no request of its own, so all of its headers are meant for the look-up.
-  const own = call.mode === "check" ? { ...credentialsIn(call.headers, false) } : {};
+  const own = call.mode === "check" ? credentialsIn(call.headers, false) : {};
   const credentials = route.withCredentials ? credentialsIn(call.headers, true) : {};
   const headers = isOwnOrigin ? { ...own, ...credentials, ...headersOfPlace(place, route) } : {};
   const { dispatcher, client, proxy, tls } = call.extras as Record<string, unknown>;

@@ -1,11 +1,11 @@
 //! What is settled before a job starts: its effect, its id, its time and its headers.
 
 use super::clock::Ms;
-use super::options::field::{Checked, Field};
+use super::options::field::{Checked, Field, Mistake};
 use super::options::{EFFECTS, JOB_ID, Options, is_job_id};
 use super::parent::{Numbering, Parent};
 use super::sdk;
-use super::text::{hash, is_one_of, join, push_ascii, split};
+use super::text::{hash, is_one_of, push_ascii, split};
 use super::value::Value;
 use super::vocabulary::Effect;
 use alloc::string::String;
@@ -75,7 +75,7 @@ impl Plan {
 
         let own_key = request.headers.get(options.key_header()).text();
         if options.job_id.is_none() && own_key.is_some_and(|key| !is_job_id(key)) {
-            return Err(join(&["header \"", options.key_header(), "\" must be ", JOB_ID]));
+            return Err(Mistake::new(&["header \"", options.key_header(), "\" must be ", JOB_ID]));
         }
         let chosen_id = options.job_id.as_deref().or(own_key);
         let given_id = chosen_id.or(parent.job_id);

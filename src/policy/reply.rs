@@ -87,7 +87,7 @@ pub fn reply(outcome: &Outcome, upstream_status: Option<u16>, upstream_headers: 
 }
 
 /// CORS may hide the headers, so the status alone must not mislead.
-fn status_for(state: State, reason: Option<Reason>) -> u16 {
+pub fn status_for(state: State, reason: Option<Reason>) -> u16 {
     match (state, reason) {
         (State::Succeeded, _) => 204,
         (State::Pending, _) => 202,

@@ -38,14 +38,20 @@ crate::words!(
     }
 );
 
-pub fn handover(request_headers: &Value, state: State, status: Option<u16>, sdk_retries: bool) -> Handover {
+pub fn handover(
+    request_headers: &Value,
+    state: State,
+    is_fallback: bool,
+    status: Option<u16>,
+    sdk_retries: bool,
+) -> Handover {
     let is_vercel =
         mentions(request_headers.text_of("user-agent"), "ai-sdk") && !request_headers.has(RETRY_COUNT);
     match status {
         Some(408 | 409 | 429 | 500..) if is_vercel => Handover::Thrown,
         Some(400..) => Handover::Marked,
         // An error inside a 200, or a login page, must not be parsed as the answer.
-        Some(_) if matches!(state, State::Failed | State::Unknown) => {
+        Some(_) if !is_fallback && matches!(state, State::Failed | State::Unknown) => {
             if is_vercel {
                 Handover::Thrown
             } else {

@@ -32,14 +32,18 @@ impl<T: Evictable + Default> Table<T> {
     /// The entry for `key`, made if need be.
     pub fn entry(&mut self, key: u64) -> Option<&mut T> {
         if self.get(key).is_none() {
-            self.buckets.resize_with(BUCKETS, Vec::new);
+            while self.buckets.len() < BUCKETS {
+                self.buckets.push(Vec::new());
+            }
             let bucket = self.buckets.get_mut(key as usize % BUCKETS)?;
-            if bucket.len() >= T::PER_BUCKET {
-                let worths =
-                    bucket.iter().enumerate().filter_map(|(index, entry)| Some((entry.1.worth()?, index)));
-                if let Some((_, index)) = worths.min() {
-                    bucket.remove(index);
+            let (mut oldest, mut lowest) = (usize::MAX, u8::MAX);
+            for (index, (_, entry)) in bucket.iter().enumerate() {
+                if let Some(worth) = entry.worth().filter(|worth| *worth < lowest) {
+                    (oldest, lowest) = (index, worth);
                 }
+            }
+            if bucket.len() >= T::PER_BUCKET && oldest < bucket.len() {
+                bucket.remove(oldest);
             }
             bucket.push((key, T::default()));
         }

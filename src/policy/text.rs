@@ -67,6 +67,13 @@ pub fn is_printable(text: &str, max_length: usize) -> bool {
     (1..=max_length).contains(&text.len()) && text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
 }
 
+/// Whether `text` is one or more letters, digits and `marks`.
+#[allow(clippy::manual_contains)] // `contains` would bring in memchr.
+pub fn is_word(text: &str, marks: &[u8]) -> bool {
+    !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || marks.iter().any(|mark| *mark == byte))
+}
+
 /// Folds `text` into `seed`. It tells strings apart; it does not hide them or resist forgery.
 pub fn hash(seed: u64, text: &str) -> u64 {
     let mix = |state: u64, byte: u8| {

@@ -15,10 +15,6 @@ fn push(value: Value) {
     STACK.with(|stack| stack.push(value));
 }
 
-fn pop_many(count: usize) -> Vec<Value> {
-    STACK.with(|stack| stack.split_off(stack.len().saturating_sub(count)))
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn push_atom(kind: u32) {
     push(match kind {
@@ -51,15 +47,18 @@ unsafe extern "C" fn push_text(length: usize) -> *mut u8 {
 
 #[unsafe(no_mangle)]
 extern "C" fn push_list(length: usize) {
-    push(Value::List(pop_many(length)));
+    push(Value::List(STACK.with(|stack| stack.split_off(stack.len().saturating_sub(length)))));
 }
 
 /// Folds `length` pairs of a name and a value.
 #[unsafe(no_mangle)]
 extern "C" fn push_map(length: usize) {
-    let (mut flat, mut entries) = (pop_many(length * 2).into_iter(), Vec::with_capacity(length));
-    while let (Some(Value::Text(name)), Some(value)) = (flat.next(), flat.next()) {
-        entries.push((name, value));
+    let mut entries = Vec::with_capacity(length);
+    for _ in 0..length {
+        if let (value, Value::Text(name)) = (pop(), pop()) {
+            entries.push((name, value));
+        }
     }
+    entries.reverse();
     push(Value::Map(entries));
 }

@@ -89,5 +89,5 @@ pub fn list(name: Key, items: impl FnOnce()) {
 
 /// The driver throws a `TypeError` for an export that wrote this.
 pub fn checked<T>(result: Checked<T>) -> Option<T> {
-    result.inspect_err(|mistake| object(ITEM, || text("mistake", mistake))).ok()
+    result.inspect_err(|mistake| object(ITEM, || text("mistake", mistake.text()))).ok()
 }

@@ -25,7 +25,7 @@ static mut UNPACKER: Unpacker =
 fn learn(context: i32, bit: u32) -> i32 {
     let uses = context & 31;
     let step = (32_000 - 64_000 * bit as i32 - (context >> 8)) / (uses + 1);
-    context + (step << 8) + i32::from(uses < 24)
+    context + (step << 8) + i32::from(uses < 16)
 }
 
 #[inline(always)]

@@ -5,7 +5,7 @@ mod rules;
 
 use super::clock::Ms;
 use super::status::Cause;
-use super::text::{is_one_of, is_printable, mentions, split};
+use super::text::{is_one_of, is_word, mentions, split};
 use super::value::Value;
 use super::vocabulary::{Effect, Reason, State, Verdict};
 use super::wait::{first_value, rate_limit::until_reset, retry_after, server_now};
@@ -208,6 +208,5 @@ pub fn retry_header(headers: &Value) -> Option<bool> {
 
 /// Server text is kept only when it looks like a code or an id, never like prose.
 pub fn identifier(text: &str) -> Option<String> {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:/#=+|".contains(&byte);
-    (is_printable(text, 200) && text.bytes().all(is_plain)).then(|| text.into())
+    (text.len() <= 200 && is_word(text, b"-_.:/#=+|")).then(|| text.into())
 }

@@ -1,7 +1,10 @@
 //! What `proxy` lets through to the upstream.
 
 use super::problem::Problem;
-use crate::policy::options::{field::Checked, is_job_id};
+use crate::policy::options::{
+    field::{Checked, Mistake},
+    is_job_id,
+};
 use crate::policy::plan::{CREDENTIAL_HEADERS, effect_of_method};
 use crate::policy::reply::is_hop_by_hop;
 use crate::policy::text::{is_one_of, join, split};
@@ -45,7 +48,7 @@ pub fn forward<'a>(incoming: &Incoming<'a>) -> Checked<Result<Vec<&'a str>, Prob
     let writes = effect_of_method(incoming.method).changes_state()
         && effect_of(incoming.effect, incoming.method).changes_state();
     if replaces && writes && !incoming.scoped {
-        return Err(join(&[
+        return Err(Mistake::new(&[
             "proxy needs the option \"scope\" for a write whose credentials it replaces, ",
             "or one user could be replayed another's answer",
         ]));

@@ -3,10 +3,30 @@
 use crate::policy::clock::Ms;
 use crate::policy::text::join;
 use crate::policy::value::Value;
-use alloc::string::String;
+use alloc::{boxed::Box, string::String};
 
 /// The message of a `TypeError`. It never quotes a value, which might be a credential.
-pub type Mistake = String;
+/// It is boxed so that a result fits in a register, which takes a kilobyte off the many checks.
+#[derive(Debug)]
+#[allow(clippy::box_collection)]
+pub struct Mistake(Box<String>);
+
+impl Mistake {
+    pub fn new(parts: &[&str]) -> Mistake {
+        Mistake(Box::new(join(parts)))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for Mistake {
+    fn from(text: &str) -> Mistake {
+        Mistake::new(&[text])
+    }
+}
+
 pub type Checked<T = ()> = Result<T, Mistake>;
 
 #[derive(Clone, Copy)]
@@ -35,7 +55,7 @@ impl<'a> Field<'a> {
 
     pub fn mistake(self, complaint: &str, detail: &str) -> Mistake {
         let dot = if self.owner.is_empty() { "" } else { "." };
-        join(&["option \"", self.owner, dot, self.name, "\" ", complaint, detail])
+        Mistake::new(&["option \"", self.owner, dot, self.name, "\" ", complaint, detail])
     }
 
     pub fn unknown(self) -> Checked {

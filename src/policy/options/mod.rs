@@ -6,7 +6,7 @@ mod spelling;
 
 use super::backoff::{Backoff, Jitter};
 use super::clock::Ms;
-use super::text::{is_one_of, is_printable, mentions};
+use super::text::{is_one_of, is_printable, is_word, mentions};
 use super::value::Value;
 use super::vocabulary::Effect;
 use alloc::string::String;
@@ -126,8 +126,7 @@ impl Options {
             }
             "resume" => self.resume = field.flag()?,
             "idempotencyHeader" => {
-                let is_token = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
-                field.require(!text.is_empty() && text.bytes().all(is_token), "a header name")?;
+                field.require(is_word(text, b"!#$%&'*+-.^_`|~"), "a header name")?;
                 self.idempotency_header = Some(text.to_ascii_lowercase());
             }
             "lookup" => {

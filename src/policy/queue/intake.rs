@@ -3,10 +3,10 @@
 use super::{Record, Settings, Stage, Terms};
 use crate::policy::clock::Ms;
 use crate::policy::job::Carry;
-use crate::policy::options::field::{Checked, Field};
+use crate::policy::options::field::{Checked, Field, Mistake};
 use crate::policy::plan::CREDENTIAL_HEADERS;
 use crate::policy::status::Cause;
-use crate::policy::text::{is_one_of, join, mentions};
+use crate::policy::text::{is_one_of, mentions};
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, State};
 
@@ -37,7 +37,7 @@ pub fn check_request(init: &Value, headers: &Value, query: &Value) -> Checked {
             if is_one_of(name, CREDENTIAL_HEADERS) || mentions(name, CREDENTIAL_SIGNS) || is_google_key {
                 let cure =
                     "\" is a credential, which is never stored; give it in the queue's \"headers\" option";
-                return Err(join(&[place, name, cure]));
+                return Err(Mistake::new(&[place, name, cure]));
             }
         }
     }

@@ -1,15 +1,11 @@
-//! The exports that answer a layer or an SDK above.
+//! The export behind `toResponse`. It is a module of its own, as pages do not call it.
 
 use super::input;
-use super::output::{ITEM, flag, list, number, text, word};
+use super::output::{ITEM, flag, list, number, text};
+use crate::policy::reply;
 use crate::policy::status::{Cause, Outcome, Status};
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Next, Phase, Reason, State, StoppedBy};
-use crate::policy::{reply, sdk};
-
-fn state(outcome: &Value) -> State {
-    State::parse(outcome.text_of("state")).unwrap_or(State::Unknown)
-}
 
 fn outcome(given: &Value) -> Outcome {
     let cause = Cause {
@@ -19,7 +15,7 @@ fn outcome(given: &Value) -> Outcome {
         request_id: given.get("requestId").text().map(Into::into),
     };
     let status = Status {
-        state: state(given),
+        state: State::parse(given.text_of("state")).unwrap_or(State::Unknown),
         phase: Phase::parse(given.text_of("phase")),
         next: Next::None,
         attempts: given.number_of("attempts") as u32,
@@ -48,11 +44,4 @@ extern "C" fn reply_for(status: u32, wall: f64) {
             list(ITEM, || [name, value.as_str()].iter().for_each(|part| text(ITEM, part)));
         }
     });
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn sdk_handover(status: u32, sdk_retries: bool) {
-    let (headers, given) = (input::pop(), input::pop());
-    let state = if given.is_true("fallback") { State::Succeeded } else { state(&given) };
-    word(ITEM, sdk::handover(&headers, state, (status > 0).then_some(status as u16), sdk_retries).word());
 }
