@@ -4,8 +4,10 @@ import { getEventListeners } from "node:events";
 import { setImmediate as turn, setTimeout as sleep } from "node:timers/promises";
 import { load } from "./clients/index.mjs";
 
+/** @type {() => Promise<number>} */
 async function megabytes() {
-  for (let pass = 0; pass < 3; pass++) await sleep(20).then(globalThis.gc);
+  // The pauses let finalizers run. Given any argument, `gc` would sweep only the young generation.
+  for (let pass = 0; pass < 5; pass++) await sleep(50).then(() => globalThis.gc());
   const { heapUsed, external } = process.memoryUsage();
   return (heapUsed + external) / 1e6;
 }
