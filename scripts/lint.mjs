@@ -7,13 +7,20 @@ const fix = process.argv.includes("--fix");
 installPackages(".");
 installPackages("js-tests");
 
-run("cargo", ["fmt", ...(fix ? [] : ["--check"])]);
+for (const manifest of ["Cargo.toml", "fuzz/Cargo.toml"]) {
+  run("cargo", ["fmt", "--manifest-path", manifest, ...(fix ? [] : ["--check"])]);
+}
 run("js-tests/node_modules/.bin/prettier", [
   fix ? "--write" : "--check",
   "--log-level=warn",
   "**/*.{ts,tsx,js,jsx,mjs,cjs,css}",
 ]);
-run("cargo", ["clippy", "--quiet", "--locked", "--all-targets", "--", "-D", "warnings"]);
-run("cargo", ["clippy", "--quiet", "--locked", "--target", "wasm32-unknown-unknown", "--", "-D", "warnings"]);
+for (const scope of [
+  ["--all-targets"],
+  ["--target", "wasm32-unknown-unknown"],
+  ["--manifest-path", "fuzz/Cargo.toml", "--no-default-features"],
+]) {
+  run("cargo", ["clippy", "--quiet", "--locked", ...scope, "--", "-D", "warnings"]);
+}
 run("js-tests/node_modules/.bin/oxlint", ["--deny-warnings"]);
 run(process.execPath, ["node_modules/typescript/bin/tsc", "--strict", "--noEmit"]);

@@ -36,6 +36,7 @@ export class Caller {
   #reader: FeedReader | undefined;
   #delivered = false;
   #settled = false;
+  #gaveUp = false;
   #latest: BareStatus | BareOutcome | undefined;
   #history: readonly AttemptRecord[] = [];
   #outcome: Outcome | undefined;
@@ -100,8 +101,6 @@ export class Caller {
     this.#gaveUp = gaveUp;
     this.#finish();
   }
-
-  #gaveUp = false;
 
   deliver(delivery: Delivery): void {
     if (this.#delivered) return;
