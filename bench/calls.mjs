@@ -1,22 +1,28 @@
 import { bundle } from "../js-tests/support/bundle.mjs";
 import { forEachClient, load, NAMES } from "./clients/index.mjs";
 import { withPages } from "./page.mjs";
-import { median, table } from "./report.mjs";
+import { median, quantile, table } from "./report.mjs";
 import { timeRounds } from "./stub-loop.mjs";
+
+/** @type {(ratios: number[]) => string} */
+function withSpread(ratios) {
+  const [low, middle, high] = [0.25, 0.5, 0.75].map((share) => quantile(ratios, share).toFixed(2));
+  return low === high ? middle : `${middle} (${low}–${high})`;
+}
 
 export default async function calls() {
   const imports = NAMES.map((name, index) => `import client${index} from "../bench/clients/${name}.mjs";`).join("");
   const source = await bundle(`${imports} import { timeRounds } from "../bench/stub-loop.mjs";
     export default () => timeRounds([${NAMES.map((_, index) => `client${index}`)}], 500);`);
   const runtimes = [
-    await timeRounds(await forEachClient(load), 5000),
+    await timeRounds(await forEachClient(load), 2000),
     await withPages(source, (evaluate) => evaluate(async () => (await import("/module.js")).default())),
   ];
   const rows = [...NAMES, "the stub alone"].map((name, index) => [
     name,
     ...runtimes.flatMap((rounds) => [
       median(rounds.map((times) => times[index])).toFixed(1),
-      median(rounds.map((times) => times[index] / times[NAMES.indexOf("ky")])).toFixed(2),
+      withSpread(rounds.map((times) => times[index] / times[NAMES.indexOf("ky")])),
     ]),
   ]);
   return table(["Client", "Node, µs", "× ky", "Chromium, µs", "× ky"], rows);

@@ -2,8 +2,11 @@
 export const table = (header, rows) =>
   [header, header.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 
+/** @type {(values: number[], share: number) => number} */
+export const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor(values.length * share)];
+
 /** @type {(values: number[]) => number} */
-export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+export const median = (values) => quantile(values, 0.5);
 
 /**
  * Bar charts side by side, as SVG. The first bar of each is this package's.
