@@ -26,9 +26,12 @@ export class ResilientFetchError extends Error {
   }
 }
 
+/** Many calls may share one signal. Its reason keeps the state that comes last here, so that no doubt is hidden. */
+const careFor = (outcome: Outcome | undefined): number =>
+  ["cancelled", "failed", "succeeded", "pending", "unknown"].findIndex((state) => state === outcome?.state);
+
 export function noteAbort(reason: unknown, outcome: Outcome): void {
-  // Many calls may share one signal, and one call's `cancelled` must not hide another's doubt.
-  if (reason && typeof reason === "object" && (outcome.state !== "cancelled" || !abortOutcomes.has(reason))) {
+  if (reason && typeof reason === "object" && careFor(outcome) > careFor(abortOutcomes.get(reason))) {
     abortOutcomes.set(reason, outcome);
   }
 }

@@ -69,6 +69,26 @@ test("doubt outlasts a later refusal and an abort", async (t) => {
   assertHas(await send(server, { signal: controller.signal }), { state: "cancelled", attempts: 0 });
 });
 
+test("the reason of a shared signal gives the outcome that calls for most care", async (t) => {
+  for (const [answers, state] of [
+    [[hang, partly(201, "{")], "unknown"],
+    [[partly(201, "{"), hang], "unknown"],
+    [[partly(201, "{")], "succeeded"],
+  ]) {
+    let answered = false;
+    const client = new ResilientFetch({ fetch: (...request) => fetch(...request).finally(() => (answered = true)) });
+    const controller = new AbortController();
+    const init = { ...post, signal: controller.signal };
+    const servers = await Promise.all(answers.map((answer) => serve(t, answer)));
+    const calls = [client.send((await serve(t, hang)).url, { signal: controller.signal })];
+    calls.push(...servers.map((server) => client.send(server.url, init)));
+    await until(() => answered && servers.every((server) => server.calls.length === 1));
+    controller.abort();
+    await Promise.all(calls);
+    assert.equal(outcomeOf(controller.signal.reason).state, state);
+  }
+});
+
 test("a key that was used with other parameters is not retried", async (t) => {
   for (const answer of [
     reply(400, {
