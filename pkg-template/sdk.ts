@@ -10,7 +10,8 @@ type Handover = "plain" | "marked" | "synthetic" | "thrown";
 
 export async function handOver(caller: Caller, sdkRetries: boolean): Promise<Response> {
   const outcome = caller.outcome();
-  const given = [outcome, caller.call.headers];
+  const { state, reason, fallback, requestId } = outcome;
+  const given = [{ state, reason, fallback }, caller.call.headers];
   const [handover, status] = clientCore().call<[Handover, number]>(
     "sdk_handover",
     given,
@@ -18,7 +19,13 @@ export async function handOver(caller: Caller, sdkRetries: boolean): Promise<Res
     +sdkRetries,
   );
   if (handover === "thrown") throw await asCallError(caller);
-  const response = handover === "synthetic" ? new Response(describeAsJson(outcome), { status }) : caller.response;
+  const response =
+    handover === "synthetic"
+      ? new Response(describeAsJson(outcome), {
+          status,
+          headers: { "content-type": "application/json", ...(requestId && { "x-request-id": requestId }) },
+        })
+      : caller.response;
   if (!response) throw caller.failure();
   if (handover !== "plain") {
     const headers = new Headers(response.headers);

@@ -135,6 +135,22 @@ test("an error inside a 200 reaches the SDK as an error", async (t) => {
   assert.equal(server.calls.length, 4);
 });
 
+test("a made-up error response is JSON and keeps the request id", async (t) => {
+  const server = await serve(t, reply(200, { error: { code: 402, message: "spent" } }, { "x-request-id": "r1" }));
+  const error = await rejection(sdks.openai(new ResilientFetch(quick), server.url, true).ask());
+  assertHas(error, { status: 402, requestID: "r1" });
+  assert.equal(error.headers.get("content-type"), "application/json");
+});
+
+test("one client under another adds no attempts", async (t) => {
+  for (const name of ["fetch", "sdkFetch"]) {
+    const server = await serve(t, reply(500));
+    const client = new ResilientFetch({ ...quick, maxAttempts: 2, fetch: new ResilientFetch(quick)[name] });
+    assertHas(await client.send(server.url), { state: "failed", attempts: 2 });
+    assert.equal(server.calls.length, 2);
+  }
+});
+
 test("an SDK's calls fail over between endpoints", async (t) => {
   const [hosted, standby] = [await serve(t, reply(503)), await serve(t, reply(200, { id: "local" }))];
   const client = new ResilientFetch({ endpoints: [{ baseUrl: hosted.url }, { baseUrl: standby.url, weight: 0 }] });
