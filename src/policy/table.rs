@@ -36,14 +36,8 @@ impl<T: Evictable + Default> Table<T> {
                 self.buckets.push(Vec::new());
             }
             let bucket = self.buckets.get_mut(key as usize % BUCKETS)?;
-            let (mut oldest, mut lowest) = (usize::MAX, u8::MAX);
-            for (index, (_, entry)) in bucket.iter().enumerate() {
-                if let Some(worth) = entry.worth().filter(|worth| *worth < lowest) {
-                    (oldest, lowest) = (index, worth);
-                }
-            }
-            if bucket.len() >= T::PER_BUCKET && oldest < bucket.len() {
-                bucket.remove(oldest);
+            if bucket.len() >= T::PER_BUCKET {
+                evict_one(bucket);
             }
             bucket.push((key, T::default()));
         }
@@ -52,5 +46,18 @@ impl<T: Evictable + Default> Table<T> {
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.buckets.iter().flatten().map(|entry| &entry.1)
+    }
+}
+
+/// A plain loop, since `Iterator::min` costs more bytes of wasm.
+fn evict_one<T: Evictable>(bucket: &mut Vec<(u64, T)>) {
+    let (mut oldest, mut lowest) = (usize::MAX, u8::MAX);
+    for (index, (_, entry)) in bucket.iter().enumerate() {
+        if let Some(worth) = entry.worth().filter(|worth| *worth < lowest) {
+            (oldest, lowest) = (index, worth);
+        }
+    }
+    if oldest < bucket.len() {
+        bucket.remove(oldest);
     }
 }
