@@ -1,8 +1,4 @@
-//! The core of `resilient-fetch`. [`policy`] makes every decision; `web` carries values across the wasm boundary.
-
-#![no_std]
-
-extern crate alloc;
+//! The core of `resilient-fetch`. [`policy`] makes every decision; `web` carries them out in a JavaScript host.
 
 pub mod policy;
 #[cfg(target_arch = "wasm32")]

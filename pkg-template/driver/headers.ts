@@ -1,5 +1,7 @@
-import { callerMistake } from "../core/bridge.js";
-import type { HeaderMap } from "./protocol.js";
+import { callerMistake } from "../core/mistake.js";
+
+/** Names are in lower case. */
+export type HeaderMap = Record<string, string>;
 
 const NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const VALUE = /^[\t -~\x80-\xff]*$/;

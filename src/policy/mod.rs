@@ -3,20 +3,20 @@
 #![forbid(unsafe_code)]
 
 pub mod backoff;
+pub mod bounded_map;
+pub mod carry;
 pub mod classify;
-pub mod client;
 pub mod clock;
-pub mod job;
+pub mod credentials;
+pub mod headers;
+pub mod method;
 pub mod options;
 pub mod parent;
-pub mod plan;
 pub mod protect;
 pub mod reply;
 pub mod sdk;
+pub mod stable_hash;
 pub mod status;
-pub mod stream;
-pub mod table;
-pub mod text;
 pub mod value;
 pub mod vocabulary;
 pub mod wait;

@@ -1,93 +1,104 @@
 //! The answer that a layer gives the one above, so that the true state and cause travel back.
 
-use super::classify::identifier;
-use super::clock::{Ms, round_up};
-use super::status::Outcome;
-use super::text::{digits, is_one_of, split};
-use super::value::Value;
-use super::vocabulary::{Phase, Reason, State, StoppedBy};
-use alloc::{string::String, vec::Vec};
-
-const HOP_BY_HOP: &str = "connection|keep-alive|proxy-authenticate|proxy-authorization|proxy-connection|te|trailer|\
-    transfer-encoding|upgrade";
+use super::classify::{Head, identifier};
+use super::clock::Instant;
+use super::headers::Headers;
+use super::vocabulary::{Reason, State, StatusPhase, StoppedBy};
+use serde::{Deserialize, Serialize};
 
 /// The body was decoded on the way in, and the upstream's cookies are not the caller's.
-const NOT_FORWARDED: &str = "content-encoding|content-length|set-cookie|alt-svc|strict-transport-security";
+const NOT_FORWARDED: &[&str] =
+    &["content-encoding", "content-length", "set-cookie", "alt-svc", "strict-transport-security"];
 
+/// A status or outcome that a caller hands back. Its words may be a later release's, so they are read as text.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reported {
+    pub state: String,
+    pub phase: Option<String>,
+    pub reason: Option<String>,
+    pub stopped_by: Option<String>,
+    pub provider_code: Option<String>,
+    pub request_id: Option<String>,
+    pub attempts: u32,
+    pub possibly_billed: u32,
+    pub retry_at: Option<Instant>,
+    pub retried_above: bool,
+    pub fallback: bool,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Reply {
     pub status: u16,
-    /// Whether to send the upstream's body and headers, or a description of the outcome.
+    /// Whether to send the upstream's body, or a description of the outcome.
     pub forwards: bool,
-    pub dropped_headers: Vec<String>,
-    pub headers: Vec<(&'static str, String)>,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "Record<string, string>"))]
+    pub headers: Headers,
 }
 
-/// Whether a header belongs to one connection, by definition or because `Connection` lists it.
-pub fn is_hop_by_hop(name: &str, headers: &Value) -> bool {
-    is_one_of(name, HOP_BY_HOP)
-        || split(headers.text_of("connection"), b',').any(|own| own.eq_ignore_ascii_case(name))
-}
-
-/// `upstream_status` and `upstream_headers` are those of the outcome's response, if it has one.
-pub fn reply(outcome: &Outcome, upstream_status: Option<u16>, upstream_headers: &Value, wall: Ms) -> Reply {
-    let status = &outcome.status;
-    let (state, reason) = (status.state, status.cause.reason);
-    let streaming = status.phase == Some(Phase::Streaming);
+/// `upstream` is the outcome's response, if it has one.
+pub fn reply(outcome: &Reported, upstream: Option<&Head>, wall: Instant) -> Reply {
+    let state = State::parse(&outcome.state).unwrap_or(State::Unknown);
+    let reason = outcome.reason.as_deref().and_then(Reason::parse);
+    let stopped_by = outcome.stopped_by.as_deref().and_then(StoppedBy::parse);
+    let streaming = outcome.phase.as_deref() == Some(StatusPhase::Streaming.word());
     let body_lost = matches!(reason, Some(Reason::Incomplete | Reason::TooLarge));
-    let forwarded = upstream_status.filter(|code| (200..600).contains(code)).filter(|code| match state {
+    let forwarded = upstream.filter(|head| (200..600).contains(&head.status)).filter(|head| match state {
         State::Succeeded => !body_lost,
         // A 409 keeps the layer above asking, where a 202 would end its call.
-        State::Pending => streaming || matches!(code, 202 | 409),
-        State::Failed => outcome.fallback || *code >= 400,
+        State::Pending => streaming || matches!(head.status, 202 | 409),
+        State::Failed => outcome.fallback || head.status >= 400,
         State::Unknown | State::Cancelled => false,
     });
+    let status = forwarded.map_or_else(|| status_for(state, reason), |head| head.status);
 
-    let mut headers = Vec::new();
-    let mut add = |name: &'static str, value: &str| headers.push((name, value.into()));
-    add("x-job-attempts", &digits(status.attempts.into()));
+    let mut headers = forwarded.map(|head| end_to_end(&head.headers)).unwrap_or_default();
+    if forwarded.is_none() && status != 204 {
+        headers.set("content-type", "application/json");
+    }
+    headers.set("x-job-attempts", outcome.attempts.to_string());
     // A stream has no verdict yet; the layer above judges it from its bytes.
     if !streaming {
-        add("x-job-state", state.word());
+        headers.set("x-job-state", state.word());
     }
     if let Some(reason) = reason {
-        add("x-job-reason", reason.word());
+        headers.set("x-job-reason", reason.word());
     }
     for (name, text) in
-        [("x-job-provider-code", &status.cause.provider_code), ("x-request-id", &status.cause.request_id)]
+        [("x-job-provider-code", &outcome.provider_code), ("x-request-id", &outcome.request_id)]
     {
         if let Some(text) = text.as_deref().and_then(identifier) {
-            add(name, &text);
+            headers.set(name, text);
         }
     }
     if outcome.possibly_billed > 0 {
-        add("x-job-possibly-billed", &digits(outcome.possibly_billed.into()));
+        headers.set("x-job-possibly-billed", outcome.possibly_billed.to_string());
     }
-    if let Some(retry_at) = status.retry_at.filter(|retry_at| *retry_at > wall) {
-        add("retry-after", &digits(round_up((retry_at - wall) / 1000.0) as u64));
+    if let Some(wait) = outcome.retry_at.map(|at| at.since(wall)).filter(|wait| !wait.is_zero()) {
+        headers
+            .set("retry-after", wait.as_secs().saturating_add((wait.subsec_nanos() > 0).into()).to_string());
     }
     let unsafe_above = state == State::Unknown && !outcome.retried_above;
-    let lasting = outcome.stopped_by == Some(StoppedBy::NotRetryable);
-    let blind = unsafe_above && outcome.stopped_by == Some(StoppedBy::UnsafeToRepeat);
-    if status.attempts > 1 || blind || lasting || outcome.fallback {
-        add("x-should-retry", "false");
+    let blind = unsafe_above && stopped_by == Some(StoppedBy::UnsafeToRepeat);
+    if outcome.attempts > 1 || blind || stopped_by == Some(StoppedBy::NotRetryable) || outcome.fallback {
+        headers.set("x-should-retry", "false");
     }
     if outcome.fallback {
-        add("x-job-fallback", "true");
+        headers.set("x-job-fallback", "true");
     }
+    Reply { status, forwards: forwarded.is_some(), headers }
+}
 
-    let mut dropped_headers = Vec::new();
-    for (name, _) in upstream_headers.entries() {
-        let not_ours = name.starts_with("x-job-") || name.starts_with("access-control-");
-        if not_ours || is_one_of(name, NOT_FORWARDED) || is_hop_by_hop(name, upstream_headers) {
-            dropped_headers.push(name.clone());
-        }
-    }
-    let status = forwarded.unwrap_or_else(|| status_for(state, reason));
-    Reply { status, forwards: forwarded.is_some(), dropped_headers, headers }
+fn end_to_end(upstream: &Headers) -> Headers {
+    upstream.filtered(|name| {
+        let is_upstreams_own = name.starts_with("x-job-") || name.starts_with("access-control-");
+        !is_upstreams_own && !NOT_FORWARDED.contains(&name) && !upstream.is_hop_by_hop(name)
+    })
 }
 
 /// CORS may hide the headers, so the status alone must not mislead.
-pub fn status_for(state: State, reason: Option<Reason>) -> u16 {
+fn status_for(state: State, reason: Option<Reason>) -> u16 {
     match (state, reason) {
         (State::Succeeded, _) => 204,
         (State::Pending, _) => 202,

@@ -1,111 +1,102 @@
 //! The words of the public API.
 
-/// Declares an enum whose variants have public spellings.
+/// Declares an enum whose variants are spelled in `snake_case` in JavaScript, in headers and in storage.
 #[macro_export]
 macro_rules! words {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }) => {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident),+ $(,)? }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(strum::EnumString, strum::IntoStaticStr)]
+        #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
         pub enum $name { $($(#[$variant_doc])* $variant,)+ }
 
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$variant,)+];
 
             pub fn word(self) -> &'static str {
-                match self { $(Self::$variant => $word,)+ }
+                self.into()
             }
 
             pub fn parse(word: &str) -> Option<Self> {
-                Self::ALL.iter().copied().find(|candidate| candidate.word() == word)
+                word.parse().ok()
             }
         }
     };
 }
 
-words!(State {
-    Pending = "pending",
-    Succeeded = "succeeded",
-    Failed = "failed",
-    Unknown = "unknown",
-    Cancelled = "cancelled",
-});
+words!(State { Pending, Succeeded, Failed, Unknown, Cancelled });
 
-words!(Phase {
-    Waiting = "waiting",
-    Sending = "sending",
-    Backoff = "backoff",
-    Checking = "checking",
-    Streaming = "streaming",
-    Accepted = "accepted",
-    Queued = "queued",
-    Offline = "offline",
+words!(
+/// What a `pending` job tells a person that it is doing.
+StatusPhase {
+    Waiting,
+    Sending,
+    Backoff,
+    Checking,
+    Streaming,
+    Accepted,
+    Queued,
+    Offline,
 });
 
 words!(Reason {
-    InvalidRequest = "invalid_request",
-    Auth = "auth",
-    Forbidden = "forbidden",
-    NotFound = "not_found",
-    Conflict = "conflict",
-    KeyConflict = "key_conflict",
-    QuotaExhausted = "quota_exhausted",
-    RateLimited = "rate_limited",
-    Overloaded = "overloaded",
-    ServerError = "server_error",
-    Network = "network",
-    Timeout = "timeout",
-    Incomplete = "incomplete",
-    Rejected = "rejected",
-    TooLarge = "too_large",
-    CircuitOpen = "circuit_open",
-    QueueFull = "queue_full",
-    Expired = "expired",
-    Superseded = "superseded",
-    Redirected = "redirected",
-    NotEventStream = "not_event_stream",
+    InvalidRequest,
+    Auth,
+    Forbidden,
+    NotFound,
+    Conflict,
+    KeyConflict,
+    QuotaExhausted,
+    RateLimited,
+    Overloaded,
+    ServerError,
+    Network,
+    Timeout,
+    Incomplete,
+    Rejected,
+    TooLarge,
+    CircuitOpen,
+    QueueFull,
+    Expired,
+    Superseded,
+    Redirected,
+    NotEventStream,
 });
 
-words!(Next {
-    None = "none",
-    Wait = "wait",
-    FixRequest = "fix_request",
-    SignIn = "sign_in",
-    CheckBilling = "check_billing",
-    TryLater = "try_later",
-    CheckStatus = "check_status",
-    Regenerate = "regenerate",
-});
+words!(Next { None, Wait, FixRequest, SignIn, CheckBilling, TryLater, CheckStatus, Regenerate });
 
 words!(StoppedBy {
-    Deadline = "deadline",
-    Attempts = "attempts",
-    RetryBudget = "retry_budget",
-    NotRetryable = "not_retryable",
-    UnsafeToRepeat = "unsafe_to_repeat",
-    CircuitOpen = "circuit_open",
-    Abort = "abort",
-    BodyNotReplayable = "body_not_replayable",
-    QueueFull = "queue_full",
+    Deadline,
+    Attempts,
+    RetryBudget,
+    NotRetryable,
+    UnsafeToRepeat,
+    CircuitOpen,
+    Abort,
+    BodyNotReplayable,
+    QueueFull,
 });
 
 words!(
     /// What a repeat would cost.
     Effect {
-        Read = "read",
-        Generate = "generate",
-        Idempotent = "idempotent",
-        Write = "write",
+        Read,
+        Generate,
+        Idempotent,
+        Write,
     }
 );
 
 words!(
     /// What one attempt is known to have done.
     Verdict {
-        Succeeded = "succeeded",
-        Accepted = "accepted",
-        Refused = "refused",
-        Unsent = "unsent",
-        Doubtful = "doubtful",
+        Succeeded,
+        Accepted,
+        Refused,
+        Unsent,
+        Doubtful,
     }
 );
 
@@ -117,7 +108,7 @@ impl Effect {
 
 impl Reason {
     /// Whether the same request may fare better later.
-    pub fn is_passing(self) -> bool {
+    pub fn is_transient(self) -> bool {
         use Reason::*;
         matches!(
             self,

@@ -1,36 +1,35 @@
 //! Providers wrap their errors in different envelopes. This finds the same few facts in each.
 
-use crate::policy::clock::Ms;
-use crate::policy::text::{digits, is_one_of, mentions};
+use crate::policy::clock::from_millis;
 use crate::policy::value::Value;
-use crate::policy::wait::duration::duration;
-use alloc::{string::String, vec::Vec};
+use crate::policy::wait::span::duration;
+use std::time::Duration;
 
 #[derive(Default)]
 pub struct ErrorBody<'a> {
     /// Structured codes, the most specific first.
     pub codes: Vec<String>,
-    /// Prose for people. Rules read it only where a provider gives nothing better.
-    pub message: &'a str,
+    /// Prose for people, in lower case. Rules read it only where a provider gives nothing better.
+    pub message: String,
     /// OAuth's `{"error":"invalid_grant"}`: worth logging, too loose to act on.
     pub label: &'a str,
     pub daily_quota: bool,
-    pub wait: Option<Ms>,
+    pub wait: Option<Duration>,
     pub retryable: Option<bool>,
     pub request_id: &'a str,
     numeric_code: f64,
 }
 
 /// The HTTP status that an error inside a 200 would have come with.
-const IMPLIED_STATUSES: &[(&str, u16)] = &[
-    ("overloaded_error|server_is_overloaded", 529),
-    ("rate_limit_error|rate_limit_exceeded|slow_down|insufficient_quota", 429),
-    ("authentication_error|invalid_api_key", 401),
-    ("billing_error", 402),
-    ("permission_error", 403),
-    ("not_found_error", 404),
-    ("request_too_large", 413),
-    ("invalid_request_error|invalid_prompt|context_length_exceeded", 400),
+const IMPLIED_STATUSES: &[(&[&str], u16)] = &[
+    (&["overloaded_error", "server_is_overloaded"], 529),
+    (&["rate_limit_error", "rate_limit_exceeded", "slow_down", "insufficient_quota"], 429),
+    (&["authentication_error", "invalid_api_key"], 401),
+    (&["billing_error"], 402),
+    (&["permission_error"], 403),
+    (&["not_found_error"], 404),
+    (&["request_too_large"], 413),
+    (&["invalid_request_error", "invalid_prompt", "context_length_exceeded"], 400),
 ];
 
 impl<'a> ErrorBody<'a> {
@@ -50,23 +49,23 @@ impl<'a> ErrorBody<'a> {
                 .get("retry_after")
                 .number()
                 .filter(|seconds| *seconds >= 0.0)
-                .map(|seconds| seconds * 1000.0),
+                .map(|seconds| from_millis(seconds * 1000.0)),
             retryable: root.get("retryable").bool(),
             request_id: root.text_of("request_id"),
             numeric_code: error.number_of("code") + error.number_of("error_code"),
             ..ErrorBody::default()
         };
         let messages = ["message", "title", "detail", "error"].into_iter().map(|key| error.text_of(key));
-        body.message = messages.into_iter().find(|text| !text.is_empty()).unwrap_or("");
+        body.message = messages.into_iter().find(|text| !text.is_empty()).unwrap_or("").to_ascii_lowercase();
         body.add_code(error.get("details").text_of("error_code"));
         for key in ["code", "error_code", "status", "type"] {
             body.add_code(error.text_of(key));
         }
         if body.numeric_code >= 1.0 {
-            body.add_code(&digits(body.numeric_code as u64));
+            body.add_code(&(body.numeric_code as u64).to_string());
         }
         for detail in error.get("details").items() {
-            let is_daily = |quota: &str| mentions(quota, "PerDay|Daily");
+            let is_daily = |quota: &str| mentions(quota, &["perday", "daily"]);
             body.daily_quota |= is_daily(detail.get("metadata").text_of("quota_limit"))
                 || detail
                     .get("violations")
@@ -79,17 +78,17 @@ impl<'a> ErrorBody<'a> {
     }
 
     fn add_code(&mut self, code: &str) {
-        if !is_one_of(code, "|error|about:blank") {
+        if !matches!(code, "" | "error" | "about:blank") {
             self.codes.push(code.into());
         }
     }
 
-    pub fn has_code(&self, codes: &str) -> bool {
-        self.codes.iter().any(|code| is_one_of(code, codes))
+    pub fn has_code(&self, codes: &[&str]) -> bool {
+        self.codes.iter().any(|code| codes.contains(&code.as_str()))
     }
 
-    pub fn says(&self, phrases: &str) -> bool {
-        mentions(self.message, phrases) || self.codes.iter().any(|code| mentions(code, phrases))
+    pub fn says(&self, phrases: &[&str]) -> bool {
+        mentions(&self.message, phrases) || self.codes.iter().any(|code| mentions(code, phrases))
     }
 
     pub fn implied_status(&self) -> u16 {
@@ -98,6 +97,11 @@ impl<'a> ErrorBody<'a> {
         }
         IMPLIED_STATUSES.iter().find(|(codes, _)| self.has_code(codes)).map_or(500, |(_, status)| *status)
     }
+}
+
+fn mentions(text: &str, phrases: &[&str]) -> bool {
+    let text = text.to_ascii_lowercase();
+    phrases.iter().any(|phrase| text.contains(phrase))
 }
 
 /// Whether a JSON answer or event that came with a 200 reports an error.

@@ -3,30 +3,31 @@
 pub mod error_body;
 mod rules;
 
-use super::clock::Ms;
+use super::clock::Instant;
+use super::headers::Headers;
 use super::status::Cause;
-use super::text::{is_one_of, is_word, mentions, split};
 use super::value::Value;
 use super::vocabulary::{Effect, Reason, State, Verdict};
-use super::wait::{first_value, rate_limit::until_reset, retry_after, server_now};
-use alloc::string::String;
+use super::wait::{rate_limit::until_reset, retry_after};
 use error_body::ErrorBody;
 use rules::Handling;
+use std::time::Duration;
 
-const REQUEST_ID_HEADERS: &str =
-    "x-request-id|request-id|x-generation-id|apim-request-id|x-github-request-id|cf-ray";
+const REQUEST_ID_HEADERS: &[&str] =
+    &["x-request-id", "request-id", "x-generation-id", "apim-request-id", "x-github-request-id", "cf-ray"];
 
 /// Codes that Node and Bun give only when no connection was made.
-const NEVER_CONNECTED: &str = "ECONNREFUSED|ConnectionRefused|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT";
+const NEVER_CONNECTED: &[&str] =
+    &["ECONNREFUSED", "ConnectionRefused", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
 
-/// A response up to its body. Header names are in lower case.
+/// A response up to its body.
 #[derive(Clone, Debug, Default)]
 pub struct Head {
     /// Zero for an opaque response.
     pub status: u16,
     pub redirected: bool,
     pub has_body: bool,
-    pub headers: Value,
+    pub headers: Headers,
 }
 
 impl Head {
@@ -34,12 +35,12 @@ impl Head {
         (200..300).contains(&self.status)
     }
 
-    pub fn has_type(&self, media_types: &str) -> bool {
-        mentions(self.headers.text_of("content-type"), media_types)
+    pub fn has_type(&self, media_type: &str) -> bool {
+        self.headers.mentions("content-type", media_type)
     }
 
     pub fn is_page(&self) -> bool {
-        self.has_type("text/html|application/xhtml")
+        self.has_type("text/html") || self.has_type("application/xhtml")
     }
 
     /// A page behind a redirect may be a login form, and only a 303 says that the write came first.
@@ -48,7 +49,7 @@ impl Head {
     }
 
     pub fn job_state(&self) -> Option<State> {
-        State::parse(first_value(&self.headers, "x-job-state"))
+        State::parse(self.headers.first("x-job-state"))
     }
 
     pub fn cause(&self) -> Cause {
@@ -56,8 +57,7 @@ impl Head {
             reason: None,
             http_status: Some(self.status).filter(|status| *status > 0),
             provider_code: None,
-            request_id: split(REQUEST_ID_HEADERS, b'|')
-                .find_map(|name| identifier(first_value(&self.headers, name))),
+            request_id: REQUEST_ID_HEADERS.iter().find_map(|name| identifier(self.headers.first(name))),
         }
     }
 }
@@ -67,8 +67,8 @@ pub struct Assessment {
     pub verdict: Verdict,
     pub cause: Cause,
     /// A repeat may fare better. Whether one is safe is for the job to say.
-    pub passing: bool,
-    pub wait: Option<Ms>,
+    pub retryable: bool,
+    pub wait: Option<Duration>,
     /// The server says that it is still working on this job.
     pub running: bool,
 }
@@ -77,7 +77,7 @@ pub struct Assessment {
 pub struct Context {
     pub effect: Effect,
     pub in_browser: bool,
-    pub wall: Ms,
+    pub wall: Instant,
 }
 
 impl Assessment {
@@ -86,15 +86,15 @@ impl Assessment {
         Assessment {
             verdict,
             cause: Cause { reason, ..Cause::default() },
-            passing: true,
+            retryable: true,
             wait: None,
             running: false,
         }
     }
 
     /// A processed POST, a 303 and a refused connection give the same code, so it proves nothing after a redirect.
-    pub fn of_network_error(code: &str, follows_redirects: bool) -> Self {
-        let unsent = !follows_redirects && is_one_of(code, NEVER_CONNECTED);
+    pub fn of_network_error(code: &str, may_have_redirected: bool) -> Self {
+        let unsent = !may_have_redirected && NEVER_CONNECTED.contains(&code);
         Self::unanswered(if unsent { Verdict::Unsent } else { Verdict::Doubtful }, Some(Reason::Network))
     }
 
@@ -102,7 +102,7 @@ impl Assessment {
     pub fn of_answer(head: &Head, json: &Value, hidden_error: bool, context: Context) -> Self {
         let verdict = if head.status == 202 { Verdict::Accepted } else { Verdict::Succeeded };
         let mut found =
-            Assessment { verdict, cause: head.cause(), passing: false, wait: None, running: false };
+            Assessment { verdict, cause: head.cause(), retryable: false, wait: None, running: false };
         let writes = context.effect.changes_state();
         if head.status >= 400 || hidden_error {
             found.read_error(head, &ErrorBody::read(json), context);
@@ -123,8 +123,8 @@ impl Assessment {
         !matches!(self.verdict, Verdict::Succeeded | Verdict::Accepted)
     }
 
-    pub fn fail(&mut self, verdict: Verdict, reason: Reason, passing: bool) {
-        (self.verdict, self.cause.reason, self.passing) = (verdict, Some(reason), passing);
+    pub fn fail(&mut self, verdict: Verdict, reason: Reason, retryable: bool) {
+        (self.verdict, self.cause.reason, self.retryable) = (verdict, Some(reason), retryable);
     }
 
     fn read_error(&mut self, head: &Head, body: &ErrorBody, context: Context) {
@@ -134,14 +134,14 @@ impl Assessment {
         // Chromium resends after a 408 on its own, so an earlier copy may have run.
         let refused = matches!(handling, Handling::Stop | Handling::Retry | Handling::RetryInAMinute)
             && !(status == 408 && context.in_browser);
-        let passing =
+        let retryable =
             body.retryable.unwrap_or(true) && !matches!(handling, Handling::Stop | Handling::DoubtAndStop);
-        self.fail(if refused { Verdict::Refused } else { Verdict::Doubtful }, reason, passing);
+        self.fail(if refused { Verdict::Refused } else { Verdict::Doubtful }, reason, retryable);
         self.running = handling == Handling::StillRunning;
-        self.wait = named_wait.filter(|wait| *wait > 0.0).or(body.wait).filter(|wait| *wait > 0.0);
+        self.wait = named_wait.filter(|wait| !wait.is_zero()).or(body.wait).filter(|wait| !wait.is_zero());
         if self.wait.is_none() && reason == Reason::RateLimited {
-            let reset = until_reset(&head.headers, server_now(&head.headers, context.wall), true);
-            self.wait = reset.or((handling == Handling::RetryInAMinute).then_some(60_000.0));
+            let reset = until_reset(&head.headers, context.wall, true);
+            self.wait = reset.or((handling == Handling::RetryInAMinute).then_some(Duration::from_secs(60)));
         }
         if body.daily_quota {
             self.wait = None;
@@ -155,7 +155,7 @@ impl Assessment {
     /// A layer below knows more than the HTTP status that it had to choose.
     fn trust_lower_layer(&mut self, head: &Head, context: Context) {
         let Some(state) = head.job_state() else { return };
-        let told = Reason::parse(first_value(&head.headers, "x-job-reason"));
+        let told = Reason::parse(head.headers.first("x-job-reason"));
         let reason = told.or(self.cause.reason).unwrap_or(Reason::ServerError);
         match state {
             State::Succeeded => (self.verdict, self.cause.reason) = (Verdict::Succeeded, told),
@@ -166,18 +166,19 @@ impl Assessment {
                 self.fail(Verdict::Doubtful, reason, false)
             }
             _ if head.is_ok() && told.is_none() => self.fail(Verdict::Refused, Reason::Rejected, false),
-            State::Failed | State::Cancelled => self.fail(Verdict::Refused, reason, reason.is_passing()),
+            State::Failed | State::Cancelled => self.fail(Verdict::Refused, reason, reason.is_transient()),
         }
         self.running = state == State::Pending;
-        self.wait = self.wait.or_else(|| retry_after(&head.headers, context.wall).filter(|wait| *wait > 0.0));
-        if let Some(code) = identifier(first_value(&head.headers, "x-job-provider-code")) {
+        self.wait =
+            self.wait.or_else(|| retry_after(&head.headers, context.wall).filter(|wait| !wait.is_zero()));
+        if let Some(code) = identifier(head.headers.first("x-job-provider-code")) {
             self.cause.provider_code = Some(code);
         }
     }
 
-    fn obey_retry_header(&mut self, headers: &Value) {
+    fn obey_retry_header(&mut self, headers: &Headers) {
         let hopeless = matches!(self.cause.reason, Some(Reason::QuotaExhausted | Reason::KeyConflict));
-        self.passing = retry_header(headers).map_or(self.passing, |retry| retry && !hopeless);
+        self.retryable = retry_header(headers).map_or(self.retryable, |retry| retry && !hopeless);
     }
 
     /// Applies what the caller's `classify` returned.
@@ -192,21 +193,22 @@ impl Assessment {
                 None if self.is_failure() => self.verdict,
                 None => Verdict::Doubtful,
             };
-            let passing = retry.or(reason.map(Reason::is_passing)).unwrap_or(self.passing);
-            self.fail(verdict, reason.or(self.cause.reason).unwrap_or(Reason::Rejected), passing);
+            let retryable = retry.or(reason.map(Reason::is_transient)).unwrap_or(self.retryable);
+            self.fail(verdict, reason.or(self.cause.reason).unwrap_or(Reason::Rejected), retryable);
         }
     }
 }
 
 /// The server's own word on whether to retry.
-pub fn retry_header(headers: &Value) -> Option<bool> {
+pub fn retry_header(headers: &Headers) -> Option<bool> {
     let says = |word: &str| {
-        ["x-should-retry", "stripe-should-retry"].iter().any(|name| mentions(headers.text_of(name), word))
+        ["x-should-retry", "stripe-should-retry"].iter().any(|name| headers.mentions(name, word))
     };
     if says("false") { Some(false) } else { says("true").then_some(true) }
 }
 
 /// Server text is kept only when it looks like a code or an id, never like prose.
 pub fn identifier(text: &str) -> Option<String> {
-    (text.len() <= 200 && is_word(text, b"-_.:/#=+|")).then(|| text.into())
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:/#=+|".contains(&byte);
+    ((1..=200).contains(&text.len()) && text.bytes().all(is_plain)).then(|| text.into())
 }

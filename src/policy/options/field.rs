@@ -1,29 +1,16 @@
 //! Checks one option's type and range, and names it when it is wrong.
 
-use crate::policy::clock::Ms;
-use crate::policy::text::join;
+use crate::policy::clock::from_millis;
 use crate::policy::value::Value;
-use alloc::{boxed::Box, string::String};
+use std::time::Duration;
 
 /// The message of a `TypeError`. It never quotes a value, which might be a credential.
-/// It is boxed so that a result fits in a register, which takes a kilobyte off the many checks.
-#[derive(Debug)]
-#[allow(clippy::box_collection)]
-pub struct Mistake(Box<String>);
-
-impl Mistake {
-    pub fn new(parts: &[&str]) -> Mistake {
-        Mistake(Box::new(join(parts)))
-    }
-
-    pub fn text(&self) -> &str {
-        &self.0
-    }
-}
+#[derive(Debug, PartialEq)]
+pub struct Mistake(pub String);
 
 impl From<&str> for Mistake {
     fn from(text: &str) -> Mistake {
-        Mistake::new(&[text])
+        Mistake(text.into())
     }
 }
 
@@ -55,7 +42,7 @@ impl<'a> Field<'a> {
 
     pub fn mistake(self, complaint: &str, detail: &str) -> Mistake {
         let dot = if self.owner.is_empty() { "" } else { "." };
-        Mistake::new(&["option \"", self.owner, dot, self.name, "\" ", complaint, detail])
+        Mistake(format!("option \"{}{dot}{}\" {complaint}{detail}", self.owner, self.name))
     }
 
     pub fn unknown(self) -> Checked {
@@ -76,8 +63,18 @@ impl<'a> Field<'a> {
         self.within(f64::MIN_POSITIVE, f64::INFINITY, "a number above 0")
     }
 
-    pub fn span(self) -> Checked<Ms> {
+    /// Milliseconds above zero; `Infinity` is no limit.
+    pub fn time_limit(self) -> Checked<Duration> {
+        self.limit().map(from_millis)
+    }
+
+    pub fn amount(self) -> Checked<f64> {
         self.within(0.0, f64::MAX, "a finite number, 0 or more")
+    }
+
+    /// Milliseconds, zero or more.
+    pub fn span(self) -> Checked<Duration> {
+        self.amount().map(from_millis)
     }
 
     /// A whole number from `least`, which is 0 or 1; `Infinity` is no limit.

@@ -1,49 +1,107 @@
 //! The options of a call, their defaults, and their checks.
 
 pub mod field;
+pub mod login;
 pub mod protection;
 mod spelling;
 
 use super::backoff::{Backoff, Jitter};
-use super::clock::Ms;
-use super::text::{is_one_of, is_printable, is_word, mentions};
+use super::clock::from_millis;
 use super::value::Value;
 use super::vocabulary::Effect;
-use alloc::string::String;
 use field::{Checked, Field};
+use login::LoginOptions;
 use protection::Protection;
+use std::time::Duration;
 
 /// What the driver keeps back from `fetch`.
-pub const NAMES: &str = "deadlineMs|attemptTimeoutMs|idleTimeoutMs|maxAttempts|backoff|effect|maxRegenerations|\
-    maxBodyBytes|maxReplayBytes|maxEventBytes|jobId|resume|idempotencyHeader|lookup|settleMs|attemptHeaders|parent|\
-    scope|classify|isLastEvent|onStatus|onAttempt|onGiveUp|locale|action|messages|fetch";
+pub const NAMES: &[&str] = &[
+    "deadlineMs",
+    "attemptTimeoutMs",
+    "idleTimeoutMs",
+    "maxAttempts",
+    "backoff",
+    "effect",
+    "maxRegenerations",
+    "maxBodyBytes",
+    "maxReplayBytes",
+    "maxEventBytes",
+    "jobId",
+    "resume",
+    "idempotencyHeader",
+    "lookup",
+    "settleMs",
+    "attemptHeaders",
+    "parent",
+    "scope",
+    "classify",
+    "isLastEvent",
+    "onStatus",
+    "onAttempt",
+    "onGiveUp",
+    "locale",
+    "action",
+    "messages",
+    "fetch",
+];
 
 pub const EFFECTS: &str = "\"read\", \"generate\", \"idempotent\" or \"write\", or a function that gives one";
 
 /// Common enough to be spared the search for a near miss.
-const FETCH_FIELDS: &str = "credentials|cache|mode|redirect|duplex|next|cf|dispatcher";
+const FETCH_FIELDS: &[&str] =
+    &["credentials", "cache", "mode", "redirect", "duplex", "next", "cf", "dispatcher"];
 
-const MIB: f64 = 1_048_576.0;
+const MIB: u64 = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Lookup {
+    /// A URL with `{jobId}` in it.
+    Template(String),
+    Function,
+}
+
+/// All that the constructor takes.
+pub struct ClientOptions {
+    pub calls: Options,
+    pub protection: Protection,
+    pub login: LoginOptions,
+}
+
+impl ClientOptions {
+    pub fn read(given: &Value) -> Checked<ClientOptions> {
+        let (mut calls, mut protection, mut login) =
+            (Options::default(), Protection::default(), LoginOptions::default());
+        Field::each("", given, &mut |field| {
+            if calls.take(field)? || protection.take(field)? || login.take(field)? {
+                return Ok(());
+            }
+            refuse_near_miss(field)?;
+            field.unknown()
+        })?;
+        login.check(given)?;
+        Ok(ClientOptions { calls, protection, login })
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    pub deadline: Option<Ms>,
-    pub attempt_timeout: Option<Ms>,
-    pub idle_timeout: Ms,
+    pub deadline: Option<Duration>,
+    pub attempt_timeout: Option<Duration>,
+    pub idle_timeout: Duration,
     pub max_attempts: u32,
     pub backoff: Backoff,
     pub max_regenerations: u32,
-    pub max_body_bytes: f64,
-    pub max_replay_bytes: f64,
-    pub max_event_bytes: f64,
+    pub max_body_bytes: u64,
+    pub max_replay_bytes: u64,
+    pub max_event_bytes: u64,
     pub job_id: Option<String>,
     pub resume: bool,
     /// In lower case; `None` is `Idempotency-Key`.
     pub idempotency_header: Option<String>,
-    pub settle: Option<Ms>,
+    pub settle: Option<Duration>,
     /// `None` is `"auto"`.
     pub attempt_headers: Option<bool>,
-    pub has_lookup: bool,
+    pub lookup: Option<Lookup>,
     pub has_classify: bool,
     pub has_end_rule: bool,
 }
@@ -53,19 +111,19 @@ impl Default for Options {
         Options {
             deadline: None,
             attempt_timeout: None,
-            idle_timeout: 60_000.0,
+            idle_timeout: Duration::from_secs(60),
             max_attempts: 4,
             backoff: Backoff::default(),
             max_regenerations: 1,
-            max_body_bytes: 32.0 * MIB,
-            max_replay_bytes: 8.0 * MIB,
-            max_event_bytes: 16.0 * MIB,
+            max_body_bytes: 32 * MIB,
+            max_replay_bytes: 8 * MIB,
+            max_event_bytes: 16 * MIB,
             job_id: None,
             resume: false,
             idempotency_header: None,
             settle: None,
             attempt_headers: None,
-            has_lookup: false,
+            lookup: None,
             has_classify: false,
             has_end_rule: false,
         }
@@ -73,31 +131,27 @@ impl Default for Options {
 }
 
 impl Options {
-    pub fn of_client(given: &Value) -> Checked<(Options, Protection)> {
-        let (mut options, mut protection) = (Options::default(), Protection::default());
-        Field::each("", given, &mut |field| {
-            if options.take(field)? || protection.take(field)? {
-                return Ok(());
-            }
-            refuse_near_miss(field)?;
-            field.unknown()
-        })?;
-        Ok((options, protection))
+    /// These options, overlaid with a call's `init`, whose other fields are for `fetch`.
+    pub fn for_call(self, init: &Value) -> Checked<Options> {
+        self.overlay(init, |_| Ok(()))
     }
 
-    /// These options, overlaid with a call's `init`.
-    pub fn for_call(&self, init: &Value) -> Checked<Options> {
-        let mut options = self.clone();
-        Field::each("", init, &mut |field| {
-            if options.take(field)? {
+    /// These options, overlaid with those of `client.with`.
+    pub fn with(self, given: &Value) -> Checked<Options> {
+        self.overlay(given, |field| field.unknown())
+    }
+
+    fn overlay(mut self, given: &Value, on_other: fn(Field) -> Checked) -> Checked<Options> {
+        Field::each("", given, &mut |field| {
+            if self.take(field)? {
                 Ok(())
-            } else if is_one_of(field.name, protection::NAMES) {
+            } else if protection::NAMES.contains(&field.name) || login::NAMES.contains(&field.name) {
                 Err(field.mistake("belongs in the constructor", ""))
             } else {
-                refuse_near_miss(field)
+                refuse_near_miss(field).and_then(|()| on_other(field))
             }
         })?;
-        Ok(options)
+        Ok(self)
     }
 
     pub fn key_header(&self) -> &str {
@@ -108,17 +162,17 @@ impl Options {
     fn take(&mut self, field: Field) -> Checked<bool> {
         let text = field.text();
         match field.name {
-            "deadlineMs" => self.deadline = Some(field.limit()?),
-            "attemptTimeoutMs" => self.attempt_timeout = Some(field.limit()?),
-            "idleTimeoutMs" => self.idle_timeout = field.limit()?,
+            "deadlineMs" => self.deadline = Some(field.time_limit()?),
+            "attemptTimeoutMs" => self.attempt_timeout = Some(field.time_limit()?),
+            "idleTimeoutMs" => self.idle_timeout = field.time_limit()?,
             "maxAttempts" => self.max_attempts = field.count(1)?,
             "backoff" => read_backoff(field, &mut self.backoff)?,
             "effect" => field.require(field.is_function() || Effect::parse(text).is_some(), EFFECTS)?,
             "maxRegenerations" => self.max_regenerations = field.count(0)?,
-            "maxBodyBytes" => self.max_body_bytes = field.limit()?,
-            "maxReplayBytes" => self.max_replay_bytes = field.span()?,
+            "maxBodyBytes" => self.max_body_bytes = field.limit()? as u64,
+            "maxReplayBytes" => self.max_replay_bytes = field.amount()? as u64,
             "maxEventBytes" => {
-                self.max_event_bytes = field.within(1.0, 256.0 * MIB, "from 1 byte to 256 MiB")?
+                self.max_event_bytes = field.within(1.0, (256 * MIB) as f64, "from 1 byte to 256 MiB")? as u64
             }
             "jobId" => {
                 field.require(is_job_id(text), JOB_ID)?;
@@ -126,14 +180,15 @@ impl Options {
             }
             "resume" => self.resume = field.flag()?,
             "idempotencyHeader" => {
-                field.require(is_word(text, b"!#$%&'*+-.^_`|~"), "a header name")?;
+                let is_token =
+                    |letter: char| letter.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(letter);
+                field.require(!text.is_empty() && text.chars().all(is_token), "a header name")?;
                 self.idempotency_header = Some(text.to_ascii_lowercase());
             }
+            "lookup" if field.is_function() => self.lookup = Some(Lookup::Function),
             "lookup" => {
-                let is_template = text.as_bytes().windows(7).any(|window| window == b"{jobId}");
-                field
-                    .require(field.is_function() || is_template, "a URL with {jobId} in it, or a function")?;
-                self.has_lookup = true;
+                field.require(text.contains("{jobId}"), "a URL with {jobId} in it, or a function")?;
+                self.lookup = Some(Lookup::Template(text.into()));
             }
             "settleMs" => self.settle = Some(field.span()?),
             "attemptHeaders" => {
@@ -158,7 +213,11 @@ pub const JOB_ID: &str = "1 to 255 printable ASCII characters, with no space at 
 
 /// A header value loses its outer spaces, which would make two ids one key.
 pub fn is_job_id(text: &str) -> bool {
-    is_printable(text, 255) && text.trim_ascii().len() == text.len()
+    text.len() <= 255 && is_printable(text) && text.trim_ascii() == text
+}
+
+pub fn is_printable(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
 pub fn read_backoff(field: Field, backoff: &mut Backoff) -> Checked {
@@ -166,7 +225,7 @@ pub fn read_backoff(field: Field, backoff: &mut Backoff) -> Checked {
         match part.name {
             "baseMs" => backoff.base = part.span()?,
             "factor" => backoff.factor = part.within(1.0, f64::MAX, "a finite number, 1 or more")?,
-            "maxMs" => backoff.max = part.within(0.0, f64::INFINITY, "a number, 0 or more")?.min(f64::MAX),
+            "maxMs" => backoff.max = from_millis(part.within(0.0, f64::INFINITY, "a number, 0 or more")?),
             "jitter" => {
                 let expected = "\"none\", \"equal\", \"full\" or \"decorrelated\"";
                 backoff.jitter =
@@ -180,11 +239,13 @@ pub fn read_backoff(field: Field, backoff: &mut Backoff) -> Checked {
 
 fn refuse_near_miss(field: Field) -> Checked {
     let meant = match field.name {
-        name if is_one_of(name, FETCH_FIELDS) => None,
+        name if FETCH_FIELDS.contains(&name) => None,
         "timeoutMs" => Some("deadlineMs"),
-        name if mentions(name, "retries") => Some("maxAttempts"),
+        name if name.to_ascii_lowercase().contains("retries") => Some("maxAttempts"),
         "idempotencyKey" => Some("jobId"),
-        name => spelling::near_miss(name, NAMES).or_else(|| spelling::near_miss(name, protection::NAMES)),
+        name => {
+            [NAMES, protection::NAMES, login::NAMES].iter().find_map(|names| spelling::near_miss(name, names))
+        }
     };
     meant.map_or(Ok(()), |name| Err(field.mistake("is unknown; the nearest is ", name)))
 }

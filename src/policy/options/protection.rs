@@ -4,9 +4,20 @@ use super::field::{Checked, Field};
 use crate::policy::protect::breaker::BreakerRule;
 use crate::policy::protect::endpoints::Endpoints;
 use crate::policy::protect::pace::Rate;
+use std::time::Duration;
 
-pub const NAMES: &str =
-    "retryBudget|cooldown|breaker|maxConcurrent|maxWaiting|rateLimit|endpoints|fallback|onBreaker|fleet";
+pub const NAMES: &[&str] = &[
+    "retryBudget",
+    "cooldown",
+    "breaker",
+    "maxConcurrent",
+    "maxWaiting",
+    "rateLimit",
+    "endpoints",
+    "fallback",
+    "onBreaker",
+    "fleet",
+];
 
 pub struct Protection {
     pub retry_budget: bool,
@@ -57,7 +68,7 @@ impl Protection {
 }
 
 pub fn read_breaker(field: Field) -> Checked<Option<BreakerRule>> {
-    let mut rule = BreakerRule { failures: 5, successes: 2, open_for: 30_000.0 };
+    let mut rule = BreakerRule { failures: 5, successes: 2, open_for: Duration::from_secs(30) };
     if let Some(on) = field.value.bool() {
         return Ok(on.then_some(rule));
     }
@@ -82,5 +93,5 @@ pub fn read_rate(field: Field) -> Checked<Rate> {
     })?;
     let per_second =
         Field { owner: field.name, name: "perSecond", value: field.value.get("perSecond") }.limit()?;
-    Ok(Rate { interval: 1000.0 / per_second, burst: burst.into() })
+    Ok(Rate { burst, ..Rate::per_second(per_second) })
 }

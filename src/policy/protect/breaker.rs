@@ -1,27 +1,24 @@
 //! Stops calling an origin that keeps failing, and lets one probe at a time find out when it is back.
 
-use crate::policy::clock::Ms;
+use crate::policy::clock::Instant;
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug)]
 pub struct BreakerRule {
     pub failures: u32,
     pub successes: u32,
-    pub open_for: Ms,
+    pub open_for: Duration,
 }
 
-crate::words!(BreakerState {
-    Closed = "closed",
-    Open = "open",
-    HalfOpen = "half_open",
-});
+crate::words!(BreakerState { Closed, Open, HalfOpen });
 
 crate::words!(
     /// What an attempt says about its origin.
     Health {
-        Up = "up",
-        Down = "down",
+        Up,
+        Down,
         /// An abort or a rate limit says nothing.
-        Unclear = "unclear",
+        Unclear,
     }
 );
 
@@ -31,13 +28,19 @@ pub struct Breaker {
     round: u32,
     /// Failures in a row while closed; good probes while half open.
     streak: u32,
-    open_until: Ms,
+    open_until: Instant,
     probing: bool,
 }
 
 impl Default for Breaker {
     fn default() -> Self {
-        Breaker { state: BreakerState::Closed, round: 0, streak: 0, open_until: 0.0, probing: false }
+        Breaker {
+            state: BreakerState::Closed,
+            round: 0,
+            streak: 0,
+            open_until: Instant::ZERO,
+            probing: false,
+        }
     }
 }
 
@@ -47,11 +50,11 @@ impl Breaker {
     }
 
     /// When the pause ends, if it has not yet.
-    pub fn open_until(&self, now: Ms) -> Option<Ms> {
+    pub fn open_until(&self, now: Instant) -> Option<Instant> {
         (self.state == BreakerState::Open && now < self.open_until).then_some(self.open_until)
     }
 
-    pub fn admits(&self, now: Ms) -> bool {
+    pub fn admits(&self, now: Instant) -> bool {
         !self.probing && self.open_until(now).is_none()
     }
 
@@ -64,7 +67,7 @@ impl Breaker {
         self.round
     }
 
-    pub fn report(&mut self, round: u32, health: Health, rule: BreakerRule, now: Ms) {
+    pub fn report(&mut self, round: u32, health: Health, rule: BreakerRule, now: Instant) {
         if round != self.round || self.state == BreakerState::Open {
             return;
         }

@@ -1,37 +1,44 @@
 //! The base URLs that a client may use, their share of the traffic, and their pools of keys.
 
 use super::tally::Tally;
-use crate::policy::clock::{LONG_AGO, Ms};
+use crate::policy::clock::Instant;
+use crate::policy::headers::Headers;
 use crate::policy::options::field::{Checked, Field};
-use crate::policy::text::{hash, is_printable};
+use crate::policy::options::is_printable;
+use crate::policy::stable_hash::stable_hash;
 use crate::policy::value::Value;
 use crate::policy::vocabulary::Reason;
-use alloc::{string::String, vec::Vec};
+use serde::{Deserialize, Serialize};
 
 /// Where an attempt goes, and with which pooled key.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Target {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<usize>,
     /// A key is known by its hash, so that a job keeps it when the pool is replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<u32>,
 }
 
 pub struct Key {
     pub id: u32,
-    pub rests_until: Ms,
+    pub token: String,
+    pub rests_until: Instant,
     /// Why it is no longer used.
     pub set_aside: Option<Reason>,
 }
 
 #[derive(Default)]
 pub struct Endpoint {
+    /// With no trailing slash, once the client has parsed it.
+    pub base_url: String,
     pub origin: String,
+    pub headers: Headers,
     pub weight: f64,
     pub keys: Vec<Key>,
     /// It may be given the credentials of a call, though its origin is not the first endpoint's.
     pub forward_credentials: bool,
-    /// It has headers that a redirect would carry to another origin. `fetch` drops only `Authorization`.
-    pub has_private_headers: bool,
     pub tally: Tally,
 }
 
@@ -46,11 +53,14 @@ impl Endpoints {
             let mut endpoint = Endpoint { weight: 1.0, ..Endpoint::default() };
             Field { value, ..field }.each_inside(&mut |part| {
                 match part.name {
-                    "weight" => endpoint.weight = part.span()?,
+                    "weight" => endpoint.weight = part.amount()?,
                     "keys" => endpoint.set_keys(part)?,
                     "forwardCredentials" => endpoint.forward_credentials = part.flag()?,
-                    // The driver checks these with the host's URL and Headers, and reports back to `locate`.
-                    "baseUrl" | "headers" => {}
+                    "baseUrl" => endpoint.base_url = part.text().into(),
+                    "headers" => {
+                        endpoint.headers =
+                            part.value.read().map_err(|_| part.mistake("must be ", "headers"))?
+                    }
                     _ => part.unknown()?,
                 }
                 Ok(())
@@ -61,20 +71,11 @@ impl Endpoints {
         Ok(Endpoints(endpoints))
     }
 
-    /// Takes each endpoint's `origin` and `headerNames`.
-    pub fn locate(&mut self, places: &Value) {
-        for (endpoint, place) in self.0.iter_mut().zip(places.items()) {
-            endpoint.origin = place.text_of("origin").into();
-            endpoint.has_private_headers =
-                place.get("headerNames").items().iter().any(|name| name.text() != Some("authorization"));
-        }
-    }
-
     pub fn set_weights(&mut self, weights: &Value) -> Checked {
         let field = Field { owner: "", name: "weights", value: weights };
         let mut total = 0.0;
         for value in weights.items() {
-            total += Field { value, ..field }.span()?;
+            total += Field { value, ..field }.amount()?;
         }
         field.require(
             total > 0.0 && weights.items().len() == self.0.len(),
@@ -89,7 +90,7 @@ impl Endpoints {
     /// The endpoint whose share holds this job id. As a canary's share grows, the jobs that it had stay with it.
     pub fn pick(&self, job_id: &str) -> usize {
         let total: f64 = self.0.iter().map(|endpoint| endpoint.weight).sum();
-        let mut point = f64::from((hash(0, job_id) >> 32) as u32) / 4_294_967_296.0 * total;
+        let mut point = f64::from((stable_hash(0, job_id) >> 32) as u32) / 4_294_967_296.0 * total;
         let holds_point = |endpoint: &Endpoint| {
             point -= endpoint.weight;
             point < 0.0
@@ -97,24 +98,30 @@ impl Endpoints {
         self.0.iter().position(holds_point).unwrap_or(0)
     }
 
-    pub fn of(&mut self, target: Target) -> Option<&mut Endpoint> {
+    pub fn of(&self, target: Target) -> Option<&Endpoint> {
+        self.0.get(target.endpoint?)
+    }
+
+    pub fn of_mut(&mut self, target: Target) -> Option<&mut Endpoint> {
         self.0.get_mut(target.endpoint?)
     }
 
-    pub fn key_index(&mut self, target: Target) -> Option<usize> {
+    pub fn key_index(&self, target: Target) -> Option<usize> {
         self.of(target)?.keys.iter().position(|key| Some(key.id) == target.key)
     }
 
-    pub fn key(&mut self, target: Target) -> Option<&mut Key> {
+    pub fn key(&self, target: Target) -> Option<&Key> {
+        self.of(target)?.keys.get(self.key_index(target)?)
+    }
+
+    pub fn key_mut(&mut self, target: Target) -> Option<&mut Key> {
         let index = self.key_index(target)?;
-        self.of(target)?.keys.get_mut(index)
+        self.of_mut(target)?.keys.get_mut(index)
     }
 
     /// A call's own credentials are taken to be for the first endpoint's origin.
     pub fn takes_credentials(&self, target: Target) -> bool {
-        let (Some(first), Some(endpoint)) =
-            (self.0.first(), target.endpoint.and_then(|index| self.0.get(index)))
-        else {
+        let (Some(first), Some(endpoint)) = (self.0.first(), self.of(target)) else {
             return true;
         };
         endpoint.forward_credentials || endpoint.origin == first.origin
@@ -129,11 +136,11 @@ impl Endpoint {
         let mut keys = Vec::new();
         for value in field.value.items() {
             let token = value.text().unwrap_or("").trim_ascii();
-            field.require(is_printable(token, usize::MAX), expected)?;
-            let id = hash(0, token) as u32;
+            field.require(is_printable(token), expected)?;
+            let id = stable_hash(0, token) as u32;
             let rests_until =
-                self.keys.iter().find(|key| key.id == id).map_or(LONG_AGO, |key| key.rests_until);
-            keys.push(Key { id, rests_until, set_aside: None });
+                self.keys.iter().find(|key| key.id == id).map_or(Instant::LONG_AGO, |key| key.rests_until);
+            keys.push(Key { id, token: token.into(), rests_until, set_aside: None });
         }
         self.keys = keys;
         Ok(())

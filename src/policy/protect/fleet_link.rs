@@ -2,53 +2,86 @@
 //! what its attempts learn travels with a later call's question.
 
 use super::breaker::Health;
-use crate::policy::clock::Ms;
-use alloc::{string::String, vec::Vec};
+use crate::policy::clock::{Instant, millis, optional_millis};
+use crate::policy::vocabulary::Reason;
+use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
+use std::time::Duration;
 
 /// How long a call waits for the coordinator before it goes on under local limits.
-pub const PATIENCE: Ms = 1000.0;
+pub const PATIENCE: Duration = Duration::from_secs(1);
 const MOST_REPORTS: usize = 256;
 
-/// One finished attempt.
-#[derive(Clone, Debug)]
+/// One finished attempt. Isolates share no clock, so its times go as ages.
+///
+/// This and the two below cross as JSON between Workers and a coordinator that may be of different releases.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Report {
     pub origin: String,
     pub lane: u32,
     /// What the coordinator gave with its grant.
     pub ticket: f64,
     /// It went out without a grant of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_retry: bool,
     pub health: Health,
     /// The wait that the server asked of everyone.
-    pub hold: Option<Ms>,
+    #[serde(rename = "holdMs", default, with = "optional_millis", skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Duration>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub refused: bool,
-    pub sent_at: Ms,
-    pub ended_at: Ms,
+    #[serde(rename = "sentAgoMs", with = "millis")]
+    pub sent_ago: Duration,
+    #[serde(rename = "endedAgoMs", with = "millis")]
+    pub ended_ago: Duration,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Question {
     pub origin: String,
     pub lane: u32,
-    /// A grant that starts later than this is of no use.
-    pub time_left: Ms,
+    /// A grant that starts later than this is of no use. JSON turns no limit into `null`.
+    #[serde(rename = "timeLeftMs", default, with = "optional_millis")]
+    pub time_left: Option<Duration>,
     pub reports: Vec<Report>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    /// Until the call may go; for a refusal, until it is worth asking again.
+    #[serde(rename = "waitMs", with = "millis")]
+    pub wait: Duration,
+    /// Above zero for a breaker's probe.
+    #[serde(default)]
+    pub ticket: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
 }
 
 #[derive(Default)]
 pub struct FleetLink {
-    reports: Vec<Report>,
+    /// Each with the instant that its ages count from.
+    reports: VecDeque<(Instant, Report)>,
 }
 
 impl FleetLink {
-    pub fn note(&mut self, report: Report) {
+    pub fn note(&mut self, report: Report, now: Instant) {
         if self.reports.len() >= MOST_REPORTS {
-            self.reports.remove(0);
+            self.reports.pop_front();
         }
-        self.reports.push(report);
+        self.reports.push_back((now, report));
     }
 
-    pub fn ask(&mut self, origin: String, lane: u32, time_left: Ms) -> Question {
-        Question { origin, lane, time_left, reports: core::mem::take(&mut self.reports) }
+    /// The reports that no question has carried yet.
+    pub fn take_reports(&mut self, now: Instant) -> Vec<Report> {
+        let aged = |(noted_at, report): (Instant, Report)| Report {
+            sent_ago: report.sent_ago.saturating_add(now.since(noted_at)),
+            ended_ago: report.ended_ago.saturating_add(now.since(noted_at)),
+            ..report
+        };
+        self.reports.drain(..).map(aged).collect()
     }
 }

@@ -1,35 +1,44 @@
 //! Jobs waiting their turn, lowest ticket first.
 
-use crate::policy::job::JobKey;
-use alloc::vec::Vec;
+use std::collections::VecDeque;
+
+/// Names a live job to its client and its driver. A later job has a higher key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct JobKey(pub u64);
+
+#[derive(Clone, Copy, PartialEq)]
+struct Waiter {
+    ticket: u64,
+    job: JobKey,
+}
 
 #[derive(Default)]
 pub struct Line {
-    waiters: Vec<(u64, JobKey)>,
+    waiters: VecDeque<Waiter>,
 }
 
 impl Line {
     /// How many are ahead of `ticket`, whether or not it has joined.
     pub fn position(&self, ticket: u64) -> usize {
-        self.waiters.partition_point(|(other, _)| *other < ticket)
+        self.waiters.partition_point(|waiter| waiter.ticket < ticket)
     }
 
     pub fn join(&mut self, ticket: u64, job: JobKey) {
-        let position = self.position(ticket).min(self.waiters.len());
-        if self.waiters.get(position) != Some(&(ticket, job)) {
-            self.waiters.insert(position, (ticket, job));
+        let (position, waiter) = (self.position(ticket), Waiter { ticket, job });
+        if self.waiters.get(position) != Some(&waiter) {
+            self.waiters.insert(position, waiter);
         }
     }
 
     pub fn leave(&mut self, ticket: u64) {
         let position = self.position(ticket);
-        if self.waiters.get(position).is_some_and(|(other, _)| *other == ticket) {
+        if self.waiters.get(position).is_some_and(|waiter| waiter.ticket == ticket) {
             self.waiters.remove(position);
         }
     }
 
     pub fn head(&self) -> Option<JobKey> {
-        self.waiters.first().map(|(_, job)| *job)
+        self.waiters.front().map(|waiter| waiter.job)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -10,8 +10,7 @@ pub mod line;
 pub mod pace;
 pub mod tally;
 
-use super::table::Evictable;
-use alloc::string::String;
+use super::bounded_map::{Evictable, Worth};
 use breaker::{Breaker, BreakerState};
 use budget::Budget;
 use cooldown::Cooldown;
@@ -25,10 +24,10 @@ pub struct Origin {
 }
 
 impl Evictable for Origin {
-    const PER_BUCKET: usize = 8;
+    const CAPACITY: usize = 1024;
 
-    fn worth(&self) -> Option<u8> {
-        Some(u8::from(self.breaker.state() != BreakerState::Closed))
+    fn worth(&self) -> Worth {
+        if self.breaker.state() == BreakerState::Closed { Worth::Low } else { Worth::High }
     }
 }
 
@@ -40,9 +39,13 @@ pub struct Lane {
 }
 
 impl Evictable for Lane {
-    const PER_BUCKET: usize = 16;
+    const CAPACITY: usize = 2048;
 
-    fn worth(&self) -> Option<u8> {
-        self.line.is_empty().then_some(u8::from(self.cooldown.is_active()))
+    fn worth(&self) -> Worth {
+        match (self.line.is_empty(), self.cooldown.is_active()) {
+            (false, _) => Worth::InUse,
+            (true, true) => Worth::High,
+            (true, false) => Worth::Low,
+        }
     }
 }

@@ -1,93 +1,76 @@
 //! Rate-limit headers say when an allowance that has run out comes back.
 
 use super::date::timestamp;
-use super::duration::{decimal, duration};
-use super::{first_value, later};
-use crate::policy::clock::Ms;
-use crate::policy::text::{after, is_one_of, join, split};
-use crate::policy::value::Value;
+use super::server_now;
+use super::span::{count, duration, in_units};
+use crate::policy::clock::Instant;
+use crate::policy::headers::Headers;
+use std::time::Duration;
 
 /// A reset above this (the year 2001) is an epoch time, not a span.
-const EPOCH_FLOOR: Ms = 1e12;
+const EPOCH_FLOOR: Duration = Duration::from_secs(1_000_000_000);
 
 /// OpenAI's reset is the time to a full refill. Past this, wait for one request's share of it.
-const LONG_REFILL: Ms = 10_000.0;
+const LONG_REFILL: Duration = Duration::from_secs(10);
 
 /// The time until every spent allowance resets. With `refused`, one that does not say what is left counts as spent.
-pub fn until_reset(headers: &Value, server_now: Ms, refused: bool) -> Option<Ms> {
-    let mut longest = None;
-    for (name, value) in headers.entries() {
-        let wait = match name.as_str() {
-            "ratelimit" => structured(value.text().unwrap_or("")),
-            _ => paired(headers, name, server_now, refused),
-        };
-        longest = later(longest, wait.filter(|wait| *wait > 0.0));
-    }
-    longest
+pub fn until_reset(headers: &Headers, wall: Instant, refused: bool) -> Option<Duration> {
+    let waits = headers.iter().filter_map(|(name, value)| match name {
+        "ratelimit" => structured(value),
+        _ => paired(headers, name, wall, refused),
+    });
+    waits.max().filter(|wait| !wait.is_zero())
 }
 
 /// A `…reset…` header beside its `…remaining…` twin: the IETF's draft 6, GitHub, OpenAI, Azure and Anthropic.
-fn paired(headers: &Value, name: &str, server_now: Ms, refused: bool) -> Option<Ms> {
+fn paired(headers: &Headers, name: &str, wall: Instant, refused: bool) -> Option<Duration> {
     if name.len() < "ratelimit-reset".len() {
         return None;
     }
-    let suffix = after(after(name, "limit-")?, "reset")?;
-    let prefix = name.get(..name.len() - suffix.len() - "reset".len())?;
-    let twin = |word: &str| decimal(first_value(headers, &join(&[prefix, word, suffix])));
-    if !twin("remaining").map_or(refused, |left| left == 0.0) {
+    let (prefix, suffix) = name.split_once("reset").filter(|(prefix, _)| prefix.contains("limit-"))?;
+    let twin = |word: &str| count(headers.first(&[prefix, word, suffix].concat()));
+    if !twin("remaining").map_or(refused, |left| left == 0) {
         return None;
     }
-    let reset = first_value(headers, name);
-    let wait = match timestamp(reset).or_else(|| duration(reset))? {
-        epoch_ms if epoch_ms > EPOCH_FLOOR * 1000.0 => epoch_ms / 1000.0 - server_now,
-        epoch if epoch > EPOCH_FLOOR => epoch - server_now,
+    let (reset, now) = (headers.first(name), server_now(headers, wall));
+    let wait = match timestamp(reset).map(|at| at.since(Instant::ZERO)).or_else(|| duration(reset))? {
+        epoch_millis if epoch_millis > EPOCH_FLOOR * 1000 => (Instant::ZERO + epoch_millis / 1000).since(now),
+        epoch if epoch > EPOCH_FLOOR => (Instant::ZERO + epoch).since(now),
         span => span,
     };
     Some(match twin("limit") {
-        Some(limit) if suffix == "-requests" && wait > LONG_REFILL => (wait / limit.max(1.0)).max(1000.0),
+        Some(limit) if suffix == "-requests" && wait > LONG_REFILL => {
+            (wait / u32::try_from(limit.max(1)).unwrap_or(u32::MAX)).max(Duration::from_secs(1))
+        }
         _ => wait,
     })
 }
 
 /// `"a";r=0;t=30, "b";r=5;t=9` (draft 10) or `limit=100, remaining=0, reset=30` (draft 7).
-fn structured(field: &str) -> Option<Ms> {
+fn structured(field: &str) -> Option<Duration> {
     let (mut longest, mut left, mut reset) = (None, None, None);
-    for member in members(field) {
-        let mut pair = split(member.text, b'=');
-        let (key, number) = (pair.next().unwrap_or(""), pair.next().and_then(decimal));
-        if member.starts_item && !is_one_of(key, "limit|remaining|reset") {
-            (left, reset) = (None, None);
-        } else if is_one_of(key, "r|remaining") {
-            left = number;
-        } else if is_one_of(key, "t|reset") {
-            reset = number;
-        }
-        if left == Some(0.0) {
-            longest = later(longest, reset.map(|seconds| seconds * 1000.0));
+    for item in split_outside_quotes(field, ',') {
+        for (index, member) in split_outside_quotes(item, ';').enumerate() {
+            let (key, number) = member.split_once('=').unwrap_or((member, ""));
+            match (index, key.trim_ascii()) {
+                (_, "remaining") | (1.., "r") => left = count(number.trim_ascii()),
+                (_, "reset") | (1.., "t") => reset = in_units(number.trim_ascii(), Duration::from_secs(1)),
+                (_, "limit") | (1.., _) => {}
+                (0, _) => (left, reset) = (None, None),
+            }
+            if left == Some(0) {
+                longest = longest.max(reset);
+            }
         }
     }
     longest
 }
 
-struct Member<'a> {
-    text: &'a str,
-    starts_item: bool,
-}
-
-/// The pieces between commas and semicolons that are outside quotes.
-fn members(field: &str) -> impl Iterator<Item = Member<'_>> {
-    let (mut rest, mut starts_item) = (Some(field), true);
-    core::iter::from_fn(move || {
-        let (field, mut quoted, mut escaped) = (rest?, false, false);
-        let end = field.bytes().position(|byte| {
-            quoted ^= byte == b'"' && !escaped;
-            escaped = byte == b'\\' && !escaped;
-            !quoted && matches!(byte, b',' | b';')
-        });
-        let end = end.unwrap_or(field.len());
-        let member = Member { text: field.get(..end)?, starts_item };
-        starts_item = field.as_bytes().get(end) == Some(&b',');
-        rest = field.get(end + 1..);
-        Some(member)
+fn split_outside_quotes(field: &str, separator: char) -> impl Iterator<Item = &str> {
+    let (mut quoted, mut escaped) = (false, false);
+    field.split(move |letter| {
+        quoted ^= letter == '"' && !escaped;
+        escaped = letter == '\\' && !escaped;
+        !quoted && letter == separator
     })
 }

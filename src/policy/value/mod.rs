@@ -1,8 +1,10 @@
-//! Options, headers and JSON bodies all reach the policy as one loosely typed tree.
+//! Options and servers' JSON may have any shape, so they reach the policy as one loosely typed tree.
 
-use alloc::{string::String, vec::Vec};
+mod read;
 
-/// A copy of a host value. Text is ASCII: the boundary replaces any other character with DEL.
+pub use read::Misshapen;
+
+/// A copy of a host value.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
     #[default]

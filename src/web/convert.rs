@@ -1,0 +1,78 @@
+//! Data on its way between JavaScript and the policy.
+
+use crate::policy::options::field::Mistake;
+use crate::policy::value::Value;
+use js_sys::{Array, JsString, Object, Reflect, TypeError};
+use serde::{Serialize, de::DeserializeOwned};
+use wasm_bindgen::prelude::*;
+
+// What is copied in is bounded, as much of it comes from servers.
+const MAX_DEPTH: usize = 9;
+const MAX_VALUES_PER_DEPTH: u32 = 4096;
+const MAX_TEXT_LENGTH: u32 = 65_536;
+
+#[wasm_bindgen]
+extern "C" {
+    /// Unlike `instanceof`, it knows a plain object from another realm, such as a test runner's.
+    #[wasm_bindgen(js_namespace = ["Object", "prototype", "toString"], js_name = call)]
+    fn tag_of(value: &JsValue) -> String;
+}
+
+impl From<Mistake> for JsValue {
+    fn from(mistake: Mistake) -> JsValue {
+        TypeError::new(&format!("resilient-fetch: {}", mistake.0)).into()
+    }
+}
+
+/// Plain objects, arrays and numbers, as the type's generated declaration describes them.
+pub fn to_js<Js: JsCast>(data: &impl Serialize) -> Result<Js, JsValue> {
+    let serializer = serde_wasm_bindgen::Serializer::new().serialize_maps_as_objects(true);
+    Ok(data.serialize(&serializer)?.unchecked_into())
+}
+
+pub fn from_js<T: DeserializeOwned>(value: &JsValue) -> Result<T, JsValue> {
+    Ok(copy(value)?.read().map_err(|misshapen| Mistake(misshapen.to_string()))?)
+}
+
+/// A copy of a value of any shape. It fails only if a getter throws.
+pub fn copy(value: &JsValue) -> Result<Value, JsValue> {
+    copy_within(value, &mut [MAX_VALUES_PER_DEPTH; MAX_DEPTH])
+}
+
+/// Each depth has its own budget, so that a huge value cannot crowd out the fields beside it.
+fn copy_within(value: &JsValue, budgets: &mut [u32]) -> Result<Value, JsValue> {
+    if value.is_undefined() {
+        return Ok(Value::Absent);
+    } else if let Some(text) = value.dyn_ref::<JsString>() {
+        return Ok(Value::Text(text.slice(0, MAX_TEXT_LENGTH).into()));
+    } else if let Some(number) = value.as_f64() {
+        return Ok(Value::Number(number));
+    } else if let Some(flag) = value.as_bool() {
+        return Ok(Value::Bool(flag));
+    } else if value.is_null() {
+        return Ok(Value::Null);
+    } else if value.is_function() {
+        return Ok(Value::Function);
+    }
+    let Some((budget, deeper)) = budgets.split_first_mut() else { return Ok(Value::Opaque) };
+    let mut spend = |list: &Array| {
+        let granted = list.length().min(*budget);
+        *budget -= granted;
+        0..granted
+    };
+    if let Some(items) = value.dyn_ref::<Array>() {
+        spend(items)
+            .map(|index| copy_within(&items.get(index), deeper))
+            .collect::<Result<_, _>>()
+            .map(Value::List)
+    } else if tag_of(value) == "[object Object]" {
+        let names: Array = Object::keys(value.unchecked_ref::<Object>()).unchecked_into();
+        let entries = spend(&names).map(|index| {
+            let name = names.get(index);
+            Ok((name.as_string().unwrap_or_default(), copy_within(&Reflect::get(value, &name)?, deeper)?))
+        });
+        entries.collect::<Result<_, _>>().map(Value::Map)
+    } else {
+        Ok(Value::Opaque)
+    }
+}
