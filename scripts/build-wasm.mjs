@@ -1,57 +1,83 @@
-import { join } from "node:path";
-import { root, run } from "./shell.mjs";
+// From Rust to a wasm module with its glue, its types and, for the no-wasm entries, its translation to JavaScript.
+
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { ask, root, run } from "./shell.mjs";
 
 const TARGET = "wasm32-unknown-unknown";
+const TARGET_DIR = "target/wasm";
+const STACK_BYTES = 256 * 1024;
 
-/** Each is a Cargo feature. */
-const MODULES = ["client", "reply", "queue", "edge", "unpack"];
+/** @type {Record<string, { features: string, hasTypes: boolean, hasNoWasm: boolean }>} */
+export const MODULES = {
+  client: { features: "client", hasTypes: true, hasNoWasm: true },
+  queue: { features: "queue", hasTypes: true, hasNoWasm: true },
+  edge: { features: "edge", hasTypes: true, hasNoWasm: false },
+  slim: { features: "client,queue", hasTypes: false, hasNoWasm: false },
+};
 
-/** Those that a page may need, and so that the no-wasm entries hold as JavaScript. */
-const FOR_PAGES = ["client", "reply", "queue"];
-
-/** Nothing recurses deeper than the values that the bridge copies in, and an overflow traps. */
-const STACK_BYTES = 65_536;
-
-/** Copy a struct with one instruction, not a word at a time, and leave loops as they are written. */
-const COMPACT_CODE = ["max-store-memcpy=1", "max-store-memmove=1", "max-store-memset=1", "disable-lsr"].map(
-  (flag) => `-Cllvm-args=--${flag}`,
-);
-
-const SHRINK = [
-  "-Oz",
-  "--one-caller-inline-max-function-size=0",
-  "--zero-filled-memory",
-  "--low-memory-unused",
-  "--converge",
-  "--reorder-functions-by-name",
-  "--strip-debug",
-  "--strip-producers",
-];
+/** What rustc uses, beyond what binaryen assumes. */
+const WASM_FEATURES = ["--enable-bulk-memory", "--enable-bulk-memory-opt", "--enable-nontrapping-float-to-int"];
 
 /** @type {(tool: string, args: string[]) => void} */
-const binaryen = (tool, args) => run(process.execPath, [`node_modules/binaryen/bin/${tool}`, ...args], { quiet: true });
+const binaryen = (tool, args) =>
+  run(process.execPath, [`node_modules/binaryen/bin/${tool}`, ...WASM_FEATURES, ...args], { quiet: true });
 
-/** @type {(name: string) => string} */
-function compile(name) {
-  // A folder each, or every build would undo the last one's.
-  const targetDir = join(root, "target/wasm", name);
-  const profile = ["--quiet", "--release", "--locked", "--target", TARGET, "--target-dir", targetDir];
-  const crate = ["--lib", "--crate-type", "cdylib", "--no-default-features", "--features", name];
-  run("cargo", ["rustc", ...profile, ...crate, "--", `-Clink-arg=-zstack-size=${STACK_BYTES}`, ...COMPACT_CODE], {
-    quiet: true,
-  });
-  return join(targetDir, TARGET, "release/resilient_fetch.wasm");
+/** @type {(path: string) => string} */
+const read = (path) => readFileSync(join(root, path), "utf8");
+
+/** @type {(name: string, output: string) => void} */
+export function compile(name, output) {
+  const rustFlags = [
+    // wasm2js can translate neither.
+    "-Ctarget-feature=-reference-types,-multivalue",
+    // Panic locations would hold this machine's paths.
+    `--remap-path-prefix=${resolve(root)}=.`,
+    `--remap-path-prefix=${process.env.CARGO_HOME || join(homedir(), ".cargo")}=cargo`,
+    `--remap-path-prefix=${ask("rustc", ["--print", "sysroot"])}=rust`,
+  ];
+  const profile = ["--quiet", "--release", "--locked", "--target", TARGET, "--target-dir", TARGET_DIR];
+  const crate = ["--lib", "--crate-type", "cdylib", "--no-default-features", "--features", MODULES[name].features];
+  // pkg-template/core/core.ts resets the stack pointer after a trap.
+  const link = [`-Clink-arg=-zstack-size=${STACK_BYTES}`, "-Clink-arg=--export=__stack_pointer"];
+  const env = { ...process.env, CARGO_ENCODED_RUSTFLAGS: rustFlags.join("\x1f") };
+  run("cargo", ["rustc", ...profile, ...crate, "--", ...link], { env, quiet: true });
+  copyFileSync(join(root, TARGET_DIR, TARGET, "release/resilient_fetch.wasm"), join(root, output, "module.wasm"));
 }
 
-export function buildWasm() {
-  for (const name of MODULES) {
-    const output = `build/wasm/${name}`;
-    binaryen("wasm-opt", [compile(name), ...SHRINK, "--strip-target-features", "-o", `${output}.wasm`]);
-    if (!FOR_PAGES.includes(name)) continue;
-    const features = ["--enable-bulk-memory", "--enable-bulk-memory-opt", "--enable-nontrapping-float-to-int"];
-    const lower = ["--llvm-nontrapping-fptoint-lowering", "--signext-lowering"];
-    binaryen("wasm-opt", [`${output}.wasm`, ...features, ...lower, "-o", `${output}.lowered.wasm`]);
-    // With any optimisation, wasm2js aborts on an unaligned store.
-    binaryen("wasm2js", [`${output}.lowered.wasm`, ...features, "--emscripten", "-O0", "-o", `${output}.js`]);
-  }
+/**
+ * Writes module.js (the glue), module.d.ts, module.wasm and perhaps no-wasm.js.
+ * @type {(name: string, compiled: string, output: string) => void}
+ */
+export function bind(name, compiled, output) {
+  const tool = ["--quiet", "--locked", "--package", "bindgen-tool"];
+  run("cargo", ["run", ...tool, "--", `${compiled}/module.wasm`, output], { quiet: true });
+  const shrink = ["-Oz", "--strip-debug", "--strip-producers", "--strip-target-features"];
+  binaryen("wasm-opt", [`${output}/module_bg.wasm`, ...shrink, "-o", `${output}/module.wasm`]);
+  if (MODULES[name].hasNoWasm) translate(output);
+}
+
+/** @type {(folder: string) => void} */
+function translate(folder) {
+  const wide = read(`${folder}/module_bg.wasm.d.ts`).match(/^.*\bbigint\b.*$/m);
+  if (wide) throw new Error(`wasm2js splits 64-bit integers, which the glue does not expect. Use f64 in: ${wide}`);
+  const lower = ["--llvm-nontrapping-fptoint-lowering", "--signext-lowering"];
+  binaryen("wasm-opt", [`${folder}/module.wasm`, ...lower, "-o", `${folder}/lowered.wasm`]);
+  // With any optimisation, wasm2js aborts on an unaligned store.
+  binaryen("wasm2js", [`${folder}/lowered.wasm`, "--emscripten", "-O0", "-o", `${folder}/no-wasm.js`]);
+}
+
+/**
+ * Turns the glue's global namespace into a module that pkg-template/ imports types from, and that is published.
+ * @type {(name: string, bound: string) => void}
+ */
+export function writeTypes(name, bound) {
+  if (!MODULES[name].hasTypes) return;
+  const namespace = /^declare namespace wasm_bindgen \{\n(.*?)^\}/ms.exec(read(`${bound}/module.d.ts`));
+  if (!namespace) throw new Error(`${bound}/module.d.ts has no wasm_bindgen namespace.`);
+  // Users' `lib` need not have Symbol.dispose.
+  const types = namespace[1].replaceAll(/^ {4}/gm, "").replaceAll(/^ *\[Symbol\.dispose\].*\n/gm, "");
+  mkdirSync(join(root, "pkg-template/generated"), { recursive: true });
+  writeFileSync(join(root, `pkg-template/generated/${name}.d.ts`), `${types}export {};\n`);
 }

@@ -4,11 +4,12 @@ import { installPackages } from "./setup.mjs";
 import { run } from "./shell.mjs";
 
 const fix = process.argv.includes("--fix");
-installPackages(".");
+// The TypeScript imports types that the build generates.
+run(process.execPath, ["scripts/build.mjs"]);
 installPackages("js-tests");
 
 for (const manifest of ["Cargo.toml", "fuzz/Cargo.toml"]) {
-  run("cargo", ["fmt", "--manifest-path", manifest, ...(fix ? [] : ["--check"])]);
+  run("cargo", ["fmt", "--all", "--manifest-path", manifest, ...(fix ? [] : ["--check"])]);
 }
 run("js-tests/node_modules/.bin/prettier", [
   fix ? "--write" : "--check",
@@ -17,6 +18,7 @@ run("js-tests/node_modules/.bin/prettier", [
 ]);
 for (const scope of [
   ["--all-targets"],
+  ["--package", "bindgen-tool"],
   ["--target", "wasm32-unknown-unknown"],
   ["--manifest-path", "fuzz/Cargo.toml", "--no-default-features"],
 ]) {

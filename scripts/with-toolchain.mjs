@@ -16,7 +16,7 @@ const atLeast = (version, major, minor) => {
   return first > major || (first === major && second >= minor);
 };
 
-const isRustRecent = () => atLeast(ask("rustc", ["--version"]), 1, 88);
+const isRustRecent = () => atLeast(ask("rustc", ["--version"]), 1, 89);
 const hasTarget = () => existsSync(ask("rustc", ["--print", "target-libdir", "--target", TARGET]) ?? "");
 
 /** @type {(prefix: string) => boolean} */
@@ -39,7 +39,7 @@ function useCondaForge(prefix, packages, advice) {
 const rustPrefix = join(cache, `rust-${RUST}`);
 if (isRustRecent() && !hasTarget() && !isInstalled(rustPrefix)) ask("rustup", ["target", "add", TARGET]);
 if (!isRustRecent() || !hasTarget()) {
-  const advice = `Install Rust 1.88 or later with "rustup target add ${TARGET}"`;
+  const advice = `Install Rust 1.89 or later with "rustup target add ${TARGET}"`;
   useCondaForge(rustPrefix, [`rust=${RUST}`, `rust-std-${TARGET}=${RUST}`], advice);
 }
 

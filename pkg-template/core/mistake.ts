@@ -1,0 +1,3 @@
+export function callerMistake(message: string): TypeError {
+  return new TypeError(`resilient-fetch: ${message}`);
+}
