@@ -8,12 +8,12 @@ const files = process.argv.slice(2);
 
 await import("./build.mjs");
 installPackages("js-tests");
-installPackages("toolchains");
+installPackages("js-tests/toolchains");
 installPrograms(CHROMIUM);
-installPacked("toolchains", "js-tests", "examples");
+installPacked("js-tests/toolchains", "js-tests", "examples");
 
 const options = ["--test", "--test-concurrency=1", "--test-timeout=900000", "--test-reporter=spec"];
-run(process.execPath, [...options, ...(files.length > 0 ? files : ["toolchains/*.test.mjs"])]);
+run(process.execPath, [...options, ...(files.length > 0 ? files : ["js-tests/toolchains/*.test.mjs"])]);
 
 if (files.length === 0) {
   const again = ["js-tests/{core,protection,streams}/*.test.mjs", "js-tests/queue/{delivery,restarts}.test.mjs"];

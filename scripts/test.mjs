@@ -1,4 +1,4 @@
-// `npm test` runs everything. `npm test -- <files>` runs only those tests of the packed package.
+// `npm test` runs all but js-tests/toolchains. `npm test -- <files>` runs only those tests of the packed package.
 
 import { CHROMIUM, installPackages, installPacked, installPrograms } from "./setup.mjs";
 import { run } from "./shell.mjs";
@@ -16,4 +16,4 @@ installPacked("js-tests", "examples");
 
 if (files.length === 0) run("cargo", ["test", "--quiet", "--locked"]);
 const options = ["--test", "--test-concurrency=2", "--test-timeout=300000", "--test-reporter=spec"];
-run(process.execPath, [...options, ...(files.length > 0 ? files : ["js-tests/*/*.test.mjs"])]);
+run(process.execPath, [...options, ...(files.length > 0 ? files : ["js-tests/!(toolchains)/*.test.mjs"])]);

@@ -19,7 +19,7 @@ function checkShell(code) {
   assert.equal(status, 0, stderr);
   for (const [, name] of code.matchAll(/\bnpm run (?:-\S+ )*([\w:-]+)/g))
     assert.ok(name in scripts, `no script ${name}`);
-  for (const [path] of code.matchAll(/(?<=\s)(?:bench|examples|js-tests|scripts|toolchains|\.ci)\/[\w./*-]+/g)) {
+  for (const [path] of code.matchAll(/(?<=\s)(?:bench|examples|js-tests|scripts|\.ci)\/[\w./*-]+/g)) {
     assert.ok(path.includes("node_modules") || globSync(path, { cwd: root }).length > 0, `no file ${path}`);
   }
 }

@@ -5,8 +5,8 @@ import { cpSync, existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { tarball } from "../scripts/setup.mjs";
-import { ask, root } from "../scripts/shell.mjs";
+import { tarball } from "../../scripts/setup.mjs";
+import { ask, root } from "../../scripts/shell.mjs";
 import { bin, here, outside, PROBED, run, startApi } from "./support.mjs";
 
 /** The oldest Node that `engines` allows: one on PATH, else conda-forge's. */

@@ -6,8 +6,8 @@ import { tmpdir } from "node:os";
 import { extname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify, stripVTControlCharacters } from "node:util";
-import { launchChromium } from "../js-tests/support/browser.mjs";
-import { reply, serve } from "../js-tests/support/server.mjs";
+import { launchChromium } from "../support/browser.mjs";
+import { reply, serve } from "../support/server.mjs";
 
 export const here = fileURLToPath(new URL(".", import.meta.url));
 export const bin = (name) => join(here, "node_modules/.bin", name);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { cpSync, globSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
-import { closedPort } from "../js-tests/support/server.mjs";
+import { closedPort } from "../support/server.mjs";
 import { bin, checkPage, fixture, outside, PROBED, run, start, startApi } from "./support.mjs";
 
 test("Next.js: client and server components and a route, from standalone output in another folder", async (t) => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { closedPort } from "../js-tests/support/server.mjs";
+import { closedPort } from "../support/server.mjs";
 import { bin, env, fixture, run } from "./support.mjs";
 
 test("Jest, in its node and jsdom environments", async () => {

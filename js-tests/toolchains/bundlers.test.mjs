@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { closedPort } from "../js-tests/support/server.mjs";
+import { closedPort } from "../support/server.mjs";
 import { bin, checkPage, fixture, here, run, serveFolder, start } from "./support.mjs";
 
 const OUTPUTS = ["page", "queue", "worker"];
@@ -36,7 +36,7 @@ test("webpack 5", async (t) => {
 test("esbuild", async (t) => {
   const folder = fixture("web", "esbuild");
   const args = ["src/index.js", "src/worker.js", "--bundle", "--minify", "--format=esm", "--outdir=dist"];
-  await run(join(here, "../node_modules/.bin/esbuild"), args, folder);
+  await run(join(here, "../../node_modules/.bin/esbuild"), args, folder);
   addPage(folder, "/index.js");
   await checkPage(t, await serveFolder(t, join(folder, "dist")), OUTPUTS);
 });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { root } from "../scripts/shell.mjs";
+import { root } from "../../scripts/shell.mjs";
 import { run, start } from "./support.mjs";
 
 test("with no terminal, npm start runs the exercise and ends", async () => {
