@@ -1,6 +1,7 @@
-// The slow tests: the packed package in real bundlers, frameworks and test runners, and installed as a user would.
-// Then the core tests once more, on the no-wasm entries.
+// The slow tests: the packed package in real bundlers, frameworks and test runners, and installed as a user would,
+// and beside the released version. Then the core tests once more, on the no-wasm entries.
 
+import { buildReleased } from "./build-released.mjs";
 import { CHROMIUM, installPackages, installPacked, installPrograms } from "./setup.mjs";
 import { run } from "./shell.mjs";
 
@@ -10,6 +11,7 @@ await import("./build.mjs");
 installPackages("js-tests");
 installPackages("js-tests/toolchains");
 installPrograms(CHROMIUM);
+buildReleased();
 installPacked("js-tests/toolchains", "js-tests", "examples");
 
 const options = ["--test", "--test-concurrency=1", "--test-timeout=900000", "--test-reporter=spec"];

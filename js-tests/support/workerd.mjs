@@ -3,11 +3,10 @@ import { join } from "node:path";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { bundle, testRoot } from "./bundle.mjs";
 
-const wasmFolder = join(testRoot, "node_modules/resilient-fetch/dist/workerd");
-
 /** A Miniflare worker's options for a module's source, bundled under the `workerd` condition. */
-export async function worker(source, options = {}) {
-  const contents = await bundle(source, { conditions: ["workerd"], external: ["*.wasm", "cloudflare:*"] });
+export async function worker(source, { from = testRoot, ...options } = {}) {
+  const contents = await bundle(source, { from, conditions: ["workerd"], external: ["*.wasm", "cloudflare:*"] });
+  const wasmFolder = join(from, "node_modules/resilient-fetch/dist/workerd");
   const wasm = readdirSync(wasmFolder)
     .filter((name) => name.endsWith(".wasm"))
     .map((name) => ({
