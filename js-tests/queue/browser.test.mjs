@@ -10,18 +10,25 @@ const browser = await launchChromium();
 after(() => browser.close());
 
 /** Tabs that share one origin's storage. Each has a `queue`, and in `seen` the statuses that it was told of. */
-async function openTabs(t, count, api, { options = "{}", worker } = {}) {
+async function openTabs(t, count, api, { options = "{}", worker, quota } = {}) {
   const main = `globalThis.queue = openQueue(${options}); globalThis.seen = {};
     queue.subscribe((status) => (seen[status.jobId] = status));`;
   const site = await serveSite(t, api, { main, worker });
   const context = await browser.newContext();
   t.after(() => context.close());
   const tabs = [];
+  let session;
+  async function setQuota(quotaSize) {
+    session ??= await context.newCDPSession(tabs[0]);
+    await session.send("Storage.overrideQuotaForOrigin", { origin: site.url, quotaSize });
+  }
   while (tabs.length < count) {
     tabs.push(await context.newPage());
+    // Before the database opens: Chromium trusts its last reading of the free space for 30 s.
+    if (quota) await setQuota(quota);
     await tabs.at(-1).goto(site.url);
   }
-  return { ...site, context, tabs };
+  return { ...site, context, tabs, setQuota };
 }
 
 const sees = (tab, jobId, field, value) =>
@@ -118,9 +125,7 @@ test("a service worker drains what a page added, and the page sees it", async (t
 });
 
 test("when storage is full, add rejects with the cause and the stored jobs still go", async (t) => {
-  const { tabs, context, url, apiCalls } = await openTabs(t, 1, ok);
-  const session = await context.newCDPSession(tabs[0]);
-  await session.send("Storage.overrideQuotaForOrigin", { origin: url, quotaSize: 1_000_000 });
+  const { tabs, setQuota, apiCalls } = await openTabs(t, 1, ok, { quota: 1_000_000 });
   const error = await tabs[0].evaluate(async () => {
     await queue.add("/api", post("small"));
     const noise = Array.from({ length: 64 }, () => crypto.getRandomValues(new Uint8Array(65_536)));
@@ -128,6 +133,8 @@ test("when storage is full, add rejects with the cause and the stored jobs still
     return adding.catch(({ code, cause }) => ({ code, cause: cause.name }));
   });
   assert.deepEqual(error, { code: "storage", cause: "QuotaExceededError" });
+  // Chromium at times goes on counting the 4 MiB that it refused, and then refuses the note that must precede a send.
+  await setQuota(1_000_000 + 2 ** 22);
   await tabs[0].evaluate(() => queue.drain());
   assert.deepEqual(
     apiCalls().map(({ body }) => `${body}`),

@@ -42,6 +42,7 @@ test("three Workers that share 50 calls a second stay within 10% of it, at one r
   const origin = await serve(t, ok);
   const { many } = await startFleet(t, { rateLimit: { perSecond: 50 } });
   for (const name of NAMES) await many(name, origin.url, 1);
+  const startedAt = performance.now();
   // Together they ask for 200 a second, so a backlog builds and a busy machine cannot starve the origin.
   for (const { outcomes, trips } of await Promise.all(NAMES.map((name) => many(name, origin.url, 100)))) {
     assert.deepEqual([outcomes.filter(({ state }) => state === "succeeded").length, trips], [100, 101]);
@@ -49,9 +50,10 @@ test("three Workers that share 50 calls a second stay within 10% of it, at one r
 
   const times = origin.calls.slice(3).map((call) => call.at);
   const rate = (times.length - 1) / ((times.at(-1) - times[0]) / 1000);
-  const busiest = Math.max(...times.map((from) => times.filter((at) => at >= from && at < from + 1000).length));
-  t.diagnostic(`${rate.toFixed(1)} calls a second; ${busiest} in the busiest second`);
   assert.ok(rate >= 45 && rate <= 55, `${rate} calls a second`);
+  // An average hides a burst. A stall bunches arrivals too, but only by delaying them, so count those that came early.
+  const lead = Math.max(...times.map((at, earlier) => earlier - ((at - startedAt) / 1000) * 50));
+  assert.ok(lead <= 1, `${lead} calls ahead of the rate`);
 });
 
 test("one Worker's Retry-After holds back another, also after a restart", async (t) => {
