@@ -19,3 +19,14 @@ export async function until(condition) {
     await new Promise((resolve) => setTimeout(resolve, 5));
   }
 }
+
+/** Fails, where `promise` would leave the test hanging. */
+export function settles(promise, ms = 10_000) {
+  const { promise: late, reject } = Promise.withResolvers();
+  const timer = setTimeout(reject, ms, new Error(`did not settle in ${ms} ms`));
+  return Promise.race([promise, late]).finally(() => clearTimeout(timer));
+}
+
+export function assertOneOf(actual, allowed) {
+  assert.ok(allowed.includes(actual), `${actual} is not ${allowed.join(" or ")}`);
+}

@@ -47,3 +47,38 @@ export const headersOf = (response) => Object.fromEntries(response.headers);
 export function seeded(seed) {
   return () => (seed = (Math.imul(seed, 1_664_525) + 1_013_904_223) >>> 0) / 2 ** 32;
 }
+
+/** Runs `work(ask, socket)` on the inspector of the Worker's isolate. */
+async function inspect(miniflare, work) {
+  const inspector = await miniflare.getInspectorURL();
+  const targets = await (await fetch(`http://${inspector.host}/json`)).json();
+  const socket = new WebSocket(targets.find(({ id }) => id.startsWith("core:user")).webSocketDebuggerUrl);
+  await once(socket, "open");
+  const ask = (id, method) =>
+    new Promise((resolve) => {
+      socket.addEventListener("message", ({ data }) => JSON.parse(data).id === id && resolve(JSON.parse(data).result));
+      socket.send(JSON.stringify({ id, method }));
+    });
+  return work(ask, socket).finally(() => socket.close());
+}
+
+/** The bytes that the isolate holds after a full collection, wasm memory apart. */
+export const heapOf = (miniflare) =>
+  inspect(miniflare, async (ask) => {
+    // A snapshot begins with a collection.
+    await ask(1, "HeapProfiler.takeHeapSnapshot");
+    const { usedSize, backingStorageSize } = await ask(2, "Runtime.getHeapUsage");
+    return usedSize + backingStorageSize;
+  });
+
+/** The bytes of all that a heap snapshot can reach, the memory of every live wasm instance included. */
+export const retainedBy = (miniflare) =>
+  inspect(miniflare, async (ask, socket) => {
+    let text = "";
+    socket.addEventListener("message", ({ data }) => (text += JSON.parse(data).params?.chunk ?? ""));
+    await ask(1, "HeapProfiler.takeHeapSnapshot");
+    const { snapshot, nodes } = JSON.parse(text);
+    const fields = snapshot.meta.node_fields;
+    const size = fields.indexOf("self_size");
+    return nodes.reduce((sum, value, index) => (index % fields.length === size ? sum + value : sum), 0);
+  });

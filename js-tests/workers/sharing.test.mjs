@@ -1,11 +1,10 @@
 // One client at module scope, shared by requests that may vanish at any moment.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { test } from "node:test";
 import { until } from "../support/expect.mjs";
 import { after, hang, ok, reply, reset, serve } from "../support/server.mjs";
-import { rawRequest, startWorker } from "./harness.mjs";
+import { heapOf, rawRequest, startWorker } from "./harness.mjs";
 
 const start = (t, origin, options, shared) =>
   startWorker(
@@ -95,24 +94,6 @@ test("overlapping calls with one jobId share no I/O and never book twice", async
   first.vanish();
   assert.deepEqual([(await second).state, count("/gone")], ["unknown", 1]);
 });
-
-/** The bytes that the Worker's isolate holds after a full collection. */
-async function heapOf(miniflare) {
-  const inspector = await miniflare.getInspectorURL();
-  const [target] = (await json(`http://${inspector.host}/json`)).filter(({ id }) => id.startsWith("core:user"));
-  const socket = new WebSocket(target.webSocketDebuggerUrl);
-  await once(socket, "open");
-  const ask = (id, method) =>
-    new Promise((resolve) => {
-      socket.addEventListener("message", ({ data }) => JSON.parse(data).id === id && resolve(JSON.parse(data).result));
-      socket.send(JSON.stringify({ id, method }));
-    });
-  // A snapshot begins with a collection.
-  await ask(1, "HeapProfiler.takeHeapSnapshot");
-  const { usedSize, backingStorageSize } = await ask(2, "Runtime.getHeapUsage");
-  socket.close();
-  return usedSize + backingStorageSize;
-}
 
 test("1,000 abandoned calls with 100 KB bodies leave memory bounded", async (t) => {
   const origin = await serve(t, (call) => delete call.body);
