@@ -1,12 +1,6 @@
-import type { QueueLink } from "../driver/queue-link.js";
-import type { Mirror } from "./mirror.js";
-import type { Policy } from "./policy.js";
-import type { QueueOptions } from "./types.js";
+import type { Mirror, Setup } from "./mirror.js";
 
 /** What the parts of one queue share. */
-export interface Context {
-  readonly options: QueueOptions;
-  readonly link: QueueLink;
-  readonly policy: Policy;
+export interface Context extends Setup {
   readonly mirror: Mirror;
 }

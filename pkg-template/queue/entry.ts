@@ -13,7 +13,7 @@ export interface Entry {
   fault?: QueueError | undefined;
   /** Only for a job of the present owner. */
   status?: QueuedStatus | undefined;
-  round?: { readonly order: number; abort(): void; stop(): void } | undefined;
+  round?: { abort(): void; stop(): void } | undefined;
   /** Work that needs the entry to stay, though its job may be gone. */
   pins: number;
   /** When it was last read on its own, as a count of reads. */

@@ -1,3 +1,5 @@
+import type { Unreadable } from "../generated/queue.js";
+
 export type QueueErrorCode =
   | "storage"
   | "queue_full"
@@ -33,7 +35,7 @@ export async function stored<Result>(operation: () => Promise<Result>): Promise<
   }
 }
 
-export function unreadable(code: "corrupt_record" | "newer_record", key: string): QueueError {
+export function unreadable(code: Unreadable, key: string): QueueError {
   const what = code === "newer_record" ? "was written by a newer release" : "is damaged";
   return new QueueError(code, `a stored job ${what}; it is kept, and is not sent`, { key });
 }

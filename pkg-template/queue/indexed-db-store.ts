@@ -1,4 +1,4 @@
-import { callerMistake } from "../core/bridge.js";
+import { callerMistake } from "../core/mistake.js";
 import { browserPeers } from "./browser-peers.js";
 import type { QueueStore } from "./store.js";
 

@@ -2,14 +2,22 @@ import { ignore, notify } from "../driver/callbacks.js";
 import type { Context } from "./context.js";
 import type { Entry } from "./entry.js";
 import { QueueError, stored } from "./error.js";
-import { meet } from "./policy.js";
+import { askOwner } from "./login.js";
 import { keyOf, type StoredRecord } from "./record.js";
 import { capture, type Draft } from "./request.js";
 import { Serial } from "./serial.js";
 import { asOutcome } from "./statuses.js";
 import type { QueuedStatus } from "./types.js";
 
-type NewJob = Omit<StoredRecord, "version" | "job">;
+/** A job on its way to the store. */
+interface Arrival {
+  readonly draft: Draft;
+  readonly record: Omit<StoredRecord, "version" | "job">;
+  readonly body: Uint8Array | undefined;
+  /** Whom the client takes to be calling. It may have an `owner` of its own, or none. */
+  readonly caller: string | undefined;
+  readonly claim: Claim | undefined;
+}
 
 /** Is given a job the moment that it is stored, and takes over announcing it. */
 type Claim = (entry: Entry) => void;
@@ -26,18 +34,20 @@ export class Intake {
   }
 
   add(draft: Draft, claim?: Claim): Promise<QueuedStatus> {
-    const { mirror, policy } = this.#context;
-    const { slot, terms } = draft;
-    // All three are read now: by the time that the job's turn comes, another user may have signed in.
-    const earlier = this.#earlier(draft);
-    const reading = Promise.all([mirror.sense(), capture(draft, policy.maxRequestBytes)]);
+    const { mirror, limits, link, login } = this.#context;
+    const { slot, preview } = draft;
+    // These are read now: by the time that the job's turn comes, another user may have signed in.
+    const sensing = mirror.sense();
+    const calling = login.owner === link.options.owner ? sensing : askOwner(link.options.owner);
+    const reading = Promise.all([sensing, calling, capture(draft, limits)]);
     reading.catch(ignore);
     const store = async (): Promise<QueuedStatus> => {
-      const [owner, [request, body]] = await reading;
-      const job = { jobId: terms.jobId, owner, slot, request, history: [] };
+      const [owner, caller, { request, body }] = await reading;
+      const record = { jobId: preview.plan.jobId, owner, slot, request, history: [] };
       await mirror.load();
-      return this.#inSlot(job, async () => {
-        const insert = (): Promise<QueuedStatus | null> => this.#insert(job, body, draft, earlier, claim);
+      return this.#inSlot(record, async () => {
+        const insert = (): Promise<QueuedStatus | null> =>
+          this.#insert({ draft, record, body, caller: caller ?? undefined, claim });
         // Other tabs may have finished jobs that this one still counts.
         const status = (await insert()) ?? (await mirror.reload().then(insert));
         if (!status) throw new QueueError("queue_full", "the queue already holds its maxJobs of unfinished jobs");
@@ -47,16 +57,8 @@ export class Intake {
     return slot === undefined ? store() : this.#perSlot.run(slot, store);
   }
 
-  /** What the client knows of direct calls with this id. */
-  #earlier({ call, terms: { jobId } }: Draft): object {
-    const { options, link } = this.#context;
-    const status = options.client.job(jobId).getSnapshot();
-    const direct = status && !("addedAt" in status) && { ...status, carry: link.carryOf(jobId) };
-    return { ...direct, resumed: call.options.resume };
-  }
-
   /** A slot is locked while a job joins it, so that all tabs agree on which is the newest. */
-  async #inSlot(job: NewJob, insert: () => Promise<QueuedStatus>): Promise<QueuedStatus> {
+  async #inSlot(job: Arrival["record"], insert: () => Promise<QueuedStatus>): Promise<QueuedStatus> {
     if (job.slot === undefined) return insert();
     const { mirror } = this.#context;
     const name = `slot${keyOf(job.owner, job.slot)}`;
@@ -76,30 +78,31 @@ export class Intake {
   }
 
   /** `null` if the queue is full. */
-  #insert(
-    job: NewJob,
-    body: Uint8Array | undefined,
-    draft: Draft,
-    earlier: object,
-    claim: Claim | undefined,
-  ): Promise<QueuedStatus | null> {
+  #insert({ draft: { preview, slot }, record, body, caller, claim }: Arrival): Promise<QueuedStatus | null> {
     const { mirror, policy, options, link } = this.#context;
-    const key = keyOf(job.owner, job.jobId);
+    const key = keyOf(record.owner, record.jobId);
+    const { fingerprint } = record.request;
     return mirror.edit(key, async (seen) => {
       if (seen.fault) throw seen.fault;
-      const meeting = seen.record && meet(seen.record, seen.record.request.fingerprint === job.request.fingerprint);
-      if (meeting === "conflict") {
-        const status = mirror.statuses.unstored("conflict", draft);
+      const admission = policy.admit({
+        plan: preview.plan,
+        earlier: preview.recall(fingerprint, caller),
+        resumed: preview.call.options.resume ?? false,
+        stored: seen.record?.job,
+        isSameRequest: seen.record?.request.fingerprint === fingerprint,
+        adding: this.#adding,
+      });
+      if (admission.kind === "full") return null;
+      if (admission.kind === "conflict") {
+        const status = mirror.statuses.unstored(admission.status, preview, slot);
         notify(options.onGiveUp ?? link.options.onGiveUp, asOutcome(status));
         return status;
       }
-      if (meeting !== "same") {
-        const [change, version] = policy.create(draft.terms, earlier, this.#adding);
-        if (!change) return null;
-        const record = { version: version!, ...job, job: change.job };
+      if (admission.kind === "store") {
+        const { change } = admission;
+        const next = { record: { version: change.version, ...record, job: change.job }, change, body: body ?? null };
         this.#adding++;
-        const written = mirror.write(seen, { record, change, body: body ?? null });
-        if (!(await written.finally(() => this.#adding--))) return undefined;
+        if (!(await mirror.write(seen, next).finally(() => this.#adding--))) return undefined;
         if (!claim) mirror.announce(key);
       }
       const entry = mirror.entries.get(key)!;

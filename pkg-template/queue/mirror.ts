@@ -1,19 +1,27 @@
 import { notify } from "../driver/callbacks.js";
+import type { ClientLink } from "../driver/client-link.js";
 import { randomWords } from "../driver/host.js";
-import type { QueueLink } from "../driver/queue-link.js";
+import type { Change, Decision, Limits, Step } from "../generated/queue.js";
 import type { AttemptRecord } from "../types/status.js";
 import type { Entry } from "./entry.js";
 import { QueueError, stored, unreadable } from "./error.js";
 import { peersOf } from "./local-peers.js";
-import { type Change, faultIn, type JobEvent, type Policy, type Ruling } from "./policy.js";
-import { advance, keyOf, ownerName, parseRecord, printRecord, type StoredRecord } from "./record.js";
+import { askOwner, type Login } from "./login.js";
+import type { Policy } from "./policy.js";
+import { advance, keyOf, parseRecord, printRecord, type StoredRecord } from "./record.js";
 import { Serial } from "./serial.js";
 import { asOutcome, Statuses } from "./statuses.js";
 import type { Peers } from "./store.js";
 import type { QueueOptions } from "./types.js";
 
-/** Each lost swap means that another queue took a step, so this many in a row mean a store that does not work. */
-const MOST_LOST_SWAPS = 100;
+/** A queue's checked options, and its policy. */
+export interface Setup {
+  readonly options: QueueOptions;
+  readonly link: ClientLink;
+  readonly login: Login;
+  readonly policy: Policy;
+  readonly limits: Limits;
+}
 
 /** The store as this queue last saw it. Every read and write passes through here, and on to the schedule. */
 export class Mirror {
@@ -22,7 +30,6 @@ export class Mirror {
   readonly peers: Peers;
   /** `undefined` until it has been asked. */
   owner: string | null | undefined;
-  online = true;
   /** How many stored jobs are another owner's. */
   foreign = 0;
   /** Called when the schedule may have new work. */
@@ -30,10 +37,13 @@ export class Mirror {
 
   readonly #options: QueueOptions;
   readonly #policy: Policy;
-  readonly #link: QueueLink;
+  readonly #link: ClientLink;
+  readonly #login: Login;
+  readonly #limits: Limits;
   readonly #byId: (Entry | undefined)[] = [];
   readonly #freeIds: number[] = [];
   readonly #perKey = new Serial();
+  #online = true;
   #name: string | undefined;
   #reads = 0;
   #listings = 0;
@@ -41,10 +51,12 @@ export class Mirror {
   #ownerAnswered = 0;
   #loading: Promise<void> | undefined;
 
-  constructor(options: QueueOptions, policy: Policy, link: QueueLink) {
+  constructor({ options, link, login, policy, limits }: Setup) {
     this.#options = options;
     this.#policy = policy;
     this.#link = link;
+    this.#login = login;
+    this.#limits = limits;
     this.statuses = new Statuses(policy, link);
     this.peers = peersOf(options.store);
   }
@@ -57,12 +69,12 @@ export class Mirror {
   /** Reads the network's state and the owner afresh, and returns the owner. */
   async sense(): Promise<string | null> {
     const online = globalThis.navigator?.onLine !== false;
-    if (online !== this.online) {
-      this.#policy.setOnline((this.online = online));
+    if (online !== this.#online) {
+      this.#policy.setOnline((this.#online = online));
       this.showAll();
     }
     const asked = ++this.#ownerAsked;
-    const owner = ownerName(await this.#options.owner?.());
+    const owner = await askOwner(this.#login.owner);
     // A slow answer must not bring back an owner who has since left.
     if (asked < this.#ownerAnswered) return owner;
     this.#ownerAnswered = asked;
@@ -126,7 +138,7 @@ export class Mirror {
     const entry = this.pin(this.#entry(key).id);
     return this.#perKey.run(key, async () => {
       try {
-        for (let lost = 0; lost < MOST_LOST_SWAPS; lost++) {
+        for (let lost = 0; lost < this.#limits.maxLostSwaps; lost++) {
           const text = await stored(() => this.#options.store.get(key));
           entry.readAt = ++this.#reads;
           this.#see(entry, text);
@@ -144,17 +156,19 @@ export class Mirror {
     return this.edit(key, async (entry) => entry);
   }
 
-  /** Applies `event` to a job, and stores the result along with these records of its `attempts`. */
-  apply(key: string, event: JobEvent, attempts: readonly AttemptRecord[] = []): Promise<Ruling> {
-    return this.edit(key, async (seen) => {
-      if (!seen.record) return {};
-      const [ruling, change] = this.#policy.apply(seen.id, seen.record, event);
-      if (ruling.refusal) throw new QueueError(...ruling.refusal, { key });
-      const next = change && { record: advance(seen.record, change.job, attempts), change };
-      if ((next || ruling.remove) && !(await this.write(seen, next))) return undefined;
-      if (next || ruling.remove) this.announce(key);
-      if (ruling.pause) this.showAll();
-      return ruling;
+  /** Applies `step` to a job, and stores the result along with these records of its `attempts`. */
+  apply(key: string, step: Step, attempts: readonly AttemptRecord[] = []): Promise<Decision> {
+    return this.edit<Decision>(key, async (seen) => {
+      if (!seen.record) return { kind: "nothing" };
+      const { decision, change } = this.#policy.apply(seen.id, seen.record.job, step);
+      if (decision.kind === "refuse") throw new QueueError(decision.code, decision.message, { key });
+      const next = change && { record: advance(seen.record, change, attempts), change };
+      if (next || decision.kind === "delete") {
+        if (!(await this.write(seen, next))) return undefined;
+        this.announce(key);
+      }
+      if (decision.kind === "pause") this.showAll();
+      return decision;
     });
   }
 
@@ -172,7 +186,7 @@ export class Mirror {
     const entry = this.#entry(seen.key);
     entry.readAt = ++this.#reads;
     this.#see(entry, write?.record);
-    if (next) this.#tell(seen, entry, next.record);
+    if (next) this.#tell(seen, entry, next.record, next.change);
     return true;
   }
 
@@ -187,7 +201,7 @@ export class Mirror {
     const members = await stored(() => this.#options.store.list(keyOf(owner, slot)));
     const entries = await Promise.all(members.map(({ key }) => this.read(key)));
     const order = entries.reduce((newest, { record }) => Math.max(newest, record?.job.order ?? 0), 0);
-    if (entries.length > 1) await Promise.all(entries.map(({ key }) => this.apply(key, { kind: "newest", order })));
+    if (entries.length > 1) await Promise.all(entries.map(({ key }) => this.apply(key, { newest: order })));
   }
 
   /** Sets aside a job that cannot be sent as it is stored, until its record changes. */
@@ -205,20 +219,17 @@ export class Mirror {
   };
 
   /** The caller's callbacks hear only of the steps that this queue took, so that tabs do not repeat each other. */
-  #tell(before: Entry, entry: Entry, record: StoredRecord): void {
+  #tell(before: Entry, entry: Entry, record: StoredRecord, change: Change): void {
     const status = entry.status ?? this.statuses.of(record);
     const { onStatus, onGiveUp } = this.#link.options;
     if (entry.status !== before.status) notify(onStatus, status);
-    if (status.state !== "failed" && status.state !== "unknown") return;
-    if (before.record && this.#policy.status(before.record).state === "pending") {
-      notify(this.#options.onGiveUp ?? onGiveUp, asOutcome(status));
-    }
+    if (change.givesUp) notify(this.#options.onGiveUp ?? onGiveUp, asOutcome(status));
   }
 
   #see(entry: Entry, text: string | undefined): void {
     if (text === entry.text) return;
     const record = text === undefined ? undefined : (parseRecord(text) as StoredRecord);
-    const fault = text === undefined ? undefined : faultIn(record);
+    const fault = text === undefined ? undefined : this.#policy.faultIn(record);
     entry.text = text;
     if (fault || (record && entry.key !== keyOf(record.owner, record.jobId))) {
       return this.condemn(entry, unreadable(fault ?? "corrupt_record", entry.key));
@@ -231,8 +242,10 @@ export class Mirror {
 
   #pass(entry: Entry): void {
     const listed = this.#isForeign(entry) ? undefined : entry.record;
-    if (this.#policy.note(entry.id, listed, entry.round?.order)) entry.round?.abort();
-    this.statuses.show(entry, listed);
+    const slot = listed?.slot && keyOf(listed.owner, listed.slot);
+    const { status, abortsRound } = this.#policy.note(entry.id, listed?.job, slot);
+    this.statuses.show(entry, status);
+    if (abortsRound) entry.round?.abort();
     this.onChange();
   }
 

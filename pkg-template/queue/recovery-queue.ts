@@ -1,11 +1,13 @@
-import { callerMistake } from "../core/bridge.js";
-import { Alarm } from "../driver/alarm.js";
-import { QUEUE_LINK, type QueueLink } from "../driver/queue-link.js";
+import { callerMistake } from "../core/mistake.js";
+import { linkOf } from "../driver/client-link.js";
+import type { Step } from "../generated/queue.js";
 import type { Outcome } from "../types/status.js";
+import { Alarm } from "./alarm.js";
 import type { Context } from "./context.js";
 import { Intake } from "./intake.js";
+import { loginOf } from "./login.js";
 import { Mirror } from "./mirror.js";
-import { type JobEvent, Policy } from "./policy.js";
+import { createPolicy } from "./policy.js";
 import { keyOf } from "./record.js";
 import { draft } from "./request.js";
 import { asOutcome } from "./statuses.js";
@@ -17,13 +19,14 @@ function createContext(given: QueueOptions): Context {
   if (typeof given !== "object" || !given) throw callerMistake("options must be an object");
   const options = { ...given };
   const { client, store, ...settings } = options;
-  const link = (client as unknown as { [QUEUE_LINK]?: QueueLink } | undefined)?.[QUEUE_LINK];
-  if (!link) throw callerMistake('option "client" must be a ResilientFetch');
+  const link = linkOf(client, 'option "client"');
   if (!(["get", "list", "body", "swap"] as const).every((name) => typeof store?.[name] === "function")) {
     throw callerMistake('option "store" must be a queue store, such as indexedDbStore("outbox") or memoryStore()');
   }
-  const policy = new Policy(settings);
-  return { options, link, policy, mirror: new Mirror(options, policy, link) };
+  const login = loginOf(options, link.options);
+  const policy = createPolicy({ ...settings, owner: login.owner }, link.options.credentialNames);
+  const setup = { options, link, login, policy, limits: policy.limits() };
+  return { ...setup, mirror: new Mirror(setup) };
 }
 
 /** Stores requests and sends them later, across reloads, crashes and tabs, with no blind repeat. */
@@ -47,15 +50,16 @@ export class RecoveryQueue implements JobList {
    * it resolves with that job's status, or with `failed` and `key_conflict` if the request is another.
    */
   readonly add = async (input: string | URL | Request, init?: QueueInit): Promise<QueuedStatus> =>
-    this.#intake.add(draft(this.#context.link, input, init, this.#context.policy.maxRequestBytes));
+    this.#intake.add(draft(this.#context, input, init));
 
   /** Stores the job and tries it at once, started or not. The outcome is `pending` if the job stays queued. */
   readonly send = async (input: string | URL | Request, init?: QueueInit): Promise<Outcome> => {
-    const job = draft(this.#context.link, input, init, this.#context.policy.maxRequestBytes);
-    const deadline = performance.now() + job.terms.deadlineMs;
+    const job = draft(this.#context, input, init);
+    const { mirror, policy } = this.#context;
+    const deadline = performance.now() + job.preview.plan.deadlineMs;
     const unwatch = this.#watch.keep();
     return new Promise<Outcome>((resolve, reject) => {
-      const late = new Alarm(() => resolve(asOutcome(this.#context.mirror.statuses.unstored("late", job))));
+      const late = new Alarm(() => resolve(asOutcome(mirror.statuses.unstored(policy.notYetStored(), job.preview, job.slot))));
       late.set(deadline);
       this.#intake
         .add(job, (entry) => resolve(this.#worker.senders.wait(entry, deadline)))
@@ -93,7 +97,7 @@ export class RecoveryQueue implements JobList {
 
   /** A 401 has paused this queue. */
   get paused(): boolean {
-    return this.#context.policy.outlook(true).paused;
+    return this.#context.policy.outlook().paused;
   }
 
   readonly get = async (jobId: string): Promise<QueuedStatus | undefined> =>
@@ -124,7 +128,7 @@ export class RecoveryQueue implements JobList {
   readonly cancel = async (jobId: string): Promise<QueuedStatus | undefined> => {
     const { mirror } = this.#context;
     const key = await this.#keyOf(jobId);
-    await mirror.apply(key, { kind: "cancel" });
+    await mirror.apply(key, "cancel");
     await this.#worker.settle(key);
     return (await mirror.read(key)).status;
   };
@@ -142,7 +146,7 @@ export class RecoveryQueue implements JobList {
     const key = await this.#keyOf(jobId);
     await mirror.load();
     await mirror.tidySlot((await mirror.read(key)).record ?? { owner: null, slot: undefined });
-    const status = await this.#apply(key, { kind: "retry", force });
+    const status = await this.#apply(key, { retry: { force } });
     this.#unpause();
     return status;
   };
@@ -152,11 +156,11 @@ export class RecoveryQueue implements JobList {
     const { mirror } = this.#context;
     const key = await this.#keyOf(jobId);
     await mirror.edit(key, async (seen) => !seen.fault || (await mirror.write(seen)) || undefined);
-    await this.#apply(key, { kind: "dismiss" });
+    await this.#apply(key, "dismiss");
   };
 
-  async #apply(key: string, event: JobEvent): Promise<QueuedStatus | undefined> {
-    await this.#context.mirror.apply(key, event);
+  async #apply(key: string, step: Step): Promise<QueuedStatus | undefined> {
+    await this.#context.mirror.apply(key, step);
     return this.#context.mirror.entries.get(key)?.status;
   }
 

@@ -1,19 +1,14 @@
 // Turns a call into plain data that can be stored.
 
+import type { CallArguments, Input } from "../driver/arguments.js";
 import { keep } from "../driver/body.js";
-import type { Call, Input } from "../driver/call.js";
-import { fingerprint } from "../driver/fingerprint.js";
-import type { QueueLink, Terms } from "../driver/queue-link.js";
+import type { Preview } from "../driver/client-link.js";
+import type { Limits } from "../generated/queue.js";
 import type { ResilientInit } from "../types/options.js";
+import type { Context } from "./context.js";
 import { QueueError } from "./error.js";
-import { checkRequest } from "./policy.js";
 import type { StoredRequest } from "./record.js";
 import type { QueueInit } from "./types.js";
-
-const MAX_HEAD_LENGTH = 65_536;
-
-/** The job's id and terms are stored apart from its options, and each round is given its own. */
-const ROUND_OPTIONS = ["jobId", "resume", "deadlineMs", "maxAttempts", "maxRegenerations"];
 
 /** The fields that a `Request` carries, each with the values that need not be stored. */
 const REQUEST_DEFAULTS = {
@@ -27,30 +22,49 @@ const REQUEST_DEFAULTS = {
 
 /** A checked call, copied so that nothing the caller does later changes it. */
 export interface Draft {
-  readonly call: Call;
-  readonly terms: Terms;
+  readonly preview: Preview;
+  readonly url: string;
+  readonly options: ResilientInit;
   readonly slot: string | undefined;
 }
 
-export function draft(link: QueueLink, input: Input, given: QueueInit | null | undefined, limit: number): Draft {
+export interface Captured {
+  readonly request: StoredRequest;
+  readonly body: Uint8Array | undefined;
+}
+
+export function draft({ link, policy, limits }: Context, input: Input, given: QueueInit | null | undefined): Draft {
   const isPlain = typeof given === "object" && given !== null && !(given instanceof Request);
   const { slot, ...init } = isPlain ? given : ({} as QueueInit);
-  const { headers: _, body, ...plain } = init;
+  const { headers: _, method: __, body, ...plain } = init;
   // A file is measured before it is read.
   for (const part of body instanceof FormData ? body.values() : [body]) {
-    if (part instanceof Blob && part.size > limit) throw tooLarge(limit);
+    if (part instanceof Blob && part.size > limits.maxRequestBytes) throw tooLarge(limits.maxRequestBytes);
   }
-  const { call, terms } = link.preview(input, (isPlain ? init : given) as ResilientInit);
-  const query = [...call.url.searchParams, ...new URLSearchParams(`${init.lookup}`.split("?")[1])];
-  checkRequest({ ...plain, slot }, call.headers, Object.fromEntries(query));
-  return { call, terms, slot };
+  const preview = link.preview(input, (isPlain ? init : given) as ResilientInit);
+  const { call, plan } = preview;
+  const url = plan.relative ?? plan.url;
+  const { omit, effect } = policy.checkRequest(plan, url, Object.keys(call.headers), { ...plain, slot });
+  const options = Object.entries({ ...plain, ...call.extras, ...(effect && { effect }) }).filter(
+    ([name, value]) => value !== undefined && !omit.includes(name),
+  );
+  return { preview, url, slot, options: structuredClone({ ...fieldsOf(call.request), ...Object.fromEntries(options) }) };
+}
+
+function fieldsOf(request: Request | undefined): RequestInit {
+  const fields: Record<string, unknown> = {};
+  for (const [name, usual] of Object.entries<unknown[]>(REQUEST_DEFAULTS)) {
+    const value = request?.[name as keyof Request];
+    if (value !== undefined && !usual.includes(value)) fields[name] = value;
+  }
+  return fields;
 }
 
 function tooLarge(limit: number): QueueError {
   return new QueueError("too_large", `the body is larger than the queue's maxRequestBytes, ${limit}`);
 }
 
-async function bytesOf(call: Call, limit: number): Promise<Uint8Array | undefined> {
+async function bytesOf(call: CallArguments, limit: number): Promise<Uint8Array | undefined> {
   const body =
     call.body && "unread" in call.body ? await keep(call.body, limit, new AbortController().signal) : call.body;
   if (!body) return undefined;
@@ -70,26 +84,12 @@ async function bytesOf(call: Call, limit: number): Promise<Uint8Array | undefine
   return bytes;
 }
 
-function optionsOf({ call, terms }: Draft): ResilientInit {
-  const options: Record<string, unknown> = {};
-  for (const [name, usual] of Object.entries(REQUEST_DEFAULTS)) {
-    const value = call.request?.[name as keyof Request];
-    if (value !== undefined && !(usual as unknown[]).includes(value)) options[name] = value;
-  }
-  Object.assign(options, call.given, call.extras);
-  for (const name of ROUND_OPTIONS) delete options[name];
-  // The effect is pinned, so that another client cannot change it. Naming `idempotent` would add a header, though.
-  if (terms.effect !== "idempotent" || terms.insistsOnKey) options["effect"] = terms.effect;
-  return options;
-}
-
-export async function capture(job: Draft, limit: number): Promise<[StoredRequest, Uint8Array | undefined]> {
-  const { call } = job;
-  const options = structuredClone(optionsOf(job));
-  const body = await bytesOf(call, limit);
-  const head = { url: call.relative ?? call.url.href, method: call.method, headers: call.headers, options };
-  if (JSON.stringify(head).length > MAX_HEAD_LENGTH) {
+export async function capture({ preview, url, options }: Draft, limits: Limits): Promise<Captured> {
+  const { call } = preview;
+  const body = await bytesOf(call, limits.maxRequestBytes);
+  const head = { url, method: call.method, headers: call.headers, options };
+  if (JSON.stringify(head).length > limits.maxHeadLength) {
     throw new QueueError("too_large", "the URL, headers and options come to more than 64 KiB");
   }
-  return [{ ...head, fingerprint: fingerprint(call, body ?? ""), bodyBytes: body?.length }, body];
+  return { request: { ...head, fingerprint: preview.fingerprint(body), bodyBytes: body?.length }, body };
 }

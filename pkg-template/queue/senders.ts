@@ -1,5 +1,5 @@
-import { Alarm } from "../driver/alarm.js";
 import type { Outcome } from "../types/status.js";
+import { Alarm } from "./alarm.js";
 import type { Context } from "./context.js";
 import type { Entry } from "./entry.js";
 import type { StoredRecord } from "./record.js";

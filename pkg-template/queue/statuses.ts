@@ -1,19 +1,12 @@
 import { notify } from "../driver/callbacks.js";
-import type { BareStatus } from "../driver/protocol.js";
-import type { QueueLink } from "../driver/queue-link.js";
+import type { ClientLink, Preview } from "../driver/client-link.js";
+import type { JobStatus } from "../generated/queue.js";
 import { messageFor, type Wording } from "../index.js";
-import type { Outcome } from "../types/status.js";
+import type { AttemptRecord, Outcome } from "../types/status.js";
 import type { Entry } from "./entry.js";
 import type { Policy } from "./policy.js";
 import type { StoredRecord } from "./record.js";
-import type { Draft } from "./request.js";
 import type { QueuedStatus } from "./types.js";
-
-const UNSTORED = {
-  conflict: { state: "failed", reason: "key_conflict", next: "fix_request", stoppedBy: "not_retryable" },
-  /** The store may still take the job. */
-  late: { state: "unknown", reason: "timeout", next: "check_status", stoppedBy: "deadline" },
-} as const;
 
 /** A countdown in the message is no change to the job. */
 const factsOf = (status: QueuedStatus | undefined): string => JSON.stringify({ ...status, message: "" });
@@ -26,19 +19,18 @@ export function asOutcome(status: QueuedStatus, response?: Response): Outcome {
 export class Statuses {
   readonly subscribers: Set<{ readonly listener: (status: QueuedStatus) => void }> = new Set();
   readonly #policy: Policy;
-  readonly #link: QueueLink;
+  readonly #link: ClientLink;
 
-  constructor(policy: Policy, link: QueueLink) {
+  constructor(policy: Policy, link: ClientLink) {
     this.#policy = policy;
     this.#link = link;
   }
 
-  of(record: StoredRecord): QueuedStatus {
-    const bare = this.#policy.status(record);
+  of(record: StoredRecord, bare: JobStatus = this.#policy.status(record.job)): QueuedStatus {
     // The record of a send in flight is there only in case of a crash.
     const history = bare.phase === "sending" ? record.history.slice(0, -1) : record.history;
     return this.#worded(
-      { ...bare, history: Object.freeze(history.map(Object.freeze)) },
+      { ...bare, history: Object.freeze(history.map((attempt) => Object.freeze(attempt))) },
       record.jobId,
       record.slot,
       record.request.options,
@@ -46,14 +38,13 @@ export class Statuses {
   }
 
   /** For a call that has no record of its own. */
-  unstored(verdict: keyof typeof UNSTORED, { terms: { jobId }, slot, call }: Draft): QueuedStatus {
-    const counts = { attempts: 0, possiblyBilled: 0, addedAt: Date.now(), history: Object.freeze([]) };
-    return this.#worded({ ...UNSTORED[verdict], ...counts }, jobId, slot, call.options);
+  unstored(bare: JobStatus, { plan, call }: Preview, slot: string | undefined): QueuedStatus {
+    return this.#worded({ ...bare, history: Object.freeze([]) }, plan.jobId, slot, call.options);
   }
 
-  /** `record` is `undefined` if the job is no longer listed. */
-  show(entry: Entry, record: StoredRecord | undefined): void {
-    const [shown, status] = [entry.status, record && this.of(record)];
+  /** `bare` is `undefined` if the job is no longer listed. */
+  show(entry: Entry, bare: JobStatus | undefined): void {
+    const [shown, status] = [entry.status, bare && this.of(entry.record!, bare)];
     if (factsOf(shown) === factsOf(status)) return;
     entry.status = status;
     if (status) this.#link.show(status);
@@ -62,7 +53,7 @@ export class Statuses {
   }
 
   #worded(
-    bare: BareStatus & { history: unknown },
+    bare: JobStatus & { history: readonly AttemptRecord[] },
     jobId: string,
     slot: string | undefined,
     wording: Wording,

@@ -12,10 +12,17 @@ export type Owner = string | number | null | undefined;
 export interface QueueOptions {
   client: ResilientFetch;
   store: QueueStore;
-  /** A job is sent, looked up and listed only while this gives what it gave at `add`. `null` if jobs belong to nobody. */
-  owner: (() => Awaitable<Owner>) | null;
-  /** Credentials. Asked for each request, and never stored. */
+  /**
+   * A job is sent, looked up and listed only while this gives what it gave at `add`. `null` if there is one identity.
+   * Default: the client's; one of the two must have it.
+   */
+  owner?: (() => Awaitable<Owner>) | null | undefined;
+  /** Credentials. Asked for each request, and never stored. Default: the client's. */
   headers?: ((job: { jobId: string; url: string }) => Awaitable<RequestInit["headers"]>) | undefined;
+  /** Renews the login after a 401. The queue pauses only if that does not help. Default: the client's. */
+  refresh?: (() => Promise<unknown>) | undefined;
+  /** More names of headers and query parameters that `add` refuses, beside the client's. */
+  credentialNames?: readonly string[] | undefined;
   /** A job that is this old is no longer sent. Default 23 hours. */
   maxAgeMs?: number | undefined;
   /** How long the server remembers an idempotency key. Default 24 hours. */

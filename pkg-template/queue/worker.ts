@@ -1,22 +1,15 @@
-import { Alarm } from "../driver/alarm.js";
+import { Alarm } from "./alarm.js";
 import type { Context } from "./context.js";
 import { stored } from "./error.js";
 import { Senders } from "./senders.js";
-import { type Errand, take } from "./take.js";
+import { take, type Visit } from "./take.js";
 import type { DrainResult } from "./types.js";
-
-/** No event tells of a new owner, and a worker may get none for the network, so a queue that waits for one asks. */
-const POLL_MS = 1000;
-/** A tab can die between a write and the news of it, and a timer stands still while the device sleeps. */
-const RELOAD_MS = 30_000;
-/** A frozen tab keeps its locks, and `cancel` must not wait on it for ever. */
-const SETTLE_MS = 5000;
 
 /** Carries out the schedule's tasks, and keeps the timer for the next. */
 export class Worker {
   readonly senders: Senders;
   readonly #context: Context;
-  readonly #errands = new Map<Errand, Promise<void>>();
+  readonly #visits = new Map<Visit, Promise<void>>();
   readonly #drains = new Set<{ readonly horizon: number; done(): void }>();
   readonly #alarm = new Alarm(() => void this.#wake());
   #started = false;
@@ -41,11 +34,11 @@ export class Worker {
     this.#alarm.clear();
     const drains = [...this.#drains];
     this.#drains.clear();
-    for (const errand of this.#errands.keys()) {
-      errand.stopped = true;
-      errand.entry.round?.stop();
+    for (const visit of this.#visits.keys()) {
+      visit.stopped = true;
+      visit.entry.round?.stop();
     }
-    await Promise.all(this.#errands.values());
+    await Promise.all(this.#visits.values());
     for (const drain of drains) drain.done();
   }
 
@@ -57,29 +50,29 @@ export class Worker {
       this.#drains.add({ horizon: Date.now(), done });
       this.#nudge();
     });
-    return policy.outlook(false);
+    return policy.outlook();
   }
 
   /** Gives a job's sender, in whichever tab, a moment to act on a change. If it has died, acts in its place. */
   async settle(key: string): Promise<void> {
-    const { mirror } = this.#context;
+    const { mirror, limits } = this.#context;
     if (mirror.entries.get(key)?.status?.state !== "pending") return;
     let timer: ReturnType<typeof setTimeout> | undefined;
-    const patience = new Promise((resolve) => (timer = setTimeout(resolve, SETTLE_MS)));
+    const patience = new Promise((resolve) => (timer = setTimeout(resolve, limits.lockWaitMs)));
     await Promise.race([stored(() => mirror.peers.whenUnlocked(key)), patience]).finally(() => clearTimeout(timer));
     const entry = mirror.entries.get(key);
     if (!entry) return;
-    const errand = { entry: mirror.pin(entry.id), task: "chore", stopped: false } as const;
-    await take(this.#context, this.senders, errand).finally(() => mirror.unpin(entry));
+    const visit = { entry: mirror.pin(entry.id), errand: "chore", stopped: false } as const;
+    await take(this.#context, this.senders, visit).finally(() => mirror.unpin(entry));
   }
 
   async #wake(): Promise<void> {
-    const { mirror } = this.#context;
+    const { mirror, options, limits } = this.#context;
     try {
       await mirror.sense();
       if (Date.now() >= this.#reloadAt) {
         await mirror.reload();
-        this.#reloadAt = this.#context.options.store.peers ? Date.now() + RELOAD_MS : Infinity;
+        this.#reloadAt = options.store.peers ? Date.now() + limits.reloadMs : Infinity;
       }
       this.#failing = false;
     } catch (error) {
@@ -101,49 +94,50 @@ export class Worker {
 
   #dispatch(): void {
     const { mirror, policy } = this.#context;
-    let horizon = this.#started ? Date.now() : -Infinity;
-    for (const drain of this.#drains) horizon = Math.max(horizon, drain.horizon);
-    for (const [id, task] of policy.tasks(horizon)) {
-      const entry = mirror.pin(id);
-      if (task === "abort") entry.round?.abort();
-      else if (task === "answer") this.senders.answer(entry);
+    const horizon = this.#started ? Date.now() : this.#drainHorizon();
+    for (let task; (task = policy.nextTask(horizon)); ) {
+      const entry = mirror.pin(task.job);
+      if (task.kind === "abort") entry.round?.abort();
+      else if (task.kind === "answer") this.senders.answer(entry);
       else {
-        const errand = { entry: mirror.pin(id), task, stopped: false };
-        this.#errands.set(errand, this.#run(errand));
+        const visit = { entry: mirror.pin(task.job), errand: task.errand, stopped: false };
+        this.#visits.set(visit, this.#run(visit));
       }
       mirror.unpin(entry);
     }
-    if (!this.#errands.size) {
+    if (!this.#visits.size) {
       for (const drain of this.#drains) drain.done();
       this.#drains.clear();
     }
     if (this.#started) this.#setAlarm();
   }
 
-  #setAlarm(): void {
-    const { mirror, policy } = this.#context;
-    const { wakeAt = Infinity, pending, paused } = policy.outlook(true);
-    const polls = this.#failing || paused || !mirror.online || mirror.foreign > 0;
-    const delay = Math.min(wakeAt - Date.now(), polls ? POLL_MS : RELOAD_MS);
-    this.#alarm.set(performance.now() + delay);
-    this.#alarm.keepProcessAlive(pending > 0 && !paused);
+  #drainHorizon(): number | undefined {
+    return this.#drains.size ? Math.max(...Array.from(this.#drains, ({ horizon }) => horizon)) : undefined;
   }
 
-  async #run(errand: Errand): Promise<void> {
+  #setAlarm(): void {
     const { mirror, policy } = this.#context;
-    const release = await take(this.#context, this.senders, errand).catch((error: unknown) => {
+    const { afterMs, keepsProcessAlive } = policy.wake(this.#failing, mirror.foreign > 0);
+    this.#alarm.set(performance.now() + afterMs);
+    this.#alarm.keepProcessAlive(keepsProcessAlive);
+  }
+
+  async #run(visit: Visit): Promise<void> {
+    const { mirror, policy } = this.#context;
+    const release = await take(this.#context, this.senders, visit).catch((error: unknown) => {
       mirror.report(error);
       return "fault" as const;
     });
-    this.#errands.delete(errand);
-    policy.release(errand.entry.id, release);
-    if (release === "locked") void this.#followHolder(errand);
-    else mirror.unpin(errand.entry);
+    this.#visits.delete(visit);
+    policy.release(visit.entry.id, release);
+    if (release === "locked") void this.#followHolder(visit);
+    else mirror.unpin(visit.entry);
     this.#nudge();
   }
 
   /** The holder may have finished the job, put it off or died. The record says which. */
-  async #followHolder({ entry }: Errand): Promise<void> {
+  async #followHolder({ entry }: Visit): Promise<void> {
     const { mirror, policy } = this.#context;
     try {
       await stored(() => mirror.peers.whenUnlocked(entry.key));

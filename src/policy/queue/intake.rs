@@ -1,80 +1,78 @@
-//! What may be stored, and how a new job begins.
+//! How a new job begins.
 
-use super::{Record, Settings, Stage, Terms};
-use crate::policy::clock::Ms;
-use crate::policy::job::Carry;
-use crate::policy::options::field::{Checked, Field, Mistake};
-use crate::policy::plan::CREDENTIAL_HEADERS;
+use super::record::{Order, Record, RoundOptions, Stage};
+use super::settings::Settings;
+use super::stored::{Change, StoredJob};
+use super::view::JobStatus;
+use crate::policy::carry::{Carry, PlanPreview, Recollection};
+use crate::policy::clock::Instant;
 use crate::policy::status::Cause;
-use crate::policy::text::{is_one_of, mentions};
-use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, State};
+use serde::{Deserialize, Serialize};
 
-/// Parts of the name of a header or query parameter that give a credential away.
-const CREDENTIAL_SIGNS: &str = "authorization|api-key|api_key|apikey|secret|password|csrf|xsrf|subscription-key|\
-    access_token|auth_token|session-token|security-token|private-token";
-/// How Google's API keys begin. They go in a parameter whose name, `key`, is common.
-const GOOGLE_KEY: &str = "AIza";
-const LONGEST_SLOT: usize = 255;
-
-/// Refuses what cannot be stored, or must not be. `headers` and `query` map names to values.
-pub fn check_request(init: &Value, headers: &Value, query: &Value) -> Checked {
-    Field::each("", init, &mut |field| match (field.name, field.value) {
-        ("slot", _) => {
-            field.require((1..=LONGEST_SLOT).contains(&field.text().len()), "a string of 1 to 255 characters")
-        }
-        ("backoff" | "messages", _)
-        | (_, Value::Null | Value::Bool(_) | Value::Number(_) | Value::Text(_)) => Ok(()),
-        ("signal", _) => Err(field.mistake("cannot be stored; use queue.cancel(jobId)", "")),
-        _ => {
-            Err(field
-                .mistake("cannot be stored; the queue takes plain data, and the rest from its client", ""))
-        }
-    })?;
-    for (place, given) in [("header \"", headers), ("query parameter \"", query)] {
-        for (name, value) in given.entries() {
-            let is_google_key = name == "key" && value.text().is_some_and(|key| key.starts_with(GOOGLE_KEY));
-            if is_one_of(name, CREDENTIAL_HEADERS) || mentions(name, CREDENTIAL_SIGNS) || is_google_key {
-                let cure =
-                    "\" is a credential, which is never stored; give it in the queue's \"headers\" option";
-                return Err(Mistake::new(&[place, name, cure]));
-            }
-        }
-    }
-    Ok(())
-}
-
-/// What is known of earlier calls with the new job's id.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Earlier {
+#[derive(Debug, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct NewJob {
+    pub plan: PlanPreview,
+    /// What the client remembers of direct calls for the same action.
+    pub earlier: Recollection,
     /// The caller's `resume`.
     pub resumed: bool,
-    pub state: Option<State>,
-    pub retry_at: Ms,
-    pub carry: Option<Carry>,
+    /// The job that is already stored under its id.
+    pub stored: Option<StoredJob>,
+    /// That job has the same fingerprint.
+    pub is_same_request: bool,
+    /// How many other jobs are on their way to the store.
+    pub adding: u32,
 }
 
-crate::words!(
-    /// What comes of adding a job whose id is already stored.
-    Meeting {
-        Replace = "replace",
-        Same = "same",
-        Conflict = "conflict",
-    }
-);
+#[derive(Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Admission {
+    Store {
+        change: Change,
+    },
+    /// The stored job stands for it.
+    Duplicate,
+    /// Its id is another request's.
+    Conflict {
+        status: JobStatus,
+    },
+    Full,
+}
 
-impl Record {
-    pub fn new(terms: Terms, earlier: Earlier, order: f64, settings: &Settings, now: Ms) -> Record {
+impl NewJob {
+    /// What to answer if a stored job keeps the id.
+    pub(super) fn against_stored(&self, now: Instant) -> Option<Admission> {
+        let stored = Record::from(self.stored.clone()?);
+        match stored.stage {
+            Stage::Failed | Stage::Cancelled => None,
+            _ if self.is_same_request => Some(Admission::Duplicate),
+            _ => Some(Admission::Conflict { status: JobStatus::in_conflict_with(&stored, now) }),
+        }
+    }
+
+    pub fn record(&self, order: Order, settings: &Settings, now: Instant) -> Record {
+        let NewJob { plan, earlier, .. } = self;
         let may_be_applied = match earlier.state {
             Some(State::Pending | State::Unknown) => true,
             // The client answers for it from memory, but a reload must not lead to a repeat.
-            Some(State::Succeeded) => terms.effect == Effect::Write,
+            Some(State::Succeeded) => plan.effect == Effect::Write,
             _ => false,
         };
-        let doubtful = terms.effect.changes_state() && (earlier.resumed || may_be_applied);
+        let doubtful = plan.effect.changes_state() && (self.resumed || may_be_applied);
         let Carry { accepted, target, .. } = earlier.carry.filter(|_| doubtful).unwrap_or_default();
         Record {
-            terms,
+            options: RoundOptions {
+                effect: plan.effect,
+                has_lookup: plan.has_lookup,
+                deadline: plan.deadline,
+                attempts_per_round: plan.max_attempts,
+                regenerations: plan.max_regenerations,
+                settle: plan.settle,
+            },
             order,
             added_at: now,
             expires_at: now + settings.max_age,
@@ -82,8 +80,8 @@ impl Record {
             phase: None,
             decided_at: now,
             rounds: 0,
-            due_at: 0.0,
-            not_before: earlier.retry_at,
+            due_at: Instant::ZERO,
+            not_before: earlier.retry_at.unwrap_or_default(),
             key_since: doubtful.then_some(now),
             sent_at: now,
             carry: Carry { doubtful, accepted, target, ..Carry::default() },
@@ -93,14 +91,6 @@ impl Record {
             outdated: false,
             cancel_wanted: false,
             forced: false,
-        }
-    }
-
-    pub fn meet(&self, same_request: bool) -> Meeting {
-        match self.stage {
-            Stage::Failed | Stage::Cancelled => Meeting::Replace,
-            _ if same_request => Meeting::Same,
-            _ => Meeting::Conflict,
         }
     }
 }

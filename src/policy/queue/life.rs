@@ -1,144 +1,102 @@
 //! The life of a stored job between its rounds: taken up, put off, finished, retried and pruned.
 
-use super::{Ending, Record, Report, RoundPlan, Settings, Stage};
+use super::record::{Order, Record, Stage};
+use super::settings::Settings;
 use crate::policy::backoff::Delays;
-use crate::policy::clock::{LONG_AGO, Ms, NEVER, round_up};
+use crate::policy::clock::Instant;
 use crate::policy::status::Cause;
 use crate::policy::vocabulary::{Effect, Reason, StoppedBy};
 use fastrand::Rng;
+use std::time::Duration;
 
 /// A `backoff` of zero must not turn rounds into a busy loop.
-const SHORTEST_BACKOFF: Ms = 10.0;
+const SHORTEST_BACKOFF: Duration = Duration::from_millis(10);
 /// Any series of delays has reached its cap, or is as good as flat, by then.
 const LONGEST_SERIES: u32 = 64;
 /// A smaller step back of the wall clock is not worth noticing.
-const CLOCK_SLACK: Ms = 1000.0;
+const CLOCK_SLACK: Duration = Duration::from_secs(1);
 
-/// How things stand for the queue that applies an event.
+/// How things stand for the queue that changes a record.
 #[derive(Clone, Copy, Debug)]
-pub struct Moment<'a> {
+pub struct Context<'a> {
     pub settings: &'a Settings,
-    pub now: Ms,
+    pub now: Instant,
     /// No request may leave: the queue is offline, paused or stopping, or the owner has changed.
     pub held: bool,
     pub seed: u64,
 }
 
-pub enum Event {
-    /// The job's lock has been taken, so any round that the record speaks of has died. `hurried` skips the backoff.
-    Take {
-        hurried: bool,
-    },
-    /// A request of the round is about to leave.
-    Gate {
-        round: RoundPlan,
-        report: Report,
-        is_send: bool,
-    },
-    /// The round is waiting.
-    Rest {
-        round: RoundPlan,
-        report: Report,
-    },
-    End {
-        round: RoundPlan,
-        report: Report,
-        ending: Ending,
-    },
-    /// The newest job in the slot has this order.
-    Newest(f64),
-    Cancel,
-    /// A finished job starts again with this order.
-    Retry {
-        force: bool,
-        order: f64,
-    },
-    Dismiss,
-}
+crate::words!(
+    /// Why a person's wish for a job is not granted. It is the code of their error.
+    Refusal {
+        Unfinished,
+        Superseded,
+        UnsafeToRepeat,
+    }
+);
 
-/// What the driver is to do, once it has stored any change to the record.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ruling {
-    Nothing,
-    Begin(RoundPlan),
-    /// The request may leave.
-    Open,
-    /// The server wants a new login.
-    Pause,
-    Delete,
-    /// A code for the caller's error, and its message.
-    Refuse(&'static str, &'static str),
+impl Refusal {
+    pub fn message(self) -> &'static str {
+        match self {
+            Refusal::Unfinished => "the job is still pending; cancel it first",
+            Refusal::Superseded => "a newer job has taken this one's slot",
+            Refusal::UnsafeToRepeat => {
+                "the job may have been applied; to send it again anyway, pass { force: true }"
+            }
+        }
+    }
 }
 
 impl Record {
-    pub fn apply(&mut self, event: Event, moment: Moment) -> Ruling {
-        match event {
-            Event::Take { hurried } => return self.take(hurried, moment),
-            Event::Gate { round, report, is_send } if self.is_in(&round) => {
-                return self.gate(&round, report, is_send, moment);
-            }
-            Event::Rest { round, report } if self.is_in(&round) => self.rest(report),
-            Event::End { round, report, ending } if self.is_in(&round) => {
-                return self.end(&round, report, ending, moment);
-            }
-            Event::Newest(order) => self.outdated |= order > self.order,
-            Event::Cancel => self.cancel_wanted |= !self.stage.is_finished(),
-            Event::Retry { force, order } => return self.retry(force, order, moment),
-            Event::Dismiss if self.stage.is_finished() => return Ruling::Delete,
-            Event::Dismiss => {
-                return Ruling::Refuse("unfinished", "the job is still pending; cancel it first");
-            }
-            _ => {}
-        }
-        self.review(moment.now);
-        Ruling::Nothing
+    /// The newest job in its slot has this order.
+    pub fn compare_with_newest(&mut self, newest: Order, now: Instant) {
+        self.outdated |= newest > self.order;
+        self.review(now);
+    }
+
+    pub fn cancel(&mut self, now: Instant) {
+        self.cancel_wanted |= !self.stage.is_finished();
+        self.review(now);
     }
 
     /// When a round may next begin.
-    pub fn ready_at(&self, hurried: bool, now: Ms) -> Ms {
+    pub fn ready_at(&self, hurried: bool, now: Instant) -> Instant {
         let clock_went_back = now + CLOCK_SLACK < self.decided_at;
         if hurried || clock_went_back { self.not_before } else { self.due_at.max(self.not_before) }
     }
 
-    /// When `Event::Take` has something to do that needs no network.
-    pub fn chore_at(&self, settings: &Settings) -> Ms {
+    /// When `take` has something to do that needs no network.
+    pub fn chore_at(&self, settings: &Settings) -> Instant {
         match self.stage {
-            Stage::Running | Stage::Sending => LONG_AGO,
-            Stage::Queued if self.awaits_lookup() => NEVER,
+            Stage::Running | Stage::Sending => Instant::LONG_AGO,
+            Stage::Queued if self.awaits_lookup() => Instant::NEVER,
             Stage::Queued => self.expires_at,
             Stage::Failed | Stage::Unknown => self.decided_at + settings.keep_failed,
             _ => self.decided_at + settings.keep,
         }
     }
 
-    pub fn needs_body(&self) -> bool {
-        !self.stage.is_finished() || self.stage.gave_up()
+    pub fn is_due_for_pruning(&self, context: Context) -> bool {
+        self.stage.is_finished() && context.now >= self.chore_at(context.settings)
     }
 
-    /// Whether a newer job in its slot still has to wait for it, or to mark it as outdated.
-    pub fn holds_slot(&self) -> bool {
-        !self.stage.is_finished() || self.stage.gave_up() && !self.outdated
-    }
-
-    fn take(&mut self, hurried: bool, moment: Moment) -> Ruling {
-        let now = moment.now;
+    /// The job's lock has been taken, so any round that the record speaks of has died. Returns whether another may
+    /// begin. `hurried` skips the backoff.
+    pub fn take(&mut self, hurried: bool, Context { now, held, .. }: Context) -> bool {
         if self.stage.is_finished() {
-            return if now >= self.chore_at(moment.settings) { Ruling::Delete } else { Ruling::Nothing };
+            return false;
         }
         if self.stage == Stage::Sending {
             self.lose_send();
         }
         (self.stage, self.phase) = (Stage::Queued, None);
         self.review(now);
-        if self.stage != Stage::Queued || moment.held || now < self.ready_at(hurried, now) {
-            return Ruling::Nothing;
-        }
-        Ruling::Begin(self.plan_round(moment))
+        self.stage == Stage::Queued && !held && now >= self.ready_at(hurried, now)
     }
 
     /// The sender died, so the send may or may not have been acted on.
     pub(super) fn lose_send(&mut self) {
-        let effect = self.terms.effect;
+        let effect = self.options.effect;
         self.carry.doubtful = effect.changes_state();
         self.carry.target = self.carry.target.filter(|_| effect.changes_state());
         self.carry.possibly_billed =
@@ -147,7 +105,7 @@ impl Record {
     }
 
     /// Finishes a queued job that has no round left to run.
-    pub(super) fn review(&mut self, now: Ms) {
+    pub(super) fn review(&mut self, now: Instant) {
         if self.stage != Stage::Queued {
             return;
         }
@@ -157,7 +115,7 @@ impl Record {
         } else if self.outdated && !self.is_in_doubt() {
             self.cause = Cause::of(Reason::Superseded);
             self.give_up(Stage::Cancelled, None, now);
-        } else if self.carry.accepted && !self.terms.effect.changes_state() {
+        } else if self.carry.accepted && !self.options.effect.changes_state() {
             // Another round would send it again, and pay again.
             self.finish(Stage::Accepted, None, now);
         } else if self.carry.possibly_billed > self.most_billed() {
@@ -167,13 +125,13 @@ impl Record {
         }
     }
 
-    pub(super) fn expire(&mut self, now: Ms) {
+    pub(super) fn expire(&mut self, now: Instant) {
         self.cause.reason = Some(Reason::Expired);
         self.give_up(Stage::Failed, Some(StoppedBy::Deadline), now);
     }
 
     /// Doubt outranks every other verdict.
-    pub(super) fn give_up(&mut self, verdict: Stage, stopped_by: Option<StoppedBy>, now: Ms) {
+    pub(super) fn give_up(&mut self, verdict: Stage, stopped_by: Option<StoppedBy>, now: Instant) {
         self.finish(
             if self.is_in_doubt() || self.forced { Stage::Unknown } else { verdict },
             stopped_by,
@@ -181,66 +139,52 @@ impl Record {
         );
     }
 
-    pub(super) fn finish(&mut self, stage: Stage, stopped_by: Option<StoppedBy>, now: Ms) {
+    pub(super) fn finish(&mut self, stage: Stage, stopped_by: Option<StoppedBy>, now: Instant) {
         (self.stage, self.phase, self.stopped_by, self.decided_at) = (stage, None, stopped_by, now);
     }
 
-    pub(super) fn back_off(&mut self, Moment { settings, now, seed, .. }: Moment) {
-        let (mut delays, mut rng, mut delay) = (Delays::default(), Rng::with_seed(seed), 0.0);
+    pub(super) fn back_off(&mut self, Context { settings, now, seed, .. }: Context) {
+        let (mut delays, mut rng, mut delay) = (Delays::default(), Rng::with_seed(seed), Duration::ZERO);
         for _ in 0..=self.rounds.min(LONGEST_SERIES) {
             delay = delays.next(&settings.backoff, &mut rng);
         }
-        let wait = (self.not_before - now).max(0.0);
-        let padded = settings.backoff.pad(wait, self.expires_at - now, &mut rng);
+        let padded = settings.backoff.pad(self.not_before.since(now), self.expires_at.since(now), &mut rng);
         self.rounds = self.rounds.saturating_add(1);
-        self.due_at = round_up(now + delay.max(padded).max(SHORTEST_BACKOFF));
+        self.due_at = (now + delay.max(padded).max(SHORTEST_BACKOFF)).rounded_up();
         if self.awaits_lookup() {
             self.due_at = self.due_at.min(self.expires_at);
         }
     }
 
-    fn retry(&mut self, force: bool, order: f64, moment: Moment) -> Ruling {
-        let now = moment.now;
+    /// A job that gave up starts again with this order, and a queued one loses its backoff.
+    pub fn retry(&mut self, force: bool, order: Order, context: Context) -> Result<(), Refusal> {
+        let now = context.now;
         if self.stage == Stage::Queued {
-            self.due_at = 0.0;
+            self.due_at = Instant::ZERO;
         }
         if !self.stage.gave_up() {
-            return Ruling::Nothing;
+            return Ok(());
         }
         if self.outdated {
-            return Ruling::Refuse("superseded", "a newer job has taken this one's slot");
+            return Err(Refusal::Superseded);
         }
-        let may_duplicate = self.terms.effect == Effect::Write || self.key_is_dead(moment);
+        let may_duplicate = self.options.effect == Effect::Write || self.key_is_dead(context);
         if self.stage == Stage::Unknown && may_duplicate {
             if !force {
-                let message = "the job may have been applied; to send it again anyway, pass { force: true }";
-                return Ruling::Refuse("unsafe_to_repeat", message);
+                return Err(Refusal::UnsafeToRepeat);
             }
             (self.carry.doubtful, self.carry.accepted, self.carry.overruled) = (false, false, true);
             (self.forced, self.key_since) = (true, None);
         }
-        (self.order, self.expires_at) = (order, now + moment.settings.max_age);
-        (self.rounds, self.due_at, self.cancel_wanted) = (0, 0.0, false);
+        (self.order, self.expires_at) = (order, now + context.settings.max_age);
+        (self.rounds, self.due_at, self.cancel_wanted) = (0, Instant::ZERO, false);
         self.billed_before = self.carry.possibly_billed;
         self.cause = Cause::default();
         self.finish(Stage::Queued, None, now);
-        Ruling::Nothing
+        Ok(())
     }
 
-    pub(super) fn is_in_doubt(&self) -> bool {
-        self.carry.doubtful && self.terms.effect.changes_state()
-    }
-
-    /// Such a job outlives its age by one round, in which it is only looked up.
-    pub(super) fn awaits_lookup(&self) -> bool {
-        self.is_in_doubt() && self.terms.has_lookup
-    }
-
-    pub(super) fn key_is_dead(&self, moment: Moment) -> bool {
-        self.key_since.is_some_and(|since| moment.now >= since + moment.settings.key_life)
-    }
-
-    pub(super) fn most_billed(&self) -> u32 {
-        self.billed_before.saturating_add(self.terms.regenerations)
+    pub(super) fn key_is_dead(&self, context: Context) -> bool {
+        self.key_since.is_some_and(|since| context.now >= since + context.settings.key_life)
     }
 }

@@ -1,70 +1,63 @@
-//! The stored form of a job. Every later release must read what this one writes.
+//! What is known of one stored job.
 
-use crate::policy::clock::Ms;
-use crate::policy::job::Carry;
-use crate::policy::options::is_job_id;
-use crate::policy::protect::endpoints::Target;
+use crate::policy::carry::Carry;
+use crate::policy::clock::Instant;
 use crate::policy::status::Cause;
-use crate::policy::value::Value;
-use crate::policy::vocabulary::{Effect, Phase, Reason, StoppedBy};
-use alloc::{string::String, vec::Vec};
-
-pub const FORMAT_VERSION: f64 = 1.0;
-
-/// JSON has no infinity, so this stands for any larger number. It is the largest that still counts in ones.
-const LARGEST: f64 = 9_007_199_254_740_991.0;
+use crate::policy::vocabulary::{Effect, StatusPhase, StoppedBy};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 crate::words!(Stage {
-    Queued = "queued",
+    Queued,
     /// In a round, with no send in flight.
-    Running = "running",
+    Running,
     /// Stored before a send leaves, and until its result is.
-    Sending = "sending",
+    Sending,
     /// The server has the job, and there is no way to ask it for more.
-    Accepted = "accepted",
-    Succeeded = "succeeded",
-    Failed = "failed",
-    Unknown = "unknown",
-    Cancelled = "cancelled",
+    Accepted,
+    Succeeded,
+    Failed,
+    Unknown,
+    Cancelled,
 });
 
-crate::words!(Unreadable {
-    Corrupt = "corrupt_record",
-    Newer = "newer_record",
-});
+/// A job's place in line. It also tells the job from a later one under the same id.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(from = "f64", into = "f64")]
+pub struct Order(pub u64);
 
 /// What the job's rounds run on, fixed when it is added.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Terms {
+pub struct RoundOptions {
     pub effect: Effect,
     pub has_lookup: bool,
-    pub deadline: Ms,
+    pub deadline: Duration,
     pub attempts_per_round: u32,
     pub regenerations: u32,
-    pub settle: Option<Ms>,
+    pub settle: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
-    pub terms: Terms,
-    /// Its place in line. It also tells this job from a later one under the same id.
-    pub order: f64,
-    pub added_at: Ms,
-    pub expires_at: Ms,
+    pub options: RoundOptions,
+    pub order: Order,
+    pub added_at: Instant,
+    pub expires_at: Instant,
     pub stage: Stage,
     /// What a `Running` job is doing.
-    pub phase: Option<Phase>,
+    pub phase: Option<StatusPhase>,
     /// When it was last put off, or finished.
-    pub decided_at: Ms,
+    pub decided_at: Instant,
     /// Rounds that have failed, which set the backoff.
     pub rounds: u32,
     /// The end of the backoff, which a person or a returning network may cut short.
-    pub due_at: Ms,
+    pub due_at: Instant,
     /// The end of the server's wait, which nothing cuts short.
-    pub not_before: Ms,
+    pub not_before: Instant,
     /// When the server may first have seen the key.
-    pub key_since: Option<Ms>,
-    pub sent_at: Ms,
+    pub key_since: Option<Instant>,
+    pub sent_at: Instant,
     pub carry: Carry,
     /// Billed attempts before the last `retry`, which the cap no longer counts.
     pub billed_before: u32,
@@ -91,163 +84,45 @@ impl Stage {
     }
 }
 
-/// Reads fields strictly: a damaged `doubtful` that was read as `false` would license a blind repeat.
-struct Fields<'a>(&'a Value);
-
-impl Fields<'_> {
-    fn number(&self, name: &str) -> Option<f64> {
-        self.0.get(name).number().filter(|number| (0.0..=LARGEST).contains(number))
-    }
-
-    fn count(&self, name: &str) -> Option<u32> {
-        self.number(name).map(|number| number as u32)
-    }
-
-    fn flag(&self, name: &str) -> Option<bool> {
-        self.0.get(name).bool()
-    }
-
-    fn optional(&self, name: &str) -> Option<Option<f64>> {
-        if self.0.has(name) { self.number(name).map(Some) } else { Some(None) }
+impl Order {
+    /// The time in microseconds, so that tabs agree; but after this order, whatever the clock has done.
+    pub fn next(self, now: Instant) -> Order {
+        Order(self.0.saturating_add(1)).max(Order::from(now.as_millis() * 1000.0))
     }
 }
 
-pub fn read_cause(from: &Value) -> Cause {
-    Cause {
-        reason: Reason::parse(from.text_of("reason")),
-        http_status: from.get("httpStatus").number().map(|status| status as u16),
-        provider_code: from.get("providerCode").text().map(String::from),
-        request_id: from.get("requestId").text().map(String::from),
+impl From<f64> for Order {
+    fn from(number: f64) -> Order {
+        Order(number as u64)
     }
 }
 
-fn is_map_of_text(value: &Value) -> bool {
-    value.is_map() && value.entries().iter().all(|(_, value)| value.text().is_some())
-}
-
-/// The client checks the options at each round, but the wording is used before that, in the list.
-fn is_request(request: &Value) -> bool {
-    let options = request.get("options");
-    ["url", "method", "fingerprint"].iter().all(|name| request.get(name).text().is_some())
-        && is_map_of_text(request.get("headers"))
-        && Fields(request).optional("bodyBytes").is_some()
-        && options.is_map()
-        && ["locale", "action"].iter().all(|name| matches!(options.get(name), Value::Absent | Value::Text(_)))
-        && (*options.get("messages") == Value::Absent || is_map_of_text(options.get("messages")))
+impl From<Order> for f64 {
+    fn from(order: Order) -> f64 {
+        order.0 as f64
+    }
 }
 
 impl Record {
-    /// Reads a whole stored record, parsed from JSON. The policy's own part of it is `job`.
-    pub fn read(stored: &Value) -> Result<Record, Unreadable> {
-        let (version, history) = (stored.number_of("version"), stored.get("history"));
-        if version > FORMAT_VERSION {
-            return Err(Unreadable::Newer);
-        }
-        let is_whole = version == FORMAT_VERSION
-            && stored.get("jobId").text().is_some_and(is_job_id)
-            && matches!(stored.get("owner"), Value::Null | Value::Text(_))
-            && matches!(stored.get("slot"), Value::Absent | Value::Text(_))
-            && matches!(history, Value::List(attempts) if attempts.iter().all(Value::is_map))
-            && is_request(stored.get("request"));
-        Record::read_job(stored.get("job")).filter(|_| is_whole).ok_or(Unreadable::Corrupt)
+    pub fn needs_body(&self) -> bool {
+        !self.stage.is_finished() || self.stage.gave_up()
     }
 
-    fn read_job(job: &Value) -> Option<Record> {
-        let fields = Fields(job);
-        let target = Target {
-            endpoint: fields.optional("endpoint")?.map(|index| index as u32 as usize),
-            key: fields.optional("endpointKey")?.map(|id| id as u32),
-        };
-        Some(Record {
-            terms: Terms {
-                effect: Effect::parse(job.text_of("effect"))?,
-                has_lookup: fields.flag("hasLookup")?,
-                deadline: fields.number("deadlineMs")?,
-                attempts_per_round: fields.count("maxAttempts")?,
-                regenerations: fields.count("maxRegenerations")?,
-                settle: fields.optional("settleMs")?,
-            },
-            order: fields.number("order")?,
-            added_at: fields.number("addedAt")?,
-            expires_at: fields.number("expiresAt")?,
-            stage: Stage::parse(job.text_of("stage"))?,
-            phase: Phase::parse(job.text_of("phase")),
-            decided_at: fields.number("decidedAt")?,
-            rounds: fields.count("rounds")?,
-            due_at: fields.number("dueAt")?,
-            not_before: fields.number("notBefore")?,
-            key_since: fields.optional("keySince")?,
-            sent_at: fields.number("sentAt")?,
-            carry: Carry {
-                attempts: fields.count("attempts")?,
-                possibly_billed: fields.count("possiblyBilled")?,
-                doubtful: fields.flag("doubtful")?,
-                accepted: fields.flag("accepted")?,
-                overruled: fields.flag("overruled")?,
-                target: fields.flag("pinned")?.then_some(target),
-            },
-            billed_before: fields.count("billedBefore")?,
-            cause: read_cause(job),
-            stopped_by: StoppedBy::parse(job.text_of("stoppedBy")),
-            outdated: fields.flag("outdated")?,
-            cancel_wanted: fields.flag("cancelWanted")?,
-            forced: fields.flag("forced")?,
-        })
+    /// Whether a newer job in its slot still has to wait for it, or to mark it as outdated.
+    pub fn holds_slot(&self) -> bool {
+        !self.stage.is_finished() || self.stage.gave_up() && !self.outdated
     }
 
-    /// The `job` part of the stored record.
-    pub fn fields(&self) -> Vec<(&'static str, Value)> {
-        let (terms, carry, cause) = (&self.terms, &self.carry, &self.cause);
-        let target = carry.target.unwrap_or_default();
-        let numbers = [
-            ("deadlineMs", terms.deadline),
-            ("order", self.order),
-            ("addedAt", self.added_at),
-            ("expiresAt", self.expires_at),
-            ("decidedAt", self.decided_at),
-            ("dueAt", self.due_at),
-            ("notBefore", self.not_before),
-            ("sentAt", self.sent_at),
-        ];
-        let counts = [
-            ("maxAttempts", Some(terms.attempts_per_round)),
-            ("maxRegenerations", Some(terms.regenerations)),
-            ("rounds", Some(self.rounds)),
-            ("attempts", Some(carry.attempts)),
-            ("possiblyBilled", Some(carry.possibly_billed)),
-            ("billedBefore", Some(self.billed_before)),
-            ("endpoint", target.endpoint.map(|index| index as u32)),
-            ("endpointKey", target.key),
-            ("httpStatus", cause.http_status.map(u32::from)),
-        ];
-        let flags = [
-            ("hasLookup", terms.has_lookup),
-            ("doubtful", carry.doubtful),
-            ("accepted", carry.accepted),
-            ("overruled", carry.overruled),
-            ("pinned", carry.target.is_some()),
-            ("outdated", self.outdated),
-            ("cancelWanted", self.cancel_wanted),
-            ("forced", self.forced),
-        ];
-        let texts = [
-            ("stage", Some(self.stage.word())),
-            ("effect", Some(terms.effect.word())),
-            ("phase", self.phase.map(Phase::word)),
-            ("stoppedBy", self.stopped_by.map(StoppedBy::word)),
-            ("reason", cause.reason.map(Reason::word)),
-            ("providerCode", cause.provider_code.as_deref()),
-            ("requestId", cause.request_id.as_deref()),
-        ];
-        let spans = [("settleMs", terms.settle), ("keySince", self.key_since)];
-        let number = |number: f64| Value::Number(number.clamp(0.0, LARGEST));
-        let mut fields = Vec::new();
-        let mut add = |name, value: Option<Value>| fields.extend(value.map(|value| (name, value)));
-        texts.iter().for_each(|(name, text)| add(*name, text.map(|text| Value::Text(text.into()))));
-        numbers.iter().for_each(|(name, value)| add(name, Some(number(*value))));
-        spans.iter().for_each(|(name, span)| add(name, span.map(number)));
-        counts.iter().for_each(|(name, count)| add(name, count.map(|count| number(count.into()))));
-        flags.iter().for_each(|(name, flag)| add(name, Some(Value::Bool(*flag))));
-        fields
+    pub(super) fn is_in_doubt(&self) -> bool {
+        self.carry.doubtful && self.options.effect.changes_state()
+    }
+
+    /// Such a job outlives its age by one round, in which it is only looked up.
+    pub(super) fn awaits_lookup(&self) -> bool {
+        self.is_in_doubt() && self.options.has_lookup
+    }
+
+    pub(super) fn most_billed(&self) -> u32 {
+        self.billed_before.saturating_add(self.options.regenerations)
     }
 }

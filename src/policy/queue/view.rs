@@ -1,38 +1,96 @@
 //! What a person is told about a stored job.
 
-use super::{Record, Stage};
-use crate::policy::clock::Ms;
+use super::record::{Record, Stage};
+use crate::policy::clock::Instant;
 use crate::policy::status::{Cause, Status, advice};
-use crate::policy::vocabulary::{Effect, Next, Phase, Reason, State};
+use crate::policy::vocabulary::{Effect, Next, Reason, State, StatusPhase, StoppedBy};
+use serde::Serialize;
+
+/// Whether a queue may send. With no network, a pause is beside the point.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Connection {
+    Open,
+    Offline,
+    /// A 401 has paused it.
+    SignedOut,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct JobStatus {
+    #[serde(flatten)]
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_by: Option<StoppedBy>,
+    pub possibly_billed: u32,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub added_at: Instant,
+}
+
+impl JobStatus {
+    /// For a `send` whose deadline came before the store had answered. The store may still take the job.
+    pub fn not_yet_stored(now: Instant) -> JobStatus {
+        JobStatus::unstored(State::Unknown, Reason::Timeout, Next::CheckStatus, StoppedBy::Deadline, now)
+    }
+
+    pub(super) fn in_conflict_with(stored: &Record, now: Instant) -> JobStatus {
+        let is_unsent = stored.stage == Stage::Queued && !stored.carry.doubtful && !stored.forced;
+        let next = if is_unsent { Next::FixRequest } else { Next::CheckStatus };
+        JobStatus::unstored(State::Failed, Reason::KeyConflict, next, StoppedBy::NotRetryable, now)
+    }
+
+    fn unstored(state: State, reason: Reason, next: Next, stopped_by: StoppedBy, now: Instant) -> JobStatus {
+        JobStatus {
+            status: Status {
+                state,
+                phase: None,
+                next,
+                attempts: 0,
+                retry_at: None,
+                cause: Cause::of(reason),
+            },
+            stopped_by: Some(stopped_by),
+            possibly_billed: 0,
+            added_at: now,
+        }
+    }
+}
 
 impl Record {
-    pub fn status(&self, online: bool, paused: bool, now: Ms) -> Status {
-        let (state, phase, retry_at) = match self.stage {
-            Stage::Queued if !online => (State::Pending, Some(Phase::Offline), 0.0),
-            Stage::Queued if paused => (State::Pending, Some(Phase::Queued), 0.0),
-            Stage::Queued => (State::Pending, Some(Phase::Queued), self.ready_at(false, now)),
-            Stage::Running if self.phase == Some(Phase::Checking) => (State::Pending, self.phase, 0.0),
-            Stage::Running => (State::Pending, self.phase.or(Some(Phase::Waiting)), self.due_at),
-            Stage::Sending => (State::Pending, Some(Phase::Sending), 0.0),
-            Stage::Accepted => (State::Pending, Some(Phase::Accepted), 0.0),
-            Stage::Succeeded => (State::Succeeded, None, 0.0),
-            Stage::Failed => (State::Failed, None, self.not_before),
-            Stage::Unknown => (State::Unknown, None, self.not_before),
-            Stage::Cancelled => (State::Cancelled, None, 0.0),
+    pub fn status(&self, connection: Connection, now: Instant) -> JobStatus {
+        use {State::*, StatusPhase as Phase};
+        let (state, phase, retry_at) = match (self.stage, connection) {
+            (Stage::Queued, Connection::Offline) => (Pending, Some(Phase::Offline), None),
+            (Stage::Queued, Connection::SignedOut) => (Pending, Some(Phase::Queued), None),
+            (Stage::Queued, _) => (Pending, Some(Phase::Queued), Some(self.ready_at(false, now))),
+            (Stage::Running, _) if self.phase == Some(Phase::Checking) => (Pending, self.phase, None),
+            (Stage::Running, _) => (Pending, self.phase.or(Some(Phase::Waiting)), Some(self.due_at)),
+            (Stage::Sending, _) => (Pending, Some(Phase::Sending), None),
+            (Stage::Accepted, _) => (Pending, Some(Phase::Accepted), None),
+            (Stage::Succeeded, _) => (Succeeded, None, None),
+            (Stage::Failed, _) => (Failed, None, Some(self.not_before)),
+            (Stage::Unknown, _) => (Unknown, None, Some(self.not_before)),
+            (Stage::Cancelled, _) => (Cancelled, None, None),
         };
         let mut cause = if self.stage == Stage::Sending { Cause::default() } else { self.cause.clone() };
         let mut next = advice(state, cause.reason);
-        if self.stage == Stage::Queued && online && paused {
-            (cause.reason, next) = (Some(Reason::Auth), Next::SignIn);
-        } else if self.stage == Stage::Queued && cause.reason == Some(Reason::Auth) {
-            cause.reason = None;
-        } else if state == State::Failed
-            && self.terms.effect == Effect::Generate
-            && cause.reason == Some(Reason::Incomplete)
-        {
-            next = Next::Regenerate;
+        match (self.stage, cause.reason) {
+            (Stage::Queued, _) if connection == Connection::SignedOut => {
+                (cause.reason, next) = (Some(Reason::Auth), Next::SignIn);
+            }
+            (Stage::Queued, Some(Reason::Auth)) => cause.reason = None,
+            (Stage::Failed, Some(Reason::Incomplete)) if self.options.effect == Effect::Generate => {
+                next = Next::Regenerate;
+            }
+            _ => {}
         }
-        let retry_at = (retry_at > now).then_some(retry_at);
-        Status { state, phase, next, attempts: self.carry.attempts, retry_at, cause }
+        let retry_at = retry_at.filter(|at| now < *at && *at < Instant::NEVER);
+        JobStatus {
+            status: Status { state, phase, next, attempts: self.carry.attempts, retry_at, cause },
+            stopped_by: self.stopped_by,
+            possibly_billed: self.carry.possibly_billed,
+            added_at: self.added_at,
+        }
     }
 }

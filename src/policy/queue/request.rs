@@ -1,0 +1,72 @@
+//! What of a call may be stored.
+
+use crate::policy::carry::PlanPreview;
+use crate::policy::credentials::{CredentialRule, Role};
+use crate::policy::options::field::{Checked, Field, Mistake};
+use crate::policy::value::Value;
+use crate::policy::vocabulary::Effect;
+use serde::Serialize;
+
+const LONGEST_SLOT: usize = 255;
+
+/// The record holds these apart from the call's other options, and each round is given its own.
+const ROUND_OPTIONS: &[&str] = &["signal", "jobId", "resume", "deadlineMs", "maxAttempts", "maxRegenerations"];
+
+/// How the stored options differ from the call's.
+#[derive(Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct StoredOptions {
+    pub omit: &'static [&'static str],
+    /// It is pinned, so that another client cannot change it; but naming `idempotent` would add a header.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
+}
+
+impl StoredOptions {
+    pub fn of(plan: &PlanPreview) -> StoredOptions {
+        let is_pinned = plan.effect != Effect::Idempotent || plan.insists_on_key;
+        StoredOptions { omit: ROUND_OPTIONS, effect: is_pinned.then_some(plan.effect) }
+    }
+}
+
+/// Refuses what cannot be stored, or must not be. `init` is the call's, less its headers and body.
+pub fn check_request(rule: &CredentialRule, url: &str, header_names: &[String], init: &Value) -> Checked {
+    Field::each("", init, &mut check_option)?;
+    if let Some(name) = header_names.iter().find(|name| rule.is_credential_header(name)) {
+        return Err(credential("header", name));
+    }
+    let mut parameters = [url, init.text_of("lookup")]
+        .into_iter()
+        .flat_map(|url| form_urlencoded::parse(query_of(url).as_bytes()));
+    // A look-up may name its job in a parameter such as `token`.
+    parameters
+        .find(|(name, value)| value != "{jobId}" && rule.of_parameter(name, value) == Role::Credential)
+        .map_or(Ok(()), |(name, _)| Err(credential("query parameter", &name)))
+}
+
+fn check_option(field: Field) -> Checked {
+    match (field.name, field.value) {
+        ("slot", _) => {
+            let length = field.text().encode_utf16().count();
+            field.require((1..=LONGEST_SLOT).contains(&length), "a string of 1 to 255 characters")
+        }
+        ("backoff" | "messages", _)
+        | (_, Value::Null | Value::Bool(_) | Value::Number(_) | Value::Text(_)) => Ok(()),
+        ("signal", _) => Err(field.mistake("cannot be stored; use queue.cancel(jobId)", "")),
+        _ => {
+            Err(field
+                .mistake("cannot be stored; the queue takes plain data, and the rest from its client", ""))
+        }
+    }
+}
+
+fn query_of(url: &str) -> &str {
+    let without_fragment = url.split_once('#').map_or(url, |(before, _)| before);
+    without_fragment.split_once('?').map_or("", |(_, query)| query)
+}
+
+fn credential(kind: &str, name: &str) -> Mistake {
+    Mistake(format!(
+        "{kind} \"{name}\" is a credential, which is never stored; give it in the \"headers\" option of the queue or its client"
+    ))
+}

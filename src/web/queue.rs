@@ -1,0 +1,151 @@
+//! The exports of the queue's module. `pkg-template/queue/policy.ts` is the other side.
+
+use super::convert::{copy, from_js, to_js};
+use crate::policy::carry::PlanPreview;
+use crate::policy::clock::Instant;
+use crate::policy::queue::{
+    Admission, Applied, JobStatus, Limits, NewJob, Outlook, Progress, Queue, Record, Release, RequestKind,
+    RoundId, Settings, Step, StoredJob, StoredOptions, Task, Unreadable, Wake, check_request,
+};
+use js_sys::Date;
+use serde::{Serialize, de::DeserializeOwned};
+use tsify::{Ts, Tsify};
+use wasm_bindgen::prelude::*;
+
+type Thrown<T> = Result<T, JsValue>;
+
+fn read<T: Tsify + DeserializeOwned>(given: &Ts<T>) -> Thrown<T> {
+    from_js(&given.js_value())
+}
+
+fn write<T: Tsify + Serialize>(data: &T) -> Thrown<Ts<T>> {
+    to_js(data).map(Ts::new_unchecked)
+}
+
+fn now() -> Instant {
+    Instant::from_millis(Date::now())
+}
+
+/// What follows from a job's record as the store now has it.
+#[derive(Serialize, Tsify)]
+#[serde(rename_all = "camelCase")]
+pub struct Noted {
+    status: Option<JobStatus>,
+    aborts_round: bool,
+}
+
+/// One queue's policy. Its methods are described in `policy::queue`.
+#[wasm_bindgen]
+pub struct QueuePolicy(Queue);
+
+#[wasm_bindgen]
+impl QueuePolicy {
+    #[wasm_bindgen(constructor)]
+    pub fn new(options: &JsValue, client_credential_names: &JsValue) -> Thrown<QueuePolicy> {
+        Ok(QueuePolicy(Queue::new(Settings::read(&copy(options)?, &copy(client_credential_names)?)?)))
+    }
+
+    pub fn limits(&self) -> Thrown<Ts<Limits>> {
+        write(&self.0.schedule.settings.limits())
+    }
+
+    /// Throws if the call cannot be stored, or must not be.
+    #[wasm_bindgen(js_name = checkRequest)]
+    pub fn check_request(
+        &self,
+        plan: &Ts<PlanPreview>,
+        url: &str,
+        header_names: Vec<String>,
+        init: &JsValue,
+    ) -> Thrown<Ts<StoredOptions>> {
+        check_request(&self.0.schedule.settings.credentials, url, &header_names, &copy(init)?)?;
+        write(&StoredOptions::of(&read(plan)?))
+    }
+
+    /// Why a whole stored record cannot be read, if so.
+    #[wasm_bindgen(js_name = faultIn)]
+    pub fn fault_in(&self, record: &JsValue) -> Thrown<Option<Ts<Unreadable>>> {
+        Record::read(&copy(record)?).err().as_ref().map(write).transpose()
+    }
+
+    pub fn admit(&mut self, job: &Ts<NewJob>) -> Thrown<Ts<Admission>> {
+        write(&self.0.admit(&read(job)?, now()))
+    }
+
+    pub fn apply(&mut self, job: usize, stored: &Ts<StoredJob>, step: &Ts<Step>) -> Thrown<Ts<Applied>> {
+        let seed =
+            getrandom::u64().map_err(|_| JsError::new("resilient-fetch: the host has no randomness"))?;
+        write(&self.0.apply(job, &read(stored)?.into(), read(step)?, now(), seed))
+    }
+
+    pub fn note(
+        &mut self,
+        job: usize,
+        stored: Option<Ts<StoredJob>>,
+        slot: Option<String>,
+    ) -> Thrown<Ts<Noted>> {
+        let (record, now) = (stored.as_ref().map(read).transpose()?.map(Record::from), now());
+        let status = record.as_ref().map(|record| record.status(self.0.schedule.connection(), now));
+        write(&Noted { status, aborts_round: self.0.note(job, record, slot.as_deref(), now) })
+    }
+
+    pub fn status(&self, stored: &Ts<StoredJob>) -> Thrown<Ts<JobStatus>> {
+        write(&Record::from(read(stored)?).status(self.0.schedule.connection(), now()))
+    }
+
+    #[wasm_bindgen(js_name = notYetStored)]
+    pub fn not_yet_stored(&self) -> Thrown<Ts<JobStatus>> {
+        write(&JobStatus::not_yet_stored(now()))
+    }
+
+    /// Returns whether to abort the round.
+    pub fn handle(&mut self, job: usize, round: u32, progress: &Ts<Progress>) -> Thrown<bool> {
+        Ok(self.0.handle(job, RoundId(round), read(progress)?, now()))
+    }
+
+    pub fn depart(
+        &mut self,
+        job: usize,
+        round: u32,
+        request: &Ts<RequestKind>,
+        is_owner_present: bool,
+    ) -> Thrown<bool> {
+        Ok(self.0.depart(job, RoundId(round), read(request)?, is_owner_present))
+    }
+
+    #[wasm_bindgen(js_name = forgetRound)]
+    pub fn forget_round(&mut self, job: usize) {
+        self.0.forget_round(job);
+    }
+
+    pub fn urge(&mut self, job: usize, urged: bool) {
+        self.0.schedule.urge(job, urged, now());
+    }
+
+    pub fn release(&mut self, job: usize, release: &Ts<Release>) -> Thrown<()> {
+        self.0.schedule.release(job, read(release)?, now());
+        Ok(())
+    }
+
+    #[wasm_bindgen(js_name = setOnline)]
+    pub fn set_online(&mut self, online: bool) {
+        self.0.schedule.set_online(online, now());
+    }
+
+    pub fn resume(&mut self) {
+        self.0.schedule.resume();
+    }
+
+    #[wasm_bindgen(js_name = nextTask)]
+    pub fn next_task(&mut self, horizon: Option<f64>) -> Thrown<Option<Ts<Task>>> {
+        self.0.schedule.next(horizon.map(Instant::from_millis), now()).as_ref().map(write).transpose()
+    }
+
+    pub fn outlook(&self) -> Thrown<Ts<Outlook>> {
+        write(&self.0.outlook(now()))
+    }
+
+    pub fn wake(&self, is_failing: bool, has_foreign_jobs: bool) -> Thrown<Ts<Wake>> {
+        write(&self.0.wake(is_failing, has_foreign_jobs, now()))
+    }
+}
