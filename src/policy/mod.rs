@@ -10,6 +10,7 @@ pub mod clock;
 pub mod credentials;
 pub mod headers;
 pub mod method;
+pub mod multipart;
 pub mod options;
 pub mod parent;
 pub mod protect;
