@@ -17,7 +17,8 @@ crate::words!(
     Health {
         Up,
         Down,
-        /// An abort or a rate limit says nothing.
+        /// An abort or a rate limit says nothing. Nor does a word that only a later release knows.
+        #[serde(other)]
         Unclear,
     }
 );
