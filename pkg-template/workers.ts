@@ -1,4 +1,5 @@
-export { consumeBatch, type ConsumerOptions, type DeadLetter, type MessageRequest } from "./workers/consumer.js";
+export { consumeBatch } from "./workers/consumer.js";
+export type { ConsumerOptions, DeadLetter, MessageRequest } from "./workers/consumer-options.js";
 export { CORS_ALLOW_HEADERS, CORS_EXPOSE_HEADERS } from "./workers/cors.js";
 export { fleet, FleetCoordinator, type FleetOptions } from "./workers/fleet.js";
 export { idempotent, type IdempotentOptions } from "./workers/idempotent.js";

@@ -81,6 +81,8 @@ test("a handler's rows and messages", async (t) => {
     await run(post("doubtful")),
   ];
   assert.deepEqual(statuses, [404, 201, 201, 422, 200, 202, 400, 502, 502]);
+  // A read's answer has since gained this field, which the released version ignores.
+  for (const { asked, answered } of ledger.messages) if (asked[0].command === "read") delete answered[0].fingerprint;
   assertPinned("ledger-handler", contentsOf(ledger));
 });
 

@@ -128,6 +128,13 @@ test("a Queues consumer", async (t) => {
   });
 });
 
+test("a consumer's look-up carries the credentials that its client names", async (t) => {
+  const origin = await serve(t, withLookup([reset], [ok]));
+  const { deliver } = await start(t, undefined, { credentialNames: ["X-Badge"] });
+  const { dead } = await deliver({ url: origin.url, headers: { "x-badge": "1" }, lookup: "/by-ref/{jobId}" });
+  assert.deepEqual([dead, writesTo(origin).length, origin.calls.at(-1).headers["x-badge"]], [[], 1, "1"]);
+});
+
 test("a send that was cut off by a restart is looked up or given up, and never repeated", async (t) => {
   const [origin, data] = [await serve(t, withLookup([hang], [ok])), persisted()];
   const blind = { url: origin.url, jobId: "blind" };

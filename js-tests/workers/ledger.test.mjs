@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { after as afterAll, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ResilientFetch } from "resilient-fetch";
-import { idempotent } from "resilient-fetch/workers";
+import { CORS_EXPOSE_HEADERS, idempotent } from "resilient-fetch/workers";
 import { assertHas, until } from "../support/expect.mjs";
 import { quick, serve } from "../support/server.mjs";
 import { headersOf, persisted, rawRequest, sqlite, startWorker } from "./harness.mjs";
@@ -129,6 +129,83 @@ test("a form's boundary is not a difference, but one byte of its file is", async
   assert.deepEqual([statuses, origin.calls.length], [[201, 201, 422], 1]);
 });
 
+test("a boundary is found however it is written, and only in a multipart type", async (t) => {
+  const origin = await serve(t, booked);
+  const send = async (key, boundary, type) => {
+    const given = { ...headers(key, origin), "content-type": type.replace("*", boundary) };
+    const body = `--${boundary}\r\n\r\nroom 1\r\n--${boundary}--\r\n`;
+    return (await fetch(`${url}/book`, { method: "POST", body, headers: given })).status;
+  };
+  for (const [type, repeat] of [
+    ['Multipart/Mixed;charset=utf-8; BOUNDARY="*" ;x=1', 201],
+    ["multipart/form-data; xboundary=*", 422],
+    ["text/plain; boundary=*", 422],
+  ]) {
+    assert.deepEqual([await send(type, "one", type), await send(type, "the other", type)], [201, repeat], type);
+  }
+});
+
+const fingerprintOf = async (pending) => (await pending).headers.get("x-job-fingerprint");
+
+test("a look-up names the request that holds the key, to its own scope alone", async (t) => {
+  const origin = await serve(t, (call, response) => (origin.finish = () => booked(call, response)));
+  const first = post("named", origin);
+  await until(() => origin.finish);
+  const running = await fingerprintOf(status("named"));
+  origin.finish();
+  await first;
+  assert.match(running, /^[0-9a-f]{64}$/);
+  assert.equal(await fingerprintOf(status("named")), running);
+  assert.equal(await fingerprintOf(status("named", { scope: "bao" })), null);
+  assert.equal(await fingerprintOf(post("named", origin, { body: "room 2" })), null);
+  assert.ok(CORS_EXPOSE_HEADERS.split(", ").includes("x-job-fingerprint"));
+});
+
+/** A new client, as after a reload, takes up a booking. `posts` counts its sends. */
+async function resume(jobId, body, origin, options) {
+  let posts = 0;
+  const client = new ResilientFetch({
+    ...quick,
+    fetch(input, init) {
+      posts += init.method === "POST";
+      return fetch(input, { ...init, headers: { ...init.headers, ...headers(undefined, origin, options) } });
+    },
+  });
+  const init = { method: "POST", body, jobId, resume: true, lookup: "/status?id={jobId}" };
+  return { ...(await client.send(`${url}/book`, init)), posts };
+}
+
+test("resuming with an edited request is a key conflict, and with the same one a success", async (t) => {
+  const origin = await serve(t, booked);
+  const form = (room) => {
+    const body = new FormData();
+    body.set("room", room);
+    return body;
+  };
+  for (const [key, encode] of Object.entries({ "resumed-text": String, "resumed-form": form })) {
+    await post(key, origin, { body: encode("phòng 1") });
+    assertHas(await resume(key, encode("phòng 1"), origin), { state: "succeeded", posts: 0 });
+    assertHas(await resume(key, encode("phòng 2"), origin), { reason: "key_conflict", next: "check_status", posts: 1 });
+  }
+  assert.equal(origin.calls.length, 2);
+});
+
+test("resuming with an edited request is a key conflict while the first is still running", async (t) => {
+  const origin = await serve(t, (call, response) => (origin.finish = () => booked(call, response)));
+  const first = post("resumed-early", origin);
+  await until(() => origin.finish);
+  assertHas(await resume("resumed-early", "room 2", origin), { reason: "key_conflict", posts: 1 });
+  origin.finish();
+  assert.deepEqual([(await first).status, origin.calls.length], [201, 1]);
+});
+
+test("a key in its last minute invites no send, which could arrive after it has expired", async (t) => {
+  const [origin, options] = [await serve(t, booked), { ttlMs: 59_000 }];
+  await post("last-minute", origin, options);
+  assert.equal(await fingerprintOf(status("last-minute")), null);
+  assertHas(await resume("last-minute", "room 2", origin, options), { posts: 0 });
+});
+
 test("a quoted key is the bare key; a missing, oversized or foreign one is a 400", async (t) => {
   const origin = await serve(t, booked);
   for (const key of ['"spelled"', "spelled", "spelled, spelled"]) assert.equal((await post(key, origin)).status, 201);
@@ -226,6 +303,18 @@ test("cookies and the scope are not stored", async (t) => {
   const rows = await sql(["scope", options.scope], "SELECT * FROM ledger");
   assert.equal(rows.length, 1);
   assert.doesNotMatch(JSON.stringify(rows), /secret/);
+});
+
+test("a credential in an answer reaches only the first caller", async (t) => {
+  const secrets = { "x-refresh-token": "1", "x-badge": "2" };
+  const origin = await serve(t, answers(200, "ok", { ...secrets, "access-control-allow-credentials": "true" }));
+  const options = { credentialNames: ["X-Badge"] };
+  assertHas(headersOf(await post("token", origin, options)), secrets);
+  assertHas(headersOf(await post("token", origin, options)), {
+    "x-refresh-token": undefined,
+    "x-badge": undefined,
+    "access-control-allow-credentials": "true",
+  });
 });
 
 test("an answer that cannot be kept reaches its caller whole, and repeats still learn that it was applied", async (t) => {
@@ -329,6 +418,7 @@ test("a wrong argument is a TypeError that names it, in plain Node too", async (
     [{ scope: 7 }, /"scope"/],
     [{ scope: "a", ttl: 1 }, /"ttl" is unknown/],
     [{ scope: "a", ttlMs: Infinity }, /"ttlMs"/],
+    [{ scope: "a", credentialNames: "x-badge" }, /"credentialNames"/],
     [{ scope: "a", ctx: {} }, /"ctx"/],
   ];
   for (const [options, message] of wrong) {

@@ -196,6 +196,39 @@ test("a write whose credentials are replaced needs a scope, however they are rep
   });
 });
 
+test("credentials are known by the client's rule, and the caller's account goes with them", async (t) => {
+  const origin = await serve(t, ok);
+  const callers = { "private-token": "user", "x-badge": "user", "stripe-account": "acct_1", "x-page-token": "2" };
+  const incoming = (query = "") => new Request(`http://127.0.0.1/${query}`, { ...post, headers: callers });
+  const client = (options) => new ResilientFetch({ credentialNames: ["X-Badge"], ...options });
+  const passed = () => Object.keys(callers).filter((name) => origin.calls.at(-1).headers[name] === callers[name]);
+  for (const [options, query, init] of [
+    [{}, "", { headers: { "X-Vault-Token": "worker" } }],
+    [{}, "", { headers: { "x-badge": "worker" } }],
+    [{}, "?accessToken=worker", {}],
+    [{ headers: { "x-pass": "worker" } }, "", {}],
+    [{ headers: () => ({ "x-pass": "worker" }), owner: null }, "", {}],
+  ]) {
+    await assert.rejects(proxy(client(options), incoming(), origin.url + query, init), /"scope"/);
+    await proxy(client(options).with({ scope: "ann" }), incoming(), origin.url + query, init);
+    assert.deepEqual(passed(), ["x-page-token"]);
+  }
+  await proxy(client(), incoming("?accessToken=user"), `${origin.url}?accessToken=user`);
+  assert.deepEqual(passed(), Object.keys(callers));
+});
+
+test("a caller's header does not stand in for one that the client adds", async (t) => {
+  const origin = await serve(t, ok);
+  for (const headers of [{ "x-pass": "worker" }, () => ({ "x-pass": "worker" })]) {
+    const request = new Request("http://127.0.0.1/", { headers: { "x-pass": "caller" } });
+    await proxy(new ResilientFetch({ headers, owner: null }), request, origin.url);
+  }
+  assert.deepEqual(
+    origin.calls.map((call) => call.headers["x-pass"]),
+    ["worker", "worker"],
+  );
+});
+
 test("the CORS lists hold every header that a client sends and that a reply adds", async (t) => {
   const origin = await serve(t, ok);
   await fetch(origin.url, post);

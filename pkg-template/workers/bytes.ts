@@ -17,9 +17,13 @@ export async function readUpTo(body: ReadableStream<Uint8Array> | null, limit: n
   return undefined;
 }
 
-export async function sha256(...parts: (string | Bytes)[]): Promise<string> {
-  const digest = await crypto.subtle.digest("SHA-256", await new Blob(parts).arrayBuffer());
-  return Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, "0")).join("");
+/** `undefined` for anything but JSON. */
+export function parseJson(bytes: Bytes): unknown {
+  try {
+    return JSON.parse(new TextDecoder().decode(bytes));
+  } catch {
+    return undefined;
+  }
 }
 
 /** A line of JSON, then bytes: how a Worker and the ledger talk. */

@@ -1,9 +1,13 @@
-import instantiate from "#wasm/edge";
-import { connect, type Core } from "../core/bridge.js";
+import load from "#wasm/edge";
+import type { Core } from "../core/core.js";
+import { lazyCore } from "../core/shared-core.js";
 
-let loaded: Core | undefined;
+type Policy = typeof import("../generated/edge.js");
 
 /** Made at first use, so importing costs nothing and cannot fail. */
-export function edgeCore(): Core {
-  return (loaded ??= connect(instantiate));
+export const edgeCore: () => Core<Policy> = /* @__PURE__ */ lazyCore(load);
+
+/** Asks src/policy/edge. */
+export function decide<Decision>(question: (policy: Policy) => Decision): Decision {
+  return edgeCore().enter(question);
 }

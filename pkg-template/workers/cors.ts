@@ -4,4 +4,4 @@ export const CORS_ALLOW_HEADERS: string = "idempotency-key, x-job-id, x-attempt,
 /** For `Access-Control-Expose-Headers`: what a client reads from `toResponse`, `proxy` and `idempotent`. */
 export const CORS_EXPOSE_HEADERS: string =
   "x-job-state, x-job-reason, x-job-attempts, x-job-provider-code, x-job-possibly-billed, x-job-fallback, " +
-  "x-request-id, x-should-retry, retry-after, retry-after-ms, date, idempotent-replayed";
+  "x-job-fingerprint, x-request-id, x-should-retry, retry-after, retry-after-ms, date, idempotent-replayed";

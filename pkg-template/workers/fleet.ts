@@ -1,5 +1,8 @@
+import type { Core } from "../core/core.js";
+import { freeWhenCollected } from "../core/shared-core.js";
+import type { Coordinator } from "../generated/edge.js";
 import type { BreakerOptions, Fleet, RateLimit } from "../index.js";
-import { edgeCore } from "./core.js";
+import { decide, edgeCore } from "./core.js";
 import { checkNamespace, type ObjectNamespace, type ObjectState, post } from "./platform.js";
 
 export interface FleetOptions {
@@ -16,7 +19,7 @@ export interface FleetOptions {
 /** The value for a client's `fleet` option. It does no I/O, so it may run at module scope. */
 export function fleet(coordinator: ObjectNamespace, options: FleetOptions = {}): Fleet {
   checkNamespace(coordinator, "the coordinator");
-  edgeCore().call("fleet_check", [options]);
+  decide((policy) => policy.checkFleetOptions(options));
   const name = options.name ?? "default";
   // JSON has no Infinity, which these options allow.
   const limits = JSON.stringify(options, (_, value: unknown) => (value === Infinity ? Number.MAX_VALUE : value));
@@ -25,29 +28,34 @@ export function fleet(coordinator: ObjectNamespace, options: FleetOptions = {}):
 
 const SAVED_PAUSES = "pauses-v1";
 
-/** Frees an evicted coordinator's wasm memory. Older Workers have no such registry. */
-let finalizer: FinalizationRegistry<number> | undefined;
-
 /** The Durable Object behind `fleet`. Export it, and bind it as a SQLite class. */
 export class FleetCoordinator {
   readonly #state: ObjectState;
-  #handle = 0;
+  #saved: unknown;
+  #live: { core: Core<unknown>; coordinator: Coordinator } | undefined;
 
   constructor(state: ObjectState, _env?: unknown) {
     this.#state = state;
-    void state.blockConcurrencyWhile(async () => {
-      const core = edgeCore();
-      [this.#handle] = core.call<[number]>("fleet_new", [await state.storage.get(SAVED_PAUSES)], Date.now());
-      finalizer ??=
-        globalThis.FinalizationRegistry && new FinalizationRegistry((freed) => core.call("fleet_free", [], freed));
-      finalizer?.register(this, this.#handle);
-    });
+    void state.blockConcurrencyWhile(async () => (this.#saved = await state.storage.get(SAVED_PAUSES)));
   }
 
   async fetch(request: Request): Promise<Response> {
     const [limits, question] = (await request.json()) as unknown[];
-    const [grant, pauses] = edgeCore().call("fleet_ask", [limits, question], this.#handle, Date.now());
-    if (pauses) await this.#state.storage.put(SAVED_PAUSES, pauses);
+    const now = Date.now();
+    const coordinator = this.#coordinator(now);
+    const grant = decide(() => coordinator.ask(limits, question, now));
+    const pauses = decide(() => coordinator.takeUnsaved(now));
+    if (pauses) await this.#state.storage.put(SAVED_PAUSES, (this.#saved = pauses));
     return Response.json(grant);
+  }
+
+  /** After a trap it starts again from the saved pauses, as after an eviction. */
+  #coordinator(now: number): Coordinator {
+    const core = edgeCore();
+    if (this.#live?.core !== core) {
+      this.#live = { core, coordinator: core.enter((policy) => new policy.Coordinator(this.#saved, now)) };
+      freeWhenCollected(this.#live, this.#live.coordinator);
+    }
+    return this.#live.coordinator;
   }
 }

@@ -1,11 +1,13 @@
-import { callerMistake, parseJson } from "../core/bridge.js";
+import { callerMistake } from "../core/mistake.js";
+import { attempt } from "../driver/callbacks.js";
+import { ledgerFingerprint } from "../driver/digest.js";
 import { headerMap } from "../driver/headers.js";
-import { type Bytes, readUpTo } from "./bytes.js";
-import { edgeCore } from "./core.js";
-import { fingerprint } from "./fingerprint.js";
-import { type Entry, type ErrorListener, errorListener, LedgerLink, type Terms } from "./ledger-link.js";
+import type { Expiry, HandlerResponse } from "../generated/edge.js";
+import { responseOf } from "./answer.js";
+import { parseJson, readUpTo } from "./bytes.js";
+import { decide } from "./core.js";
+import { type Entry, errorListener, LedgerLink } from "./ledger-link.js";
 import { checkNamespace, type ObjectNamespace } from "./platform.js";
-import { type Problem, problemResponse } from "./problem.js";
 
 export interface IdempotentOptions {
   /** Whose request this is, such as the id of the user who is signed in. Keys and answers never cross scopes. */
@@ -18,23 +20,13 @@ export interface IdempotentOptions {
   leaseMs?: number | undefined;
   /** A larger body is answered with 413. Default 8 MiB. */
   maxRequestBytes?: number | undefined;
+  /** As for a client: more names of headers that are credentials, and so are not stored with an answer. */
+  credentialNames?: readonly string[] | undefined;
   /** Gets what the handler threw, and the errors of a ledger that could not be reached. Default `console.error`. */
   onError?: ((error: unknown) => unknown) | undefined;
 }
 
 type Handler = (request: Request) => Response | Promise<Response>;
-
-/** What is stored of an answer, beside its body. */
-interface Kept {
-  readonly status: number;
-  readonly headers: Record<string, string>;
-  readonly bodyLost?: true;
-}
-
-interface Intake {
-  readonly problem?: Problem;
-  readonly guard?: { key: string; boundary?: string; maxBytes: number; terms: Terms };
-}
 
 /**
  * Runs `handler` once for each scope and `Idempotency-Key`, and gives its answer to every repeat. A refusal releases
@@ -50,24 +42,23 @@ export async function idempotent(
   if (typeof request?.headers?.get !== "function")
     throw callerMistake("idempotent's second argument must be a Request");
   if (typeof handler !== "function") throw callerMistake("the handler must be a function");
-  const given = [plain(options), request.method, headerMap(request.headers)];
-  const [{ problem, guard }] = edgeCore().call<[Intake]>("handler_intake", given);
-  if (problem) return problemResponse(problem);
-  if (!guard) return handler(request);
+  const settings = withoutContext(options);
+  const intake = decide((policy) => policy.takeRequest(settings, request.method, headerMap(request.headers)));
+  if (intake.kind === "refuse") return responseOf(intake.answer);
+  if (intake.kind === "pass") return handler(request);
 
   if (request.bodyUsed) throw callerMistake("the Request's body has already been read");
-  const body = await readUpTo(request.body, guard.maxBytes);
-  if (!body) return problemResponse(edgeCore().call<[Intake]>("handler_too_large", [], guard.maxBytes)[0].problem!);
-  const claim = { command: "claim", fingerprint: await fingerprint(request, body, guard.boundary) } as const;
-  const onError = errorListener(options.onError);
-  const link = new LedgerLink<Kept>(ledger, ["scope", options.scope], guard.key, guard.terms, onError);
+  const body = await readUpTo(request.body, intake.maxBytes);
+  if (!body) return responseOf(decide((policy) => policy.answerTooLarge(settings)));
+  const contentType = request.headers.get("content-type") ?? "";
+  const fingerprint = await ledgerFingerprint({ method: request.method, url: new URL(request.url), contentType, body });
+  const link = linkTo(ledger, settings, intake.key, intake.expiry);
   // A handler that is meant to outlive its caller must not be aborted by it.
   const copy = new Request(request, { body: request.body && body, ...(options.ctx && { signal: null }) });
-  const answered = link
-    .ask(claim)
-    .then((entry) =>
-      entry.finding === "granted" ? link.holdDuring(() => run(link, handler, copy, onError)) : answer(entry, false),
-    );
+  const answered = link.ask({ command: "claim", fingerprint }).then((entry) => {
+    const answer = decide((policy) => policy.answerClaim(entry, entry.content));
+    return answer ? responseOf(answer, entry.body) : link.holdDuring(() => run(link, handler, copy, settings));
+  });
   options.ctx?.waitUntil(answered);
   return answered;
 }
@@ -76,25 +67,36 @@ export async function idempotent(
 idempotent.status = async (ledger: ObjectNamespace, jobId: string, options: IdempotentOptions): Promise<Response> => {
   checkNamespace(ledger, "the ledger");
   if (typeof jobId !== "string") throw callerMistake("the job id must be a string");
-  const [key] = edgeCore().call<[string?]>("handler_key", [plain(options), jobId]);
-  if (key === undefined) return answer({ finding: "absent" }, true);
-  const link = new LedgerLink<Kept>(ledger, ["scope", options.scope], key, undefined, errorListener(options.onError));
-  return answer(await link.ask({ command: "read" }), true);
+  const settings = withoutContext(options);
+  const key = decide((policy) => policy.lookupKey(settings, jobId));
+  const entry: Entry<HandlerResponse> =
+    key === undefined ? { finding: "absent" } : await linkTo(ledger, settings, key).ask({ command: "read" });
+  const answer = decide((policy) => policy.answerLookup(entry, entry.content));
+  return responseOf(answer, entry.body);
 };
 
 /** The options without `ctx`, which holds all of the Worker's bindings and is not for copying. */
-function plain(options: IdempotentOptions | undefined): object {
+function withoutContext(options: IdempotentOptions): IdempotentOptions {
   if (options?.ctx !== undefined && typeof options.ctx?.waitUntil !== "function") {
     throw callerMistake('option "ctx" must be the execution context');
   }
   return { ...options, ctx: undefined };
 }
 
+function linkTo(
+  namespace: ObjectNamespace,
+  { scope, onError }: IdempotentOptions,
+  key: string,
+  expiry?: Expiry,
+): LedgerLink<HandlerResponse> {
+  return new LedgerLink({ namespace, book: ["scope", scope], key, expiry, onError: errorListener(onError) });
+}
+
 async function run(
-  link: LedgerLink<Kept>,
+  link: LedgerLink<HandlerResponse>,
   handler: Handler,
   request: Request,
-  onError: ErrorListener,
+  settings: IdempotentOptions,
 ): Promise<Response> {
   let response: Response;
   try {
@@ -103,28 +105,17 @@ async function run(
     // A copy's headers can be changed, as for CORS.
     response = new Response(given.body, given);
   } catch (error) {
-    onError(error);
-    await link.ask({ command: "finish", standing: "doubtful" });
-    return answer({ finding: "doubtful" }, false);
+    errorListener(settings.onError)(error);
+    const { command, answer } = decide((policy) => policy.failRun());
+    await link.ask(command);
+    return responseOf(answer);
   }
-  const { status } = response;
-  const all = headerMap(response.headers);
-  const [limit] = edgeCore().call<[number?]>("handler_bytes_to_keep", [all]);
-  let body: Bytes | undefined;
+  const head = { status: response.status, headers: headerMap(response.headers) };
+  const reading = decide((policy) => policy.readingOf(head));
   // A body that breaks here breaks for the caller too, and the status still says what was done.
-  if (limit !== undefined) body = await readUpTo(response.clone().body, limit).catch(() => undefined);
-  const json = body && status >= 400 ? parseJson(body) : undefined;
-  const [standing, names] = edgeCore().call<[string, string[]]>("handler_judge", [all, json], status);
-  const headers = Object.fromEntries(names.map((name) => [name, all[name]!]));
-  const content: Kept = { status, headers, ...(!body && { bodyLost: true }) };
-  await link.ask({ command: "finish", standing, content: standing === "released" ? undefined : content }, body);
+  const body = reading && (await attempt(() => readUpTo(response.clone().body, reading.maxBytes)));
+  const json = body && reading.asJson ? parseJson(body) : undefined;
+  const { command, content } = decide((policy) => policy.concludeRun(settings, { ...head, bodyLost: !body }, json));
+  await link.ask(command, content, body);
   return response;
-}
-
-function answer({ finding, content, body }: Entry<Kept>, isLookup: boolean): Response {
-  const [{ problem, status, withBody, headers }] = edgeCore().call<
-    [{ problem?: Problem; status: number; withBody: boolean; headers: Record<string, string> }]
-  >("handler_answer", [{ finding, ...content, contentType: content?.headers?.["content-type"] }], +isLookup);
-  if (problem) return problemResponse(problem);
-  return new Response(withBody ? body : null, { status, headers: { ...content!.headers, ...headers } });
 }

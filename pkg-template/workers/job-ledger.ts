@@ -1,16 +1,14 @@
+import type { Row } from "../generated/edge.js";
 import { pack, unpack } from "./bytes.js";
-import { edgeCore } from "./core.js";
-import type { Order } from "./ledger-link.js";
+import { decide } from "./core.js";
+import type { KeyedOrder } from "./ledger-link.js";
 import { type ObjectState, type SqlValue, wakeBy } from "./platform.js";
 
-type Row = Record<string, SqlValue>;
-
-interface Step {
-  readonly finding: string;
-  readonly waitMs: number;
-  readonly put?: Row;
-  readonly keepsContent?: boolean;
-  readonly deletes?: true;
+/** What is kept with a row. */
+interface Kept {
+  /** JSON. */
+  readonly content: string | null;
+  readonly body: ArrayBuffer | null;
 }
 
 const SCHEMA = `
@@ -19,9 +17,6 @@ const SCHEMA = `
     token TEXT NOT NULL, busy_until REAL NOT NULL, expires_at REAL NOT NULL, content TEXT, body BLOB
   );
   CREATE INDEX IF NOT EXISTS ledger_by_expiry ON ledger (expires_at)`;
-
-/** An expired row is never believed, so deleting it can wait for company. */
-const SWEEP_GAP_MS = 60_000;
 
 /** The Durable Object behind `idempotent` and `consumeBatch`. Export it, and bind it as a SQLite class. */
 export class JobLedger {
@@ -35,22 +30,25 @@ export class JobLedger {
   }
 
   async fetch(request: Request): Promise<Response> {
-    const [order, body] = await unpack<Order & { content?: object }>(request);
+    const [order, body] = await unpack<KeyedOrder>(request);
+    const { key } = order;
     // Nothing is awaited between the read and the write, and the answer leaves only once the write is durable.
-    const [row] = this.#hasTable ? this.#query("SELECT * FROM ledger WHERE key = ?", order.key) : [];
-    const [{ finding, waitMs, put, keepsContent, deletes }] = edgeCore().call<[Step]>(
-      "ledger_step",
-      [row && { ...row, content: null }, { ...order, content: order.content && true }],
-      Date.now(),
-    );
-    if (deletes) this.#query("DELETE FROM ledger WHERE key = ?", order.key);
-    const kept = put && !keepsContent ? undefined : row;
-    if (put) {
-      const given = { content: order.content ? JSON.stringify(order.content) : null, body: body.buffer };
-      await this.#put({ ...(kept ?? given), ...put, key: order.key });
+    const [stored] = this.#hasTable ? this.#query<Row & Kept>("SELECT * FROM ledger WHERE key = ?", key) : [];
+    const { receipt, change } = decide((policy) => policy.ledgerStep(stored, order, Date.now()));
+    switch (change.kind) {
+      case "replace": {
+        const content = order.content ? JSON.stringify(order.content) : null;
+        await this.#put({ ...change.row, key, content, body: body.buffer });
+        return new Response(pack(receipt, undefined));
+      }
+      case "update":
+        await this.#put({ ...stored, ...change.row, key });
+        break;
+      case "delete":
+        this.#query("DELETE FROM ledger WHERE key = ?", key);
     }
-    const content: unknown = kept?.["content"] ? JSON.parse(kept["content"] as string) : undefined;
-    return new Response(pack({ finding, waitMs, content }, kept?.["body"] as ArrayBuffer | null));
+    const content: unknown = stored?.content ? JSON.parse(stored.content) : undefined;
+    return new Response(pack({ ...receipt, content }, stored?.body));
   }
 
   /** Deletes what has expired. */
@@ -58,22 +56,22 @@ export class JobLedger {
     if (!this.#hasTable) return;
     const { storage } = this.#state;
     this.#query("DELETE FROM ledger WHERE expires_at <= ?", Date.now());
-    const next = this.#query("SELECT min(expires_at) AS next FROM ledger")[0]!["next"] as number | null;
-    if (next !== null) return storage.setAlarm(Math.max(next, Date.now() + SWEEP_GAP_MS));
+    const { first } = this.#query<{ first: number | null }>("SELECT min(expires_at) AS first FROM ledger")[0]!;
+    if (first !== null) return storage.setAlarm(decide((policy) => policy.nextSweep(first, Date.now())));
     this.#hasTable = false;
     await this.#state.blockConcurrencyWhile(() => storage.deleteAll());
   }
 
-  async #put(row: Row): Promise<void> {
+  async #put(row: Row & Partial<Kept> & { key: string }): Promise<void> {
     if (!this.#hasTable) this.#query(SCHEMA);
     this.#hasTable = true;
     const columns = Object.keys(row);
     const places = columns.map(() => "?");
     this.#query(`INSERT OR REPLACE INTO ledger (${columns.join()}) VALUES (${places.join()})`, ...Object.values(row));
-    await wakeBy(this.#state, row["expires_at"] as number);
+    await wakeBy(this.#state, row.expires_at);
   }
 
-  #query(query: string, ...bindings: SqlValue[]): Row[] {
-    return this.#state.storage.sql.exec(query, ...bindings).toArray();
+  #query<Result>(query: string, ...bindings: SqlValue[]): Result[] {
+    return this.#state.storage.sql.exec(query, ...bindings).toArray() as Result[];
   }
 }

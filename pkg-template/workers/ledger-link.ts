@@ -1,83 +1,68 @@
-// A Worker's side of the ledger. src/policy/edge/ledger.rs says what the words mean.
+// A Worker's side of the ledger. src/policy/edge/order.rs says what the words mean.
 
 import { notify } from "../driver/callbacks.js";
-import { type Bytes, pack, sha256, unpack } from "./bytes.js";
+import { sha256 } from "../driver/digest.js";
+import type { Command, Expiry, Order, Receipt } from "../generated/edge.js";
+import { type Bytes, pack, unpack } from "./bytes.js";
+import { decide } from "./core.js";
 import { type ObjectNamespace, post } from "./platform.js";
 
-export interface Terms {
-  readonly leaseMs: number;
-  readonly ttlMs: number;
-  readonly renewEveryMs: number;
+export type KeyedOrder = Order & { key: string };
+
+/** A receipt, and what was kept with the key's row. */
+export interface Entry<Content> extends Receipt {
+  readonly content?: Content;
+  readonly body?: Bytes;
 }
 
-export type Command =
-  | { command: "claim"; fingerprint: string; resumes?: true }
-  | { command: "finish"; standing: string; waitMs?: number; content?: object | undefined }
-  | { command: "renew"; content?: object }
-  | { command: "read" };
+/** Each has a Durable Object of its own. This form is hashed into the object's name. */
+type Book = readonly [kind: "scope" | "queue", name: string];
 
-export type Order = Command & { key: string; token: string; terms: Terms | undefined };
-
-/** With no `finding`, the ledger could not be reached. */
-export interface Entry<Content> {
-  readonly finding?: string;
-  readonly waitMs?: number;
-  readonly content?: Content | undefined;
-  readonly body?: Bytes;
+interface LinkOptions {
+  readonly namespace: ObjectNamespace;
+  readonly book: Book;
+  readonly key: string;
+  /** A link that only reads has none. */
+  readonly expiry: Expiry | undefined;
+  readonly onError: ErrorListener;
 }
 
 export type ErrorListener = (error: unknown) => unknown;
 
-/** A deploy resets every Durable Object, which fails the requests that are in flight. */
-const PAUSES_MS = [50, 250];
-
 /** One key, as one run sees it. */
 export class LedgerLink<Content extends object> {
   readonly #token = crypto.randomUUID();
-  readonly #namespace: ObjectNamespace;
-  readonly #book: readonly string[];
-  readonly #key: string;
-  readonly #terms: Terms | undefined;
-  readonly #onError: ErrorListener;
+  readonly #options: LinkOptions;
 
-  /** Each `book` has a Durable Object of its own. */
-  constructor(
-    namespace: ObjectNamespace,
-    book: readonly [kind: "scope" | "queue", name: string],
-    key: string,
-    terms: Terms | undefined,
-    onError: ErrorListener,
-  ) {
-    this.#namespace = namespace;
-    this.#book = book;
-    this.#key = key;
-    this.#terms = terms;
-    this.#onError = onError;
+  constructor(options: LinkOptions) {
+    this.#options = options;
   }
 
-  /** Never rejects. */
-  async ask(command: Command, body?: Bytes): Promise<Entry<Content>> {
+  /** Never rejects: if the ledger cannot be reached, the entry is empty. */
+  async ask(command: Command, content?: Content, body?: Bytes): Promise<Entry<Content>> {
+    const { namespace, book, key, expiry, onError } = this.#options;
     // Hashed, since a scope may be a credential.
-    const name = await sha256(JSON.stringify(this.#book));
-    const order: Order = { ...command, key: this.#key, token: this.#token, terms: this.#terms };
-    for (let tries = 0; ; tries++) {
+    const name = await sha256(JSON.stringify(book));
+    const order: KeyedOrder = { ...command, content, key, token: this.#token, ...(expiry && { terms: expiry }) };
+    for (let retries = 0; ; retries++) {
       try {
-        const [entry, kept] = await unpack<Entry<Content>>(await post(this.#namespace, name, pack(order, body)));
+        const [entry, kept] = await unpack<Entry<Content>>(await post(namespace, name, pack(order, body)));
         return { ...entry, body: kept };
       } catch (error) {
-        const pause = PAUSES_MS[tries];
-        if (pause === undefined || (error as { overloaded?: boolean } | undefined)?.overloaded) {
-          this.#onError(error);
+        const isOverloaded = Boolean((error as { overloaded?: boolean } | undefined)?.overloaded);
+        const delay = decide((policy) => policy.orderRetryDelay(retries, isOverloaded));
+        if (delay === undefined) {
+          onError(error);
           return {};
         }
-        await new Promise((resolve) => setTimeout(resolve, pause));
+        await new Promise((resolve) => setTimeout(resolve, delay));
       }
     }
   }
 
   /** Renews the lease while `work` runs. If the request is cut off, the renewals stop with it. */
   async holdDuring<Result>(work: () => Promise<Result>): Promise<Result> {
-    const timer = setInterval(() => void this.ask({ command: "renew" }), this.#terms!.renewEveryMs);
+    const timer = setInterval(() => void this.ask({ command: "renew" }), this.#options.expiry!.renewEveryMs);
     try {
       return await work();
     } finally {

@@ -1,6 +1,6 @@
 // The parts of the Workers API that this entry uses, so that it needs no types package and loads anywhere.
 
-import { callerMistake } from "../core/bridge.js";
+import { callerMistake } from "../core/mistake.js";
 
 /** A Durable Object binding, such as `env.LEDGER`. */
 export interface ObjectNamespace {

@@ -1,4 +1,4 @@
-import { callerMistake } from "../core/bridge.js";
+import { callerMistake } from "../core/mistake.js";
 import { concat } from "../driver/body.js";
 import type { DrainResult, QueueStore, StoredJob, StoreWrite } from "../queue.js";
 import { type ObjectState, type SqlValue, wakeBy } from "./platform.js";

@@ -1,47 +1,109 @@
+use crate::common::{at, ms, value};
 use proptest::prelude::*;
-use resilient_fetch::policy::edge::consumer::{Delivery, Disposal, Ending, Opening, Task};
-use resilient_fetch::policy::edge::ledger::{Finding, Standing};
+use resilient_fetch::policy::carry::Carry;
+use resilient_fetch::policy::edge::consumer::{Consumer, Delivery, Disposal, Ending, Opening, Task, is_news};
+use resilient_fetch::policy::edge::order::{Command, Finding, KeyState, Receipt};
 use resilient_fetch::policy::edge::settings::ConsumerSettings;
-use resilient_fetch::policy::job::Carry;
-use resilient_fetch::policy::value::Value;
-use resilient_fetch::policy::vocabulary::{Effect, State, StoppedBy};
+use resilient_fetch::policy::protect::endpoints::Target;
+use resilient_fetch::policy::vocabulary::{Effect, Reason, State, StoppedBy};
+use serde_json::json;
 
 const WRITE: Task = Task { effect: Effect::Write, has_lookup: false, max_regenerations: 1 };
+const GENERATE: Task = Task { effect: Effect::Generate, ..WRITE };
 
-fn defaults() -> ConsumerSettings {
-    let options = ["request", "deadLetter"].map(|name| (name.into(), Value::Function));
-    ConsumerSettings::read(&Value::Map(options.into())).unwrap()
+fn consumer() -> Consumer {
+    let options = value(json!({ "request": "fn", "deadLetter": "fn" }));
+    Consumer { settings: ConsumerSettings::read(&options).unwrap(), seed: 1 }
+}
+
+fn first(task: Task) -> Delivery {
+    Delivery { number: 1, task: Some(task) }
+}
+
+fn ending(state: State) -> Option<Ending> {
+    Some(Ending { state, reason: None, stopped_by: Some(StoppedBy::Deadline), retry_at: None })
+}
+
+fn close(delivery: Delivery, ending: Option<Ending>, carry: Carry) -> (KeyState, Disposal) {
+    let closing = consumer().close(delivery, ending, carry, at(0));
+    let Command::Finish { state: Some(state), .. } = closing.command else { panic!("{closing:?}") };
+    (state, closing.disposal)
 }
 
 #[test]
 fn only_a_clean_grant_is_sent_without_doubt() {
-    let delivery = Delivery { settings: &defaults(), number: 2, seed: 1 };
     for finding in Finding::ALL.iter().copied().map(Some).chain([None]) {
-        let opening = delivery.open(finding, 0.0, Carry::default(), WRITE);
-        let is_clean = matches!(opening, Opening::Send(carry) if !carry.doubtful);
-        assert_eq!(is_clean, finding == Some(Finding::Granted), "{finding:?}");
+        for doubtful in [false, true] {
+            let stored = Carry { doubtful, ..Carry::default() };
+            let opening = consumer().open(first(WRITE), &Receipt { finding, ..Receipt::default() }, stored);
+            let is_clean = matches!(opening, Opening::Send { carry } if !carry.doubtful);
+            assert_eq!(is_clean, finding == Some(Finding::Granted), "{finding:?}");
+        }
     }
 }
 
 #[test]
+fn a_delivery_that_takes_over_inherits_the_target_and_the_bill_but_not_the_attempts() {
+    let target = Some(Target { endpoint: Some(1), key: None });
+    let stored = Carry { attempts: 3, possibly_billed: 1, accepted: true, target, ..Carry::default() };
+    let receipt = Receipt { finding: Some(Finding::TakenOver), ..Receipt::default() };
+    let carry = Carry { attempts: 0, possibly_billed: 2, doubtful: true, ..stored };
+    assert_eq!(consumer().open(first(GENERATE), &receipt, stored), Opening::Send { carry });
+}
+
+#[test]
 fn a_doubtful_write_comes_back_only_if_it_can_be_looked_up() {
-    let delivery = Delivery { settings: &defaults(), number: 1, seed: 1 };
-    let stopped_by = Some(StoppedBy::Deadline);
-    let ending = Ending { state: State::Unknown, reason: None, stopped_by, wait: 0.0, possibly_billed: 0 };
-    assert!(matches!(delivery.close(ending, WRITE), (Standing::Doubtful, Disposal::DeadLetter { .. })));
-    let checked = Task { has_lookup: true, ..WRITE };
-    assert!(matches!(delivery.close(ending, checked), (Standing::Doubtful, Disposal::Retry { .. })));
+    let closed = |task| close(first(task), ending(State::Unknown), Carry::default());
+    assert!(matches!(closed(WRITE), (KeyState::Doubtful, Disposal::DeadLetter { .. })));
+    assert!(matches!(
+        closed(Task { has_lookup: true, ..WRITE }),
+        (KeyState::Doubtful, Disposal::Retry { .. })
+    ));
+}
+
+#[test]
+fn a_failure_comes_back_until_the_last_delivery_or_regeneration() {
+    for (number, possibly_billed, comes_back) in [(3, 1, true), (4, 0, false), (1, 2, false)] {
+        let carry = Carry { possibly_billed, ..Carry::default() };
+        let (state, disposal) = close(Delivery { number, ..first(GENERATE) }, ending(State::Failed), carry);
+        assert_eq!((state, matches!(disposal, Disposal::Retry { .. })), (KeyState::Released, comes_back));
+    }
+}
+
+#[test]
+fn a_wrong_option_does_not_clear_an_earlier_doubt() {
+    for (doubtful, recorded, told) in
+        [(false, KeyState::Released, State::Failed), (true, KeyState::Doubtful, State::Unknown)]
+    {
+        let closed = close(Delivery { number: 1, task: None }, None, Carry { doubtful, ..Carry::default() });
+        let (state, Disposal::DeadLetter { status, .. }) = closed else { panic!("{closed:?}") };
+        assert_eq!((state, status.state, status.reason), (recorded, told, Some(Reason::InvalidRequest)));
+    }
+}
+
+#[test]
+fn only_an_endpoint_or_an_acceptance_is_worth_a_trip_to_the_ledger() {
+    let sent =
+        |endpoint| Carry { attempts: 1, target: Some(Target { endpoint, key: None }), ..Carry::default() };
+    assert_eq!(
+        [sent(None), sent(Some(0)), Carry { accepted: true, ..sent(None) }].map(is_news),
+        [false, true, true]
+    );
 }
 
 proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn a_delay_is_whole_seconds_within_the_platforms_limit_and_never_early(
-        number in any::<u32>(), seed in any::<u64>(), wait in 0.0..1e8f64,
+    fn a_delay_is_within_the_platforms_limit_and_never_early(
+        number in 0..u32::MAX, seed in any::<u64>(), wait in 0.0..1e8f64,
     ) {
-        let seconds = Delivery { settings: &defaults(), number, seed }.delay_seconds(wait);
-        prop_assert!(seconds.fract() == 0.0 && seconds <= 43_200.0);
-        prop_assert!(seconds * 1000.0 + 1.0 >= wait.min(43_200_000.0));
+        let mut consumer = Consumer { seed, ..consumer() };
+        consumer.settings.max_deliveries = u32::MAX;
+        let receipt = Receipt { finding: Some(Finding::Resting), wait: ms(wait), fingerprint: None };
+        let opening = consumer.open(Delivery { number, task: None }, &receipt, Carry::default());
+        let Opening::Dispose { disposal: Disposal::Retry { delay_seconds } } = opening else { panic!("{opening:?}") };
+        prop_assert!(delay_seconds <= 43_200);
+        prop_assert!(f64::from(delay_seconds) * 1000.0 >= wait.min(43_200_000.0));
     }
 }

@@ -1,32 +1,53 @@
+use crate::common::{at, ms, value};
 use proptest::prelude::*;
-use resilient_fetch::policy::edge::fleet::{Coordinator, Grant, Limits};
+use resilient_fetch::policy::clock::as_millis;
+use resilient_fetch::policy::edge::fleet::{Coordinator, Limits};
 use resilient_fetch::policy::protect::breaker::{BreakerRule, Health};
-use resilient_fetch::policy::protect::fleet_link::{Question, Report};
+use resilient_fetch::policy::protect::fleet_link::{Grant, Question, Report};
 use resilient_fetch::policy::protect::pace::Rate;
 use resilient_fetch::policy::vocabulary::Reason;
+use serde_json::json;
+use std::time::Duration;
 
 const START: f64 = 1.8e12;
 const PLAIN: Limits = Limits { rate: None, breaker: None, cooldown: true };
-const FIFTY: Limits = Limits { rate: Some(Rate { interval: 20.0, burst: 1.0 }), ..PLAIN };
-const BREAKER: Limits =
-    Limits { breaker: Some(BreakerRule { failures: 2, successes: 1, open_for: 30_000.0 }), ..PLAIN };
+const FIFTY: Limits = Limits { rate: Some(Rate { interval: Duration::from_millis(20), burst: 1 }), ..PLAIN };
+const BREAKER: Limits = Limits {
+    breaker: Some(BreakerRule { failures: 2, successes: 1, open_for: Duration::from_secs(30) }),
+    ..PLAIN
+};
 
-fn question(time_left: f64, reports: &[Report]) -> Question {
-    Question { origin: "https://a.test".into(), lane: 1, time_left, reports: reports.into() }
+fn question(time_left: Option<f64>, reports: &[Report]) -> Question {
+    Question {
+        origin: "https://a.test".into(),
+        lane: 1,
+        time_left: time_left.map(ms),
+        reports: reports.into(),
+    }
 }
 
-fn report(at: f64, health: Health, hold: Option<f64>) -> Report {
+fn report(ago: f64, health: Health, hold: Option<f64>) -> Report {
     let (origin, refused) = ("https://a.test".into(), hold.is_some());
-    Report { origin, lane: 1, ticket: 0.0, is_retry: false, health, hold, refused, sent_at: at, ended_at: at }
+    Report {
+        origin,
+        lane: 1,
+        ticket: 0.0,
+        is_retry: false,
+        health,
+        hold: hold.map(ms),
+        refused,
+        sent_ago: ms(ago),
+        ended_ago: ms(ago),
+    }
 }
 
 fn ask(coordinator: &mut Coordinator, limits: Limits, now: f64, reports: &[Report]) -> Grant {
-    coordinator.ask(&question(f64::INFINITY, reports), limits, now)
+    coordinator.ask(&question(None, reports), limits, at(now))
 }
 
 fn restarted(coordinator: &mut Coordinator, now: f64) -> Coordinator {
     let mut next = Coordinator::default();
-    coordinator.take_unsaved(now).unwrap().into_iter().for_each(|pause| next.restore(pause, now));
+    coordinator.take_unsaved(at(now)).unwrap().into_iter().for_each(|pause| next.restore(pause, at(now)));
     next
 }
 
@@ -34,14 +55,14 @@ fn restarted(coordinator: &mut Coordinator, now: f64) -> Coordinator {
 fn a_call_that_could_not_wait_takes_no_time_from_the_others() {
     let mut coordinator = Coordinator::default();
     (0..100).for_each(|_| _ = ask(&mut coordinator, FIFTY, START, &[]));
-    assert!(coordinator.ask(&question(2500.0, &[]), FIFTY, START).refused);
-    assert_eq!(ask(&mut coordinator, FIFTY, START, &[]).wait, 2000.0);
+    assert!(coordinator.ask(&question(Some(2500.0), &[]), FIFTY, at(START)).refused);
+    assert_eq!(ask(&mut coordinator, FIFTY, START, &[]).wait, ms(2000));
 }
 
 #[test]
 fn retries_are_paid_for_by_the_calls_after_them() {
-    let retries = vec![Report { is_retry: true, ..report(START, Health::Up, None) }; 5];
-    assert_eq!(ask(&mut Coordinator::default(), FIFTY, START, &retries).wait, 100.0);
+    let retries = vec![Report { is_retry: true, ..report(0.0, Health::Up, None) }; 5];
+    assert_eq!(ask(&mut Coordinator::default(), FIFTY, START, &retries).wait, ms(100));
 }
 
 #[test]
@@ -54,52 +75,60 @@ fn the_backlog_is_bounded() {
 
 #[test]
 fn a_probe_that_never_reports_cannot_wedge_the_breaker() {
-    let (mut coordinator, down) = (Coordinator::default(), report(START, Health::Down, None));
-    let refusal = ask(&mut coordinator, BREAKER, START, &[down.clone(), down.clone()]);
-    assert_eq!((refusal.reason, refusal.wait), (Some(Reason::CircuitOpen), 30_000.0));
+    let (mut coordinator, down) = (Coordinator::default(), report(0.0, Health::Down, None));
+    let refusal = ask(&mut coordinator, BREAKER, START, &[down.clone(), down]);
+    assert_eq!((refusal.reason, refusal.wait), (Some(Reason::CircuitOpen), ms(30_000)));
     assert!(!ask(&mut coordinator, BREAKER, START + 30_000.0, &[]).refused);
     // A success from before it opened is no probe.
-    assert!(ask(&mut coordinator, BREAKER, START + 34_999.0, &[report(START, Health::Up, None)]).refused);
+    assert!(ask(&mut coordinator, BREAKER, START + 34_999.0, &[report(34_999.0, Health::Up, None)]).refused);
     let now = START + 35_000.0;
     let ticket = ask(&mut coordinator, BREAKER, now, &[]).ticket;
-    let late_news = [Report { ticket, ..report(now, Health::Up, None) }, down.clone(), down];
+    let old_failure = report(35_001.0, Health::Down, None);
+    let late_news = [Report { ticket, ..report(1.0, Health::Up, None) }, old_failure.clone(), old_failure];
     assert!(!ask(&mut coordinator, BREAKER, now + 1.0, &late_news).refused);
     assert!(!ask(&mut coordinator, BREAKER, now + 1.0, &[]).refused);
 }
 
 #[test]
 fn an_open_breaker_a_hold_and_a_slow_rate_outlast_the_coordinators_memory() {
-    let slow = Limits { rate: Some(Rate { interval: 30_000.0, burst: 1.0 }), ..PLAIN };
+    let slow = Limits { rate: Some(Rate { interval: ms(30_000), burst: 1 }), ..PLAIN };
     for (limits, reports) in [
-        (BREAKER, vec![report(START, Health::Down, None); 2]),
-        (PLAIN, vec![report(START, Health::Unclear, Some(30_000.0))]),
+        (BREAKER, vec![report(0.0, Health::Down, None); 2]),
+        (PLAIN, vec![report(0.0, Health::Unclear, Some(30_000.0))]),
         (slow, vec![]),
     ] {
         let mut coordinator = Coordinator::default();
         ask(&mut coordinator, limits, START, &reports);
         let now = START + 10_000.0;
-        assert_eq!(ask(&mut restarted(&mut coordinator, now), limits, now, &[]).wait, 20_000.0);
+        assert_eq!(ask(&mut restarted(&mut coordinator, now), limits, now, &[]).wait, ms(20_000));
     }
+}
+
+#[test]
+fn a_later_releases_word_for_health_says_nothing() {
+    assert_eq!(value(json!("degraded")).read(), Ok(Health::Unclear));
 }
 
 /// Twice as many calls as the origin takes arrive for a minute. Returns how many it accepted and refused.
 fn overload(per_second: f64) -> (f64, f64) {
-    let (mut coordinator, mut reports, mut booked) = (Coordinator::default(), Vec::new(), Vec::new());
+    let (mut coordinator, mut refused_at, mut booked) = (Coordinator::default(), Vec::new(), Vec::new());
     let (mut tokens, mut accepted, mut refused, mut owed) = (per_second, 0.0, 0.0, 0.0);
     for now in (0..60_000).map(|tick| START + f64::from(tick)) {
         tokens = (tokens + per_second / 1000.0).min(per_second);
         owed += per_second / 500.0;
         while owed >= 1.0 {
             owed -= 1.0;
-            let grant = coordinator.ask(&question(5000.0, &std::mem::take(&mut reports)), PLAIN, now);
-            booked.extend((!grant.refused).then_some(now + grant.wait));
+            let told = |at: f64| report(now - at, Health::Unclear, Some(1000.0));
+            let reports: Vec<Report> = refused_at.drain(..).map(told).collect();
+            let grant = coordinator.ask(&question(Some(5000.0), &reports), PLAIN, at(now));
+            booked.extend((!grant.refused).then_some(now + as_millis(grant.wait)));
         }
         for _ in booked.extract_if(.., |at| *at <= now) {
             if tokens >= 1.0 {
                 (tokens, accepted) = (tokens - 1.0, accepted + 1.0);
             } else {
                 refused += 1.0;
-                reports.push(report(now, Health::Unclear, Some(1000.0)));
+                refused_at.push(now);
             }
         }
     }
@@ -128,7 +157,7 @@ proptest! {
             now += f64::from(pause);
             let hold = hold.map(f64::from);
             held_until = held_until.max(now + hold.unwrap_or(0.0));
-            let at = now + ask(&mut coordinator, FIFTY, now, &[report(now, Health::Unclear, hold)]).wait;
+            let at = now + as_millis(ask(&mut coordinator, FIFTY, now, &[report(0.0, Health::Unclear, hold)]).wait);
             prop_assert!(at >= held_until && at - last >= 19.99);
             last = at;
         }

@@ -1,11 +1,12 @@
 use proptest::prelude::*;
-use resilient_fetch::policy::edge::intake::{Intake, intake, key};
+use resilient_fetch::policy::clock::{FOREVER, Instant};
+use resilient_fetch::policy::edge::intake::key;
+use resilient_fetch::policy::headers::Headers;
+use resilient_fetch::policy::multipart::boundary;
 use resilient_fetch::policy::parent::Parent;
-use resilient_fetch::policy::value::Value;
+use std::time::Duration;
 
-fn headers(pairs: &[(&str, &str)]) -> Value {
-    Value::Map(pairs.iter().map(|(name, value)| (name.to_string(), Value::Text(value.to_string()))).collect())
-}
+const NEARLY_A_NUMBER: &str = "[0-9]{1,8}|[-0-9.e, ]{0,25}";
 
 #[test]
 fn a_boundary_is_found_however_it_is_written() {
@@ -16,8 +17,7 @@ fn a_boundary_is_found_however_it_is_written() {
         ("multipart/form-data; boundary=", None),
         ("text/plain; boundary=a", None),
     ] {
-        let given = headers(&[("idempotency-key", "k"), ("content-type", content_type)]);
-        assert_eq!(intake("POST", &given, 1.0), Intake::Guard { key: "k".into(), boundary: expected });
+        assert_eq!(boundary(content_type), expected);
     }
 }
 
@@ -37,11 +37,26 @@ proptest! {
     }
 
     #[test]
-    fn any_parent_leaves_sane_limits(values in prop::array::uniform4("[-0-9.e, ]{0,25}")) {
+    fn a_call_ends_a_little_before_its_parent(millis in prop_oneof![0..100u64, 0..100_000u64]) {
+        let given = Headers::from_iter([("x-deadline-ms", millis.to_string())]);
+        let (allowed, time_left) = (Duration::from_millis(millis), Parent::read(&given, "idempotency-key").time_left);
+        prop_assert!(time_left <= allowed.saturating_sub(Duration::from_millis(20)));
+        prop_assert!(time_left >= allowed.saturating_sub(Duration::from_millis(500)));
+    }
+
+    #[test]
+    fn a_deadline_that_is_no_plain_number_sets_no_limit(text in "-[0-9]{1,9}|[0-9]{1,3}e[0-9]|[a-zA-Z.]{0,8}") {
+        let given = Headers::from_iter([("x-deadline-ms", text)]);
+        let time_left = Parent::read(&given, "idempotency-key").time_left;
+        prop_assert_eq!(Instant::ZERO + time_left, Instant::ZERO + FOREVER);
+    }
+
+    #[test]
+    fn any_parent_leaves_an_attempt_within_its_budget(values in prop::array::uniform4(NEARLY_A_NUMBER)) {
         let names = ["x-deadline-ms", "x-attempt", "x-max-attempts", "x-stainless-retry-count"];
-        let given = headers(&names.into_iter().zip(values.iter().map(String::as_str)).collect::<Vec<_>>());
-        let parent = Parent::read(&given, "idempotency-key");
-        prop_assert!(parent.time_left >= 0.0);
-        prop_assert!(parent.numbering.is_none_or(|told| (1..=told.max_attempts).contains(&told.attempt)));
+        let given: Headers = names.into_iter().zip(values).collect();
+        // An SDK's header is always there, so there is always a numbering.
+        let told = Parent::read(&given, "idempotency-key").numbering.unwrap();
+        prop_assert!((1..=told.max_attempts).contains(&told.attempt));
     }
 }

@@ -2,8 +2,12 @@
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
+#[path = "../common/mod.rs"]
+mod common;
 mod consumer;
 mod fleet;
+mod forward;
+mod handler;
 mod headers;
 mod ledger;
 

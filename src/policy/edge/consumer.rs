@@ -1,116 +1,209 @@
 //! What becomes of a Queues message. Delivery is at least once, so the ledger says what earlier deliveries did.
 
-use super::ledger::{Finding, Standing};
+use super::order::{Command, Expiry, Finding, KeyState, Receipt};
 use super::settings::ConsumerSettings;
+use super::word::if_known;
 use crate::policy::backoff::Delays;
-use crate::policy::clock::{Ms, round_up};
-use crate::policy::job::Carry;
-use crate::policy::vocabulary::{Effect, Reason, State, StoppedBy};
+use crate::policy::carry::Carry;
+use crate::policy::clock::{FOREVER, Instant};
+use crate::policy::status::advice;
+use crate::policy::vocabulary::{Effect, Next, Reason, State, StoppedBy};
 use fastrand::Rng;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 /// The longest delay that Queues takes. The ledger holds a message back for the rest of a longer wait.
-const LONGEST_DELAY: Ms = 43_200_000.0;
+const LONGEST_DELAY: Duration = Duration::from_secs(12 * 3600);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Disposal {
-    Ack,
-    Retry { delay_seconds: f64 },
-    DeadLetter { state: State, reason: Option<Reason> },
+/// What all deliveries of a batch run on.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct BatchPlan {
+    pub expiry: Expiry,
+    /// For a call that does not say.
+    pub max_attempts: u32,
 }
 
-pub struct Delivery<'a> {
-    pub settings: &'a ConsumerSettings,
-    /// From 1.
-    pub number: u32,
-    pub seed: u64,
-}
-
-#[derive(Clone, Copy)]
+/// What a message's call is, as its plan says.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
 pub struct Task {
     pub effect: Effect,
     pub has_lookup: bool,
     pub max_regenerations: u32,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Opening {
-    Send(Carry),
-    Dispose(Disposal),
+/// One delivery of one message.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Delivery {
+    /// From 1.
+    #[serde(default)]
+    pub number: u32,
+    /// There is none if the call could not be planned.
+    pub task: Option<Task>,
 }
 
 /// How a delivery's call ended.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
 pub struct Ending {
     pub state: State,
+    #[serde(default, deserialize_with = "if_known")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "string"))]
     pub reason: Option<Reason>,
+    #[serde(default, deserialize_with = "if_known")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "string"))]
     pub stopped_by: Option<StoppedBy>,
-    /// What is left of the server's wait.
-    pub wait: Ms,
-    pub possibly_billed: u32,
+    #[serde(default)]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub retry_at: Option<Instant>,
 }
 
-impl Delivery<'_> {
-    /// `finding` is `None` if the request could not be made or the ledger could not be reached.
-    pub fn open(&self, finding: Option<Finding>, wait: Ms, stored: Carry, task: Task) -> Opening {
-        // Each delivery has its own attempts: the queue's redeliveries are the retries.
-        let carry = Carry { attempts: 0, ..stored };
-        Opening::Dispose(match finding {
-            Some(Finding::Granted) => return Opening::Send(carry),
-            Some(Finding::Resumed) => return Opening::Send(Carry { doubtful: true, ..carry }),
-            Some(Finding::TakenOver) => {
-                let possibly_billed =
-                    carry.possibly_billed.saturating_add((task.effect == Effect::Generate).into());
-                return Opening::Send(Carry { doubtful: true, possibly_billed, ..carry });
-            }
-            Some(Finding::Applied | Finding::Accepted) => Disposal::Ack,
-            Some(Finding::Running) => self.retry(wait, State::Unknown, None),
-            Some(Finding::Resting) => self.retry(wait, State::Failed, Some(Reason::RateLimited)),
-            Some(Finding::OtherPayload) => {
-                Disposal::DeadLetter { state: State::Failed, reason: Some(Reason::KeyConflict) }
-            }
-            _ => self.retry(0.0, State::Unknown, None),
-        })
+/// What a dead letter says where no outcome says more.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct LastStatus {
+    pub state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    pub next: Next,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Disposal {
+    Ack,
+    #[serde(rename_all = "camelCase")]
+    Retry {
+        delay_seconds: u32,
+    },
+    /// The delay is for when the letter cannot be handed over.
+    #[serde(rename_all = "camelCase")]
+    DeadLetter {
+        status: LastStatus,
+        delay_seconds: u32,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Opening {
+    Send { carry: Carry },
+    Dispose { disposal: Disposal },
+}
+
+/// What to tell the ledger, and then what to do with the message.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Closing {
+    pub command: Command,
+    pub disposal: Disposal,
+}
+
+pub struct Consumer {
+    pub settings: ConsumerSettings,
+    /// For jitter.
+    pub seed: u64,
+}
+
+impl Consumer {
+    pub fn plan(&self) -> BatchPlan {
+        // The queue's redeliveries are the retries.
+        BatchPlan { expiry: self.settings.expiry, max_attempts: 1 }
     }
 
-    /// What to record, and then what to do with the message.
-    pub fn close(&self, ending: Ending, task: Task) -> (Standing, Disposal) {
-        let Ending { state, reason, wait, .. } = ending;
-        let is_lasting = ending.stopped_by == Some(StoppedBy::NotRetryable);
-        let (standing, may_go_on) = match state {
-            State::Succeeded => return (Standing::Applied, Disposal::Ack),
-            // A 202 ends a call with nothing stopping it: the job is the server's now.
-            State::Pending if ending.stopped_by.is_none() => return (Standing::Accepted, Disposal::Ack),
-            State::Pending | State::Unknown => {
-                (Standing::Doubtful, task.has_lookup || task.effect != Effect::Write && !is_lasting)
+    /// `receipt` answers the claim, and `stored` is what the last delivery left.
+    pub fn open(&self, delivery: Delivery, receipt: &Receipt, stored: Carry) -> Opening {
+        let in_doubt = Carry { attempts: 0, doubtful: true, ..stored };
+        let disposal = match receipt.finding {
+            Some(Finding::Granted) => {
+                return Opening::Send {
+                    carry: Carry { possibly_billed: stored.possibly_billed, ..Carry::default() },
+                };
             }
-            State::Failed | State::Cancelled => {
-                (Standing::Released, !is_lasting && !task.is_too_costly(ending.possibly_billed))
+            Some(Finding::Resumed) => return Opening::Send { carry: in_doubt },
+            Some(Finding::TakenOver) => {
+                let generates = delivery.task.is_some_and(|task| task.effect == Effect::Generate);
+                let possibly_billed = stored.possibly_billed.saturating_add(generates.into());
+                return Opening::Send { carry: Carry { possibly_billed, ..in_doubt } };
             }
+            Some(Finding::Applied | Finding::Accepted) => Disposal::Ack,
+            Some(Finding::Running) => self.retry(delivery, receipt.wait, State::Unknown, None),
+            Some(Finding::Resting) => {
+                self.retry(delivery, receipt.wait, State::Failed, Some(Reason::RateLimited))
+            }
+            Some(Finding::OtherPayload) => self.give_up(delivery, State::Failed, Some(Reason::KeyConflict)),
+            Some(Finding::Absent | Finding::Doubtful) | None => self.postpone(delivery),
         };
-        let give_up = Disposal::DeadLetter { state, reason };
-        (standing, if may_go_on { self.retry(wait, state, reason) } else { give_up })
+        Opening::Dispose { disposal }
+    }
+
+    /// For a delivery that learned nothing, not even what the earlier ones did.
+    pub fn postpone(&self, delivery: Delivery) -> Disposal {
+        self.retry(delivery, Duration::ZERO, State::Unknown, None)
+    }
+
+    /// With no `ending`, an option was wrong and nothing was sent.
+    pub fn close(&self, delivery: Delivery, ending: Option<Ending>, carry: Carry, now: Instant) -> Closing {
+        let Ending { state, reason, stopped_by, retry_at } = ending.unwrap_or(Ending {
+            state: if carry.doubtful { State::Unknown } else { State::Failed },
+            reason: Some(Reason::InvalidRequest),
+            stopped_by: Some(StoppedBy::NotRetryable),
+            retry_at: None,
+        });
+        let wait = retry_at.map_or(Duration::ZERO, |at| at.since(now));
+        let is_lasting = stopped_by == Some(StoppedBy::NotRetryable);
+        let retry_if = |may_go_on: &dyn Fn(Task) -> bool| match delivery.task {
+            Some(task) if may_go_on(task) => self.retry(delivery, wait, state, reason),
+            _ => self.give_up(delivery, state, reason),
+        };
+        let (key_state, disposal) = match state {
+            State::Succeeded => (KeyState::Applied, Disposal::Ack),
+            // A 202 ends a call with nothing stopping it: the job is the server's now.
+            State::Pending if stopped_by.is_none() => (KeyState::Accepted, Disposal::Ack),
+            State::Pending | State::Unknown => (
+                KeyState::Doubtful,
+                retry_if(&|task| task.has_lookup || task.effect != Effect::Write && !is_lasting),
+            ),
+            State::Failed | State::Cancelled => (
+                KeyState::Released,
+                retry_if(&|task| !is_lasting && carry.possibly_billed <= task.max_regenerations),
+            ),
+        };
+        Closing { command: Command::finish(key_state, Some(wait)), disposal }
     }
 
     /// Queues deletes a message after its last delivery, so that one goes to the dead letters instead.
-    fn retry(&self, wait: Ms, state: State, reason: Option<Reason>) -> Disposal {
-        if self.number >= self.settings.max_deliveries {
-            return Disposal::DeadLetter { state, reason };
+    fn retry(&self, delivery: Delivery, wait: Duration, state: State, reason: Option<Reason>) -> Disposal {
+        if delivery.number >= self.settings.max_deliveries {
+            return self.give_up(delivery, state, reason);
         }
-        Disposal::Retry { delay_seconds: self.delay_seconds(wait) }
+        Disposal::Retry { delay_seconds: self.delay_seconds(delivery, wait) }
     }
 
-    pub fn delay_seconds(&self, wait: Ms) -> f64 {
+    fn give_up(&self, delivery: Delivery, state: State, reason: Option<Reason>) -> Disposal {
+        let status = LastStatus { state, reason, next: advice(state, reason) };
+        Disposal::DeadLetter { status, delay_seconds: self.delay_seconds(delivery, Duration::ZERO) }
+    }
+
+    fn delay_seconds(&self, delivery: Delivery, wait: Duration) -> u32 {
         let (backoff, mut rng, mut delays) =
             (&self.settings.backoff, Rng::with_seed(self.seed), Delays::default());
-        let backed_off = (0..self.number.clamp(1, 100)).fold(0.0, |_, _| delays.next(backoff, &mut rng));
-        let delay = if wait > 0.0 { backoff.pad(wait, f64::INFINITY, &mut rng) } else { backed_off };
-        round_up(round_up(delay.max(backed_off).min(LONGEST_DELAY)) / 1000.0)
+        let backed_off =
+            (0..delivery.number.clamp(1, 100)).fold(Duration::ZERO, |_, _| delays.next(backoff, &mut rng));
+        let delay = backoff.pad(wait, FOREVER, &mut rng).max(backed_off).min(LONGEST_DELAY);
+        delay.as_secs() as u32 + u32::from(delay.subsec_nanos() > 0)
     }
 }
 
-impl Task {
-    /// A `generate` has used up its repeats of attempts that may be billed.
-    fn is_too_costly(self, possibly_billed: u32) -> bool {
-        possibly_billed > self.max_regenerations
-    }
+/// Whether the ledger must have `carry` before a request leaves. The claim says only that a send may have left: which
+/// endpoint has the job, or that it was accepted, is news.
+pub fn is_news(carry: Carry) -> bool {
+    carry.accepted || carry.target.is_some_and(|target| target.endpoint.is_some())
 }

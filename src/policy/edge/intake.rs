@@ -1,74 +1,67 @@
-//! Reads the key of an incoming request, and what else tells it from another.
+//! Reads the key of an incoming request.
 
+use super::answer::Answer;
+use super::order::Expiry;
 use super::problem::Problem;
+use super::settings::HandlerSettings;
+use crate::policy::headers::Headers;
+use crate::policy::method::effect_of_method;
 use crate::policy::options::is_job_id;
-use crate::policy::plan::effect_of_method;
-use crate::policy::text::{after, digits, join, push_ascii, split};
-use crate::policy::value::Value;
-use crate::policy::vocabulary::Reason;
-use crate::policy::wait::duration::decimal;
-use alloc::string::String;
+use crate::policy::wait::span::count;
+use serde::Serialize;
 
-#[derive(Debug, PartialEq)]
-pub enum Intake<'a> {
+#[derive(Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Intake {
     /// A read or a preflight, which needs no key.
     Pass,
-    Refuse(Problem),
+    Refuse {
+        answer: Answer,
+    },
+    #[serde(rename_all = "camelCase")]
     Guard {
         key: String,
-        /// Each encoding of one form has its own, so it is left out of the fingerprint.
-        boundary: Option<&'a str>,
+        max_bytes: f64,
+        expiry: Expiry,
     },
 }
 
-pub fn intake<'a>(method: &str, headers: &'a Value, max_bytes: f64) -> Intake<'a> {
+pub fn intake(method: &str, headers: &Headers, settings: &HandlerSettings) -> Intake {
     if !effect_of_method(method).changes_state() {
         return Intake::Pass;
     }
-    match key(headers.text_of("idempotency-key")) {
-        None => Intake::Refuse(Problem::bad_key()),
-        _ if decimal(headers.text_of("content-length")) > Some(max_bytes) => {
-            Intake::Refuse(too_large(max_bytes))
+    let max_bytes = settings.max_request_bytes;
+    match key(headers.text("idempotency-key")) {
+        None => Intake::Refuse { answer: Problem::bad_key().into() },
+        _ if count(headers.text("content-length")) > Some(max_bytes) => {
+            Intake::Refuse { answer: Problem::too_large(max_bytes).into() }
         }
-        Some(key) => Intake::Guard { key, boundary: boundary(headers.text_of("content-type")) },
+        Some(key) => Intake::Guard { key, max_bytes: max_bytes as f64, expiry: settings.expiry },
     }
-}
-
-pub fn too_large(max_bytes: f64) -> Problem {
-    let detail = join(&["The body may have at most ", &digits(max_bytes as u64), " bytes."]);
-    Problem::refusal(413, Reason::TooLarge, "The request is too large", &detail)
 }
 
 /// The draft quotes a key, Stripe's clients send it bare, and a proxy may double the header. All mean the same.
 pub fn key(text: &str) -> Option<String> {
     let text = text.trim_ascii();
-    let half = text.get(..text.len().saturating_sub(2) / 2).unwrap_or("");
-    let text = if join(&[half, ", ", half]) == text { half } else { text };
+    let halves = text.split_at_checked(text.len().saturating_sub(", ".len()) / 2);
+    let text = match halves {
+        Some((half, rest)) if rest.strip_prefix(", ") == Some(half) => half,
+        _ => text,
+    };
     Some(unquote(text).unwrap_or_else(|| text.into())).filter(|key| is_job_id(key))
 }
 
 /// A Structured Field string, if `text` is exactly one.
 fn unquote(text: &str) -> Option<String> {
-    let mut bytes = text.strip_prefix('"')?.strip_suffix('"')?.bytes();
+    let mut letters = text.strip_prefix('"')?.strip_suffix('"')?.chars();
     let mut plain = String::new();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => push_ascii(&mut plain, bytes.next().filter(|escaped| matches!(escaped, b'"' | b'\\'))?),
-            b'"' | 0x80.. => return None,
-            _ => push_ascii(&mut plain, byte),
-        }
+    while let Some(letter) = letters.next() {
+        plain.push(match letter {
+            '\\' => letters.next().filter(|escaped| matches!(escaped, '"' | '\\'))?,
+            '"' => return None,
+            _ => letter,
+        });
     }
     Some(plain)
-}
-
-fn boundary(content_type: &str) -> Option<&str> {
-    let mut parts = split(content_type, b';');
-    after(parts.next()?, "multipart/")?;
-    let value = parts.find_map(|part| {
-        let (name, value) = part.split_at_checked("boundary=".len())?;
-        name.eq_ignore_ascii_case("boundary=").then_some(value)
-    })?;
-    let bare = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(value);
-    // RFC 2046 allows 70 characters. A longer one would only make the search for it slow.
-    Some(bare).filter(|bare| (1..=200).contains(&bare.len()))
 }

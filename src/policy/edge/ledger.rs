@@ -1,152 +1,147 @@
 //! One key's life in the ledger. A claim is stored before the work starts, so work that vanishes leaves doubt behind.
+//!
+//! A store reads the key's row, calls [`step`], and makes the change, all as one transaction.
 
-use super::settings::Terms;
-use crate::policy::clock::Ms;
-use alloc::string::String;
+use super::order::{Command, Finding, KeyState, Order, Receipt};
+use super::word::if_known;
+use crate::policy::clock::Instant;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
-/// A row of any other version is a later release's, and nothing may be concluded from it.
-pub const VERSION: f64 = 1.0;
+const VERSION: u32 = 1;
+/// A client that sees another fingerprint sends its request, to have it judged. The key must still be there.
+const TIME_TO_JUDGE: Duration = Duration::from_secs(60);
+/// An expired row is never believed, so deleting it can wait for company.
+const SWEEP_GAP: Duration = Duration::from_secs(60);
 
-crate::words!(
-    /// Stored, so these words never change.
-    Standing {
-        Running = "running",
-        Applied = "applied",
-        /// The server took the job, and did not say how it ended.
-        Accepted = "accepted",
-        Doubtful = "doubtful",
-        /// Certainly not applied. The key is free.
-        Released = "released",
-    }
-);
-
-/// Times are epoch milliseconds.
-#[derive(Clone, Debug, PartialEq)]
+/// Its fields have the names of the stored columns. Times are epoch milliseconds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Row {
-    /// `None` if this release cannot read it.
-    pub standing: Option<Standing>,
+    pub version: u32,
+    #[serde(rename = "standing", deserialize_with = "if_known")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "string"))]
+    pub state: Option<KeyState>,
     pub fingerprint: String,
     /// Names the run that holds or held the key.
     pub token: String,
     /// While running, the end of the lease. Afterwards, the end of the server's wait.
-    pub busy_until: Ms,
-    pub expires_at: Ms,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub busy_until: Instant,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub expires_at: Instant,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Command<'a> {
-    /// `resumes` says that the claimant can take up doubtful work without repeating it blindly.
-    Claim {
-        fingerprint: &'a str,
-        resumes: bool,
-    },
-    Renew,
-    Finish {
-        standing: Standing,
-        wait: Ms,
-    },
-    /// The work was refused, and there is nothing to remember.
-    Forget,
-    Read,
-}
-
-crate::words!(Finding {
-    Absent = "absent",
-    /// The key is the claimant's, and nothing has been applied.
-    Granted = "granted",
-    /// The key is the claimant's, after a run that ended in doubt.
-    Resumed = "resumed",
-    /// The key is the claimant's, after a run that never reported.
-    TakenOver = "taken_over",
-    Running = "running",
-    /// It was refused, and the server's wait is not over.
-    Resting = "resting",
-    Applied = "applied",
-    Accepted = "accepted",
-    Doubtful = "doubtful",
-    OtherPayload = "other_payload",
-});
-
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Change {
     None,
-    /// Stores the row. What was kept with the old one stays only if `keeps_content`.
-    Put {
+    /// Stores the row, with the order's content and body.
+    Replace {
         row: Row,
-        keeps_content: bool,
+    },
+    /// Stores the row, and keeps the content and body that are there.
+    Update {
+        row: Row,
     },
     Delete,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Step {
-    pub finding: Finding,
+    pub receipt: Receipt,
     pub change: Change,
-    /// Until the lease or the server's wait is over.
-    pub wait: Ms,
 }
 
-/// Every command may be repeated with its token, since an answer from the ledger can be lost.
-pub fn step(stored: Option<&Row>, command: Command, token: &str, terms: Terms, now: Ms) -> Step {
+pub fn step(stored: Option<&Row>, order: &Order, now: Instant) -> Step {
     let row = stored.filter(|row| now < row.expires_at);
-    let wait = row.map_or(0.0, |row| (row.busy_until - now).max(0.0));
-    let found = row.map_or(Finding::Absent, |row| finding(row, now));
-    let own = row.filter(|row| row.token == token && row.standing == Some(Standing::Running));
-    let put = |standing, fingerprint: &str, busy_until: Ms, keeps_content| {
-        let (fingerprint, token, expires_at) = (fingerprint.into(), token.into(), busy_until + terms.ttl);
-        Change::Put {
-            row: Row { standing: Some(standing), fingerprint, token, busy_until, expires_at },
-            keeps_content,
-        }
+    let own = row.filter(|row| row.token == order.token && row.known_state() == Some(KeyState::Running));
+    let found = row.map_or(Finding::Absent, |row| row.finding(now));
+    let next_row = |state, fingerprint: &str, busy_until: Instant| Row {
+        version: VERSION,
+        state: Some(state),
+        fingerprint: fingerprint.into(),
+        token: order.token.clone(),
+        busy_until,
+        expires_at: busy_until + order.expiry.ttl,
     };
-    let (finding, change) = match (command, own) {
+    let lease = |fingerprint: &str| {
+        let keeps_content = order.content.is_none() && row.is_some_and(|row| row.fingerprint == fingerprint);
+        let row = next_row(KeyState::Running, fingerprint, now + order.expiry.lease);
+        if keeps_content { Change::Update { row } } else { Change::Replace { row } }
+    };
+    let (finding, change) = match (&order.command, own) {
         (Command::Claim { fingerprint, resumes }, _) => {
-            let finding =
-                row.map_or(Finding::Granted, |row| claim(row, fingerprint, resumes, own.is_some(), now));
-            let is_same = row.is_some_and(|row| row.fingerprint == fingerprint);
-            match finding {
-                Finding::Granted | Finding::Resumed | Finding::TakenOver => {
-                    (finding, put(Standing::Running, fingerprint, now + terms.lease, is_same))
-                }
-                _ => (finding, Change::None),
+            match row.map_or(Finding::Granted, |row| row.claim(fingerprint, *resumes, own.is_some(), now)) {
+                won @ (Finding::Granted | Finding::Resumed | Finding::TakenOver) => (won, lease(fingerprint)),
+                lost => (lost, Change::None),
             }
         }
         // A run that was only slow is believed, however late.
-        (Command::Renew, Some(row)) => {
-            (found, put(Standing::Running, &row.fingerprint, now + terms.lease, true))
+        (Command::Renew, Some(own)) => (found, lease(&own.fingerprint)),
+        // The work was refused, and there is nothing to remember.
+        (Command::Finish { state: Some(KeyState::Released), .. }, Some(_)) if order.content.is_none() => {
+            (found, Change::Delete)
         }
-        (Command::Finish { standing, wait }, Some(row)) => {
-            (found, put(standing, &row.fingerprint, now + wait.max(0.0), false))
-        }
-        (Command::Forget, Some(_)) => (found, Change::Delete),
+        (Command::Finish { state: Some(state), wait }, Some(own)) => (
+            found,
+            Change::Replace { row: next_row(*state, &own.fingerprint, now + wait.unwrap_or_default()) },
+        ),
         _ => (found, Change::None),
     };
-    Step { finding, change, wait }
+    let wait = row.map_or(Duration::ZERO, |row| row.busy_until.since(now));
+    let fingerprint =
+        row.filter(|_| order.command == Command::Read).and_then(|row| row.shown_fingerprint(now));
+    Step { receipt: Receipt { finding: Some(finding), wait, fingerprint }, change }
 }
 
-fn finding(row: &Row, now: Ms) -> Finding {
-    match row.standing {
-        Some(Standing::Running) if now < row.busy_until => Finding::Running,
-        Some(Standing::Applied) => Finding::Applied,
-        Some(Standing::Accepted) => Finding::Accepted,
-        Some(Standing::Released) => Finding::Absent,
-        Some(Standing::Running | Standing::Doubtful) | None => Finding::Doubtful,
+/// When to delete expired rows next, after a sweep that left some.
+pub fn next_sweep(first_expiry: Instant, now: Instant) -> Instant {
+    first_expiry.max(now + SWEEP_GAP)
+}
+
+impl Row {
+    /// Nothing may be concluded from a later release's row.
+    fn known_state(&self) -> Option<KeyState> {
+        self.state.filter(|_| self.version == VERSION)
     }
-}
 
-fn claim(row: &Row, fingerprint: &str, resumes: bool, is_own: bool, now: Ms) -> Finding {
-    let is_resting = now < row.busy_until;
-    match (finding(row, now), row.standing) {
-        (Finding::Absent, _) if is_resting => Finding::Resting,
-        (Finding::Absent, _) => Finding::Granted,
-        (found, None) => found,
-        _ if row.fingerprint != fingerprint => Finding::OtherPayload,
-        // What the lost answer said is gone, so a claimant that resumes must assume the worst.
-        _ if is_own && resumes => Finding::TakenOver,
-        _ if is_own => Finding::Granted,
-        (Finding::Doubtful, Some(Standing::Running)) if resumes => Finding::TakenOver,
-        (Finding::Doubtful, _) if resumes && is_resting => Finding::Running,
-        (Finding::Doubtful, _) if resumes => Finding::Resumed,
-        (found, _) => found,
+    fn finding(&self, now: Instant) -> Finding {
+        match self.known_state() {
+            Some(KeyState::Running) if now < self.busy_until => Finding::Running,
+            Some(KeyState::Applied) => Finding::Applied,
+            Some(KeyState::Accepted) => Finding::Accepted,
+            Some(KeyState::Released) => Finding::Absent,
+            Some(KeyState::Running | KeyState::Doubtful) | None => Finding::Doubtful,
+        }
+    }
+
+    fn claim(&self, fingerprint: &str, resumes: bool, is_own: bool, now: Instant) -> Finding {
+        let is_resting = now < self.busy_until;
+        match (self.finding(now), self.known_state()) {
+            (Finding::Absent, _) if is_resting => Finding::Resting,
+            (Finding::Absent, _) => Finding::Granted,
+            (found, None) => found,
+            _ if self.fingerprint != fingerprint => Finding::OtherPayload,
+            // What the lost answer said is gone, so a claimant that resumes must assume the worst.
+            _ if is_own && resumes => Finding::TakenOver,
+            _ if is_own => Finding::Granted,
+            (Finding::Doubtful, Some(KeyState::Running)) if resumes => Finding::TakenOver,
+            (Finding::Doubtful, _) if resumes && is_resting => Finding::Running,
+            (Finding::Doubtful, _) if resumes => Finding::Resumed,
+            (found, _) => found,
+        }
+    }
+
+    fn shown_fingerprint(&self, now: Instant) -> Option<String> {
+        let least_life = match self.finding(now) {
+            // The work may end at any moment, and then the rest of its lease is gone.
+            Finding::Running => self.expires_at.since(self.busy_until),
+            Finding::Applied | Finding::Accepted => self.expires_at.since(now),
+            _ => return None,
+        };
+        (least_life >= TIME_TO_JUDGE).then(|| self.fingerprint.clone())
     }
 }

@@ -2,29 +2,35 @@
 //!
 //! CORS may hide the headers, so each status and wording must lead `classify` to the same verdict without them.
 
+use super::answer::{Answer, AnswerBody};
 use crate::policy::vocabulary::{Reason, State};
-use alloc::string::String;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
-    pub status: u16,
-    pub title: &'static str,
-    pub detail: String,
+    status: u16,
+    title: &'static str,
+    detail: String,
     /// What is known of the job, if anything is.
-    pub state: Option<State>,
-    pub reason: Option<Reason>,
+    state: Option<State>,
+    reason: Option<Reason>,
     /// Asking again cannot change the answer.
-    pub is_final: bool,
+    is_final: bool,
 }
 
 impl Problem {
-    pub fn refusal(status: u16, reason: Reason, title: &'static str, detail: &str) -> Problem {
-        Problem { reason: Some(reason), is_final: true, ..Problem::of(status, State::Failed, title, detail) }
-    }
-
     pub fn bad_key() -> Problem {
         let detail = "The Idempotency-Key header must be 1 to 255 printable ASCII characters.";
         Problem::refusal(400, Reason::InvalidRequest, "Idempotency-Key is missing or not valid", detail)
+    }
+
+    pub fn bad_header(name: &str) -> Problem {
+        let detail = format!("The header {name} has a character that HTTP does not allow.");
+        Problem::refusal(400, Reason::InvalidRequest, "A header is not valid", &detail)
+    }
+
+    pub fn too_large(max_bytes: u64) -> Problem {
+        let detail = format!("The body may have at most {max_bytes} bytes.");
+        Problem::refusal(413, Reason::TooLarge, "The request is too large", &detail)
     }
 
     pub fn other_payload() -> Problem {
@@ -56,19 +62,25 @@ impl Problem {
         Problem { state: None, ..Problem::of(404, State::Unknown, "No request is on record", detail) }
     }
 
+    fn refusal(status: u16, reason: Reason, title: &'static str, detail: &str) -> Problem {
+        Problem { reason: Some(reason), is_final: true, ..Problem::of(status, State::Failed, title, detail) }
+    }
+
     fn of(status: u16, state: State, title: &'static str, detail: &str) -> Problem {
         Problem { status, title, detail: detail.into(), state: Some(state), reason: None, is_final: false }
     }
+}
 
-    pub fn headers(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        [
+impl From<Problem> for Answer {
+    fn from(Problem { status, title, detail, state, reason, is_final }: Problem) -> Answer {
+        let headers = [
             Some(("content-type", "application/problem+json")),
             Some(("cache-control", "no-store")),
-            self.state.map(|state| ("x-job-state", state.word())),
-            self.reason.map(|reason| ("x-job-reason", reason.word())),
-            self.is_final.then_some(("x-should-retry", "false")),
-        ]
-        .into_iter()
-        .flatten()
+            state.map(|state| ("x-job-state", state.word())),
+            reason.map(|reason| ("x-job-reason", reason.word())),
+            is_final.then_some(("x-should-retry", "false")),
+        ];
+        let body = AnswerBody::Problem { title: title.into(), detail };
+        Answer { status, headers: headers.into_iter().flatten().collect(), body }
     }
 }

@@ -1,62 +1,46 @@
 //! The options of `idempotent` and `consumeBatch`.
 
+use super::order::Expiry;
 use crate::policy::backoff::{Backoff, Jitter};
-use crate::policy::clock::Ms;
+use crate::policy::clock::from_millis;
+use crate::policy::credentials::CredentialRule;
 use crate::policy::options::field::{Checked, Field};
+use crate::policy::options::login::read_credential_names;
 use crate::policy::options::read_backoff;
-use crate::policy::text::is_one_of;
 use crate::policy::value::Value;
+use std::time::Duration;
 
-const DAY: Ms = 86_400_000.0;
-
-/// How long the ledger holds a key.
-#[derive(Clone, Copy, Debug)]
-pub struct Terms {
-    /// Work that is not heard from for this long is taken to have been cut off.
-    pub lease: Ms,
-    pub ttl: Ms,
-}
-
-impl Terms {
-    /// Two renewals may be lost before the lease runs out.
-    pub fn renew_every(self) -> Ms {
-        self.lease / 3.0
-    }
-
-    fn take(&mut self, field: Field) -> Checked<bool> {
-        match field.name {
-            "leaseMs" => self.lease = field.within(100.0, DAY, "a number from 100 to 86400000")?,
-            "ttlMs" => {
-                self.ttl = field.within(1.0, 365.0 * DAY, "a number from 1 to 31536000000 (a year)")?
-            }
-            "onError" => _ = field.function()?,
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-}
+const LEASE: Duration = Duration::from_secs(15);
+const DAY: Duration = Duration::from_secs(86_400);
 
 pub struct HandlerSettings {
-    pub terms: Terms,
-    pub max_request_bytes: f64,
+    pub expiry: Expiry,
+    pub max_request_bytes: u64,
+    pub rule: CredentialRule,
 }
 
 impl HandlerSettings {
     pub fn read(options: &Value) -> Checked<HandlerSettings> {
-        require_scope(options)?;
-        let (mut terms, mut max_request_bytes) = (Terms { lease: 15_000.0, ttl: DAY }, 8_388_608.0);
+        // An empty scope is what a missing user id turns into, and it would put all such callers together.
+        let scope = Field { owner: "", name: "scope", value: options.get("scope") };
+        scope.require(!scope.text().is_empty(), "a string that is not empty, such as the user's id")?;
+        let mut settings = HandlerSettings {
+            expiry: Expiry::new(LEASE, DAY),
+            max_request_bytes: 8 << 20,
+            rule: CredentialRule::default(),
+        };
         Field::each("", options, &mut |field| match field.name {
-            "scope" | "ctx" => Ok(()),
-            "maxRequestBytes" => field.limit().map(|limit| max_request_bytes = limit),
-            _ if terms.take(field)? => Ok(()),
-            _ => field.unknown(),
+            "scope" => Ok(()),
+            "maxRequestBytes" => field.limit().map(|limit| settings.max_request_bytes = limit as u64),
+            "credentialNames" => read_credential_names(field).map(|rule| settings.rule = rule),
+            _ => read_shared(field, &mut settings.expiry),
         })?;
-        Ok(HandlerSettings { terms, max_request_bytes })
+        Ok(settings)
     }
 }
 
 pub struct ConsumerSettings {
-    pub terms: Terms,
+    pub expiry: Expiry,
     pub max_deliveries: u32,
     pub backoff: Backoff,
 }
@@ -66,26 +50,36 @@ impl ConsumerSettings {
         for name in ["request", "deadLetter"] {
             Field { owner: "", name, value: options.get(name) }.function()?;
         }
+        let (base, max) = (Duration::from_secs(10), Duration::from_secs(3600));
         let mut settings = ConsumerSettings {
             // Queues keeps a message for at most 14 days, and the record must outlive it.
-            terms: Terms { lease: 15_000.0, ttl: 15.0 * DAY },
+            expiry: Expiry::new(LEASE, DAY * 15),
             max_deliveries: 4,
-            backoff: Backoff { base: 10_000.0, factor: 3.0, max: 3_600_000.0, jitter: Jitter::Equal },
+            backoff: Backoff { base, factor: 3.0, max, jitter: Jitter::Equal },
         };
         Field::each("", options, &mut |field| match field.name {
+            "request" | "deadLetter" => Ok(()),
             "maxDeliveries" => field.count(1).map(|count| settings.max_deliveries = count),
             "backoff" => read_backoff(field, &mut settings.backoff),
-            name if is_one_of(name, "client|ledger|request|deadLetter") || settings.terms.take(field)? => {
-                Ok(())
-            }
-            _ => field.unknown(),
+            _ => read_shared(field, &mut settings.expiry),
         })?;
         Ok(settings)
     }
 }
 
-/// An empty scope is what a missing user id turns into, and it would put all such callers together.
-fn require_scope(options: &Value) -> Checked {
-    let field = Field { owner: "", name: "scope", value: options.get("scope") };
-    field.require(!field.text().is_empty(), "a string that is not empty, such as the user's id")
+/// The options that both take. Any other is unknown.
+fn read_shared(field: Field, expiry: &mut Expiry) -> Checked {
+    match field.name {
+        "leaseMs" => {
+            let lease = field.within(100.0, 86_400_000.0, "a number from 100 to 86400000")?;
+            *expiry = Expiry::new(from_millis(lease), expiry.ttl);
+        }
+        "ttlMs" => {
+            let ttl = field.within(1.0, 31_536_000_000.0, "a number from 1 to 31536000000 (a year)")?;
+            expiry.ttl = from_millis(ttl);
+        }
+        "onError" => _ = field.function()?,
+        _ => field.unknown()?,
+    }
+    Ok(())
 }

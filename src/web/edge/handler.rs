@@ -1,71 +1,75 @@
-//! The exports behind `idempotent`.
+//! The exports behind `idempotent`. Those that need its options take them first.
 
-use super::{write_headers, write_names, write_problem, write_terms};
-use crate::policy::classify::Head;
-use crate::policy::edge::answer::{Answer, Kept, answer, bytes_to_keep, standing_of, stored_headers};
-use crate::policy::edge::intake::{Intake, intake, key, too_large};
-use crate::policy::edge::ledger::Finding;
+use super::typed::{Thrown, read, write};
+use crate::policy::edge::answer::Answer;
+use crate::policy::edge::handler::{self, Conclusion, Failure, HandlerResponse, Reading};
+use crate::policy::edge::intake::{self, Intake};
+use crate::policy::edge::order::Receipt;
+use crate::policy::edge::problem::Problem;
 use crate::policy::edge::settings::HandlerSettings;
-use crate::web::input;
-use crate::web::output::{self, ITEM, flag, number, object, some_number, some_text, text, word};
+use crate::web::convert::{copy, from_js};
+use tsify::Ts;
+use wasm_bindgen::prelude::*;
 
-#[unsafe(no_mangle)]
-extern "C" fn handler_intake() {
-    let (headers, method, options) = (input::pop(), input::pop(), input::pop());
-    let Some(settings) = output::checked(HandlerSettings::read(&options)) else { return };
-    object(ITEM, || match intake(method.text().unwrap_or(""), &headers, settings.max_request_bytes) {
-        Intake::Pass => {}
-        Intake::Refuse(problem) => write_problem(&problem),
-        Intake::Guard { key, boundary } => object("guard", || {
-            text("key", &key);
-            some_text("boundary", boundary);
-            number("maxBytes", settings.max_request_bytes);
-            write_terms(settings.terms);
-        }),
-    });
+fn settings(options: &JsValue) -> Thrown<HandlerSettings> {
+    Ok(HandlerSettings::read(&copy(options)?)?)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn handler_too_large(max_bytes: f64) {
-    object(ITEM, || write_problem(&too_large(max_bytes)));
+/// A later release may have stored something else.
+fn understood(stored: Option<Ts<HandlerResponse>>) -> Option<HandlerResponse> {
+    read(&stored?).ok()
 }
 
-/// Writes the key that a job id stands for, if it can be one.
-#[unsafe(no_mangle)]
-extern "C" fn handler_key() {
-    let (job_id, options) = (input::pop(), input::pop());
-    if output::checked(HandlerSettings::read(&options)).is_some() {
-        some_text(ITEM, job_id.text().and_then(key).as_deref());
-    }
+#[wasm_bindgen(js_name = takeRequest)]
+pub fn take_request(
+    options: &JsValue,
+    method: &str,
+    #[wasm_bindgen(unchecked_param_type = "Record<string, string>")] headers: &JsValue,
+) -> Thrown<Ts<Intake>> {
+    write(&intake::intake(method, &from_js(headers)?, &settings(options)?))
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn handler_bytes_to_keep() {
-    some_number(ITEM, bytes_to_keep(&Head { headers: input::pop(), ..Head::default() }));
+#[wasm_bindgen(js_name = answerTooLarge)]
+pub fn answer_too_large(options: &JsValue) -> Thrown<Ts<Answer>> {
+    write(&Problem::too_large(settings(options)?.max_request_bytes).into())
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn handler_judge(status: u32) {
-    let (json, headers) = (input::pop(), input::pop());
-    let head = Head { status: status as u16, headers, ..Head::default() };
-    word(ITEM, standing_of(&head, &json).word());
-    write_names(ITEM, stored_headers(&head.headers));
+/// The key that a job id stands for, if it can be one.
+#[wasm_bindgen(js_name = lookupKey)]
+pub fn lookup_key(options: &JsValue, job_id: &JsValue) -> Thrown<Option<String>> {
+    settings(options)?;
+    Ok(copy(job_id)?.text().and_then(intake::key))
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn handler_answer(is_lookup: bool) {
-    let given = input::pop();
-    let kept = given.get("status").number().map(|status| Kept {
-        status: status as u16,
-        content_type: given.text_of("contentType"),
-        body_lost: given.is_true("bodyLost"),
-    });
-    object(ITEM, || match answer(Finding::parse(given.text_of("finding")), kept, is_lookup) {
-        Answer::Problem(problem) => write_problem(&problem),
-        Answer::Replay { status, with_body, headers } => {
-            number("status", status.into());
-            flag("withBody", with_body);
-            write_headers(headers.into_iter());
-        }
-    });
+#[wasm_bindgen(js_name = readingOf)]
+pub fn reading_of(response: &Ts<HandlerResponse>) -> Thrown<Option<Ts<Reading>>> {
+    read(response)?.reading().as_ref().map(write).transpose()
+}
+
+#[wasm_bindgen(js_name = concludeRun)]
+pub fn conclude_run(
+    options: &JsValue,
+    response: &Ts<HandlerResponse>,
+    json: &JsValue,
+) -> Thrown<Ts<Conclusion>> {
+    write(&read(response)?.conclude(&copy(json)?, &settings(options)?.rule))
+}
+
+#[wasm_bindgen(js_name = failRun)]
+pub fn fail_run() -> Thrown<Ts<Failure>> {
+    write(&handler::failure())
+}
+
+/// Gives nothing if the handler is to run.
+#[wasm_bindgen(js_name = answerClaim)]
+pub fn answer_claim(
+    receipt: &Ts<Receipt>,
+    stored: Option<Ts<HandlerResponse>>,
+) -> Thrown<Option<Ts<Answer>>> {
+    handler::answer_claim(&read(receipt)?, understood(stored)).as_ref().map(write).transpose()
+}
+
+#[wasm_bindgen(js_name = answerLookup)]
+pub fn answer_lookup(receipt: &Ts<Receipt>, stored: Option<Ts<HandlerResponse>>) -> Thrown<Ts<Answer>> {
+    write(&handler::answer_lookup(&read(receipt)?, understood(stored)))
 }

@@ -1,0 +1,138 @@
+//! What the ledger keeps of a handler's response, and what it gives to a repeat or a look-up.
+
+use super::answer::{Answer, AnswerBody};
+use super::order::{Command, Finding, KeyState, Receipt};
+use super::problem::Problem;
+use crate::policy::classify::{Assessment, Context, Head};
+use crate::policy::clock::Instant;
+use crate::policy::credentials::CredentialRule;
+use crate::policy::headers::Headers;
+use crate::policy::value::Value;
+use crate::policy::vocabulary::{Effect, Reason, State, Verdict};
+use serde::{Deserialize, Serialize};
+
+/// A Durable Object's SQLite row holds 2 MB.
+const MOST_STORED_BYTES: u32 = 1 << 20;
+const FINGERPRINT_HEADER: &str = "x-job-fingerprint";
+const NOT_STORED: &[&str] = &["set-cookie", "content-length", "content-encoding", "date", FINGERPRINT_HEADER];
+
+/// A handler's response, less its body. It is stored in this form.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct HandlerResponse {
+    pub status: u16,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "Record<string, string>"))]
+    pub headers: Headers,
+    /// Its body was a stream, too large or cut.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub body_lost: bool,
+}
+
+/// How to read a response before it is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct Reading {
+    pub max_bytes: u32,
+    /// An error's body helps to tell a refusal from a doubt.
+    pub as_json: bool,
+}
+
+/// What to tell the ledger once a handler has ended.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Conclusion {
+    pub command: Command,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<HandlerResponse>,
+}
+
+/// What follows a handler that gave no response.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Failure {
+    pub command: Command,
+    pub answer: Answer,
+}
+
+impl HandlerResponse {
+    /// A stream cannot be held back until it ends.
+    pub fn reading(&self) -> Option<Reading> {
+        let reading = Reading { max_bytes: MOST_STORED_BYTES, as_json: self.status >= 400 };
+        (!self.headers.mentions("content-type", "text/event-stream")).then_some(reading)
+    }
+
+    /// Judges it as a client would. `json` is its body.
+    pub fn conclude(self, json: &Value, rule: &CredentialRule) -> Conclusion {
+        let head = Head { status: self.status, headers: self.headers, ..Head::default() };
+        let context = Context { effect: Effect::Write, in_browser: false, wall: Instant::ZERO };
+        let state = match Assessment::of_answer(&head, json, false, context).verdict {
+            Verdict::Succeeded => KeyState::Applied,
+            Verdict::Accepted => KeyState::Accepted,
+            Verdict::Refused | Verdict::Unsent => KeyState::Released,
+            Verdict::Doubtful => KeyState::Doubtful,
+        };
+        let headers = head.headers.filtered(|name| {
+            // `Access-Control-Allow-Credentials` only sounds like one.
+            let is_secret = rule.is_credential_header(name) && !name.starts_with("access-control-");
+            !is_secret && !NOT_STORED.contains(&name) && !head.headers.is_hop_by_hop(name)
+        });
+        let content = (state != KeyState::Released).then_some(HandlerResponse { headers, ..self });
+        Conclusion { command: Command::finish(state, None), content }
+    }
+
+    fn replay(self, state: State, status: u16) -> Answer {
+        let mut headers = self.headers;
+        headers.set("x-job-state", state.word());
+        headers.set("idempotent-replayed", "true");
+        if state == State::Unknown {
+            headers.set("x-should-retry", "false");
+        } else if self.body_lost {
+            headers.set("x-job-reason", Reason::Incomplete.word());
+        }
+        let is_empty = self.body_lost || matches!(status, 204 | 205 | 304);
+        Answer { status, headers, body: if is_empty { AnswerBody::Empty } else { AnswerBody::Stored } }
+    }
+}
+
+/// It may have acted before it threw.
+pub fn failure() -> Failure {
+    Failure { command: Command::finish(KeyState::Doubtful, None), answer: Problem::doubtful().into() }
+}
+
+/// `None` says to run the handler.
+pub fn answer_claim(receipt: &Receipt, stored: Option<HandlerResponse>) -> Option<Answer> {
+    let status = stored.as_ref().map_or(0, |stored| stored.status);
+    Some(match (receipt.finding, stored) {
+        (Some(Finding::Granted), _) => return None,
+        (Some(Finding::Applied), Some(stored)) if stored.body_lost => stored.replay(State::Succeeded, 204),
+        (Some(Finding::Applied), Some(stored)) => stored.replay(State::Succeeded, status),
+        (Some(Finding::Accepted), Some(stored)) => stored.replay(State::Pending, 202),
+        (Some(Finding::Doubtful), Some(stored)) if status >= 500 => stored.replay(State::Unknown, status),
+        (Some(Finding::Running), _) => Problem::running(409).into(),
+        (Some(Finding::OtherPayload), _) => Problem::other_payload().into(),
+        (Some(_), _) => Problem::doubtful().into(),
+        (None, _) => Problem::no_ledger().into(),
+    })
+}
+
+pub fn answer_lookup(receipt: &Receipt, stored: Option<HandlerResponse>) -> Answer {
+    let mut answer = match (receipt.finding, stored) {
+        (Some(Finding::Applied), Some(stored)) => stored.replay(State::Succeeded, 200),
+        (Some(Finding::Accepted), Some(stored)) => stored.replay(State::Pending, 202),
+        (Some(Finding::Running), _) => Problem::running(202).into(),
+        (Some(Finding::Absent), _) => return Problem::absent().into(),
+        (Some(_), _) => return Problem::doubtful().into(),
+        (None, _) => return Problem::no_ledger().into(),
+    };
+    answer.headers.set("cache-control", "no-store");
+    // A client takes a page for a login form, and a browser would render it at this URL.
+    if answer.headers.mentions("content-type", "html") {
+        answer.headers.set("content-type", "text/plain; charset=utf-8");
+    }
+    if let Some(fingerprint) = &receipt.fingerprint {
+        answer.headers.set(FINGERPRINT_HEADER, fingerprint);
+    }
+    answer
+}

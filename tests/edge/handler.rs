@@ -1,0 +1,56 @@
+use crate::common::{headers, value};
+use resilient_fetch::policy::edge::handler::{HandlerResponse, answer_claim, answer_lookup};
+use resilient_fetch::policy::edge::order::{Command, Finding, KeyState, Receipt};
+use resilient_fetch::policy::edge::settings::HandlerSettings;
+use resilient_fetch::policy::value::Value;
+use serde_json::json;
+
+fn response(status: u16, given: serde_json::Value) -> HandlerResponse {
+    HandlerResponse { status, headers: headers(given), body_lost: false }
+}
+
+fn every_receipt() -> impl Iterator<Item = Receipt> {
+    let findings = Finding::ALL.iter().copied().map(Some).chain([None]);
+    findings.map(|finding| Receipt { finding, fingerprint: Some("a".into()), ..Receipt::default() })
+}
+
+#[test]
+fn no_credential_is_stored_with_an_answer() {
+    let settings =
+        HandlerSettings::read(&value(json!({ "scope": "ann", "credentialNames": ["X-Badge"] }))).unwrap();
+    let given = json!({
+        "access-control-allow-credentials": "true", "location": "/1", "x-next-page-token": "2",
+        "set-cookie": "1", "x-refresh-token": "1", "x-badge": "1", "x-job-fingerprint": "1",
+    });
+    let stored = response(201, given).conclude(&Value::Absent, &settings.rule).content.unwrap();
+    let names: Vec<&str> = stored.headers.names().collect();
+    assert_eq!(names, ["access-control-allow-credentials", "location", "x-next-page-token"]);
+}
+
+#[test]
+fn only_a_refusal_leaves_nothing_behind() {
+    use KeyState::*;
+    for (status, state) in
+        [(201, Applied), (202, Accepted), (302, Doubtful), (409, Released), (500, Doubtful)]
+    {
+        let conclusion = response(status, json!({})).conclude(&Value::Absent, &Default::default());
+        assert_eq!(conclusion.command, Command::finish(state, None));
+        assert_eq!(conclusion.content.is_none(), state == Released);
+    }
+}
+
+#[test]
+fn the_handler_runs_only_on_a_clean_grant() {
+    for receipt in every_receipt() {
+        assert_eq!(answer_claim(&receipt, None).is_none(), receipt.finding == Some(Finding::Granted));
+    }
+}
+
+#[test]
+fn a_lookup_names_the_fingerprint_with_a_200_or_202_alone() {
+    for receipt in every_receipt() {
+        let answer = answer_lookup(&receipt, Some(response(201, json!({}))));
+        let expected = matches!(answer.status, 200 | 202).then_some("a");
+        assert_eq!(answer.headers.get("x-job-fingerprint"), expected, "{receipt:?}");
+    }
+}
