@@ -5,4 +5,3 @@ mod fleet;
 mod handler;
 mod ledger;
 mod proxy;
-mod typed;

@@ -1,6 +1,7 @@
 //! The wasm boundary. Each Cargo feature is one module, and `pkg-template` is the other side.
 
 mod convert;
+mod typed;
 
 #[cfg(feature = "edge")]
 mod edge;

@@ -1,37 +1,21 @@
 //! The exports of the queue's module. `pkg-template/queue/policy.ts` is the other side.
 
-use super::convert::{copy, from_js, to_js};
+use super::convert::copy;
+use super::typed::{Thrown, read, write};
 use crate::policy::carry::PlanPreview;
 use crate::policy::clock::Instant;
 use crate::policy::queue::{
-    Admission, Applied, JobStatus, Limits, NewJob, Outlook, Progress, Queue, Record, Release, RequestKind,
-    RoundId, Settings, Step, StoredJob, StoredOptions, Task, Unreadable, Wake, check_request,
+    Admission, Applied, DrainResult, Found, JobStatus, Limits, NewJob, NextSend, Noted, Progress, Queue,
+    Reaction, Record, Release, RequestKind, RoundId, Settings, Step, StoredJob, StoredOptions, Task,
+    Unreadable, Wake, check_request,
 };
+use crate::policy::status::AttemptRecord;
 use js_sys::Date;
-use serde::{Serialize, de::DeserializeOwned};
-use tsify::{Ts, Tsify};
+use tsify::Ts;
 use wasm_bindgen::prelude::*;
-
-type Thrown<T> = Result<T, JsValue>;
-
-fn read<T: Tsify + DeserializeOwned>(given: &Ts<T>) -> Thrown<T> {
-    from_js(&given.js_value())
-}
-
-fn write<T: Tsify + Serialize>(data: &T) -> Thrown<Ts<T>> {
-    to_js(data).map(Ts::new_unchecked)
-}
 
 fn now() -> Instant {
     Instant::from_millis(Date::now())
-}
-
-/// What follows from a job's record as the store now has it.
-#[derive(Serialize, Tsify)]
-#[serde(rename_all = "camelCase")]
-pub struct Noted {
-    status: Option<JobStatus>,
-    aborts_round: bool,
 }
 
 /// One queue's policy. Its methods are described in `policy::queue`.
@@ -78,15 +62,8 @@ impl QueuePolicy {
         write(&self.0.apply(job, &read(stored)?.into(), read(step)?, now(), seed))
     }
 
-    pub fn note(
-        &mut self,
-        job: usize,
-        stored: Option<Ts<StoredJob>>,
-        slot: Option<String>,
-    ) -> Thrown<Ts<Noted>> {
-        let (record, now) = (stored.as_ref().map(read).transpose()?.map(Record::from), now());
-        let status = record.as_ref().map(|record| record.status(self.0.schedule.connection(), now));
-        write(&Noted { status, aborts_round: self.0.note(job, record, slot.as_deref(), now) })
+    pub fn note(&mut self, job: usize, found: &Ts<Found>) -> Thrown<Ts<Noted>> {
+        write(&self.0.note(job, read(found)?, now()))
     }
 
     pub fn status(&self, stored: &Ts<StoredJob>) -> Thrown<Ts<JobStatus>> {
@@ -98,9 +75,13 @@ impl QueuePolicy {
         write(&JobStatus::not_yet_stored(now()))
     }
 
-    /// Returns whether to abort the round.
-    pub fn handle(&mut self, job: usize, round: u32, progress: &Ts<Progress>) -> Thrown<bool> {
-        Ok(self.0.handle(job, RoundId(round), read(progress)?, now()))
+    pub fn handle(&mut self, job: usize, round: u32, progress: &Ts<Progress>) -> Thrown<Ts<Reaction>> {
+        write(&self.0.handle(job, RoundId(round), read(progress)?, now()))
+    }
+
+    #[wasm_bindgen(js_name = ifLost)]
+    pub fn if_lost(&self, send: &Ts<NextSend>) -> Thrown<Ts<AttemptRecord>> {
+        write(&read(send)?.if_lost(now()))
     }
 
     pub fn depart(
@@ -118,8 +99,9 @@ impl QueuePolicy {
         self.0.forget_round(job);
     }
 
-    pub fn urge(&mut self, job: usize, urged: bool) {
-        self.0.schedule.urge(job, urged, now());
+    #[wasm_bindgen(js_name = setAwaited)]
+    pub fn set_awaited(&mut self, job: usize, awaited: bool) {
+        self.0.schedule.set_awaited(job, awaited, now());
     }
 
     pub fn release(&mut self, job: usize, release: &Ts<Release>) -> Thrown<()> {
@@ -141,11 +123,12 @@ impl QueuePolicy {
         self.0.schedule.next(horizon.map(Instant::from_millis), now()).as_ref().map(write).transpose()
     }
 
-    pub fn outlook(&self) -> Thrown<Ts<Outlook>> {
-        write(&self.0.outlook(now()))
+    #[wasm_bindgen(js_name = drainResult)]
+    pub fn drain_result(&self) -> Thrown<Ts<DrainResult>> {
+        write(&self.0.drain_result(now()))
     }
 
-    pub fn wake(&self, is_failing: bool, has_foreign_jobs: bool) -> Thrown<Ts<Wake>> {
-        write(&self.0.wake(is_failing, has_foreign_jobs, now()))
+    pub fn wake(&self, is_failing: bool) -> Thrown<Ts<Wake>> {
+        write(&self.0.wake(is_failing, now()))
     }
 }

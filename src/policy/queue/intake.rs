@@ -2,8 +2,8 @@
 
 use super::record::{Order, Record, RoundOptions, Stage};
 use super::settings::Settings;
+use super::status::JobStatus;
 use super::stored::{Change, StoredJob};
-use super::view::JobStatus;
 use crate::policy::carry::{Carry, PlanPreview, Recollection};
 use crate::policy::clock::Instant;
 use crate::policy::status::Cause;
@@ -15,16 +15,22 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 pub struct NewJob {
     pub plan: PlanPreview,
+    pub fingerprint: String,
     /// What the client remembers of direct calls for the same action.
     pub earlier: Recollection,
     /// The caller's `resume`.
     pub resumed: bool,
     /// The job that is already stored under its id.
-    pub stored: Option<StoredJob>,
-    /// That job has the same fingerprint.
-    pub is_same_request: bool,
+    pub existing: Option<ExistingJob>,
     /// How many other jobs are on their way to the store.
     pub adding: u32,
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct ExistingJob {
+    pub job: StoredJob,
+    pub fingerprint: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -34,8 +40,10 @@ pub enum Admission {
     Store {
         change: Change,
     },
-    /// The stored job stands for it.
-    Duplicate,
+    /// The stored job stands for it. It changes if the client has learnt something of it since.
+    Duplicate {
+        change: Option<Change>,
+    },
     /// Its id is another request's.
     Conflict {
         status: JobStatus,
@@ -46,25 +54,26 @@ pub enum Admission {
 impl NewJob {
     /// What to answer if a stored job keeps the id.
     pub(super) fn against_stored(&self, now: Instant) -> Option<Admission> {
-        let stored = Record::from(self.stored.clone()?);
-        match stored.stage {
-            Stage::Failed | Stage::Cancelled => None,
-            _ if self.is_same_request => Some(Admission::Duplicate),
-            _ => Some(Admission::Conflict { status: JobStatus::in_conflict_with(&stored, now) }),
+        let existing = self.existing.as_ref()?;
+        let stored = Record::from(existing.job.clone());
+        if matches!(stored.stage, Stage::Failed | Stage::Cancelled) {
+            return None;
         }
+        if existing.fingerprint != self.fingerprint {
+            return Some(Admission::Conflict { status: JobStatus::in_conflict_with(&stored, now) });
+        }
+        let mut record = stored.clone();
+        // A person who forced a retry has already weighed that doubt.
+        if record.stage == Stage::Queued && !record.forced {
+            record.inherit(&self.earlier, now);
+        }
+        Some(Admission::Duplicate { change: (record != stored).then(|| Change::new(stored.stage, &record)) })
     }
 
     pub fn record(&self, order: Order, settings: &Settings, now: Instant) -> Record {
-        let NewJob { plan, earlier, .. } = self;
-        let may_be_applied = match earlier.state {
-            Some(State::Pending | State::Unknown) => true,
-            // The client answers for it from memory, but a reload must not lead to a repeat.
-            Some(State::Succeeded) => plan.effect == Effect::Write,
-            _ => false,
-        };
-        let doubtful = plan.effect.changes_state() && (self.resumed || may_be_applied);
-        let Carry { accepted, target, .. } = earlier.carry.filter(|_| doubtful).unwrap_or_default();
-        Record {
+        let plan = &self.plan;
+        let doubtful = self.resumed && plan.effect.changes_state();
+        let mut record = Record {
             options: RoundOptions {
                 effect: plan.effect,
                 has_lookup: plan.has_lookup,
@@ -81,16 +90,39 @@ impl NewJob {
             decided_at: now,
             rounds: 0,
             due_at: Instant::ZERO,
-            not_before: earlier.retry_at.unwrap_or_default(),
+            not_before: Instant::ZERO,
             key_since: doubtful.then_some(now),
             sent_at: now,
-            carry: Carry { doubtful, accepted, target, ..Carry::default() },
+            carry: Carry { doubtful, ..Carry::default() },
             billed_before: 0,
             cause: Cause::default(),
             stopped_by: None,
-            outdated: false,
-            cancel_wanted: false,
+            superseded: false,
+            cancel_requested: false,
             forced: false,
+        };
+        record.inherit(&self.earlier, now);
+        record
+    }
+}
+
+impl Record {
+    /// The client's memory ends with the page, so what it knows of direct calls is stored with the job.
+    fn inherit(&mut self, earlier: &Recollection, now: Instant) {
+        self.not_before = self.not_before.max(earlier.retry_at.unwrap_or_default());
+        let may_be_applied = match earlier.state {
+            Some(State::Pending | State::Unknown) => self.options.effect.changes_state(),
+            // The client answers for it from memory, but a reload must not lead to a repeat.
+            Some(State::Succeeded) => self.options.effect == Effect::Write,
+            _ => false,
+        };
+        if !may_be_applied {
+            return;
         }
+        let Carry { accepted, target, .. } = earlier.carry.unwrap_or_default();
+        self.carry.doubtful = true;
+        self.carry.accepted |= accepted;
+        self.carry.target = self.carry.target.or(target);
+        self.key_since.get_or_insert(now);
     }
 }

@@ -63,9 +63,9 @@ pub struct Record {
     pub billed_before: u32,
     pub cause: Cause,
     pub stopped_by: Option<StoppedBy>,
-    /// A newer job is in its slot.
-    pub outdated: bool,
-    pub cancel_wanted: bool,
+    /// A newer job is in its slot. One in doubt goes on until that is settled.
+    pub superseded: bool,
+    pub cancel_requested: bool,
     /// It was sent again by force while in doubt, so it can never be known to have failed.
     pub forced: bool,
 }
@@ -108,9 +108,9 @@ impl Record {
         !self.stage.is_finished() || self.stage.gave_up()
     }
 
-    /// Whether a newer job in its slot still has to wait for it, or to mark it as outdated.
+    /// Whether a newer job in its slot still has to wait for it, or to mark it as superseded.
     pub fn holds_slot(&self) -> bool {
-        !self.stage.is_finished() || self.stage.gave_up() && !self.outdated
+        !self.stage.is_finished() || self.stage.gave_up() && !self.superseded
     }
 
     pub(super) fn is_in_doubt(&self) -> bool {

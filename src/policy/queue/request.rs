@@ -10,7 +10,8 @@ use serde::Serialize;
 const LONGEST_SLOT: usize = 255;
 
 /// The record holds these apart from the call's other options, and each round is given its own.
-const ROUND_OPTIONS: &[&str] = &["signal", "jobId", "resume", "deadlineMs", "maxAttempts", "maxRegenerations"];
+const ROUND_OPTIONS: &[&str] =
+    &["signal", "jobId", "resume", "deadlineMs", "maxAttempts", "maxRegenerations"];
 
 /// How the stored options differ from the call's.
 #[derive(Debug, Serialize)]
@@ -35,13 +36,31 @@ pub fn check_request(rule: &CredentialRule, url: &str, header_names: &[String], 
     if let Some(name) = header_names.iter().find(|name| rule.is_credential_header(name)) {
         return Err(credential("header", name));
     }
-    let mut parameters = [url, init.text_of("lookup")]
+    [url, init.text_of("lookup"), init.text_of("referrer")]
         .into_iter()
-        .flat_map(|url| form_urlencoded::parse(query_of(url).as_bytes()));
+        .try_for_each(|url| check_url(rule, url))
+}
+
+/// `url` may be relative, or a template.
+fn check_url(rule: &CredentialRule, url: &str) -> Checked {
+    let (sent, fragment) = url.split_once('#').unwrap_or((url, ""));
+    let (address, query) = sent.split_once('?').unwrap_or((sent, ""));
+    if has_user_info(address) {
+        return Err(credential("the URL's", "user:password@"));
+    }
+    // A fragment is never sent, but it would be stored, and OAuth puts tokens there.
+    let in_fragment = fragment.split('?').filter(|part| part.contains('='));
+    let mut parameters = in_fragment.chain([query]).flat_map(|part| form_urlencoded::parse(part.as_bytes()));
     // A look-up may name its job in a parameter such as `token`.
     parameters
         .find(|(name, value)| value != "{jobId}" && rule.of_parameter(name, value) == Role::Credential)
         .map_or(Ok(()), |(name, _)| Err(credential("query parameter", &name)))
+}
+
+fn has_user_info(address: &str) -> bool {
+    address.split_once("//").is_some_and(|(scheme, rest)| {
+        !scheme.contains('/') && rest.split('/').next().is_some_and(|authority| authority.contains('@'))
+    })
 }
 
 fn check_option(field: Field) -> Checked {
@@ -58,11 +77,6 @@ fn check_option(field: Field) -> Checked {
                 .mistake("cannot be stored; the queue takes plain data, and the rest from its client", ""))
         }
     }
-}
-
-fn query_of(url: &str) -> &str {
-    let without_fragment = url.split_once('#').map_or(url, |(before, _)| before);
-    without_fragment.split_once('?').map_or("", |(_, query)| query)
 }
 
 fn credential(kind: &str, name: &str) -> Mistake {

@@ -1,6 +1,7 @@
 //! A round under way: what the client has said of it so far, and whether it may go on.
 
-use super::outcome::{Ending, Report, RequestKind, RoundPlan};
+use super::round_plan::RoundPlan;
+use super::round_steps::{Ending, Report, RequestKind};
 use crate::policy::carry::{Carry, Checkpoint};
 use crate::policy::clock::{Instant, millis};
 use crate::policy::status::Cause;
@@ -46,8 +47,10 @@ pub enum Progress {
         #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
         rest: Duration,
     },
-    /// Its next request is waiting for its headers, or at the gate.
-    Preparing,
+    /// `headers` has been called for its next request.
+    AskingHeaders,
+    /// That request is waiting for `owner` or the store.
+    AtGate,
     /// `headers` or `owner` threw, or the store did at the gate.
     Fault,
     /// The queue is to let a request in flight finish, and start no other.
@@ -59,9 +62,19 @@ pub enum Progress {
     Refused,
 }
 
+crate::words!(
+    /// What the driver is to do about some progress.
+    Reaction {
+        Nothing,
+        Abort,
+        /// Tell `onError` that `headers` gave nothing within the deadline.
+        ReportLateHeaders,
+    }
+);
+
 enum Activity {
-    /// Nothing is in flight.
     Waiting,
+    AskingHeaders,
     InFlight,
     Ended(Ending),
 }
@@ -92,17 +105,25 @@ impl Round {
         Round { id, plan, report, at_rest, activity: Activity::Waiting, halt: None }
     }
 
-    pub fn handle(&mut self, progress: Progress, now: Instant) {
+    pub fn handle(&mut self, progress: Progress, now: Instant) -> Reaction {
+        let headers_are_late = matches!(
+            (&self.activity, &progress),
+            (
+                Activity::AskingHeaders,
+                Progress::Ended(RoundStatus { stopped_by: Some(StoppedBy::Deadline), .. })
+            )
+        );
         match progress {
             _ if self.ending().is_some() => {}
-            Progress::Status(status) => self.hear(status),
+            Progress::Status(status) => self.note_status(status),
             Progress::ServerWait { wait } => self.report.not_before = (now + wait).rounded_up(),
             Progress::Resting { checkpoint, .. } => {
                 (self.report.carry, self.report.absent) = (Some(checkpoint.carry), checkpoint.absent);
                 (self.at_rest, self.activity) = (self.report.clone(), Activity::Waiting);
             }
-            Progress::Preparing => self.activity = Activity::Waiting,
-            Progress::Fault => (self.halt, self.report.last_request) = (self.halt.max(Some(Halt::Fault)), None),
+            Progress::AskingHeaders => self.activity = Activity::AskingHeaders,
+            Progress::AtGate => self.activity = Activity::Waiting,
+            Progress::Fault => self.halt = self.halt.max(Some(Halt::Fault)),
             Progress::Stop => self.halt = Some(Halt::Stopping),
             Progress::Carry(carry) => self.report.carry = Some(carry),
             Progress::Ended(status) => self.end(status),
@@ -112,11 +133,18 @@ impl Round {
                 self.activity = Activity::Ended(Ending { state: State::Failed, stopped_by });
             }
         }
+        if headers_are_late {
+            Reaction::ReportLateHeaders
+        } else if self.wants_abort() {
+            Reaction::Abort
+        } else {
+            Reaction::Nothing
+        }
     }
 
     /// An abort with nothing in flight leaves no doubt.
-    pub fn wants_abort(&self) -> bool {
-        self.halt.is_some() && matches!(self.activity, Activity::Waiting)
+    fn wants_abort(&self) -> bool {
+        self.halt.is_some() && matches!(self.activity, Activity::Waiting | Activity::AskingHeaders)
     }
 
     /// Whether a request may pass. `is_clear` says that the queue can send, for the job's own owner.
@@ -158,7 +186,7 @@ impl Round {
         if let Activity::Ended(ending) = self.activity { Some(ending) } else { None }
     }
 
-    fn hear(&mut self, status: RoundStatus) {
+    fn note_status(&mut self, status: RoundStatus) {
         let RoundStatus { reason, http_status, provider_code, request_id, .. } = status;
         (self.report.phase, self.report.retry_at) = (status.phase, status.retry_at.unwrap_or_default());
         self.report.cause = Cause { reason, http_status, provider_code, request_id };
@@ -170,7 +198,7 @@ impl Round {
         if self.wants_abort() && ending.state != State::Succeeded {
             ending.stopped_by = Some(StoppedBy::Abort);
         }
-        self.hear(status);
+        self.note_status(status);
         self.activity = Activity::Ended(ending);
     }
 }

@@ -1,5 +1,6 @@
 //! The stored form of a job. Every later release must read what this one writes.
 
+use super::history::KeptAttempts;
 use super::record::{Record, RoundOptions, Stage};
 use crate::policy::carry::Carry;
 use crate::policy::clock::{Instant, as_millis, from_millis};
@@ -12,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 const FORMAT_VERSION: u32 = 1;
-const HISTORY_KEPT: u32 = 20;
 
 /// JSON has no infinity, so this stands for any larger number. It is the largest that still counts in ones.
 const LARGEST: f64 = 9_007_199_254_740_991.0;
@@ -120,9 +120,7 @@ pub struct Change {
     pub job: StoredJob,
     pub needs_body: bool,
     pub holds_slot: bool,
-    /// The history keeps the attempts from this one to `lastAttempt`. Any later one never left.
-    pub first_attempt: u32,
-    pub last_attempt: u32,
+    pub history: KeptAttempts,
     /// This change ends the job `failed` or `unknown`.
     pub gives_up: bool,
 }
@@ -135,8 +133,7 @@ impl Change {
             job: record.into(),
             needs_body: record.needs_body(),
             holds_slot: record.holds_slot(),
-            first_attempt: record.carry.attempts.saturating_sub(HISTORY_KEPT - 1),
-            last_attempt: record.carry.attempts,
+            history: KeptAttempts::of(record),
             gives_up: !was.is_finished() && record.stage.gave_up(),
         }
     }
@@ -181,8 +178,8 @@ impl From<StoredJob> for Record {
                 request_id: job.request_id,
             },
             stopped_by: job.stopped_by.as_deref().and_then(StoppedBy::parse),
-            outdated: job.outdated,
-            cancel_wanted: job.cancel_wanted,
+            superseded: job.outdated,
+            cancel_requested: job.cancel_wanted,
             forced: job.forced,
         }
     }
@@ -224,8 +221,8 @@ impl From<&Record> for StoredJob {
             accepted: carry.accepted,
             overruled: carry.overruled,
             pinned: carry.target.is_some(),
-            outdated: record.outdated,
-            cancel_wanted: record.cancel_wanted,
+            outdated: record.superseded,
+            cancel_wanted: record.cancel_requested,
             forced: record.forced,
         }
     }

@@ -1,6 +1,5 @@
 //! The exports behind `consumeBatch`. Most take its options first.
 
-use super::typed::{Thrown, read, write};
 use crate::policy::carry::Carry;
 use crate::policy::clock::Instant;
 use crate::policy::edge::consumer::{
@@ -9,6 +8,7 @@ use crate::policy::edge::consumer::{
 use crate::policy::edge::order::Receipt;
 use crate::policy::edge::settings::ConsumerSettings;
 use crate::web::convert::copy;
+use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;
 use wasm_bindgen::prelude::*;
 

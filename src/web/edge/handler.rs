@@ -1,6 +1,5 @@
 //! The exports behind `idempotent`. Those that need its options take them first.
 
-use super::typed::{Thrown, read, write};
 use crate::policy::edge::answer::Answer;
 use crate::policy::edge::handler::{self, Conclusion, Failure, HandlerResponse, Reading};
 use crate::policy::edge::intake::{self, Intake};
@@ -8,6 +7,7 @@ use crate::policy::edge::order::Receipt;
 use crate::policy::edge::problem::Problem;
 use crate::policy::edge::settings::HandlerSettings;
 use crate::web::convert::{copy, from_js};
+use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;
 use wasm_bindgen::prelude::*;
 

@@ -1,9 +1,9 @@
 //! The exports behind `JobLedger` and a Worker's link to it.
 
-use super::typed::{Thrown, read, write};
 use crate::policy::clock::{Instant, as_millis};
 use crate::policy::edge::ledger::{self, Row, Step};
 use crate::policy::edge::order::{self, Order};
+use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;
 use wasm_bindgen::prelude::*;
 

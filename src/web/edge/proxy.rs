@@ -1,7 +1,7 @@
 //! The export behind `proxy`.
 
-use super::typed::{Thrown, read, write};
 use crate::policy::edge::forward::{Forwarding, Incoming, Upstream, forward};
+use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;
 use wasm_bindgen::prelude::*;
 

@@ -1,22 +1,22 @@
-//! Jobs in order of a time or a rank. A job is moved by filing it again.
+//! Jobs in order of a rank, which can be changed. `BinaryHeap` cannot move or remove an item.
 
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
-pub struct Agenda<Rank> {
+pub struct PriorityQueue<Rank> {
     in_order: BTreeSet<(Rank, usize)>,
     ranks: FxHashMap<usize, Rank>,
 }
 
-impl<Rank> Default for Agenda<Rank> {
+impl<Rank> Default for PriorityQueue<Rank> {
     fn default() -> Self {
-        Agenda { in_order: BTreeSet::new(), ranks: FxHashMap::default() }
+        PriorityQueue { in_order: BTreeSet::new(), ranks: FxHashMap::default() }
     }
 }
 
-impl<Rank: Copy + Ord> Agenda<Rank> {
+impl<Rank: Copy + Ord> PriorityQueue<Rank> {
     /// `None` takes the job off.
-    pub fn file(&mut self, job: usize, rank: Option<Rank>) {
+    pub fn set(&mut self, job: usize, rank: Option<Rank>) {
         if let Some(old) = self.ranks.remove(&job) {
             self.in_order.remove(&(old, job));
         }
@@ -27,14 +27,14 @@ impl<Rank: Copy + Ord> Agenda<Rank> {
     }
 
     /// The lowest rank, and its job.
-    pub fn first(&self) -> Option<(Rank, usize)> {
+    pub fn peek(&self) -> Option<(Rank, usize)> {
         self.in_order.first().copied()
     }
 
     /// Takes off the first job, if its rank is at most `limit`.
-    pub fn take(&mut self, limit: Rank) -> Option<usize> {
-        let (_, job) = self.first().filter(|(rank, _)| *rank <= limit)?;
-        self.file(job, None);
+    pub fn pop_up_to(&mut self, limit: Rank) -> Option<usize> {
+        let (_, job) = self.peek().filter(|(rank, _)| *rank <= limit)?;
+        self.set(job, None);
         Some(job)
     }
 }

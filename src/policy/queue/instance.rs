@@ -1,18 +1,16 @@
 //! One queue, as its driver sees it: records and news go in, and tasks and writes come out.
 
 use super::intake::{Admission, NewJob};
-use super::life::{Context, Refusal};
-use super::outcome::{RequestKind, RoundPlan};
-use super::record::{Order, Record};
-use super::round::{Progress, Round, RoundId};
-use super::schedule::{Errand, JobNumber, Schedule};
+use super::lifecycle::{Context, Refusal};
+use super::protocol::{Applied, Decision, DrainResult, Found, Noted, Step, Wake};
+use super::record::Record;
+use super::round::{Progress, Reaction, Round, RoundId};
+use super::round_steps::RequestKind;
+use super::schedule::{JobNumber, Purpose, Schedule};
 use super::settings::{RELOAD_EVERY, Settings};
 use super::stored::Change;
-use super::view::Connection;
-use crate::policy::carry::Checkpoint;
-use crate::policy::clock::{Instant, millis, optional_millis};
-use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
+use crate::policy::clock::Instant;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::Duration;
 
 /// No event tells of a new owner, and a worker may get none for the network, so a queue that waits for one asks.
@@ -20,102 +18,13 @@ const POLL_EVERY: Duration = Duration::from_secs(1);
 /// How soon a driver that cannot wait for another's lock should look again.
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
-/// A step in the life of a stored job. If another queue has changed the record meanwhile, it is applied again.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Step {
-    /// The job's lock has been taken.
-    Take {
-        errand: Errand,
-        /// The queue has been stopped since the errand began.
-        stopped: bool,
-        /// What is left of the `send` that waits for it.
-        #[serde(rename = "leftMs", default, with = "optional_millis")]
-        #[cfg_attr(target_arch = "wasm32", tsify(type = "number | undefined"))]
-        left: Option<Duration>,
-    },
-    /// A request of the round is about to leave.
-    Gate {
-        round: RoundId,
-        request: RequestKind,
-        checkpoint: Checkpoint,
-        is_owner_present: bool,
-    },
-    /// The round has begun to rest.
-    Rest(RoundId),
-    /// The round has ended.
-    End(RoundId),
-    /// The newest job in its slot has this order.
-    Newest(Order),
-    Cancel,
-    Retry {
-        force: bool,
-    },
-    Dismiss,
-}
-
-/// What the driver is to do, once it has stored any change.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(tag = "kind", rename_all = "camelCase")]
-pub enum Decision {
-    Nothing,
-    Begin {
-        round: RoundId,
-        plan: RoundPlan,
-    },
-    /// The gate is open.
-    Open,
-    /// The server wants a new login, so every waiting job's status has changed.
-    Pause,
-    Delete,
-    Refuse {
-        code: Refusal,
-        message: &'static str,
-    },
-}
-
-#[derive(Debug, Serialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-pub struct Applied {
-    pub decision: Decision,
-    pub change: Option<Change>,
-}
-
-/// What `drain` answers.
-#[derive(Debug, PartialEq, Serialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(rename_all = "camelCase")]
-pub struct Outlook {
-    #[cfg_attr(target_arch = "wasm32", tsify(type = "number | undefined"))]
-    pub wake_at: Option<Instant>,
-    pub pending: u32,
-    pub paused: bool,
-}
-
-/// The timer of a started queue.
-#[derive(Debug, PartialEq, Serialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(rename_all = "camelCase")]
-pub struct Wake {
-    #[serde(rename = "afterMs", with = "millis")]
-    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
-    pub after: Duration,
-    pub keeps_process_alive: bool,
-}
-
 pub struct Queue {
     pub schedule: Schedule,
     /// A job has one round at most, as a round holds its lock.
     rounds: FxHashMap<JobNumber, Round>,
     last_round: RoundId,
-}
-
-impl From<Refusal> for Decision {
-    fn from(code: Refusal) -> Decision {
-        Decision::Refuse { code, message: code.message() }
-    }
+    /// Stored jobs of other owners, any of whom may come back.
+    foreign: FxHashSet<JobNumber>,
 }
 
 impl Queue {
@@ -124,6 +33,7 @@ impl Queue {
             schedule: Schedule::new(settings),
             rounds: FxHashMap::default(),
             last_round: RoundId::default(),
+            foreign: FxHashSet::default(),
         }
     }
 
@@ -138,12 +48,23 @@ impl Queue {
         Admission::Store { change: Change::new(record.stage, &record) }
     }
 
-    /// How the job stands, or `None` if it is gone, unreadable or another owner's. Returns whether to abort its round.
-    pub fn note(&mut self, job: JobNumber, record: Option<Record>, slot: Option<&str>, now: Instant) -> bool {
+    pub fn note(&mut self, job: JobNumber, found: Found, now: Instant) -> Noted {
+        if matches!(found, Found::Foreign) {
+            self.foreign.insert(job);
+        } else {
+            self.foreign.remove(&job);
+        }
+        let (record, slot) = match found {
+            Found::Own { job, slot } => (Some(Record::from(*job)), slot),
+            Found::Nothing | Found::Foreign => (None, None),
+        };
         let running = record.as_ref().zip(self.rounds.get(&job));
-        let aborts = running.is_some_and(|(record, round)| record.calls_off(round.plan.order));
-        self.schedule.note(job, record, slot, now);
-        aborts
+        let noted = Noted {
+            status: record.as_ref().map(|record| record.status(self.schedule.connection(), now)),
+            aborts_round: running.is_some_and(|(record, round)| record.aborts(round.plan.order)),
+        };
+        self.schedule.note(job, record, slot.as_deref(), now);
+        noted
     }
 
     /// `before` is the job's record, fresh from the store.
@@ -153,16 +74,14 @@ impl Queue {
         Applied { decision, change: (record != *before).then(|| Change::new(before.stage, &record)) }
     }
 
-    /// Returns whether to abort the round.
-    pub fn handle(&mut self, job: JobNumber, id: RoundId, progress: Progress, now: Instant) -> bool {
-        let Some(round) = round_of(&mut self.rounds, job, id) else { return false };
+    pub fn handle(&mut self, job: JobNumber, id: RoundId, progress: Progress, now: Instant) -> Reaction {
+        let Some(round) = round_of(&mut self.rounds, job, id) else { return Reaction::Nothing };
         match progress {
             Progress::Resting { rest, .. } => self.schedule.rest(job, Some(now + rest)),
-            Progress::Preparing | Progress::Ended(_) => self.schedule.rest(job, None),
+            Progress::AskingHeaders | Progress::AtGate | Progress::Ended(_) => self.schedule.rest(job, None),
             _ => {}
         }
-        round.handle(progress, now);
-        round.wants_abort()
+        round.handle(progress, now)
     }
 
     /// Whether a request that has passed the gate may leave. A new login may have come while that was being stored.
@@ -182,10 +101,10 @@ impl Queue {
         self.rounds.remove(&job);
     }
 
-    pub fn outlook(&self, now: Instant) -> Outlook {
+    pub fn drain_result(&self, now: Instant) -> DrainResult {
         let look_again = if self.schedule.waits_for_locks() { now + LOOK_AGAIN } else { Instant::NEVER };
         let wake_at = self.schedule.wake_at().min(look_again);
-        Outlook {
+        DrainResult {
             wake_at: (wake_at < Instant::NEVER).then_some(wake_at.max(now)),
             pending: self.schedule.pending(),
             paused: self.schedule.is_paused(),
@@ -193,8 +112,8 @@ impl Queue {
     }
 
     /// `is_failing` says that the last look at the owner or the store failed.
-    pub fn wake(&self, is_failing: bool, has_foreign_jobs: bool, now: Instant) -> Wake {
-        let polls = is_failing || has_foreign_jobs || self.schedule.connection() != Connection::Open;
+    pub fn wake(&self, is_failing: bool, now: Instant) -> Wake {
+        let polls = is_failing || !self.foreign.is_empty() || !self.schedule.can_send();
         Wake {
             after: self.schedule.wake_at().since(now).min(if polls { POLL_EVERY } else { RELOAD_EVERY }),
             keeps_process_alive: self.schedule.pending() > 0 && !self.schedule.is_paused(),
@@ -209,14 +128,14 @@ impl Queue {
         now: Instant,
         seed: u64,
     ) -> Option<Decision> {
-        let Queue { schedule, rounds, last_round } = self;
+        let Queue { schedule, rounds, last_round, .. } = self;
         let can_send = schedule.can_send();
         let context = Context { settings: &schedule.settings, now, held: !can_send, seed };
         match step {
             Step::Take { .. } if record.is_due_for_pruning(context) => Some(Decision::Delete),
-            Step::Take { errand, stopped, left } => {
-                let held = !can_send || stopped || errand == Errand::Chore || schedule.is_behind(job);
-                record.take(errand == Errand::HurriedRound, Context { held, ..context }).then(|| {
+            Step::Take { purpose, stopped, left } => {
+                let held = !can_send || stopped || purpose == Purpose::Maintenance || schedule.is_behind(job);
+                record.take(purpose == Purpose::ImmediateRound, Context { held, ..context }).then(|| {
                     let plan = record.plan_round(context);
                     let plan = left.map_or(plan, |left| plan.within(left));
                     last_round.0 = last_round.0.wrapping_add(1);
@@ -240,14 +159,14 @@ impl Queue {
             Step::End(round) => {
                 let round = round_of(rounds, job, round)?;
                 let (report, ending) = round.at_end()?;
-                let wants_login = report.wants_login(ending);
+                let needs_sign_in = report.needs_sign_in(ending);
                 record.end(
                     &round.plan,
                     report,
                     ending,
                     Context { held: !can_send || round.was_held(), ..context },
                 );
-                wants_login.then(|| {
+                needs_sign_in.then(|| {
                     schedule.pause(job);
                     Decision::Pause
                 })

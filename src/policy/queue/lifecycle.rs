@@ -27,7 +27,7 @@ pub struct Context<'a> {
 }
 
 crate::words!(
-    /// Why a person's wish for a job is not granted. It is the code of their error.
+    /// Why `retry` or `dismiss` rejects. It is the error's `code`.
     Refusal {
         Unfinished,
         Superseded,
@@ -50,23 +50,23 @@ impl Refusal {
 impl Record {
     /// The newest job in its slot has this order.
     pub fn compare_with_newest(&mut self, newest: Order, now: Instant) {
-        self.outdated |= newest > self.order;
+        self.superseded |= newest > self.order;
         self.review(now);
     }
 
     pub fn cancel(&mut self, now: Instant) {
-        self.cancel_wanted |= !self.stage.is_finished();
+        self.cancel_requested |= !self.stage.is_finished();
         self.review(now);
     }
 
     /// When a round may next begin.
-    pub fn ready_at(&self, hurried: bool, now: Instant) -> Instant {
+    pub fn ready_at(&self, skips_backoff: bool, now: Instant) -> Instant {
         let clock_went_back = now + CLOCK_SLACK < self.decided_at;
-        if hurried || clock_went_back { self.not_before } else { self.due_at.max(self.not_before) }
+        if skips_backoff || clock_went_back { self.not_before } else { self.due_at.max(self.not_before) }
     }
 
     /// When `take` has something to do that needs no network.
-    pub fn chore_at(&self, settings: &Settings) -> Instant {
+    pub fn maintenance_at(&self, settings: &Settings) -> Instant {
         match self.stage {
             Stage::Running | Stage::Sending => Instant::LONG_AGO,
             Stage::Queued if self.awaits_lookup() => Instant::NEVER,
@@ -77,25 +77,25 @@ impl Record {
     }
 
     pub fn is_due_for_pruning(&self, context: Context) -> bool {
-        self.stage.is_finished() && context.now >= self.chore_at(context.settings)
+        self.stage.is_finished() && context.now >= self.maintenance_at(context.settings)
     }
 
     /// The job's lock has been taken, so any round that the record speaks of has died. Returns whether another may
-    /// begin. `hurried` skips the backoff.
-    pub fn take(&mut self, hurried: bool, Context { now, held, .. }: Context) -> bool {
+    /// begin.
+    pub fn take(&mut self, skips_backoff: bool, Context { now, held, .. }: Context) -> bool {
         if self.stage.is_finished() {
             return false;
         }
         if self.stage == Stage::Sending {
-            self.lose_send();
+            self.assume_send_lost();
         }
         (self.stage, self.phase) = (Stage::Queued, None);
         self.review(now);
-        self.stage == Stage::Queued && !held && now >= self.ready_at(hurried, now)
+        self.stage == Stage::Queued && !held && now >= self.ready_at(skips_backoff, now)
     }
 
     /// The sender died, so the send may or may not have been acted on.
-    pub(super) fn lose_send(&mut self) {
+    pub(super) fn assume_send_lost(&mut self) {
         let effect = self.options.effect;
         self.carry.doubtful = effect.changes_state();
         self.carry.target = self.carry.target.filter(|_| effect.changes_state());
@@ -109,10 +109,10 @@ impl Record {
         if self.stage != Stage::Queued {
             return;
         }
-        if self.cancel_wanted {
+        if self.cancel_requested {
             self.cause.reason = self.cause.reason.filter(|_| self.carry.doubtful);
             self.give_up(Stage::Cancelled, Some(StoppedBy::Abort), now);
-        } else if self.outdated && !self.is_in_doubt() {
+        } else if self.superseded && !self.is_in_doubt() {
             self.cause = Cause::of(Reason::Superseded);
             self.give_up(Stage::Cancelled, None, now);
         } else if self.carry.accepted && !self.options.effect.changes_state() {
@@ -165,10 +165,10 @@ impl Record {
         if !self.stage.gave_up() {
             return Ok(());
         }
-        if self.outdated {
+        if self.superseded {
             return Err(Refusal::Superseded);
         }
-        let may_duplicate = self.options.effect == Effect::Write || self.key_is_dead(context);
+        let may_duplicate = self.options.effect == Effect::Write || self.key_has_expired(context);
         if self.stage == Stage::Unknown && may_duplicate {
             if !force {
                 return Err(Refusal::UnsafeToRepeat);
@@ -177,14 +177,14 @@ impl Record {
             (self.forced, self.key_since) = (true, None);
         }
         (self.order, self.expires_at) = (order, now + context.settings.max_age);
-        (self.rounds, self.due_at, self.cancel_wanted) = (0, Instant::ZERO, false);
+        (self.rounds, self.due_at, self.cancel_requested) = (0, Instant::ZERO, false);
         self.billed_before = self.carry.possibly_billed;
         self.cause = Cause::default();
         self.finish(Stage::Queued, None, now);
         Ok(())
     }
 
-    pub(super) fn key_is_dead(&self, context: Context) -> bool {
+    pub(super) fn key_has_expired(&self, context: Context) -> bool {
         self.key_since.is_some_and(|since| context.now >= since + context.settings.key_life)
     }
 }

@@ -1,0 +1,85 @@
+//! What a round runs on.
+
+use super::lifecycle::Context;
+use super::record::{Order, Record};
+use crate::policy::carry::Carry;
+use crate::policy::clock::{Instant, millis};
+use crate::policy::vocabulary::Effect;
+use serde::Serialize;
+use std::time::Duration;
+
+/// The least time that the wall clock shows.
+pub(super) const TICK: Duration = Duration::from_millis(1);
+/// The most of a `send`'s time that is kept back for storing its outcome.
+const TIME_TO_STORE: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct RoundPlan {
+    pub order: Order,
+    #[serde(skip)]
+    pub began_at: Instant,
+    pub carry: Carry,
+    pub overrides: Overrides,
+}
+
+/// Call options that go over the stored ones and the client's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct Overrides {
+    #[serde(rename = "deadlineMs", with = "millis")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub deadline: Duration,
+    /// Both count from the job's first round.
+    pub max_attempts: u32,
+    pub max_regenerations: u32,
+    /// `write`, for an `idempotent` job that can no longer be repeated freely.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
+    /// Always off: the carry says whether the job is in doubt.
+    pub resume: bool,
+}
+
+impl RoundPlan {
+    /// Fits the round into what is `left` of a `send`, less some time to store its outcome. With little left the
+    /// round keeps its own deadline and outlasts the call, since cutting a write short would put it in doubt.
+    pub fn within(mut self, left: Duration) -> RoundPlan {
+        let deadline = &mut self.overrides.deadline;
+        if left >= *deadline / 2 {
+            let usable = left.saturating_sub((left / 10).min(TIME_TO_STORE));
+            *deadline = usable.min(*deadline).max(TICK);
+        }
+        self
+    }
+
+    pub(super) fn is_as_write(&self) -> bool {
+        self.overrides.effect == Some(Effect::Write)
+    }
+}
+
+impl Record {
+    /// Whether a resting round can end early at no loss. `settleMs` would start again.
+    pub fn can_yield(&self) -> bool {
+        !self.awaits_lookup() || self.options.settle.is_none() || self.carry.accepted
+    }
+
+    pub fn plan_round(&self, context: Context) -> RoundPlan {
+        let is_late = self.key_has_expired(context) || context.now >= self.expires_at;
+        let is_as_write = self.options.effect == Effect::Idempotent && self.carry.doubtful && is_late;
+        // `settleMs` counts from the start of the round, which must outlast it.
+        let settle = self.options.settle.filter(|_| !self.can_yield()).unwrap_or_default();
+        RoundPlan {
+            order: self.order,
+            began_at: context.now,
+            carry: self.carry,
+            overrides: Overrides {
+                deadline: self.options.deadline.saturating_add(settle).max(TICK),
+                max_attempts: self.carry.attempts.saturating_add(self.options.attempts_per_round),
+                max_regenerations: self.most_billed(),
+                effect: is_as_write.then_some(Effect::Write),
+                resume: false,
+            },
+        }
+    }
+}
