@@ -1,14 +1,11 @@
-import type { Unreadable } from "../generated/queue.js";
+import type { Refusal, Unreadable } from "../generated/queue.js";
 
 export type QueueErrorCode =
   | "storage"
   | "queue_full"
   | "too_large"
-  | "corrupt_record"
-  | "newer_record"
-  | "unsafe_to_repeat"
-  | "superseded"
-  | "unfinished"
+  | Unreadable
+  | Refusal
   | "callback"
   | (string & {});
 

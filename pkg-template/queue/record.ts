@@ -31,6 +31,10 @@ export function keyOf(owner: string | null, name: string): string {
   return JSON.stringify([owner, name]);
 }
 
+export function slotKeyOf({ owner, slot }: Pick<StoredRecord, "owner" | "slot">): string | undefined {
+  return slot === undefined ? undefined : keyOf(owner, slot);
+}
+
 export function parseRecord(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -47,6 +51,7 @@ export function printRecord(record: StoredRecord): string {
 /** A later record of an attempt replaces the earlier. */
 export function advance(record: StoredRecord, change: Change, attempts: readonly AttemptRecord[]): StoredRecord {
   const byNumber = new Map([...record.history, ...attempts].map((attempt) => [attempt.attempt, attempt]));
-  const history = [...byNumber.values()].filter(({ attempt }) => attempt >= change.firstAttempt && attempt <= change.lastAttempt);
+  const { first, last } = change.history;
+  const history = [...byNumber.values()].filter(({ attempt }) => attempt >= first && attempt <= last);
   return { ...record, job: change.job, history: history.toSorted((a, b) => a.attempt - b.attempt) };
 }

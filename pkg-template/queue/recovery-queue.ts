@@ -1,33 +1,16 @@
 import { callerMistake } from "../core/mistake.js";
-import { linkOf } from "../driver/client-link.js";
 import type { Step } from "../generated/queue.js";
 import type { Outcome } from "../types/status.js";
 import { Alarm } from "./alarm.js";
-import type { Context } from "./context.js";
+import { type Context, createContext } from "./context.js";
 import { Intake } from "./intake.js";
-import { loginOf } from "./login.js";
-import { Mirror } from "./mirror.js";
-import { createPolicy } from "./policy.js";
 import { keyOf } from "./record.js";
 import { draft } from "./request.js";
+import { setUp } from "./setup.js";
 import { asOutcome } from "./statuses.js";
 import type { DrainResult, JobList, QueuedStatus, QueueInit, QueueOptions } from "./types.js";
 import { Watch } from "./watch.js";
 import { Worker } from "./worker.js";
-
-function createContext(given: QueueOptions): Context {
-  if (typeof given !== "object" || !given) throw callerMistake("options must be an object");
-  const options = { ...given };
-  const { client, store, ...settings } = options;
-  const link = linkOf(client, 'option "client"');
-  if (!(["get", "list", "body", "swap"] as const).every((name) => typeof store?.[name] === "function")) {
-    throw callerMistake('option "store" must be a queue store, such as indexedDbStore("outbox") or memoryStore()');
-  }
-  const login = loginOf(options, link.options);
-  const policy = createPolicy({ ...settings, owner: login.owner }, link.options.credentialNames);
-  const setup = { options, link, login, policy, limits: policy.limits() };
-  return { ...setup, mirror: new Mirror(setup) };
-}
 
 /** Stores requests and sends them later, across reloads, crashes and tabs, with no blind repeat. */
 export class RecoveryQueue implements JobList {
@@ -39,10 +22,10 @@ export class RecoveryQueue implements JobList {
 
   /** Touches no store, timer or network. Nothing is sent in the background before `start` or `drain`. */
   constructor(options: QueueOptions) {
-    this.#context = createContext(options);
+    this.#context = createContext(setUp(options));
     this.#intake = new Intake(this.#context);
     this.#worker = new Worker(this.#context);
-    this.#watch = new Watch(this.#context.mirror);
+    this.#watch = new Watch(this.#context);
   }
 
   /**
@@ -55,14 +38,14 @@ export class RecoveryQueue implements JobList {
   /** Stores the job and tries it at once, started or not. The outcome is `pending` if the job stays queued. */
   readonly send = async (input: string | URL | Request, init?: QueueInit): Promise<Outcome> => {
     const job = draft(this.#context, input, init);
-    const { mirror, policy } = this.#context;
+    const { cache, policy } = this.#context;
     const deadline = performance.now() + job.preview.plan.deadlineMs;
     const unwatch = this.#watch.keep();
     return new Promise<Outcome>((resolve, reject) => {
-      const late = new Alarm(() => resolve(asOutcome(mirror.statuses.unstored(policy.notYetStored(), job.preview, job.slot))));
+      const late = new Alarm(() => resolve(asOutcome(cache.statuses.unstored(policy.notYetStored(), job.preview, job.slot))));
       late.set(deadline);
       this.#intake
-        .add(job, (entry) => resolve(this.#worker.senders.wait(entry, deadline)))
+        .add(job, (entry) => resolve(this.#worker.waiters.wait(entry, deadline)))
         .then((status) => resolve(asOutcome(status)), reject)
         .finally(() => late.clear());
     }).finally(unwatch);
@@ -90,32 +73,32 @@ export class RecoveryQueue implements JobList {
 
   /** Call it when the login has changed: it ends the pause after a 401, and asks for the owner again. */
   readonly resume = (): void => {
-    const { mirror } = this.#context;
+    const { session, report } = this.#context;
     this.#unpause();
-    mirror.sense().catch(mirror.report);
+    session.update().catch(report);
   };
 
   /** A 401 has paused this queue. */
   get paused(): boolean {
-    return this.#context.policy.outlook().paused;
+    return this.#context.policy.drainResult().paused;
   }
 
   readonly get = async (jobId: string): Promise<QueuedStatus | undefined> =>
-    (await this.#context.mirror.read(await this.#keyOf(jobId))).status;
+    (await this.#context.cache.read(await this.#keyOf(jobId))).status;
 
   /** The present owner's jobs, oldest first. */
   readonly list = async (): Promise<QueuedStatus[]> => {
-    const { mirror } = this.#context;
-    await mirror.reload();
-    await mirror.sense();
-    const listed = [...mirror.entries.values()].filter(({ status }) => status);
+    const { cache, session } = this.#context;
+    await cache.reload();
+    await session.update();
+    const listed = cache.entries.all().filter(({ status }) => status);
     return listed.toSorted((a, b) => a.record!.job.order - b.record!.job.order).map(({ status }) => status!);
   };
 
   /** Calls `listener` for each change to a listed job, whichever tab made it. Returns the function that stops. */
   readonly subscribe = (listener: (status: QueuedStatus) => void): (() => void) => {
     if (typeof listener !== "function") throw callerMistake("the listener must be a function");
-    const { subscribers } = this.#context.mirror.statuses;
+    const { subscribers } = this.#context.cache.statuses;
     const [subscriber, unwatch] = [{ listener }, this.#watch.keep()];
     subscribers.add(subscriber);
     return () => {
@@ -126,11 +109,11 @@ export class RecoveryQueue implements JobList {
 
   /** Ends a pending job: `cancelled`, or `unknown` for a write that may have been applied. */
   readonly cancel = async (jobId: string): Promise<QueuedStatus | undefined> => {
-    const { mirror } = this.#context;
+    const { cache } = this.#context;
     const key = await this.#keyOf(jobId);
-    await mirror.apply(key, "cancel");
+    await cache.apply(key, "cancel");
     await this.#worker.settle(key);
-    return (await mirror.read(key)).status;
+    return (await cache.read(key)).status;
   };
 
   /**
@@ -142,10 +125,11 @@ export class RecoveryQueue implements JobList {
     const [unknown] = Object.keys(others);
     if (unknown) throw callerMistake(`option "${unknown}" is unknown; retry takes only force`);
     if (typeof force !== "boolean") throw callerMistake('option "force" must be true or false');
-    const { mirror } = this.#context;
+    const { cache } = this.#context;
     const key = await this.#keyOf(jobId);
-    await mirror.load();
-    await mirror.tidySlot((await mirror.read(key)).record ?? { owner: null, slot: undefined });
+    await cache.load();
+    const { record } = await cache.read(key);
+    if (record) await cache.reconcileSlot(record);
     const status = await this.#apply(key, { retry: { force } });
     this.#unpause();
     return status;
@@ -153,25 +137,25 @@ export class RecoveryQueue implements JobList {
 
   /** Deletes a finished job, or a record that cannot be read. Its id is then free. */
   readonly dismiss = async (jobId: string): Promise<void> => {
-    const { mirror } = this.#context;
+    const { cache } = this.#context;
     const key = await this.#keyOf(jobId);
-    await mirror.edit(key, async (seen) => !seen.fault || (await mirror.write(seen)) || undefined);
+    await cache.edit(key, async (seen) => !seen.fault || (await cache.write(seen)) || undefined);
     await this.#apply(key, "dismiss");
   };
 
   async #apply(key: string, step: Step): Promise<QueuedStatus | undefined> {
-    await this.#context.mirror.apply(key, step);
-    return this.#context.mirror.entries.get(key)?.status;
+    await this.#context.cache.apply(key, step);
+    return this.#context.cache.entries.get(key)?.status;
   }
 
   async #keyOf(jobId: string): Promise<string> {
     if (typeof jobId !== "string") throw callerMistake("jobId must be a string");
-    return keyOf(await this.#context.mirror.sense(), jobId);
+    return keyOf(await this.#context.session.update(), jobId);
   }
 
   #unpause(): void {
     const wasPaused = this.paused;
     this.#context.policy.resume();
-    if (wasPaused) this.#context.mirror.showAll();
+    if (wasPaused) this.#context.cache.noteAll();
   }
 }

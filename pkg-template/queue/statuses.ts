@@ -1,11 +1,11 @@
 import { notify } from "../driver/callbacks.js";
-import type { ClientLink, Preview } from "../driver/client-link.js";
+import type { Preview } from "../driver/client-link.js";
 import type { JobStatus } from "../generated/queue.js";
 import { messageFor, type Wording } from "../index.js";
 import type { AttemptRecord, Outcome } from "../types/status.js";
-import type { Entry } from "./entry.js";
-import type { Policy } from "./policy.js";
+import type { Entry } from "./entries.js";
 import type { StoredRecord } from "./record.js";
+import type { Setup } from "./setup.js";
 import type { QueuedStatus } from "./types.js";
 
 /** A countdown in the message is no change to the job. */
@@ -18,15 +18,13 @@ export function asOutcome(status: QueuedStatus, response?: Response): Outcome {
 /** Puts records into words, and tells subscribers and the client when they change. */
 export class Statuses {
   readonly subscribers: Set<{ readonly listener: (status: QueuedStatus) => void }> = new Set();
-  readonly #policy: Policy;
-  readonly #link: ClientLink;
+  readonly #setup: Setup;
 
-  constructor(policy: Policy, link: ClientLink) {
-    this.#policy = policy;
-    this.#link = link;
+  constructor(setup: Setup) {
+    this.#setup = setup;
   }
 
-  of(record: StoredRecord, bare: JobStatus = this.#policy.status(record.job)): QueuedStatus {
+  of(record: StoredRecord, bare: JobStatus = this.#setup.policy.status(record.job)): QueuedStatus {
     // The record of a send in flight is there only in case of a crash.
     const history = bare.phase === "sending" ? record.history.slice(0, -1) : record.history;
     return this.#worded(
@@ -47,9 +45,14 @@ export class Statuses {
     const [shown, status] = [entry.status, bare && this.of(entry.record!, bare)];
     if (factsOf(shown) === factsOf(status)) return;
     entry.status = status;
-    if (status) this.#link.show(status);
+    if (status) this.#setup.link.show(status);
     const change = status ?? Object.freeze({ ...shown!, removed: true });
     for (const { listener } of Array.from(this.subscribers)) notify(listener, change);
+  }
+
+  tellGiveUp(status: QueuedStatus): void {
+    const { options, link } = this.#setup;
+    notify(options.onGiveUp ?? link.options.onGiveUp, asOutcome(status));
   }
 
   #worded(
@@ -58,7 +61,7 @@ export class Statuses {
     slot: string | undefined,
     wording: Wording,
   ): QueuedStatus {
-    const { locale, action, messages } = { ...this.#link.options, ...wording };
+    const { locale, action, messages } = { ...this.#setup.link.options, ...wording };
     const message = messageFor(bare, { locale, action, messages });
     return Object.freeze({ ...bare, message, jobId, ...(slot !== undefined && { slot }) }) as QueuedStatus;
   }

@@ -1,3 +1,4 @@
+import type { DrainResult as PolicyDrainResult } from "../generated/queue.js";
 import type { ResilientFetch } from "../index.js";
 import type { Backoff, CallOptions, Effect } from "../types/options.js";
 import type { AttemptRecord, Outcome, Status, StoppedBy } from "../types/status.js";
@@ -80,11 +81,4 @@ export interface JobList {
   subscribe(this: void, listener: (status: QueuedStatus) => void): () => void;
 }
 
-export interface DrainResult {
-  /** When to call `drain` again, in epoch milliseconds; `undefined` if time alone will bring no more work. */
-  readonly wakeAt: number | undefined;
-  /** The present owner's unfinished jobs. */
-  readonly pending: number;
-  /** A 401 has paused the queue. */
-  readonly paused: boolean;
-}
+export type DrainResult = Readonly<PolicyDrainResult>;

@@ -1,13 +1,13 @@
-import type { Mirror } from "./mirror.js";
+import type { Context } from "./context.js";
 
-/** Keeps the mirror up to date with other tabs and the network, for as long as anything needs that. */
+/** Keeps the cache up to date with other tabs and the network, for as long as anything needs that. */
 export class Watch {
-  readonly #mirror: Mirror;
+  readonly #context: Context;
   #needs = 0;
   #stop: (() => void) | undefined;
 
-  constructor(mirror: Mirror) {
-    this.#mirror = mirror;
+  constructor(context: Context) {
+    this.#context = context;
   }
 
   /** Returns the function that ends this need. */
@@ -25,17 +25,16 @@ export class Watch {
   }
 
   #listen(): () => void {
-    const mirror = this.#mirror;
-    const onNetwork = (): void => void mirror.sense().catch(mirror.report);
+    const { cache, session, report } = this.#context;
+    const onNetwork = (): void => void session.update().catch(report);
     // Only browsers have these events.
     const types = typeof globalThis.navigator?.onLine === "boolean" ? ["online", "offline"] : [];
     for (const type of types) globalThis.addEventListener?.(type, onNetwork);
-    const stopListening = mirror.peers.listen((key, sender) => {
-      if (sender === mirror.name) return;
-      mirror
-        .sense()
-        .then(() => mirror.read(key))
-        .catch(mirror.report);
+    const stopListening = cache.peers.listen((key, sender) => {
+      if (sender === cache.name) return;
+      session.update()
+        .then(() => cache.read(key))
+        .catch(report);
     });
     return () => {
       for (const type of types) globalThis.removeEventListener?.(type, onNetwork);

@@ -1,26 +1,26 @@
 import { Alarm } from "./alarm.js";
 import type { Context } from "./context.js";
 import { stored } from "./error.js";
-import { Senders } from "./senders.js";
-import { take, type Visit } from "./take.js";
+import { Waiters } from "./waiters.js";
+import { take, type Claim } from "./claim.js";
 import type { DrainResult } from "./types.js";
 
 /** Carries out the schedule's tasks, and keeps the timer for the next. */
 export class Worker {
-  readonly senders: Senders;
+  readonly waiters: Waiters;
   readonly #context: Context;
-  readonly #visits = new Map<Visit, Promise<void>>();
+  readonly #claims = new Map<Claim, Promise<void>>();
   readonly #drains = new Set<{ readonly horizon: number; done(): void }>();
   readonly #alarm = new Alarm(() => void this.#wake());
   #started = false;
-  #nudged = false;
+  #willDispatch = false;
   #reloadAt = 0;
   #failing = false;
 
   constructor(context: Context) {
     this.#context = context;
-    this.senders = new Senders(context);
-    context.mirror.onChange = () => this.#nudge();
+    this.waiters = new Waiters(context);
+    context.cache.onChange = () => this.#dispatchSoon();
   }
 
   start(): void {
@@ -34,78 +34,78 @@ export class Worker {
     this.#alarm.clear();
     const drains = [...this.#drains];
     this.#drains.clear();
-    for (const visit of this.#visits.keys()) {
-      visit.stopped = true;
-      visit.entry.round?.stop();
+    for (const claim of this.#claims.keys()) {
+      claim.stopped = true;
+      claim.entry.round?.stop();
     }
-    await Promise.all(this.#visits.values());
+    await Promise.all(this.#claims.values());
     for (const drain of drains) drain.done();
   }
 
   async drain(): Promise<DrainResult> {
-    const { mirror, policy } = this.#context;
-    await mirror.sense();
-    await mirror.reload();
+    const { cache, session, policy } = this.#context;
+    await session.update();
+    await cache.reload();
     await new Promise<void>((done) => {
       this.#drains.add({ horizon: Date.now(), done });
-      this.#nudge();
+      this.#dispatchSoon();
     });
-    return policy.outlook();
+    return policy.drainResult();
   }
 
   /** Gives a job's sender, in whichever tab, a moment to act on a change. If it has died, acts in its place. */
   async settle(key: string): Promise<void> {
-    const { mirror, limits } = this.#context;
-    if (mirror.entries.get(key)?.status?.state !== "pending") return;
+    const { cache, limits } = this.#context;
+    if (cache.entries.get(key)?.status?.state !== "pending") return;
     let timer: ReturnType<typeof setTimeout> | undefined;
     const patience = new Promise((resolve) => (timer = setTimeout(resolve, limits.lockWaitMs)));
-    await Promise.race([stored(() => mirror.peers.whenUnlocked(key)), patience]).finally(() => clearTimeout(timer));
-    const entry = mirror.entries.get(key);
+    await Promise.race([stored(() => cache.peers.whenUnlocked(key)), patience]).finally(() => clearTimeout(timer));
+    const entry = cache.entries.get(key);
     if (!entry) return;
-    const visit = { entry: mirror.pin(entry.id), errand: "chore", stopped: false } as const;
-    await take(this.#context, this.senders, visit).finally(() => mirror.unpin(entry));
+    const claim = { entry: cache.entries.pin(entry.id), purpose: "maintenance", stopped: false } as const;
+    await take(this.#context, this.waiters, claim).finally(() => cache.entries.unpin(entry));
   }
 
   async #wake(): Promise<void> {
-    const { mirror, options, limits } = this.#context;
+    const { cache, session, options, limits, report } = this.#context;
     try {
-      await mirror.sense();
+      await session.update();
       if (Date.now() >= this.#reloadAt) {
-        await mirror.reload();
+        await cache.reload();
         this.#reloadAt = options.store.peers ? Date.now() + limits.reloadMs : Infinity;
       }
       this.#failing = false;
     } catch (error) {
-      if (!this.#failing) mirror.report(error);
+      if (!this.#failing) report(error);
       this.#failing = true;
     }
-    this.#nudge();
+    this.#dispatchSoon();
   }
 
   /** Many changes come together, so the schedule is asked once after them. */
-  #nudge(): void {
-    if (this.#nudged) return;
-    this.#nudged = true;
+  #dispatchSoon(): void {
+    if (this.#willDispatch) return;
+    this.#willDispatch = true;
     queueMicrotask(() => {
-      this.#nudged = false;
+      this.#willDispatch = false;
       this.#dispatch();
     });
   }
 
   #dispatch(): void {
-    const { mirror, policy } = this.#context;
+    const { cache, policy } = this.#context;
     const horizon = this.#started ? Date.now() : this.#drainHorizon();
     for (let task; (task = policy.nextTask(horizon)); ) {
-      const entry = mirror.pin(task.job);
+      const entry = cache.entries.pin(task.job);
       if (task.kind === "abort") entry.round?.abort();
-      else if (task.kind === "answer") this.senders.answer(entry);
+      else if (task.kind === "answer") this.waiters.answer(entry);
       else {
-        const visit = { entry: mirror.pin(task.job), errand: task.errand, stopped: false };
-        this.#visits.set(visit, this.#run(visit));
+        const claim = { entry: cache.entries.pin(task.job), purpose: task.purpose, stopped: false };
+        this.#claims.set(claim, this.#run(claim));
       }
-      mirror.unpin(entry);
+      cache.entries.unpin(entry);
     }
-    if (!this.#visits.size) {
+    if (!this.#claims.size) {
       for (const drain of this.#drains) drain.done();
       this.#drains.clear();
     }
@@ -117,37 +117,36 @@ export class Worker {
   }
 
   #setAlarm(): void {
-    const { mirror, policy } = this.#context;
-    const { afterMs, keepsProcessAlive } = policy.wake(this.#failing, mirror.foreign > 0);
+    const { afterMs, keepsProcessAlive } = this.#context.policy.wake(this.#failing);
     this.#alarm.set(performance.now() + afterMs);
     this.#alarm.keepProcessAlive(keepsProcessAlive);
   }
 
-  async #run(visit: Visit): Promise<void> {
-    const { mirror, policy } = this.#context;
-    const release = await take(this.#context, this.senders, visit).catch((error: unknown) => {
-      mirror.report(error);
+  async #run(claim: Claim): Promise<void> {
+    const { cache, policy, report } = this.#context;
+    const release = await take(this.#context, this.waiters, claim).catch((error: unknown) => {
+      report(error);
       return "fault" as const;
     });
-    this.#visits.delete(visit);
-    policy.release(visit.entry.id, release);
-    if (release === "locked") void this.#followHolder(visit);
-    else mirror.unpin(visit.entry);
-    this.#nudge();
+    this.#claims.delete(claim);
+    policy.release(claim.entry.id, release);
+    if (release === "locked") void this.#followHolder(claim);
+    else cache.entries.unpin(claim.entry);
+    this.#dispatchSoon();
   }
 
   /** The holder may have finished the job, put it off or died. The record says which. */
-  async #followHolder({ entry }: Visit): Promise<void> {
-    const { mirror, policy } = this.#context;
+  async #followHolder({ entry }: Claim): Promise<void> {
+    const { cache, policy, report } = this.#context;
     try {
-      await stored(() => mirror.peers.whenUnlocked(entry.key));
-      await mirror.read(entry.key);
+      await stored(() => cache.peers.whenUnlocked(entry.key));
+      await cache.read(entry.key);
       policy.release(entry.id, "done");
     } catch (error) {
-      mirror.report(error);
+      report(error);
       policy.release(entry.id, "fault");
     }
-    mirror.unpin(entry);
-    this.#nudge();
+    cache.entries.unpin(entry);
+    this.#dispatchSoon();
   }
 }

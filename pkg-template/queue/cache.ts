@@ -1,0 +1,185 @@
+import { ignore, notify } from "../driver/callbacks.js";
+import type { Change, Decision, Found, Step } from "../generated/queue.js";
+import type { AttemptRecord } from "../types/status.js";
+import { Entries, type Entry } from "./entries.js";
+import { QueueError, stored, unreadable } from "./error.js";
+import { peersOf } from "./local-peers.js";
+import { advance, keyOf, parseRecord, printRecord, slotKeyOf, type StoredRecord } from "./record.js";
+import { Serial } from "./serial.js";
+import type { Session } from "./session.js";
+import type { Setup } from "./setup.js";
+import { Statuses } from "./statuses.js";
+import type { Peers } from "./store.js";
+
+interface Write {
+  readonly record: StoredRecord;
+  readonly change: Change;
+  readonly body?: Uint8Array | null;
+}
+
+/** The store as this queue last saw it. Every read and write passes through here, and on to the policy. */
+export class JobCache {
+  readonly entries: Entries = new Entries();
+  readonly statuses: Statuses;
+  readonly peers: Peers;
+  /** Called when the schedule may have new work. */
+  onChange: () => void = ignore;
+
+  readonly #setup: Setup;
+  readonly #session: Session;
+  readonly #perKey = new Serial();
+  #name: string | undefined;
+  #reads = 0;
+  #loading: Promise<void> | undefined;
+
+  constructor(setup: Setup, session: Session) {
+    this.#setup = setup;
+    this.#session = session;
+    this.statuses = new Statuses(setup);
+    this.peers = peersOf(setup.options.store);
+  }
+
+  /** Tells this queue's announcements from the others'. It is drawn late, as Workers have no randomness at first. */
+  get name(): string {
+    return (this.#name ??= crypto.getRandomValues(new Uint32Array(4)).join());
+  }
+
+  /** Reads every record, unless that has been done. */
+  load(): Promise<void> {
+    return (this.#loading ??= this.reload().catch((error: unknown) => {
+      this.#loading = undefined;
+      throw error;
+    }));
+  }
+
+  reload(): Promise<void> {
+    const began = ++this.#reads;
+    // The listing could bring back a job that is deleted meanwhile, unless its entry stays to say so.
+    return this.entries.pinAllDuring(async () => {
+      const listing = await stored(() => this.#setup.options.store.list());
+      const texts = new Map(listing.map(({ key, record }) => [key, record]));
+      for (const key of texts.keys()) this.entries.getOrAdd(key);
+      for (const entry of this.entries.all()) {
+        // What was read since the listing began may be newer than it.
+        if (entry.readAt <= began) this.#update(entry, texts.get(entry.key), began);
+      }
+      this.#loading ??= Promise.resolve();
+    });
+  }
+
+  /** Gives `work` the entry as it is now in the store. It is run again while it returns `undefined`, for a lost swap. */
+  edit<Result>(key: string, work: (entry: Entry) => Promise<Result | undefined>): Promise<Result> {
+    const { options, limits } = this.#setup;
+    const entry = this.entries.pin(this.entries.getOrAdd(key).id);
+    return this.#perKey.run(key, async () => {
+      try {
+        for (let lost = 0; lost < limits.maxLostSwaps; lost++) {
+          this.#update(entry, await stored(() => options.store.get(key)));
+          const result = await work({ ...entry });
+          if (result !== undefined) return result;
+        }
+        throw new QueueError("storage", "the queue's store refuses every swap", { key });
+      } finally {
+        this.entries.unpin(entry);
+      }
+    });
+  }
+
+  read(key: string): Promise<Entry> {
+    return this.edit(key, async (entry) => entry);
+  }
+
+  /** Applies `step` to a job, and stores the result along with these records of its `attempts`. */
+  apply(key: string, step: Step, attempts: readonly AttemptRecord[] = []): Promise<Decision> {
+    return this.edit<Decision>(key, async (seen) => {
+      if (!seen.record) return { kind: "nothing" };
+      const { decision, change } = this.#setup.policy.apply(seen.id, seen.record.job, step);
+      if (decision.kind === "refuse") throw new QueueError(decision.code, decision.message, { key });
+      const next = change && { record: advance(seen.record, change, attempts), change };
+      if (next || decision.kind === "delete") {
+        if (!(await this.write(seen, next))) return undefined;
+        this.announce(key);
+      }
+      if (decision.kind === "pause") this.noteAll();
+      return decision;
+    });
+  }
+
+  /** Inside `edit`: replaces or deletes the record that was `seen`, unless it has changed. */
+  async write(seen: Entry, next?: Write): Promise<boolean> {
+    const write = next && {
+      record: printRecord(next.record),
+      slot: next.change.holdsSlot ? slotKeyOf(next.record) : undefined,
+      body: next.change.needsBody ? next.body : null,
+    };
+    if (!(await stored(() => this.#setup.options.store.swap(seen.key, seen.text, write)))) return false;
+    const entry = this.entries.getOrAdd(seen.key);
+    this.#update(entry, write?.record);
+    if (!next) return true;
+    // The caller's callbacks hear only of the steps that this queue took, so that tabs do not repeat each other.
+    const status = entry.status ?? this.statuses.of(next.record);
+    if (entry.status !== seen.status) notify(this.#setup.link.options.onStatus, status);
+    if (next.change.givesUp) this.statuses.tellGiveUp(status);
+    return true;
+  }
+
+  announce(key: string): void {
+    // The write stands whatever becomes of the news of it.
+    notify((sender) => this.peers.announce(key, sender), this.name);
+  }
+
+  /** Reads a slot afresh, and tells each job in it of the newest. */
+  async reconcileSlot(job: Pick<StoredRecord, "owner" | "slot">): Promise<void> {
+    const slot = slotKeyOf(job);
+    if (slot === undefined) return;
+    const members = await stored(() => this.#setup.options.store.list(slot));
+    const entries = await Promise.all(members.map(({ key }) => this.read(key)));
+    const newest = entries.reduce((order, { record }) => Math.max(order, record?.job.order ?? 0), 0);
+    if (entries.length > 1) await Promise.all(entries.map(({ key }) => this.apply(key, { newest })));
+  }
+
+  /** Sets aside a job that cannot be sent as it is stored, until its record changes. */
+  quarantine(entry: Entry, fault: QueueError): void {
+    [entry.record, entry.fault] = [undefined, fault];
+    this.#note(entry);
+    this.#setup.report(fault);
+  }
+
+  /** For a change that touches every job's status: the owner, the network or a pause. */
+  noteAll(): void {
+    const entries = this.entries.all();
+    // Those that leave the list go first, since two owners may use one id.
+    for (const entry of entries) if (this.#isForeign(entry)) this.#note(entry);
+    for (const entry of entries) if (!this.#isForeign(entry)) this.#note(entry);
+    this.onChange();
+  }
+
+  #update(entry: Entry, text: string | undefined, readAt = ++this.#reads): void {
+    entry.readAt = readAt;
+    if (text === entry.text) return;
+    const record = text === undefined ? undefined : (parseRecord(text) as StoredRecord);
+    const fault = text === undefined ? undefined : this.#setup.policy.faultIn(record);
+    entry.text = text;
+    if (fault || (record && entry.key !== keyOf(record.owner, record.jobId))) {
+      return this.quarantine(entry, unreadable(fault ?? "corrupt_record", entry.key));
+    }
+    [entry.record, entry.fault] = [record, undefined];
+    this.#note(entry);
+  }
+
+  #note(entry: Entry): void {
+    const { status, abortsRound } = this.#setup.policy.note(entry.id, this.#found(entry));
+    this.statuses.show(entry, status);
+    if (abortsRound) entry.round?.abort();
+    this.onChange();
+  }
+
+  #found(entry: Entry): Found {
+    if (!entry.record) return "nothing";
+    return this.#isForeign(entry) ? "foreign" : { own: { job: entry.record.job, slot: slotKeyOf(entry.record) } };
+  }
+
+  #isForeign({ record }: Entry): boolean {
+    return record !== undefined && record.owner !== this.#session.owner;
+  }
+}
