@@ -5,24 +5,31 @@
 #[path = "../../tests/common/mod.rs"]
 mod common;
 
-use resilient_fetch::policy::queue::{Event, Moment, Record, Schedule, Settings};
+use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::queue::{Found, Order, Purpose, Queue, Record, Settings, Step, StoredJob};
 
-const NOW: f64 = 1_800_000_000_000.0;
+const NOW: Instant = Instant::from_millis(1_800_000_000_000.0);
+
+const STEPS: [Step; 5] = [
+    Step::Take { purpose: Purpose::Round, stopped: false, left: None },
+    Step::Retry { force: true },
+    Step::Newest(Order(u64::MAX)),
+    Step::Cancel,
+    Step::Dismiss,
+];
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(record) = Record::read(&common::parse_json(bytes)) else { return };
-    assert!(record.expires_at.is_finite() && record.due_at.is_finite() && record.not_before.is_finite());
 
-    let mut schedule = Schedule::new(Settings::default());
-    schedule.note(0, Some(record.clone()), None, NOW);
-    schedule.next(NOW, NOW);
-    assert!(!schedule.wake_at(true, NOW).is_nan());
+    let mut queue = Queue::new(Settings::default());
+    let noted = queue.note(0, Found::Own { job: Box::new((&record).into()), slot: None }, NOW);
+    let retry_at = noted.status.and_then(|status| status.status.retry_at);
+    assert!(retry_at.is_none_or(|at| at.as_millis().is_finite()));
+    queue.schedule.next(Some(NOW), NOW);
+    assert!(queue.drain_result(NOW).wake_at.is_none_or(|at| at >= NOW && at.as_millis().is_finite()));
 
-    let moment = Moment { settings: &schedule.settings, now: NOW, held: false, seed: 1 };
-    let retry = Event::Retry { force: true, order: 1.0 };
-    for event in [Event::Take { hurried: false }, retry, Event::Cancel, Event::Dismiss] {
-        let mut record = record.clone();
-        record.apply(event, moment);
-        assert!(record.status(true, false, NOW).retry_at.is_none_or(f64::is_finite));
+    for change in STEPS.into_iter().filter_map(|step| queue.apply(0, &record, step, NOW, 1).change) {
+        let written = serde_json::to_vec(&change.job).unwrap_or_default();
+        assert!(common::parse_json(&written).read::<StoredJob>().is_ok());
     }
 });

@@ -5,10 +5,11 @@
 
 #[path = "../common/mod.rs"]
 mod common;
-mod crashes;
-mod origin;
+mod intake;
+mod logins;
+mod one_job;
 mod records;
+mod requests;
 mod rounds;
 mod schedule;
 mod stored;
-mod world;

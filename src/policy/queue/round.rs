@@ -20,13 +20,20 @@ pub struct RoundId(pub u32);
 #[serde(rename_all = "camelCase")]
 pub struct RoundStatus {
     pub state: State,
+    #[serde(default)]
     pub phase: Option<StatusPhase>,
-    #[cfg_attr(target_arch = "wasm32", tsify(type = "number | undefined"))]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    #[serde(default)]
     pub retry_at: Option<Instant>,
+    #[serde(default)]
     pub stopped_by: Option<StoppedBy>,
+    #[serde(default)]
     pub reason: Option<Reason>,
+    #[serde(default)]
     pub http_status: Option<u16>,
+    #[serde(default)]
     pub provider_code: Option<String>,
+    #[serde(default)]
     pub request_id: Option<String>,
 }
 

@@ -1,0 +1,77 @@
+//! A queue with one stored job, for tests that play the client's part themselves.
+
+use crate::common::at;
+use crate::stored::reread;
+use resilient_fetch::policy::carry::{Carry, Checkpoint};
+use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::queue::*;
+use resilient_fetch::policy::vocabulary::{Reason, State, StoppedBy};
+
+pub struct OneJob {
+    pub queue: Queue,
+    pub record: Record,
+    pub now: Instant,
+    round: RoundId,
+}
+
+pub fn ending(state: State, reason: Reason, http_status: Option<u16>, stopped_by: StoppedBy) -> RoundStatus {
+    RoundStatus {
+        state,
+        phase: None,
+        retry_at: None,
+        stopped_by: Some(stopped_by),
+        reason: Some(reason),
+        http_status,
+        provider_code: None,
+        request_id: None,
+    }
+}
+
+impl OneJob {
+    pub fn new(settings: Settings, record: Record) -> OneJob {
+        OneJob { queue: Queue::new(settings), record, now: at(0), round: RoundId::default() }
+    }
+
+    pub fn apply(&mut self, step: Step) -> Decision {
+        self.note();
+        let Applied { decision, change } =
+            self.queue.apply(0, &self.record, step, self.now, self.now.as_millis() as u64);
+        if let Some(change) = change {
+            self.record = reread(&change.job.into());
+        }
+        decision
+    }
+
+    pub fn note(&mut self) -> Noted {
+        self.queue.note(0, Found::Own { job: Box::new((&self.record).into()), slot: None }, self.now)
+    }
+
+    pub fn take(&mut self, purpose: Purpose) -> Option<RoundPlan> {
+        let Decision::Begin { round, plan } = self.apply(Step::Take { purpose, stopped: false, left: None })
+        else {
+            return None;
+        };
+        self.round = round;
+        Some(plan)
+    }
+
+    pub fn tell(&mut self, progress: Progress) -> Reaction {
+        self.queue.handle(0, self.round, progress, self.now)
+    }
+
+    /// Whether the round's next request may leave.
+    pub fn gate(&mut self, request: RequestKind, is_owner_present: bool) -> bool {
+        let attempts = self.record.carry.attempts.saturating_add((request == RequestKind::Send).into());
+        let checkpoint = Checkpoint { carry: Carry { attempts, ..self.record.carry }, absent: false };
+        self.tell(Progress::AtGate);
+        self.apply(Step::Gate { round: self.round, request, checkpoint, is_owner_present }) == Decision::Open
+            && self.queue.depart(0, self.round, request, is_owner_present)
+    }
+
+    /// Ends the round, with no doubt but what the job had or `status` gives.
+    pub fn end(&mut self, status: RoundStatus) -> Decision {
+        self.tell(Progress::Carry(self.record.carry));
+        self.tell(Progress::Ended(status));
+        self.apply(Step::End(self.round))
+    }
+}
