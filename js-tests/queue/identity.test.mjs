@@ -132,6 +132,19 @@ test("a page that leaves during a refresh leaves no doubt", async (t) => {
   assertHas(await queue.get("a"), { state: "succeeded" });
 });
 
+test("headers that throw in a later round put no doubt on a job that was only refused", async (t) => {
+  const server = await serve(t, reply(429), ok);
+  let isLocked = false;
+  const headers = () => (isLocked ? Promise.reject(new Error("no token")) : {});
+  const { queue, errors } = openQueue(t, { headers, client: { maxAttempts: 1 } });
+  await queue.send(server.url, post("a"));
+  isLocked = true;
+  queue.start();
+  await until(() => errors.length);
+  isLocked = false;
+  assertHas(await ended(queue, "a"), { state: "succeeded", attempts: 2 });
+});
+
 test("a user who signs in during a refresh is not sent another's job", async (t) => {
   const server = await serve(t, needsNewToken(ok));
   const session = signIn(() => {

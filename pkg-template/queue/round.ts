@@ -86,7 +86,7 @@ export class Round {
 
   #onAttempt(attempt: AttemptRecord): void {
     this.#attempts.push(attempt);
-    if (attempt.retryAfterMs) this.#tell({ serverWait: { ms: attempt.retryAfterMs } });
+    this.#tell({ attempt });
     notify(this.#context.link.options.onAttempt, attempt);
   }
 
@@ -107,6 +107,8 @@ export class Round {
     } catch (error) {
       this.#fail(error);
       throw error;
+    } finally {
+      this.#tell("gotHeaders");
     }
   }
 

@@ -4,26 +4,26 @@ use crate::world::{Job, World};
 use resilient_fetch::policy::queue::Stage;
 use resilient_fetch::policy::vocabulary::Effect::{self, *};
 
-const fn job(effect: Effect, has_lookup: bool, slot: Option<u64>) -> Job {
+const fn job(effect: Effect, has_lookup: bool, slot: Option<&'static str>) -> Job {
     Job { effect, has_lookup, slot }
 }
 
 const JOBS: &[Job] = &[
-    job(Write, true, Some(1)),
+    job(Write, true, Some("seat")),
     job(Write, false, None),
-    job(Generate, false, Some(2)),
-    job(Write, true, Some(1)),
+    job(Generate, false, Some("draft")),
+    job(Write, true, Some("seat")),
     job(Idempotent, false, None),
     job(Write, true, None),
-    job(Generate, false, Some(2)),
-    job(Write, true, Some(1)),
+    job(Generate, false, Some("draft")),
+    job(Write, true, Some("seat")),
 ];
 
 fn broken_promise(world: &World) -> Option<String> {
     let ledger = &world.origin.ledger;
     for (job, record) in &world.store {
         let (applied, writes) =
-            (ledger.iter().filter(|other| *other == job).count(), record.terms.effect.changes_state());
+            (ledger.iter().filter(|other| *other == job).count(), record.options.effect.changes_state());
         let is_settled = |other: &usize| world.store[other].stage != Stage::Unknown;
         let mut later = ledger.iter().skip_while(|other| *other != job);
         let slot = world.jobs[*job].slot;
@@ -39,7 +39,7 @@ fn broken_promise(world: &World) -> Option<String> {
             }
             Stage::Unknown if !writes => "only a write is unknown",
             _ if writes && overtook => "the writes of a slot are applied in order",
-            _ if !writes && world.unanswered[*job] > 1 + record.terms.regenerations => {
+            _ if !writes && world.unanswered[*job] > 1 + record.options.regenerations => {
                 "a generate keeps its cap"
             }
             _ => continue,
@@ -58,19 +58,17 @@ fn run(seed: u64, fatal: &[u32], records_sends: bool) -> World {
 
 #[test]
 fn a_tab_killed_before_any_step_breaks_no_promise() {
-    let (mut runs, mut verdicts) = (0, Vec::new());
+    let mut verdicts = Vec::new();
     for seed in 0..20 {
         for fatal in 0..=run(seed, &[], true).steps_taken {
             let world = run(seed, &[fatal], true);
             assert_eq!(broken_promise(&world), None, "seed {seed}, killed at step {fatal}");
             verdicts.extend(world.store.values().map(|record| record.stage));
-            runs += 1;
         }
     }
     for stage in [Stage::Succeeded, Stage::Failed, Stage::Unknown, Stage::Cancelled] {
         assert!(verdicts.contains(&stage), "no job ended {stage:?}");
     }
-    println!("{runs} runs");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use crate::common::{at, ms};
 use crate::one_job::{OneJob, ending};
 use crate::stored::queued;
+use resilient_fetch::policy::carry::Checkpoint;
 use resilient_fetch::policy::queue::*;
 use resilient_fetch::policy::vocabulary::{Effect, Next, Reason, State, StoppedBy};
 
@@ -66,12 +67,28 @@ fn a_request_that_is_held_back_for_its_owner_costs_no_attempt_and_no_backoff() {
 fn headers_that_outlast_the_deadline_are_reported_and_the_job_backs_off() {
     let late = ending(State::Failed, Reason::Timeout, None, StoppedBy::Deadline);
     for (progress, reaction) in
-        [(Progress::AskingHeaders, Reaction::ReportLateHeaders), (Progress::AtGate, Reaction::Nothing)]
+        [(Progress::AskingHeaders, Reaction::ReportLateHeaders), (Progress::GotHeaders, Reaction::Nothing)]
     {
         let mut job = in_round(queued(Effect::Write, 1));
+        job.tell(Progress::AskingHeaders);
         job.tell(progress);
         assert_eq!(job.tell(Progress::Ended(late.clone())), reaction);
         job.end(late.clone());
         assert!(job.record.stage == Stage::Queued && job.record.due_at.since(job.now) >= ms(1000));
+    }
+}
+
+#[test]
+fn a_round_that_waits_for_a_refresh_keeps_its_place() {
+    for (http_status, task) in [(401, None), (429, Some(Task::Abort { job: 0 }))] {
+        let mut job =
+            OneJob::new(Settings { concurrency: 1, ..Settings::default() }, queued(Effect::Write, 1));
+        job.note();
+        job.queue.schedule.note(1, Some(queued(Effect::Write, 2)), None, job.now);
+        job.queue.schedule.next(Some(job.now), job.now).unwrap();
+        job.take(Purpose::Round).unwrap();
+        job.tell(Progress::Attempt { http_status: Some(http_status), server_wait: None });
+        job.tell(Progress::Resting { checkpoint: Checkpoint::default(), rest: ms(5000) });
+        assert_eq!(job.queue.schedule.next(Some(job.now), job.now), task);
     }
 }

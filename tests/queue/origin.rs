@@ -1,7 +1,7 @@
 //! A server that misbehaves by a seeded script, and keeps a ledger of what it applied.
 
 use fastrand::Rng;
-use resilient_fetch::policy::{classify::Head, value::Value, vocabulary::Effect};
+use resilient_fetch::policy::{classify::Head, vocabulary::Effect};
 
 pub struct Origin {
     pub rng: Rng,
@@ -9,8 +9,7 @@ pub struct Origin {
 }
 
 pub fn head(status: u16, wait: Option<&str>) -> Head {
-    let headers = wait.map(|wait| ("retry-after".into(), Value::Text(wait.into())));
-    Head { status, headers: Value::Map(headers.into_iter().collect()), ..Head::default() }
+    Head { status, headers: wait.map(|wait| ("retry-after", wait)).into_iter().collect(), ..Head::default() }
 }
 
 impl Origin {

@@ -77,7 +77,9 @@ impl Queue {
     pub fn handle(&mut self, job: JobNumber, id: RoundId, progress: Progress, now: Instant) -> Reaction {
         let Some(round) = round_of(&mut self.rounds, job, id) else { return Reaction::Nothing };
         match progress {
-            Progress::Resting { rest, .. } => self.schedule.rest(job, Some(now + rest)),
+            Progress::Resting { rest, .. } if !round.was_unauthorized() => {
+                self.schedule.rest(job, Some(now + rest))
+            }
             Progress::AskingHeaders | Progress::AtGate | Progress::Ended(_) => self.schedule.rest(job, None),
             _ => {}
         }

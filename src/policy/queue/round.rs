@@ -3,7 +3,7 @@
 use super::round_plan::RoundPlan;
 use super::round_steps::{Ending, Report, RequestKind};
 use crate::policy::carry::{Carry, Checkpoint};
-use crate::policy::clock::{Instant, millis};
+use crate::policy::clock::{Instant, millis, optional_millis};
 use crate::policy::status::Cause;
 use crate::policy::vocabulary::{Reason, State, StatusPhase, StoppedBy};
 use serde::{Deserialize, Serialize};
@@ -43,10 +43,14 @@ pub struct RoundStatus {
 #[serde(rename_all = "camelCase")]
 pub enum Progress {
     Status(RoundStatus),
-    ServerWait {
-        #[serde(rename = "ms", with = "millis")]
+    /// A send has ended.
+    #[serde(rename_all = "camelCase")]
+    Attempt {
+        #[serde(default)]
+        http_status: Option<u16>,
+        #[serde(rename = "retryAfterMs", default, with = "optional_millis")]
         #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
-        wait: Duration,
+        server_wait: Option<Duration>,
     },
     Resting {
         checkpoint: Checkpoint,
@@ -56,6 +60,7 @@ pub enum Progress {
     },
     /// `headers` has been called for its next request.
     AskingHeaders,
+    GotHeaders,
     /// That request is waiting for `owner` or the store.
     AtGate,
     /// `headers` or `owner` threw, or the store did at the gate.
@@ -104,12 +109,13 @@ pub(super) struct Round {
     at_rest: Report,
     activity: Activity,
     halt: Option<Halt>,
+    last_http_status: Option<u16>,
 }
 
 impl Round {
     pub fn new(id: RoundId, plan: RoundPlan) -> Round {
         let (report, at_rest) = Default::default();
-        Round { id, plan, report, at_rest, activity: Activity::Waiting, halt: None }
+        Round { id, plan, report, at_rest, activity: Activity::Waiting, halt: None, last_http_status: None }
     }
 
     pub fn handle(&mut self, progress: Progress, now: Instant) -> Reaction {
@@ -123,13 +129,19 @@ impl Round {
         match progress {
             _ if self.ending().is_some() => {}
             Progress::Status(status) => self.note_status(status),
-            Progress::ServerWait { wait } => self.report.not_before = (now + wait).rounded_up(),
+            Progress::Attempt { http_status, server_wait } => {
+                self.last_http_status = http_status;
+                if let Some(wait) = server_wait.filter(|wait| !wait.is_zero()) {
+                    self.report.not_before = (now + wait).rounded_up();
+                }
+            }
             Progress::Resting { checkpoint, .. } => {
                 (self.report.carry, self.report.absent) = (Some(checkpoint.carry), checkpoint.absent);
                 (self.at_rest, self.activity) = (self.report.clone(), Activity::Waiting);
             }
             Progress::AskingHeaders => self.activity = Activity::AskingHeaders,
-            Progress::AtGate => self.activity = Activity::Waiting,
+            Progress::GotHeaders if !matches!(self.activity, Activity::AskingHeaders) => {}
+            Progress::GotHeaders | Progress::AtGate => self.activity = Activity::Waiting,
             Progress::Fault => self.halt = self.halt.max(Some(Halt::Fault)),
             Progress::Stop => self.halt = Some(Halt::Stopping),
             Progress::Carry(carry) => self.report.carry = Some(carry),
@@ -170,6 +182,11 @@ impl Round {
             (self.activity, self.report.last_request) = (Activity::InFlight, Some(request));
         }
         may_leave
+    }
+
+    /// Such a round keeps its place while it waits for a refresh, or every job in turn would try the old token.
+    pub fn was_unauthorized(&self) -> bool {
+        self.last_http_status == Some(401)
     }
 
     pub fn was_held(&self) -> bool {

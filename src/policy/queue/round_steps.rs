@@ -87,7 +87,9 @@ impl Record {
         if !self.is_in(round) {
             return;
         }
-        (self.stage, self.phase, self.due_at) = (Stage::Running, report.phase, report.retry_at);
+        // The client announces no phase between a 401 and the send that repeats it.
+        let phase = report.phase.filter(|phase| *phase != StatusPhase::Sending);
+        (self.stage, self.phase, self.due_at) = (Stage::Running, phase, report.retry_at);
         self.merge(report);
     }
 
