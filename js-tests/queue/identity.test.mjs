@@ -235,6 +235,15 @@ test("another owner's or account's doubt is not inherited", async (t) => {
   }
 });
 
+test("nor is that of another owner's stored job, where only the queue knows the owners", async (t) => {
+  const server = await serve(t, reset, ok);
+  let user = "ann";
+  const { queue } = openQueue(t, { owner: () => user });
+  assertHas(await queue.send(server.url, post("a")), { state: "unknown" });
+  for (user of ["bo", "cy"]) assertHas(await queue.send(server.url, post("a")), { state: "succeeded" });
+  assert.deepEqual(bodies(server), ["a", "a", "a"]);
+});
+
 test("a write that has just succeeded is not sent again for being queued", async (t) => {
   const [server, session] = [await serve(t, ok), signIn()];
   const { queue, client } = openUnder(t, session.options);

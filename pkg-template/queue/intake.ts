@@ -13,7 +13,7 @@ interface Arrival {
   readonly draft: Draft;
   readonly record: Omit<StoredRecord, "version" | "job">;
   readonly body: Uint8Array | undefined;
-  /** Whom the client takes to be calling. It may have an `owner` of its own, or none. */
+  /** Whom the client takes to be calling: its own `owner` if it has one, else the job's. */
   readonly caller: string | undefined;
   readonly onStored: OnStored | undefined;
 }
@@ -35,9 +35,10 @@ export class Intake {
   add(draft: Draft, onStored?: OnStored): Promise<QueuedStatus> {
     const { cache, session, limits, link, login } = this.#context;
     const { slot, preview } = draft;
+    const clientOwner = link.options.owner;
     // These are read now: by the time that the job's turn comes, another user may have signed in.
     const askingOwner = session.update();
-    const askingCaller = login.owner === link.options.owner ? askingOwner : askOwner(link.options.owner);
+    const askingCaller = clientOwner && clientOwner !== login.owner ? askOwner(clientOwner) : askingOwner;
     const reading = Promise.all([askingOwner, askingCaller, capture(draft, limits)]);
     reading.catch(ignore);
     const store = async (): Promise<QueuedStatus> => {

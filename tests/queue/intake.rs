@@ -59,7 +59,7 @@ fn a_waiting_job_that_is_added_again_takes_a_doubt_that_came_meanwhile() {
     let again = |stored: &Record, state| written(&over(stored, "1 2", after(state, Effect::Write)));
     let record = again(&stored, State::Unknown).unwrap();
     assert!(record.carry.doubtful && record.order == stored.order);
-    assert_eq!(again(&stored, State::Failed), None);
+    assert_eq!((again(&stored, State::Failed), again(&stored, State::Pending)), (None, None));
     assert_eq!(again(&Record { forced: true, ..stored.clone() }, State::Unknown), None);
     assert_eq!(again(&Record { stage: Stage::Succeeded, ..stored }, State::Unknown), None);
 }

@@ -63,8 +63,8 @@ impl NewJob {
             return Some(Admission::Conflict { status: JobStatus::in_conflict_with(&stored, now) });
         }
         let mut record = stored.clone();
-        // A person who forced a retry has already weighed that doubt.
-        if record.stage == Stage::Queued && !record.forced {
+        // A call that is running may be the job's own round. A person who forced a retry has weighed the doubt.
+        if record.stage == Stage::Queued && self.earlier.state != Some(State::Pending) && !record.forced {
             record.inherit(&self.earlier, now);
         }
         Some(Admission::Duplicate { change: (record != stored).then(|| Change::new(stored.stage, &record)) })
