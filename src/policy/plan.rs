@@ -1,178 +1,216 @@
 //! What is settled before a job starts: its effect, its id, its time and its headers.
 
-use super::clock::Ms;
+use super::carry::{Carry, PlanPreview};
+use super::destination::Destination;
+use super::headers::Headers;
+use super::host::Host;
+use super::method::effect_of_method;
 use super::options::field::{Checked, Field, Mistake};
-use super::options::{EFFECTS, JOB_ID, Options, is_job_id};
+use super::options::{EFFECTS, JOB_ID, Lookup, Options, is_job_id};
 use super::parent::{Numbering, Parent};
+use super::protect::endpoints::Endpoints;
 use super::sdk;
-use super::text::{hash, is_one_of, push_ascii, split};
 use super::value::Value;
 use super::vocabulary::Effect;
-use alloc::string::String;
+use serde::Deserialize;
+use std::time::Duration;
 
-/// Headers that say who is calling.
-pub const CREDENTIAL_HEADERS: &str = "authorization|proxy-authorization|cookie|x-api-key|api-key|x-goog-api-key|\
-    cf-aig-authorization|x-auth-token|x-access-token";
+const DEADLINE: Duration = Duration::from_secs(60);
+const DEADLINE_TO_GENERATE: Duration = Duration::from_secs(300);
 
 crate::words!(
     /// Which method of the client was called.
-    Mode {
-        Fetch = "fetch",
-        Send = "send",
-        Stream = "stream",
-        Check = "check",
-        Sdk = "sdk",
-    }
+    Mode { Fetch, Send, Stream, Check, Sdk }
 );
 
-/// A call, as the driver describes it. Header names are in lower case.
-pub struct Request<'a> {
+crate::words!(Redirect { Follow, Manual, Error });
+
+/// A call, as its driver describes it.
+pub struct Request {
     pub mode: Mode,
-    pub method: &'a str,
-    /// Empty when the input is to be appended to an endpoint.
-    pub origin: &'a str,
-    pub path: &'a str,
-    pub headers: &'a Value,
-    /// What else says who is calling: the `scope`, and a key in the query string.
-    pub identity: &'a str,
-    pub scoped: bool,
-    pub init: &'a Value,
+    pub method: String,
+    pub destination: Destination,
+    pub headers: Headers,
+    /// The options of each `client.with`, outermost last.
+    pub layers: Value,
+    pub init: Value,
     /// The `effect` option in force, or what its function gave.
-    pub effect: &'a Value,
-    pub parent_headers: &'a Value,
-    pub follows_redirects: bool,
-    /// The body must be read before it can be replayed.
-    pub needs_reading: bool,
-    /// Sixteen bytes for an id, then a seed for jitter.
-    pub random: [u32; 5],
+    pub effect: Value,
+    pub parent_headers: Headers,
+    /// What the caller chose.
+    pub redirect: Option<Redirect>,
+    /// The body must be read before it can be sent twice.
+    pub has_unread_body: bool,
+    pub round: Option<Round>,
+    pub entropy: Entropy,
+}
+
+#[derive(Clone, Copy)]
+pub struct Entropy {
+    pub id: [u8; 16],
+    pub seed: u64,
+}
+
+/// The call is one round of a stored job.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct Round {
+    pub carry: Carry,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
+    pub owner: Option<String>,
+    pub has_headers: bool,
+    pub has_refresh: bool,
+    pub has_gate: bool,
+}
+
+/// Where a job's id came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IdSource {
+    /// The `jobId` option.
+    Chosen,
+    /// A header or a `parent`, whose one id may serve several different calls.
+    Borrowed,
+    Generated,
 }
 
 pub struct Plan {
     pub options: Options,
     pub mode: Mode,
+    pub method: String,
+    pub destination: Destination,
+    pub headers: Headers,
+    pub redirect: Option<Redirect>,
     pub effect: Effect,
     pub job_id: String,
+    pub id_source: IdSource,
     /// The idempotency key: the job id, unless a parent or a scope says otherwise.
     pub key: String,
     /// The key goes out whatever `attemptHeaders` says.
     pub insists_on_key: bool,
-    pub time_allowed: Ms,
+    pub time_allowed: Duration,
     pub numbering: Option<Numbering>,
-    /// Empty when the job goes to one of the client's endpoints.
-    pub origin: String,
-    pub path: u64,
-    pub credential: u64,
-    pub follows_redirects: bool,
+    pub round: Option<Round>,
 }
 
 impl Plan {
-    /// `all_same_site` says that `attemptHeaders: "auto"` holds wherever the job may go.
-    pub fn new(defaults: &Options, request: &Request, all_same_site: bool) -> Checked<Plan> {
-        let mut options = defaults.for_call(request.init)?;
-        let declared = declared_effect(request)?;
-        let effect = declared.unwrap_or_else(|| default_effect(request));
-        let parent = Parent::read(request.parent_headers, options.key_header());
+    pub fn new(request: Request, defaults: &Options, endpoints: &Endpoints, host: &Host) -> Checked<Plan> {
+        let layered = request.layers.items().iter().try_fold(defaults.clone(), Options::with)?;
+        let mut options = layered.for_call(&request.init)?;
+        let declared = declared_effect(&request)?;
+        let effect = declared.unwrap_or_else(|| default_effect(&request));
+        let parent = Parent::read(&request.parent_headers, options.key_header());
 
-        let own_key = request.headers.get(options.key_header()).text();
+        let own_key = request.headers.get(options.key_header());
         if options.job_id.is_none() && own_key.is_some_and(|key| !is_job_id(key)) {
-            return Err(Mistake::new(&["header \"", options.key_header(), "\" must be ", JOB_ID]));
+            return Err(Mistake(format!("header \"{}\" must be {JOB_ID}", options.key_header())));
         }
-        let chosen_id = options.job_id.as_deref().or(own_key);
-        let given_id = chosen_id.or(parent.job_id);
-        let job_id = given_id.map_or_else(|| uuid(request.random), String::from);
-        let key = chosen_id.or(parent.key).unwrap_or(&job_id).into();
-        let insists_on_key = own_key.is_some() || declared == Some(Effect::Idempotent);
-
-        let id_reaches_server =
-            given_id.is_some() || insists_on_key || options.attempt_headers.unwrap_or(all_same_site);
-        if options.has_lookup && effect.changes_state() && !id_reaches_server {
-            return Err(
-                "option \"lookup\" needs an id that the server knows: pass jobId, or set attemptHeaders"
-                    .into(),
-            );
-        }
-        if request.mode == Mode::Check && !options.has_lookup {
-            return Err("check needs the option \"lookup\"".into());
-        }
+        let (job_id, id_source) = match (&options.job_id, own_key.or(parent.job_id)) {
+            (Some(id), _) => (id.clone(), IdSource::Chosen),
+            (None, Some(id)) => (id.into(), IdSource::Borrowed),
+            (None, None) => (new_id(request.entropy), IdSource::Generated),
+        };
+        let key = options.job_id.as_deref().or(own_key).or(parent.key).unwrap_or(&job_id).into();
 
         if parent.numbering.is_some() {
             options.max_attempts = 1;
         }
-        if request.mode == Mode::Sdk && sdk::is_own_retry(request.headers) {
+        if request.mode == Mode::Sdk && sdk::is_own_retry(&request.headers) {
             (options.max_attempts, options.resume) = (0, true);
         }
-        let default_deadline = if effect == Effect::Generate { 300_000.0 } else { 60_000.0 };
-        Ok(Plan {
+        let default_deadline = if effect == Effect::Generate { DEADLINE_TO_GENERATE } else { DEADLINE };
+        let plan = Plan {
             time_allowed: options.deadline.unwrap_or(default_deadline).min(parent.time_left),
+            insists_on_key: own_key.is_some() || declared == Some(Effect::Idempotent),
+            numbering: parent.numbering,
             options,
             mode: request.mode,
+            method: request.method,
+            destination: request.destination,
+            headers: request.headers,
+            redirect: request.redirect,
             effect,
             job_id,
+            id_source,
             key,
-            insists_on_key,
-            numbering: parent.numbering,
-            origin: request.origin.into(),
-            path: hash(0, request.path),
-            credential: credential(request),
-            follows_redirects: request.follows_redirects,
-        })
+            round: request.round,
+        };
+        plan.check_lookup(endpoints, host)?;
+        Ok(plan)
     }
 
     pub fn can_look_up(&self) -> bool {
-        self.options.has_lookup && self.effect.changes_state()
+        self.options.lookup.is_some() && self.effect.changes_state()
+    }
+
+    pub fn sends_attempt_headers_to(&self, origin: &str, host: &Host) -> bool {
+        self.options.attempt_headers.unwrap_or_else(|| host.is_same_site(origin))
+    }
+
+    pub fn preview(&self) -> PlanPreview {
+        PlanPreview {
+            job_id: self.job_id.clone(),
+            url: self.destination.url.href().into(),
+            relative: self.destination.relative.clone(),
+            effect: self.effect,
+            insists_on_key: self.insists_on_key,
+            has_lookup: self.options.lookup.is_some(),
+            deadline: self.time_allowed,
+            max_attempts: self.options.max_attempts,
+            max_regenerations: self.options.max_regenerations,
+            settle: self.options.settle,
+        }
+    }
+
+    /// A look-up that could never work must be found out before anything is sent.
+    fn check_lookup(&self, endpoints: &Endpoints, host: &Host) -> Checked {
+        let Some(lookup) = &self.options.lookup else {
+            return if self.mode == Mode::Check { Err("check needs the option \"lookup\"".into()) } else { Ok(()) };
+        };
+        let places: Vec<_> = match self.destination.relative {
+            Some(_) => endpoints.0.iter().map(Some).collect(),
+            None => vec![None],
+        };
+        for endpoint in places {
+            if let Lookup::Template(template) = lookup {
+                // A parent's id is not this caller's mistake. A look-up that cannot hold it is left out.
+                let id = self.options.job_id.as_deref().unwrap_or("id");
+                self.destination.lookup_url(template, id, endpoint, host)?;
+            }
+            let origin = endpoint.map_or(self.destination.url.origin(), |endpoint| &endpoint.origin);
+            let id_reaches_server = self.id_source != IdSource::Generated
+                || self.insists_on_key
+                || self.sends_attempt_headers_to(origin, host);
+            if self.effect.changes_state() && !id_reaches_server {
+                return Err(
+                    "option \"lookup\" needs an id that the server knows: pass jobId, or set attemptHeaders".into(),
+                );
+            }
+        }
+        Ok(())
     }
 }
 
 fn declared_effect(request: &Request) -> Checked<Option<Effect>> {
-    let field = Field { owner: "", name: "effect", value: request.effect };
+    let field = Field { owner: "", name: "effect", value: &request.effect };
     let effect = Effect::parse(field.text());
-    field.require(effect.is_some() || matches!(request.effect, Value::Absent), EFFECTS)?;
+    field.require(effect.is_some() || request.effect == Value::Absent, EFFECTS)?;
     Ok(match request.mode {
         Mode::Check => Some(Effect::Write),
-        _ if only_reads(request.method) && !request.init.has("effect") => None,
+        _ if effect_of_method(&request.method) == Effect::Read && !request.init.has("effect") => None,
         _ => effect,
     })
 }
 
 fn default_effect(request: &Request) -> Effect {
-    match request.method {
-        "POST" if request.mode == Mode::Sdk && sdk::is_inference_route(request.path) => Effect::Generate,
+    let is_inference = || sdk::is_inference_route(request.destination.url.path());
+    match request.method.as_str() {
+        "POST" if request.mode == Mode::Sdk && is_inference() => Effect::Generate,
         method => effect_of_method(method),
     }
 }
 
-pub fn effect_of_method(method: &str) -> Effect {
-    match method {
-        "PUT" | "DELETE" => Effect::Idempotent,
-        _ if only_reads(method) => Effect::Read,
-        _ => Effect::Write,
-    }
-}
-
-fn only_reads(method: &str) -> bool {
-    is_one_of(method, "GET|HEAD|OPTIONS")
-}
-
-fn credential(request: &Request) -> u64 {
-    let identity = hash(0, request.identity);
-    if request.headers.entries().is_empty() {
-        return identity;
-    }
-    let values = split(CREDENTIAL_HEADERS, b'|').filter_map(|name| request.headers.get(name).text());
-    values.fold(identity, hash)
-}
-
-/// A version 4 UUID.
-fn uuid([a, b, c, d, _]: [u32; 5]) -> String {
-    let mut text = String::with_capacity(36);
-    for word in [a, b & 0xffff_0fff | 0x4000, c & 0x3fff_ffff | 0x8000_0000, d] {
-        for shift in (0..8).rev() {
-            if matches!(text.len(), 8 | 13 | 18 | 23) {
-                push_ascii(&mut text, b'-');
-            }
-            let nibble = (word >> (shift * 4) & 15) as u8;
-            push_ascii(&mut text, nibble + if nibble < 10 { b'0' } else { b'a' - 10 });
-        }
-    }
-    text
+fn new_id(entropy: Entropy) -> String {
+    let id = uuid::Builder::from_random_bytes(entropy.id).into_uuid();
+    String::from(&*id.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()))
 }

@@ -1,168 +1,176 @@
-//! What passes between a job and its driver: an event goes in, actions come out.
+//! What passes between a job and its driver: an event goes in, and actions come out.
 
-use super::JobKey;
+use crate::policy::carry::{Carry, Checkpoint};
 use crate::policy::classify::Head;
-use crate::policy::clock::Ms;
-use crate::policy::protect::{breaker::BreakerState, endpoints::Target, fleet_link::Question};
-use crate::policy::status::{Outcome, Record, Status};
+use crate::policy::clock::Instant;
+use crate::policy::identity::Login;
+use crate::policy::outgoing::Outgoing;
+use crate::policy::protect::fleet_link::{Grant, Question};
+use crate::policy::protect::line::JobKey;
+use crate::policy::stats::BreakerStatus;
+use crate::policy::status::{AttemptRecord, Outcome, Status};
 use crate::policy::value::Value;
-use alloc::{string::String, vec::Vec};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
-pub enum Event<'a> {
+/// Tags one request, a send or a look-up, and all that comes of it. What comes late for another is ignored.
+/// A later request of the same client has a higher id.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AttemptId(pub u64);
+
+pub enum Event {
     Start,
-    /// The timer fired, or another job asked for this one to be woken. It is safe at any time.
+    /// A timer fired, or another job asked for this one to be woken. It is safe at any time.
     Tick,
-    /// A caller aborted, cancelled the body or left its loop.
-    Abort(JobKey),
-    /// `fingerprint` tells one request from another; `scoped_key` replaces the idempotency key unless it is empty.
-    Prepared {
-        fingerprint: &'a str,
-        scoped_key: &'a str,
-        replayable: bool,
-    },
-    /// The request could not be made as given, and nothing was sent.
-    Mistake,
-    /// The queue stopped the request before it left.
-    Withheld,
-    /// The fleet coordinator's answer, or `Absent` if it could not be reached.
-    Granted(&'a Value),
-    Headers(Head),
-    /// `fetch` rejected, with this code or none.
-    NetworkError(&'a str),
-    /// `bytes` are given only where `Action::Read` asked. `backlog` is what the caller has not yet read.
-    Chunk {
-        length: f64,
-        bytes: &'a [u8],
-        backlog: f64,
-    },
+    /// The caller aborted, cancelled the body or left its loop.
+    Abort,
+    /// The driver broke down, and has lost track of what it was doing.
+    Fault,
+    /// `None` if `headers` or `owner` threw, or gave what is not allowed.
+    Identified(Option<Login>),
+    /// `None` if the body could not be read.
+    Prepared(Option<Prepared>),
+    /// `None` if the fleet's coordinator could not be reached.
+    Granted(Option<Grant>),
+    /// Whether a stored job's keeper lets the request leave.
+    Gated(bool),
+    /// The fingerprint that a ledger would give this call's request, if it could be worked out.
+    Fingerprinted(Option<String>),
+    Request(AttemptId, News),
     /// The caller has read all that was released.
     Drained,
+    /// Whether `fallback` gave a response.
+    FellBack(bool),
+}
+
+/// What has come of a request.
+pub enum News {
+    Headers(Head),
+    /// `fetch` rejected, with this code or none.
+    NetworkError(String),
+    /// `bytes` are given only where `Action::Read` asked. `backlog` is what the caller has not yet read.
+    Chunk { length: u64, bytes: Vec<u8>, backlog: u64 },
     BodyEnded,
     BodyCut,
     /// The caller's `isLastEvent` held.
     LastEvent,
     /// The body as JSON, and what the caller's `classify` returned.
-    Inspected {
-        json: &'a Value,
-        ruling: &'a Value,
-    },
-    /// What a look-up gave: a URL's answer, or a function's `state`. Neither, if it threw.
-    LookedUp {
-        head: Option<Head>,
-        state: &'a str,
-    },
-    /// Whether `fallback` gave a response.
-    FellBack(bool),
+    Inspected { json: Value, classification: Value },
+    /// What a `lookup` function gave. Its `state` is empty if it threw.
+    LookedUp { state: String, head: Option<Head> },
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct Prepared {
+    /// Empty unless one was asked for.
+    pub digest: String,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
+    pub scoped_key: Option<String>,
+    pub replayable: bool,
 }
 
 #[derive(Debug)]
 pub enum Action {
-    /// Make the body replayable, holding at most `limit` bytes.
-    Prepare {
-        limit: f64,
-        fingerprint: bool,
-        key_to_scope: Option<String>,
-    },
-    /// Hand this call's caller over to another job.
+    /// Ask `headers`, for a request to this URL, and then `owner`.
+    Identify { headers_for: Option<String>, owner: bool },
+    Prepare(Preparation),
+    Consult(Question),
+    /// Ask a stored job's keeper whether a request may leave.
+    Gate(Errand, Checkpoint),
+    /// Tell a stored job's keeper that the round will now wait this long.
+    Rest(Checkpoint, Duration),
+    /// Call `refresh`, and tell the client how it went, whether or not this job is still there.
+    Refresh(Refresh),
+    Send(AttemptId, Outgoing),
+    /// Call the `lookup` function about the job, which the server knows by this key.
+    LookUp(AttemptId, String),
+    /// Work out the fingerprint that a ledger would give this call's request to this URL.
+    Fingerprint(String),
+    /// Let job `to` have its own view of a request of job `from`, from the start of its body.
+    Lend { request: AttemptId, from: JobKey, to: JobKey },
+    /// Report the answer to a request that was lent.
+    Await(AttemptId),
+    /// The call has joined that job. One `onGiveUp` is told once between them.
     Join(JobKey),
+    /// Read one chunk of the body, and hold it.
+    Read { request: AttemptId, with_bytes: bool },
+    /// The events that the last chunk completed.
+    Events(AttemptId, Vec<u8>),
+    /// Let the caller read the chunks held so far.
+    Release(AttemptId),
+    Inspect { request: AttemptId, json: bool, classify: bool },
+    /// Stop a request, unless another job has a view of it. What it has held stays.
+    Abandon(AttemptId),
+    FallBack(Outcome),
+    /// `on_board` says that `client.job()` should show it too.
+    Publish { status: Status, on_board: bool },
+    /// Add to the history. `onAttempt` hears of a send once, from the call that made it.
+    Log { record: AttemptRecord, is_own: bool },
+    BreakerChanged(BreakerStatus),
+    /// The outcome, which a cut body may correct once. `gave_up` calls for `onGiveUp`. A round has a `carry`.
+    Settle { outcome: Outcome, carry: Option<Carry>, gave_up: bool },
+    Deliver(Parcel),
+    /// The job is gone, with all of its requests. A body that is not `whole` ends in an error.
+    Close { whole: bool },
     /// Give another job a `Tick`.
     Wake(JobKey),
-    Consult(Question),
-    Send(Route, AttemptHeaders),
-    /// Read one chunk of the body, and hold it.
-    Read {
-        with_bytes: bool,
-    },
-    /// The events that the last chunk completed.
-    Events(Vec<u8>),
-    /// Let callers read the chunks held so far.
-    Release,
-    Inspect {
-        json: bool,
-        classify: bool,
-    },
-    /// Ask about the job, which the server knows by this id.
-    LookUp(Route, String),
-    FallBack(Outcome),
-    /// Stop the I/O in flight. What it has held stays until the next `Send`.
-    Abandon,
-    /// `shared` says that `client.job()` should show it too.
-    Publish {
-        status: Status,
-        shared: bool,
-    },
-    Log(Record),
-    /// For a round of the queue: what to store before a request leaves, or during a `rest` of this length.
-    /// `absent` is the last look-up's word.
-    Progress {
-        carry: Carry,
-        rest: Option<Ms>,
-        absent: bool,
-    },
-    BreakerChanged(String, BreakerState),
-    /// The outcome, which a cut body may correct once. `gave_up` calls for `onGiveUp`.
-    Settle {
-        outcome: Outcome,
-        carry: Carry,
-        gave_up: bool,
-    },
-    Deliver(Answer),
-    /// One caller leaves a job that goes on for others.
-    Detach(JobKey, Outcome),
-    /// The job is gone. A body that is not `whole` ends in an error.
-    Close {
-        whole: bool,
-    },
     /// Give a `Tick` at this time. A `background` timer must not keep a process alive.
-    WakeAt {
-        at: Ms,
-        background: bool,
-    },
+    WakeAt { at: Instant, background: bool },
 }
 
-#[derive(Debug)]
-pub struct AttemptHeaders {
-    /// `X-Attempt`, `X-Max-Attempts` and `X-Deadline-Ms`. `X-Job-Id` goes with them.
-    pub numbers: Option<(u32, u32, Ms)>,
-    pub idempotency_key: Option<String>,
+/// Make the body replayable, holding at most `limit` bytes.
+#[derive(Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct Preparation {
+    pub limit: f64,
+    pub wants_digest: bool,
+    /// What the digest leaves out, as two clicks encode one form with two boundaries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub boundary: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_to_scope: Option<KeyToScope>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Route {
-    pub endpoint: Option<usize>,
-    pub key_index: Option<usize>,
-    /// The call's own credential headers may go along.
-    pub with_credentials: bool,
-    /// Unless the caller chose otherwise, do not follow redirects.
-    pub holds_redirects: bool,
+/// What a scoped key is derived from, beside the scope and the method.
+#[derive(Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct KeyToScope {
+    pub key: String,
+    pub url: String,
 }
 
-crate::words!(
-    /// What callers get as their response.
-    Answer {
-        Nothing = "nothing",
-        /// The last attempt's response.
-        Body = "body",
-        /// The same, and it is an event stream.
-        Events = "events",
-        /// The look-up's response, or an empty 204.
-        Lookup = "lookup",
-        Fallback = "fallback",
-        /// A `TypeError`.
-        Mistake = "mistake",
-    }
-);
+crate::words!(Errand { Send, Lookup });
 
-/// What the recovery queue keeps from one round of a job for the next.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Carry {
-    pub attempts: u32,
-    pub possibly_billed: u32,
-    pub doubtful: bool,
-    /// The server has said that it has the job, so `absent` is never to be believed.
-    pub accepted: bool,
-    /// Where a doubtful attempt went.
-    pub target: Option<Target>,
-    /// A person has chosen to send it again, whatever doubt the client remembers.
-    pub overruled: bool,
+#[derive(Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Refresh {
+    pub ticket: u32,
+    /// The lock that keeps other tabs from refreshing at the same time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lock: Option<String>,
+}
+
+crate::words!(RefreshResult {
+    Done,
+    Failed,
+    /// Another tab was refreshing, and has finished.
+    Elsewhere,
+});
+
+/// What the caller gets as its response.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Parcel {
+    Nothing,
+    /// `redirected` says that the client followed a redirect itself.
+    Response { request: AttemptId, redirected: bool },
+    /// The same, and it is an event stream.
+    Events { request: AttemptId, redirected: bool },
+    /// A success with no response of its own.
+    Empty,
+    Fallback,
+    /// The message of a `TypeError`.
+    Mistake(&'static str),
 }

@@ -1,0 +1,119 @@
+//! The calls that are running under one id. One leads, and makes the requests; the others follow.
+
+use crate::policy::clock::Instant;
+use crate::policy::identity::Identity;
+use crate::policy::job::protocol::AttemptId;
+use crate::policy::job::state::{answer::Answer, attempt::Attempt, progress::Progress};
+use crate::policy::protect::line::JobKey;
+use crate::policy::status::{AttemptRecord, Status};
+use crate::policy::vocabulary::StoppedBy;
+use std::time::Duration;
+
+/// Two calls of one double click have deadlines a moment apart. They end together.
+const WORTH_GOING_ON: Duration = Duration::from_millis(25);
+
+pub struct Group {
+    pub leader: JobKey,
+    pub identity: Identity,
+    pub offer: Offer,
+    /// What a call that joins must catch up on.
+    pub status: Option<Status>,
+    pub history: Vec<(AttemptId, AttemptRecord)>,
+    /// The leader is one of them.
+    members: Vec<Member>,
+}
+
+/// Whether a call that joins now can have the leader's answer.
+#[derive(Clone)]
+pub enum Offer {
+    /// None has come, or the last was a failure.
+    NotYet,
+    Open(Box<SharedAnswer>),
+    /// Its events are going to a caller, and cannot be replayed.
+    Streaming(AttemptId),
+    /// Its body is going to a caller.
+    Taken(AttemptId),
+}
+
+#[derive(Clone)]
+pub struct SharedAnswer {
+    pub progress: Progress,
+    pub attempt: Attempt,
+    pub answer: Answer,
+}
+
+#[derive(Clone, Copy)]
+pub struct Member {
+    pub job: JobKey,
+    pub seat: Seat,
+    pub deadline: Instant,
+    pub max_attempts: u32,
+    pub can_look_up: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Seat {
+    Following,
+    /// It leads, or is reading the leader's answer in its own way.
+    Active,
+}
+
+/// What one call tells another. It is read at the start of that call's next turn.
+pub enum Notice {
+    Status(Status),
+    Record(AttemptId, AttemptRecord),
+    /// A success has come, for each call to read in its own way.
+    Answer(Box<SharedAnswer>),
+    /// The leader has left. Take its place, and its request if that is still on its way.
+    Inherit(Box<Progress>, Option<Attempt>),
+    /// The leader has left while this call was reading its answer.
+    Promoted,
+    /// The job has ended for all. With no `StoppedBy`, a look-up found it applied or the server accepted it.
+    Ended(Box<Progress>, Option<Answer>, Option<StoppedBy>),
+    /// The leader has ended with nothing to share. Start again from what the client remembers.
+    Vacant,
+}
+
+impl Member {
+    /// Whether it can go on with a job that `other` leaves for this reason.
+    pub fn outlasts(&self, other: &Member, why: StoppedBy, progress: &Progress) -> bool {
+        match why {
+            StoppedBy::Abort => true,
+            StoppedBy::Deadline => {
+                self.deadline > other.deadline + WORTH_GOING_ON
+                    && progress.retry_at.is_none_or(|at| at < self.deadline)
+            }
+            StoppedBy::Attempts => self.max_attempts > other.max_attempts.max(progress.attempts),
+            StoppedBy::UnsafeToRepeat => self.can_look_up && !other.can_look_up,
+            _ => false,
+        }
+    }
+}
+
+impl Group {
+    pub fn led_by(leader: Member, identity: Identity) -> Group {
+        let (offer, members) = (Offer::NotYet, vec![leader]);
+        Group { leader: leader.job, identity, offer, status: None, history: Vec::new(), members }
+    }
+
+    pub fn seat(&mut self, member: Member) {
+        self.remove(member.job);
+        self.members.push(member);
+    }
+
+    pub fn remove(&mut self, job: JobKey) {
+        self.members.retain(|member| member.job != job);
+    }
+
+    pub fn activate(&mut self, job: JobKey) {
+        self.members.iter_mut().filter(|member| member.job == job).for_each(|member| member.seat = Seat::Active);
+    }
+
+    pub fn others(&self, own: JobKey) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(move |member| member.job != own)
+    }
+
+    pub fn followers(&self) -> Vec<JobKey> {
+        self.others(self.leader).filter(|member| member.seat == Seat::Following).map(|member| member.job).collect()
+    }
+}

@@ -1,0 +1,196 @@
+//! What a client remembers of writes that have ended, for later calls with their ids.
+
+use crate::policy::bounded_map::{BoundedMap, Evictable, Worth};
+use crate::policy::clock::Instant;
+use crate::policy::identity::Identity;
+use crate::policy::job::state::evidence::{Doubt, Evidence, Version};
+use crate::policy::job::state::progress::Progress;
+use crate::policy::plan::IdSource;
+use crate::policy::status::Cause;
+use crate::policy::vocabulary::Reason;
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
+
+const CAPACITY: usize = 10_000;
+
+/// What is known of an id, as one request sees it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Known {
+    #[default]
+    Nothing,
+    InDoubt(Doubt, Ending),
+    Applied(Ending),
+    /// A request with other content was applied.
+    OtherApplied,
+}
+
+/// The part of a cause that is kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Ending {
+    pub reason: Option<Reason>,
+    pub http_status: Option<u16>,
+    pub retry_at: Option<Instant>,
+}
+
+impl Ending {
+    pub fn cause(self) -> Cause {
+        Cause { reason: self.reason, http_status: self.http_status, ..Cause::default() }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Record {
+    known: Known,
+    /// The call that it is about.
+    identity: Option<Identity>,
+    /// A later record has a higher one.
+    serial: u64,
+    worth: Worth,
+}
+
+impl Default for Record {
+    fn default() -> Self {
+        Record { known: Known::Nothing, identity: None, serial: 0, worth: Worth::Low }
+    }
+}
+
+impl Evictable for Record {
+    const CAPACITY: usize = CAPACITY;
+
+    fn worth(&self) -> Worth {
+        self.worth
+    }
+}
+
+/// Some caller has used an id for a write.
+struct Mark(Worth);
+
+impl Default for Mark {
+    fn default() -> Self {
+        Mark(Worth::Low)
+    }
+}
+
+impl Evictable for Mark {
+    const CAPACITY: usize = CAPACITY;
+
+    fn worth(&self) -> Worth {
+        self.0
+    }
+}
+
+#[derive(Default)]
+pub struct Memory {
+    by_caller: BoundedMap<Record>,
+    /// Only doubts, which follow an action from one token to the next.
+    by_action: BoundedMap<Record>,
+    by_id: BoundedMap<Mark>,
+    last_serial: u64,
+}
+
+impl Memory {
+    /// Two owners' stored jobs are two callers' jobs, though either is one with a direct call.
+    pub fn set_apart(&self, mut identity: Identity, running_keeper: Option<u64>) -> Identity {
+        let kept = self.by_caller.get(identity.job).and_then(|record| record.identity?.keeper);
+        if let Some(own) = identity.keeper
+            && running_keeper.or(kept).is_some_and(|other| other != own)
+        {
+            (identity.job, identity.action) = (identity.job ^ own, identity.action ^ own);
+        }
+        identity
+    }
+
+    pub fn recall(&self, identity: &Identity) -> Known {
+        let own = self.by_caller.get(identity.job).copied().unwrap_or_default();
+        let is_for_this_keeper = |record: &&Record| {
+            let keepers = record.identity.and_then(|other| other.keeper).zip(identity.keeper);
+            keepers.is_none_or(|(other, own)| other == own)
+        };
+        let under_other_token = self.by_action.get(identity.action).filter(is_for_this_keeper);
+        let is_same = own.identity.is_some_and(|other| other.request == identity.request);
+        match (own.known, under_other_token) {
+            (Known::Applied(_), _) if is_same => own.known,
+            (known, Some(other)) if other.serial > own.serial || known == Known::Nothing && !is_same => other.known,
+            (Known::InDoubt(doubt, ending), _) if !is_same => {
+                Known::InDoubt(Doubt { about: Version::Earlier, ..doubt }, ending)
+            }
+            (Known::Applied(_), _) => Known::OtherApplied,
+            (known, _) => known,
+        }
+    }
+
+    /// What is known of the id, whichever request it was for.
+    pub fn recall_id(&self, identity: &Identity) -> Known {
+        self.by_caller.get(identity.job).map_or(Known::Nothing, |record| record.known)
+    }
+
+    /// Whether any caller is known to have used the id for a write.
+    pub fn is_a_write(&self, job_id: &str) -> bool {
+        self.by_id.get(FxBuildHasher.hash_one(job_id)).is_some()
+    }
+
+    pub fn mark_as_write(&mut self, job_id: &str, worth: Worth) {
+        let mark = self.by_id.entry(FxBuildHasher.hash_one(job_id));
+        mark.0 = mark.0.max(worth);
+    }
+
+    /// Keeps how a write has ended.
+    pub fn remember(&mut self, identity: &Identity, job_id: &str, source: IdSource, progress: &Progress) {
+        let earlier = self.by_caller.get(identity.job).copied().unwrap_or_default();
+        let Cause { reason, http_status, .. } = progress.cause;
+        let ending = Ending { reason, http_status, retry_at: progress.retry_at };
+        let (known, about) = match (progress.evidence, earlier.known) {
+            (Evidence::Applied, _) => (Known::Applied(ending), Some(*identity)),
+            // A doubt stays with the request that it is about.
+            (Evidence::InDoubt(doubt), Known::InDoubt(_, ending)) if doubt.about == Version::Earlier => {
+                (Known::InDoubt(Doubt { about: Version::This, ..doubt }, ending), earlier.identity)
+            }
+            (Evidence::InDoubt(doubt), _) => {
+                (Known::InDoubt(Doubt { about: Version::This, ..doubt }, ending), Some(*identity))
+            }
+            (Evidence::OtherApplied, _) => {
+                (Known::Applied(Ending::default()), earlier.identity.filter(|other| other != identity))
+            }
+            (_, Known::Applied(_)) => return,
+            _ => (Known::Nothing, Some(*identity)),
+        };
+        // Forgetting a doubt risks a blind repeat, so doubts go last. A generated id seldom comes back.
+        let worth = match known {
+            Known::InDoubt(..) => Worth::High,
+            Known::Applied(_) if source == IdSource::Chosen => Worth::Medium,
+            _ => Worth::Low,
+        };
+        self.mark_as_write(job_id, worth);
+        self.store(identity.job, Record { known, identity: about, serial: 0, worth }, source);
+    }
+
+    /// Keeps what `check` found out about a doubt.
+    pub fn resolve(&mut self, identity: &Identity, progress: &Progress) {
+        let Some(&earlier) = self.by_caller.get(identity.job) else { return };
+        let ending = Ending { http_status: progress.cause.http_status, ..Ending::default() };
+        let (known, worth) = match (earlier.known, progress.evidence) {
+            (Known::InDoubt(..), Evidence::Applied) => (Known::Applied(ending), Worth::Medium),
+            (Known::InDoubt(..), Evidence::RuledOut(_)) => (Known::Nothing, Worth::Low),
+            _ => return,
+        };
+        self.store(identity.job, Record { known, worth, ..earlier }, IdSource::Chosen);
+    }
+
+    fn store(&mut self, job: u64, record: Record, source: IdSource) {
+        self.last_serial += 1;
+        let record = Record { serial: self.last_serial, ..record };
+        // A borrowed id may serve several requests, so it says nothing of the id as a whole.
+        if source != IdSource::Borrowed {
+            *self.by_caller.entry(job) = record;
+        }
+        let Some(Identity { action, .. }) = record.identity else { return };
+        match record.known {
+            Known::InDoubt(..) => *self.by_action.entry(action) = record,
+            // Another caller's doubt is not this one's to clear. A success leaves it too, for the next token to find.
+            Known::Nothing if self.by_action.get(action).is_some_and(|other| other.identity == record.identity) => {
+                self.by_action.remove(action);
+            }
+            _ => {}
+        }
+    }
+}

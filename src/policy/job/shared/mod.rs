@@ -1,0 +1,97 @@
+//! What the jobs of one client share. It is all plain data: on Workers, one request may not touch another's I/O.
+
+pub mod groups;
+pub mod memory;
+pub mod sessions;
+
+use super::protocol::AttemptId;
+use crate::policy::bounded_map::BoundedMap;
+use crate::policy::host::Host;
+use crate::policy::identity::{Identifier, Identity, Login};
+use crate::policy::options::{ClientOptions, Options, login::LoginOptions, protection::Protection};
+use crate::policy::plan::Plan;
+use crate::policy::protect::line::{JobKey, Line};
+use crate::policy::protect::{Lane, Origin, fleet_link::FleetLink, pace::Pace, tally::Tally};
+use groups::{Group, Notice};
+use memory::Memory;
+use rustc_hash::{FxHashMap, FxHashSet};
+use sessions::Sessions;
+
+pub struct Shared {
+    pub host: Host,
+    pub defaults: Options,
+    pub protection: Protection,
+    pub login: LoginOptions,
+
+    pub tally: Tally,
+    pub origins: BoundedMap<Origin>,
+    pub lanes: BoundedMap<Lane>,
+    /// The jobs that hold a slot.
+    pub slots: FxHashSet<JobKey>,
+    /// The jobs in any line.
+    pub waiting: FxHashSet<JobKey>,
+    /// The line for a slot or for the rate limit.
+    pub line: Line,
+    pub pace: Pace,
+    pub fleet: FleetLink,
+
+    pub memory: Memory,
+    /// By [`Identity::job`].
+    pub groups: FxHashMap<u64, Group>,
+    pub notices: FxHashMap<JobKey, Vec<Notice>>,
+    pub sessions: Sessions,
+
+    /// It comes with the first call, as a constructor may not ask for randomness on Workers.
+    pub secret: Option<u64>,
+    last_serial: u64,
+}
+
+impl Shared {
+    pub fn new(ClientOptions { calls, protection, login }: ClientOptions, host: Host) -> Shared {
+        Shared {
+            host,
+            defaults: calls,
+            protection,
+            login,
+            tally: Tally::default(),
+            origins: BoundedMap::default(),
+            lanes: BoundedMap::default(),
+            slots: FxHashSet::default(),
+            waiting: FxHashSet::default(),
+            line: Line::default(),
+            pace: Pace::default(),
+            fleet: FleetLink::default(),
+            memory: Memory::default(),
+            groups: FxHashMap::default(),
+            notices: FxHashMap::default(),
+            sessions: Sessions::default(),
+            secret: None,
+            last_serial: 0,
+        }
+    }
+
+    /// Higher than any before it.
+    pub fn next_serial(&mut self) -> u64 {
+        self.last_serial += 1;
+        self.last_serial
+    }
+
+    pub fn next_attempt_id(&mut self) -> AttemptId {
+        AttemptId(self.next_serial())
+    }
+
+    pub fn identifier(&self) -> Identifier<'_> {
+        Identifier {
+            secret: self.secret.unwrap_or_default(),
+            rule: &self.login.rule,
+            in_browser: self.host.is_browser(),
+            client_has_owner: self.login.has_owner,
+        }
+    }
+
+    pub fn identify(&self, plan: &Plan, login: &Login, body: &str) -> Identity {
+        let identity = self.identifier().identify(plan, login, body);
+        let running_keeper = self.groups.get(&identity.job).and_then(|group| group.identity.keeper);
+        self.memory.set_apart(identity, running_keeper)
+    }
+}

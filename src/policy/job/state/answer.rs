@@ -1,0 +1,121 @@
+//! A response, and how far its body has been read.
+
+use crate::policy::classify::Head;
+use crate::policy::clock::Instant;
+use crate::policy::job::protocol::{Action, AttemptId, Parcel};
+
+/// The most that is read to classify an answer, and the most that is read ahead of a caller.
+pub const WINDOW_BYTES: u64 = 65_536;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Flow {
+    /// More may come, and none has been asked for.
+    Paused,
+    Reading,
+    Ended,
+    /// It was cut or abandoned.
+    Lost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Plain,
+    /// An event stream that is still arriving, or did not end as it should.
+    Events,
+    /// An event stream that has had its last event, whether or not its connection has closed.
+    WholeEvents,
+}
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub id: AttemptId,
+    pub head: Head,
+    pub received_at: Instant,
+    pub form: Form,
+    /// Bytes read that the caller has not been given.
+    held: u64,
+    flow: Flow,
+}
+
+impl Answer {
+    pub fn new(id: AttemptId, head: Head, received_at: Instant) -> Answer {
+        let flow = if head.has_body { Flow::Paused } else { Flow::Ended };
+        Answer { id, head, received_at, form: Form::Plain, held: 0, flow }
+    }
+
+    /// The same answer, for a job that will read it from the start.
+    pub fn unread(&self) -> Answer {
+        Answer::new(self.id, self.head.clone(), self.received_at)
+    }
+
+    pub fn held(&self) -> u64 {
+        self.held
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self.flow, Flow::Paused | Flow::Reading)
+    }
+
+    pub fn is_being_read(&self) -> bool {
+        self.flow == Flow::Reading
+    }
+
+    pub fn is_whole(&self) -> bool {
+        match self.form {
+            Form::Plain => self.flow == Flow::Ended,
+            form => form == Form::WholeEvents,
+        }
+    }
+
+    pub fn parcel(&self) -> Parcel {
+        let (request, redirected) = (self.id, self.head.redirected);
+        match self.form {
+            Form::Plain => Parcel::Response { request, redirected },
+            Form::Events | Form::WholeEvents => Parcel::Events { request, redirected },
+        }
+    }
+
+    /// Asks for the next chunk, unless one has been asked for.
+    pub fn read(&mut self) -> Option<Action> {
+        (self.flow == Flow::Paused).then(|| {
+            self.flow = Flow::Reading;
+            Action::Read { request: self.id, with_bytes: self.form == Form::Events }
+        })
+    }
+
+    pub fn note_chunk(&mut self, length: u64) {
+        self.held = self.held.saturating_add(length);
+        if self.flow == Flow::Reading {
+            self.flow = Flow::Paused;
+        }
+    }
+
+    pub fn note_end(&mut self, is_clean: bool) {
+        if self.is_open() {
+            self.flow = if is_clean { Flow::Ended } else { Flow::Lost };
+        }
+    }
+
+    pub fn release(&mut self) -> Action {
+        self.held = 0;
+        Action::Release(self.id)
+    }
+
+    pub fn abandon(&mut self) -> Option<Action> {
+        self.is_open().then(|| {
+            self.flow = Flow::Lost;
+            Action::Abandon(self.id)
+        })
+    }
+}
+
+/// How far the caller has seen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Delivery {
+    #[default]
+    Nothing,
+    /// It holds a response, and a retry can still fill that response's stream.
+    Headers,
+    /// Part of a stream has gone to it, so no other attempt may follow.
+    Content,
+}

@@ -1,0 +1,58 @@
+//! A request that has left: a send, or a look-up.
+
+use crate::policy::clock::Instant;
+use crate::policy::job::protocol::AttemptId;
+use crate::policy::outgoing::Trail;
+use crate::policy::protect::endpoints::Target;
+use crate::policy::url::Url;
+
+/// One send.
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub id: AttemptId,
+    pub target: Target,
+    pub key_index: Option<usize>,
+    /// The origin and path, for the log.
+    pub url: String,
+    pub sent_at: Instant,
+    pub times_out_at: Instant,
+    pub credentials: Credentials,
+    pub trail: Option<Box<Trail>>,
+    /// Another call made it, and reports it to the client.
+    pub is_borrowed: bool,
+}
+
+/// One look-up.
+#[derive(Clone, Debug)]
+pub struct Inquiry {
+    pub id: AttemptId,
+    pub target: Target,
+    /// `None` for a `lookup` function.
+    pub url: Option<Url>,
+    pub series: InquirySeries,
+    pub credentials: Credentials,
+}
+
+/// What a look-up keeps through a 303.
+#[derive(Clone, Copy, Debug)]
+pub struct InquirySeries {
+    pub began_at: Instant,
+    pub redirects: u8,
+}
+
+/// Which credentials a request carried.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Credentials {
+    /// None that a refresh would change.
+    #[default]
+    Foreign,
+    Own(Signature),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Signature {
+    /// A hash of what `headers` gave.
+    pub headers: u64,
+    /// How many refreshes had ended when it was asked.
+    pub generation: u32,
+}

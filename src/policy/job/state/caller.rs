@@ -1,0 +1,13 @@
+//! Who a job is for, once that is known.
+
+use crate::policy::identity::Identity;
+use crate::policy::protect::lane_key::LaneSeed;
+
+#[derive(Default)]
+pub struct Caller {
+    /// As it was at the start. No request leaves under another.
+    pub owner: Option<String>,
+    /// `None` until it is worked out, and for a read that no later call can name.
+    pub identity: Option<Identity>,
+    pub lane: LaneSeed,
+}

@@ -1,0 +1,65 @@
+//! What a job's look-ups have found, and when the next is due.
+
+use crate::policy::backoff::{Backoff, Delays};
+use crate::policy::classify::Head;
+use crate::policy::clock::Instant;
+use crate::policy::vocabulary::State;
+use fastrand::Rng;
+use std::time::Duration;
+
+/// A `backoff` of zero must not turn polling into a busy loop.
+const SHORTEST_REST: Duration = Duration::from_millis(10);
+/// How long before the deadline the last look-up goes.
+const LAST_CALL: Duration = Duration::from_secs(1);
+/// With no deadline, this many look-ups in a row that tell nothing end the job.
+const MOST_FRUITLESS: u32 = 30;
+
+crate::words!(Finding { Applied, Rejected, Processing, Absent });
+
+impl Finding {
+    pub fn of(head: &Head) -> Option<Finding> {
+        match (head.job_state(), head.status) {
+            // A login page or a catch-all route answers 200 to anything.
+            _ if head.redirected || head.is_page() => None,
+            (Some(State::Failed), _) => Some(Finding::Rejected),
+            (Some(State::Unknown | State::Cancelled), _) => None,
+            (Some(State::Pending), _) | (_, 202) => Some(Finding::Processing),
+            (_, 200) => Some(Finding::Applied),
+            (None, 404) => Some(Finding::Absent),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Lookups {
+    last: Option<Finding>,
+    fruitless: u32,
+    delays: Delays,
+    made_last_call: bool,
+}
+
+impl Lookups {
+    pub fn note(&mut self, finding: Option<Finding>) {
+        self.last = finding;
+        self.fruitless = if finding == Some(Finding::Processing) { 0 } else { self.fruitless.saturating_add(1) };
+    }
+
+    pub fn said_absent(&self) -> bool {
+        self.last == Some(Finding::Absent)
+    }
+
+    pub fn lead_nowhere(&self) -> bool {
+        self.fruitless >= MOST_FRUITLESS
+    }
+
+    pub fn backed_off(&mut self, backoff: &Backoff, now: Instant, rng: &mut Rng) -> Instant {
+        now + self.delays.next(backoff, rng).max(SHORTEST_REST)
+    }
+
+    /// Rather than sleep through the deadline, ask once more shortly before it.
+    pub fn before_deadline(&mut self, at: Instant, now: Instant, deadline: Instant) -> Instant {
+        let last_call = deadline - LAST_CALL.min(deadline.since(now) / 2);
+        if at > last_call && !std::mem::replace(&mut self.made_last_call, true) { last_call } else { at }
+    }
+}

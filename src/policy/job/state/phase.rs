@@ -1,0 +1,160 @@
+//! The stretches of a job's life, each with the data that only it needs. CONTRIBUTING.md has the diagram.
+
+use super::answer::Answer;
+use super::attempt::{Attempt, Credentials, Inquiry, InquirySeries, Signature};
+use crate::policy::clock::Instant;
+use crate::policy::headers::Headers;
+use crate::policy::job::protocol::{AttemptId, Errand};
+use crate::policy::protect::endpoints::Target;
+use crate::policy::status::Outcome;
+use crate::policy::stream::EventStream;
+use crate::policy::url::Url;
+use crate::policy::vocabulary::{Reason, StoppedBy};
+
+#[derive(Default)]
+pub enum Phase {
+    New,
+    /// Asking who is calling.
+    Identifying,
+    /// Reading the body. It holds the headers that say who is calling.
+    Preparing(Headers),
+    /// Waiting for a call with the same id that it cannot share.
+    Behind,
+    /// Sharing the job of another call, which leads it.
+    Following,
+    /// Asking the fleet's coordinator about this target.
+    Consulting(Target),
+    /// In line for the cool-down, a slot or the rate limit.
+    Admitting,
+    Backoff,
+    /// Asking for the credentials of a request.
+    Authorizing(Departure),
+    /// Asking a stored job's keeper whether the request may leave.
+    AtGate(Departure, Signed),
+    Sending(Attempt),
+    /// Reading as much of a body as a verdict needs.
+    Reading(Box<Reading>),
+    /// Parsing that much, and showing it to `classify`.
+    Inspecting(Box<Reading>),
+    Streaming(Box<Streaming>),
+    BetweenLookups,
+    LookingUp(Inquiry),
+    /// Comparing the request with the one that a ledger holds.
+    Verifying(Box<Reading>),
+    /// After a 401, asking whether `headers` gives anything new.
+    Reauthorizing(Unauthorized),
+    /// Waiting for `refresh`, until this many have ended.
+    Refreshing(Unauthorized, u32),
+    FallingBack(StoppedBy),
+    /// The job has its outcome, and the rest of the body goes to the caller under the same deadline.
+    Relaying(Box<Relay>),
+    Closed,
+    /// Only while an event is being handled: the step that handles it has the phase's data.
+    #[default]
+    Changing,
+}
+
+/// A request that is about to leave.
+pub struct Departure {
+    pub target: Target,
+    pub purpose: Purpose,
+    /// How many refreshes had ended before its credentials were asked for.
+    pub generation: u32,
+}
+
+pub enum Purpose {
+    Send(Url),
+    /// With no URL, the `lookup` function is called.
+    LookUp(Option<Url>, InquirySeries),
+}
+
+pub struct Signed {
+    pub headers: Headers,
+    pub credentials: Credentials,
+}
+
+/// A request that got a 401.
+pub struct Unauthorized {
+    pub errand: Errand,
+    pub signature: Signature,
+}
+
+pub enum Source {
+    Attempt(Attempt),
+    Lookup(Inquiry),
+}
+
+/// How much of a body a verdict needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// Enough to classify it.
+    Peek,
+    Whole,
+    /// None, as it will be judged event by event.
+    Stream,
+}
+
+pub struct Reading {
+    pub source: Source,
+    pub answer: Answer,
+    pub goal: Goal,
+    /// Why the body stops short of the goal.
+    pub fault: Option<Reason>,
+}
+
+pub struct Streaming {
+    pub attempt: Attempt,
+    pub answer: Answer,
+    pub events: EventStream,
+}
+
+pub struct Relay {
+    pub answer: Answer,
+    pub outcome: Outcome,
+}
+
+impl Purpose {
+    pub fn errand(&self) -> Errand {
+        match self {
+            Purpose::Send(_) => Errand::Send,
+            Purpose::LookUp(..) => Errand::Lookup,
+        }
+    }
+
+    pub fn url(&self) -> Option<&Url> {
+        match self {
+            Purpose::Send(url) => Some(url),
+            Purpose::LookUp(url, _) => url.as_ref(),
+        }
+    }
+}
+
+impl Reading {
+    pub fn times_out_at(&self) -> Option<Instant> {
+        if let Source::Attempt(attempt) = &self.source { Some(attempt.times_out_at) } else { None }
+    }
+}
+
+impl Phase {
+    /// The request whose news the phase is waiting for.
+    pub fn request(&self) -> Option<AttemptId> {
+        match self {
+            Phase::Sending(attempt) => Some(attempt.id),
+            Phase::LookingUp(inquiry) => Some(inquiry.id),
+            Phase::Reading(reading) | Phase::Inspecting(reading) | Phase::Verifying(reading) => {
+                Some(reading.answer.id)
+            }
+            Phase::Streaming(streaming) => Some(streaming.answer.id),
+            Phase::Relaying(relay) => Some(relay.answer.id),
+            _ => None,
+        }
+    }
+
+    /// Whether a send may have left that has not been judged yet.
+    pub fn may_have_unjudged_send(&self) -> bool {
+        matches!(
+            self,
+            Phase::Sending(_) | Phase::Reading(_) | Phase::Inspecting(_) | Phase::Streaming(_) | Phase::Changing
+        )
+    }
+}

@@ -1,0 +1,64 @@
+//! What a job has said of itself, and to whom.
+
+use crate::policy::job::protocol::AttemptId;
+use crate::policy::status::Status;
+use crate::policy::vocabulary::StatusPhase;
+use std::time::Duration;
+
+/// The two clocks tick apart, so one instant can round to neighbouring milliseconds.
+const ROUNDING: Duration = Duration::from_millis(2);
+
+/// Who hears a call's statuses beside its own caller: `client.job()` shows one call for each id, and `stats()` counts
+/// one outcome for each job.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Voice {
+    /// It speaks for its id, and is counted.
+    #[default]
+    Own,
+    /// It is counted, but another call speaks for the id.
+    Aside,
+    /// It shares the job of another call, which speaks and is counted.
+    Echo,
+    /// It speaks for a shared job that has been counted.
+    Successor,
+}
+
+impl Voice {
+    pub fn speaks_for_id(self) -> bool {
+        matches!(self, Voice::Own | Voice::Successor)
+    }
+
+    pub fn is_counted(self) -> bool {
+        matches!(self, Voice::Own | Voice::Aside)
+    }
+}
+
+#[derive(Default)]
+pub struct Report {
+    pub voice: Voice,
+    shown: Option<Status>,
+    logged: AttemptId,
+}
+
+impl Report {
+    pub fn phase(&self) -> Option<StatusPhase> {
+        self.shown.as_ref()?.phase
+    }
+
+    /// `None` if it says nothing new.
+    pub fn show(&mut self, mut status: Status) -> Option<Status> {
+        if let (Some(at), Some(shown)) = (&mut status.retry_at, self.shown.as_ref().and_then(|shown| shown.retry_at))
+            && at.since(shown).max(shown.since(*at)) <= ROUNDING
+        {
+            *at = shown;
+        }
+        (self.shown.as_ref() != Some(&status)).then(|| self.shown.insert(status).clone())
+    }
+
+    /// Whether the history lacks this attempt. A shared one may be reported twice.
+    pub fn log(&mut self, attempt: AttemptId) -> bool {
+        let is_new = attempt > self.logged;
+        self.logged = self.logged.max(attempt);
+        is_new
+    }
+}

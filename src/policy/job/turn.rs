@@ -1,0 +1,251 @@
+//! A job, and the routing of each event to the step for its phase.
+
+use super::protocol::{Action, Event, News};
+use super::shared::Shared;
+use super::state::answer::{Answer, Delivery};
+use super::state::caller::Caller;
+use super::state::evidence::Evidence;
+use super::state::lookups::Lookups;
+use super::state::phase::Phase;
+use super::state::place::Place;
+use super::state::progress::Progress;
+use super::state::renewal::Renewal;
+use super::state::report::Report;
+use super::state::routing::Routing;
+use super::state::timers::{Timer, Timers};
+use super::state::upload::Upload;
+use crate::policy::clock::{Instant, Now};
+use crate::policy::plan::{Mode, Plan};
+use crate::policy::protect::line::JobKey;
+use crate::policy::vocabulary::StoppedBy;
+use fastrand::Rng;
+use std::time::Duration;
+
+/// When its caller disconnects, a Workers call just stops: no timer or `finally` runs. So every job there asks to be
+/// woken this often, and what it holds is a lease.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// Growth in the gap between the two clocks that is taken for sleep, not for rounding.
+const SLEEP_THRESHOLD: Duration = Duration::from_secs(1);
+/// The most that is kept back from the deadline for `fallback`.
+const LONGEST_RESERVE: Duration = Duration::from_millis(250);
+
+pub struct Job {
+    pub key: JobKey,
+    pub plan: Plan,
+    /// When its driver should next be heard from.
+    pub due: Instant,
+
+    pub(super) phase: Phase,
+    pub(super) timers: Timers,
+    /// Time kept back from the deadline for `fallback`.
+    pub(super) reserve: Duration,
+    /// An abort or the deadline has come, and the job is ending.
+    pub(super) interrupted: Option<StoppedBy>,
+    pub(super) progress: Progress,
+    pub(super) delivery: Delivery,
+    /// The last one that was judged. The caller gets it if nothing better comes.
+    pub(super) last_answer: Option<Answer>,
+
+    pub(super) caller: Caller,
+    pub(super) upload: Upload,
+    pub(super) place: Place,
+    pub(super) lookups: Lookups,
+    pub(super) renewal: Renewal,
+    pub(super) report: Report,
+    pub(super) rng: Rng,
+    last_turn: Now,
+}
+
+impl Job {
+    pub fn new(key: JobKey, plan: Plan, has_unread_body: bool, seed: u64, shared: &Shared, now: Now) -> Job {
+        let carry = plan.round.as_ref().map(|round| round.carry).unwrap_or_default();
+        let is_resumed =
+            plan.mode == Mode::Check || plan.effect.changes_state() && (plan.options.resume || carry.doubtful);
+        let endpoint = plan.destination.relative.as_ref().map(|_| shared.protection.endpoints.pick(&plan.job_id));
+        let may_fall_back = shared.protection.has_fallback && plan.round.is_none();
+        let reserve = if may_fall_back { LONGEST_RESERVE.min(plan.time_allowed / 20) } else { Duration::ZERO };
+        Job {
+            key,
+            due: now.steady,
+            phase: Phase::New,
+            timers: Timers::until(now.steady + plan.time_allowed - reserve),
+            reserve,
+            interrupted: None,
+            progress: Progress {
+                attempts: carry.attempts,
+                possibly_billed: carry.possibly_billed,
+                evidence: Evidence::inherited(carry, is_resumed, now.steady),
+                routing: Routing::starting_at(endpoint),
+                ..Progress::default()
+            },
+            delivery: Delivery::Nothing,
+            last_answer: None,
+            caller: Caller::default(),
+            upload: if has_unread_body { Upload::Unread } else { Upload::Replayable },
+            place: Place::default(),
+            lookups: Lookups::default(),
+            renewal: Renewal::default(),
+            report: Report::default(),
+            rng: Rng::with_seed(seed),
+            last_turn: now,
+            plan,
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        matches!(self.phase, Phase::Closed)
+    }
+}
+
+/// One job, with its client, for the length of one event.
+pub struct Turn<'a> {
+    pub job: &'a mut Job,
+    pub shared: &'a mut Shared,
+    pub now: Now,
+    pub actions: Vec<Action>,
+}
+
+impl Turn<'_> {
+    pub fn handle(&mut self, event: Event) {
+        self.count_sleep();
+        match event {
+            Event::Fault => return self.on_fault(),
+            Event::Abort => self.job.interrupted = self.job.interrupted.or(Some(StoppedBy::Abort)),
+            _ => {}
+        }
+        self.read_notices();
+        self.route(event);
+        // After every event, since a flood of chunks can keep an alarm from ringing.
+        if let Some(timer) = self.job.timers.due(self.now.steady) {
+            self.on_timer(timer);
+        }
+        self.report_rest();
+        self.schedule();
+    }
+
+    fn route(&mut self, event: Event) {
+        if matches!(event, Event::Request(id, _) if Some(id) != self.job.phase.request()) {
+            return self.note_late_news(event);
+        }
+        match (self.take_phase(), event) {
+            (Phase::New, Event::Start | Event::Abort) => self.start(),
+            (phase, Event::Abort) => self.interrupt(phase, StoppedBy::Abort),
+            (Phase::Identifying, Event::Identified(login)) => self.on_identified(login),
+            (Phase::Preparing(login), Event::Prepared(prepared)) => self.on_prepared(login, prepared),
+            (Phase::Behind, Event::Tick) => self.claim_id(),
+            (Phase::Consulting(target), Event::Granted(grant)) => self.on_grant(target, grant),
+            (Phase::Admitting, Event::Tick) => self.admit(),
+            (Phase::Authorizing(departure), Event::Identified(login)) => self.on_authorized(departure, login),
+            (Phase::AtGate(departure, signed), Event::Gated(true)) => self.launch(departure, signed),
+            (Phase::AtGate(..), Event::Gated(false)) => self.stop(StoppedBy::Abort),
+            (Phase::Sending(attempt), Event::Request(_, news)) => self.on_send_news(attempt, news),
+            (Phase::Reading(reading), Event::Request(_, news)) => self.on_reading_news(reading, news),
+            (Phase::Inspecting(reading), Event::Request(_, news)) => self.on_inspecting_news(reading, news),
+            (Phase::Streaming(stream), Event::Request(_, news)) => self.on_stream_news(stream, news),
+            (Phase::Streaming(stream), Event::Drained) => self.read_stream(stream),
+            (Phase::LookingUp(inquiry), Event::Request(_, news)) => self.on_lookup_news(inquiry, news),
+            (Phase::Verifying(reading), Event::Fingerprinted(own)) => self.on_fingerprinted(*reading, own),
+            (Phase::Reauthorizing(refused), Event::Identified(login)) => self.on_reauthorized(refused, login),
+            (Phase::Refreshing(refused, generation), Event::Tick) => self.await_refresh(refused, generation),
+            (Phase::FallingBack(why), Event::FellBack(answered)) => self.on_fallback(why, answered),
+            (Phase::Relaying(relay), Event::Request(_, news)) => self.on_relay_news(relay, news),
+            (Phase::Relaying(relay), Event::Drained) => self.read_remainder(relay),
+            (phase, _) => self.stay(phase),
+        }
+    }
+
+    fn on_timer(&mut self, timer: Timer) {
+        match (self.take_phase(), timer) {
+            (Phase::Closed, _) => self.stay(Phase::Closed),
+            (phase, Timer::Deadline) => self.interrupt(phase, StoppedBy::Deadline),
+            (Phase::Consulting(target), _) => self.on_grant(target, None),
+            (Phase::Backoff, _) => self.admit(),
+            (Phase::Sending(attempt), _) => self.on_no_answer(attempt),
+            (Phase::Reading(reading), _) => self.on_read_timeout(reading),
+            (Phase::Inspecting(reading) | Phase::Verifying(reading), _) => self.judge_uninspected(*reading),
+            (Phase::Streaming(stream), _) => self.on_stream_timeout(*stream),
+            (Phase::BetweenLookups, _) => self.look_up(),
+            (Phase::LookingUp(inquiry), _) => self.on_lookup_timeout(inquiry),
+            (Phase::Relaying(relay), timer) => self.on_relay_timeout(relay, timer),
+            // These look again at the `Tick` that their timer brings.
+            (phase, _) => self.stay(phase),
+        }
+    }
+
+    /// A read that was under way when its answer was judged still counts, if the caller gets that answer.
+    fn note_late_news(&mut self, event: Event) {
+        let (Event::Request(id, news), Some(answer)) = (event, &mut self.job.last_answer) else { return };
+        match news {
+            _ if id != answer.id => {}
+            News::Chunk { length, .. } => answer.note_chunk(length),
+            News::BodyEnded | News::BodyCut => answer.note_end(matches!(news, News::BodyEnded)),
+            _ => {}
+        }
+    }
+
+    /// Time that a device slept through counts against the deadline, though the steady clock missed it.
+    fn count_sleep(&mut self) {
+        let slept = self.now.slept_since(std::mem::replace(&mut self.job.last_turn, self.now));
+        if slept > SLEEP_THRESHOLD {
+            self.job.timers.set(Timer::Deadline, self.deadline() - slept);
+        }
+    }
+
+    fn schedule(&mut self) {
+        if self.job.is_closed() {
+            return;
+        }
+        let mut at = self.job.timers.earliest();
+        if self.shared.host.is_workers() {
+            at = at.min(self.now.steady + HEARTBEAT);
+        }
+        self.job.due = at.max(self.now.steady);
+        let is_reading = matches!(self.job.phase, Phase::Streaming(_) | Phase::Relaying(_));
+        self.act(Action::WakeAt { at, background: is_reading && self.job.delivery > Delivery::Nothing });
+    }
+
+    pub(super) fn deadline(&self) -> Instant {
+        self.job.timers.get(Timer::Deadline)
+    }
+
+    pub(super) fn time_left(&self) -> Duration {
+        self.deadline().since(self.now.steady)
+    }
+
+    /// Once the caller has a response, or `fallback` is running, the time kept back for that is free.
+    pub(super) fn spend_reserve(&mut self) {
+        let reserve = std::mem::take(&mut self.job.reserve);
+        self.job.timers.set(Timer::Deadline, self.deadline() + reserve);
+    }
+
+    pub(super) fn take_phase(&mut self) -> Phase {
+        std::mem::take(&mut self.job.phase)
+    }
+
+    /// Begins a phase, with no timer but the deadline.
+    pub(super) fn enter(&mut self, phase: Phase) {
+        self.job.timers.stop_for_new_phase();
+        self.job.phase = phase;
+    }
+
+    pub(super) fn enter_until(&mut self, phase: Phase, timer: Timer, at: Instant) {
+        self.enter(phase);
+        self.job.timers.set(timer, at);
+    }
+
+    /// Puts a phase back, with its timers as they were.
+    pub(super) fn stay(&mut self, phase: Phase) {
+        self.job.phase = phase;
+    }
+
+    pub(super) fn act(&mut self, action: impl Into<Option<Action>>) {
+        self.actions.extend(action.into());
+    }
+
+    /// On Workers no call may wake another, so each looks for itself.
+    pub(super) fn wake(&mut self, job: Option<JobKey>) {
+        if !self.shared.host.is_workers() {
+            self.act(job.map(Action::Wake));
+        }
+    }
+}

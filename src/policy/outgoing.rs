@@ -1,0 +1,229 @@
+//! The requests that leave: their URLs, and which headers and credentials each may carry.
+
+use super::classify::Head;
+use super::clock::{FOREVER, Instant};
+use super::credentials::{CredentialRule, Role};
+use super::headers::Headers;
+use super::host::{Host, Runtime};
+use super::options::field::Checked;
+use super::plan::{Mode, Plan, Redirect};
+use super::protect::endpoints::{Endpoints, Target};
+use super::url::{Parameter, Url};
+use std::time::Duration;
+
+/// As `fetch`.
+const MOST_REDIRECTS: u8 = 20;
+
+/// What `fetch` leaves behind when a redirect changes the origin, and when it drops the body.
+const ORIGIN_HEADERS: &[&str] = &["authorization", "proxy-authorization", "cookie", "host"];
+const BODY_HEADERS: &[&str] =
+    &["content-encoding", "content-language", "content-length", "content-location", "content-type"];
+
+crate::words!(
+    /// How much of the call, beyond what is spelled out here, goes with a request.
+    Baggage {
+        /// Its body, its `Request` and the other fields of its `init`.
+        Everything,
+        /// The same without the `Request`, whose URL a redirect has left.
+        BodyAndFields,
+        Fields,
+        /// Its way of connecting, and its cookie mode.
+        Connection,
+        /// Only the proxy that it must go through.
+        Proxy,
+    }
+);
+
+#[derive(Clone, Debug)]
+pub struct Outgoing {
+    pub url: Url,
+    pub method: String,
+    pub headers: Headers,
+    /// `None` leaves it as the caller had it.
+    pub redirect: Option<Redirect>,
+    pub baggage: Baggage,
+}
+
+/// The numbers that an attempt reports of itself.
+pub struct Numbers {
+    pub attempt: u32,
+    pub timeout: Duration,
+}
+
+/// Writes the requests of one call to one target.
+pub struct Composer<'a> {
+    pub plan: &'a Plan,
+    pub target: Target,
+    pub endpoints: &'a Endpoints,
+    pub rule: &'a CredentialRule,
+    pub host: &'a Host,
+}
+
+impl Composer<'_> {
+    pub fn attempt_url(&self) -> Checked<Url> {
+        let url = self.plan.destination.url_at(self.endpoints.of(self.target), self.host)?;
+        if self.takes_credentials() {
+            return Ok(url);
+        }
+        Ok(url.filtered(|part| self.rule.of_parameter(&part.name, &part.value) != Role::Credential).into_owned())
+    }
+
+    /// `login` is what the `headers` option gave.
+    pub fn attempt(&self, url: Url, login: &Headers, numbers: Numbers, needs_key: bool) -> Outgoing {
+        let plan = self.plan;
+        let mut headers = self.with_credentials(login, |_| true);
+        let is_numbered = plan.sends_attempt_headers_to(url.origin(), self.host);
+        if is_numbered {
+            let own = (numbers.attempt, plan.options.max_attempts);
+            let (attempt, most) = plan.numbering.map_or(own, |parent| (parent.attempt, parent.max_attempts));
+            headers.set("x-job-id", &plan.job_id);
+            headers.set("x-attempt", attempt.to_string());
+            headers.set("x-max-attempts", most.to_string());
+            if numbers.timeout != FOREVER && Instant::ZERO + numbers.timeout != Instant::NEVER {
+                headers.set("x-deadline-ms", (numbers.timeout.as_millis() as u64).max(1).to_string());
+            }
+        }
+        if needs_key || plan.insists_on_key || is_numbered && plan.effect.changes_state() {
+            headers.set(plan.options.key_header(), &plan.key);
+        }
+        // `fetch` would carry an endpoint's headers, but for `Authorization`, to wherever it is redirected.
+        let is_private = |name: &str| name != "authorization";
+        let holds = self.endpoints.of(self.target).is_some_and(|endpoint| endpoint.headers.names().any(is_private));
+        let redirect = (holds && plan.redirect.is_none()).then_some(Redirect::Manual);
+        Outgoing { url, method: plan.method.clone(), headers, redirect, baggage: Baggage::Everything }
+    }
+
+    pub fn lookup_url(&self, template: &str) -> Checked<Url> {
+        self.plan.destination.lookup_url(template, &self.plan.key, self.endpoints.of(self.target), self.host)
+    }
+
+    /// It says who is asking only to the origin that the request itself went to.
+    pub fn lookup(&self, url: Url, login: &Headers) -> Outgoing {
+        let (url, headers, baggage) = if self.is_own_origin(&url) {
+            // A check has no request of its own, so all of its headers are meant for the look-up.
+            let is_check = self.plan.mode == Mode::Check;
+            let headers = self.with_credentials(login, |role| is_check || role != Role::Other);
+            (self.with_own_parameters(url), headers, Baggage::Connection)
+        } else {
+            (url, Headers::default(), Baggage::Proxy)
+        };
+        Outgoing { url, method: "GET".into(), headers, redirect: Some(Redirect::Manual), baggage }
+    }
+
+    /// Whether a request to `url` carries the call's credentials and the client's `headers`.
+    pub fn is_signed(&self, url: &Url) -> bool {
+        self.takes_credentials() && self.is_own_origin(url)
+    }
+
+    fn is_own_origin(&self, url: &Url) -> bool {
+        let endpoint = self.endpoints.of(self.target);
+        url.origin() == endpoint.map_or(self.plan.destination.url.origin(), |endpoint| &endpoint.origin)
+    }
+
+    fn takes_credentials(&self) -> bool {
+        self.endpoints.takes_credentials(self.target)
+    }
+
+    /// The call's own headers go over the client's, and a stored job's under its keeper's. The endpoint's go over all.
+    fn with_credentials(&self, login: &Headers, wanted: impl Fn(Role) -> bool) -> Headers {
+        let takes_all = self.takes_credentials() && wanted(Role::Other);
+        let mut headers = self.plan.headers.filtered(|name| {
+            takes_all || {
+                let role = self.rule.of_header(name);
+                wanted(role) && (role != Role::Credential || self.takes_credentials())
+            }
+        });
+        for (name, value) in login.iter().filter(|_| self.takes_credentials()) {
+            if self.plan.round.is_some() || !headers.has(name) {
+                headers.set(name, value);
+            }
+        }
+        if let Some(endpoint) = self.endpoints.of(self.target) {
+            headers.overlay(&endpoint.headers);
+        }
+        if let Some(key) = self.endpoints.key(self.target) {
+            headers.set("authorization", format!("Bearer {}", key.token));
+        }
+        headers
+    }
+
+    fn with_own_parameters(&self, url: Url) -> Url {
+        let says_who = |part: &Parameter| {
+            self.rule.of_parameter(&part.name, &part.value) == Role::Account
+                || self.takes_credentials() && self.rule.may_be_credential(&part.name, &part.value)
+        };
+        let is_missing = |part: &Parameter| url.parameters().all(|other| other.name != part.name);
+        let added: Vec<_> =
+            self.plan.destination.url.parameters().filter(|part| says_who(part) && is_missing(part)).collect();
+        if added.is_empty() || self.plan.mode == Mode::Check {
+            return url;
+        }
+        url.with_parameters(url.parameters().chain(added))
+    }
+}
+
+/// A request whose redirects the client follows itself, since `fetch` would take the `headers` option's along.
+#[derive(Clone, Debug)]
+pub struct Trail {
+    request: Outgoing,
+    /// The names of the headers that stay with their origin.
+    private: Vec<String>,
+    redirects: u8,
+}
+
+pub enum Hop {
+    /// The answer is no redirect.
+    Arrived,
+    Next(Outgoing),
+    /// `fetch` would give a network error.
+    Broken,
+}
+
+impl Trail {
+    /// Takes `request`'s redirects over, if `login` needs it. A browser does not show where a redirect leads.
+    pub fn take_over(request: &mut Outgoing, chosen: Option<Redirect>, login: &Headers, host: &Host) -> Option<Trail> {
+        let would_leak = match host.runtime {
+            Runtime::Browser { .. } => false,
+            // Before a compatibility date of September 2025, Workers keep `Authorization` too.
+            Runtime::Workers => !login.is_empty(),
+            Runtime::Server => login.names().any(|name| name != "authorization"),
+        };
+        if !would_leak || request.redirect.or(chosen).is_some_and(|mode| mode != Redirect::Follow) {
+            return None;
+        }
+        request.redirect = Some(Redirect::Manual);
+        Some(Trail { request: request.clone(), private: login.names().map(String::from).collect(), redirects: 0 })
+    }
+
+    pub fn was_redirected(&self) -> bool {
+        self.redirects > 0
+    }
+
+    pub fn follow(&mut self, head: &Head, can_resend_body: bool, host: &Host) -> Hop {
+        let location = head.headers.get("location").filter(|_| matches!(head.status, 301..=303 | 307 | 308));
+        let Some(location) = location else { return Hop::Arrived };
+        let request = &mut self.request;
+        let url = (host.parse_url)(location, Some(request.url.href()));
+        let Some(url) = url.filter(|url| url.is_http() && !url.has_userinfo()) else { return Hop::Broken };
+        let becomes_get = match head.status {
+            303 => !matches!(request.method.as_str(), "GET" | "HEAD"),
+            301 | 302 => request.method == "POST",
+            _ => false,
+        };
+        if becomes_get {
+            (request.method, request.baggage) = ("GET".into(), Baggage::Fields);
+            request.headers = request.headers.filtered(|name| !BODY_HEADERS.contains(&name));
+        } else if request.baggage == Baggage::Everything {
+            request.baggage = Baggage::BodyAndFields;
+        }
+        if self.redirects == MOST_REDIRECTS || request.baggage == Baggage::BodyAndFields && !can_resend_body {
+            return Hop::Broken;
+        }
+        if url.origin() != request.url.origin() {
+            let is_private = |name: &str| self.private.iter().any(|private| private == name);
+            request.headers = request.headers.filtered(|name| !ORIGIN_HEADERS.contains(&name) && !is_private(name));
+        }
+        (request.url, self.redirects) = (url, self.redirects + 1);
+        Hop::Next(request.clone())
+    }
+}
