@@ -1,0 +1,102 @@
+//! One action, many calls: only one at a time holds an id, and it inherits what earlier ones found out.
+
+use crate::policy::identity::Identity;
+use crate::policy::job::shared::{groups::Group, groups::Seat, memory::Known};
+use crate::policy::job::state::evidence::{Doubt, Evidence, ServersWord, Version};
+use crate::policy::job::state::{progress::Progress, report::Voice};
+use crate::policy::job::turn::Turn;
+use crate::policy::plan::{IdSource, Mode};
+use crate::policy::status::Cause;
+use crate::policy::vocabulary::{Effect, Reason, StoppedBy};
+
+impl Turn<'_> {
+    pub fn claim_id(&mut self) {
+        let Some(identity) = self.job.caller.identity.filter(|_| !self.holds_id()) else { return self.begin() };
+        if self.shared.groups.contains_key(&identity.job) {
+            return self.meet(identity);
+        }
+        let (effect, is_over) = (self.job.plan.effect, self.job.interrupted.is_some());
+        self.job.report.voice = if is_over { Voice::Aside } else { self.job.report.voice.on_its_own() };
+        let is_new = self.job.plan.id_source == IdSource::Generated && !self.job.progress.has_tried();
+        let known = if effect.changes_state() && !is_new { self.shared.memory.recall(&identity) } else { Known::Nothing };
+        match known {
+            Known::Applied(ending) if effect == Effect::Write => {
+                self.job.progress.cause = Cause { reason: None, ..ending.cause() };
+                self.job.last_answer = None;
+                return self.succeed();
+            }
+            Known::OtherApplied if effect == Effect::Write => return self.stop_for_key_conflict(),
+            Known::Applied(_) => self.job.progress.evidence = Evidence::AppliedEarlier,
+            Known::InDoubt(doubt, ending) => self.inherit_doubt(doubt, ending.reason),
+            Known::OtherApplied | Known::Nothing => {}
+        }
+        if !is_over {
+            self.lead(identity);
+        }
+        self.begin();
+    }
+
+    /// Whether the job may send. One that shares another's job may not, nor one that was given up for vanished.
+    pub fn holds_id(&self) -> bool {
+        let plan = &self.job.plan;
+        self.job.caller.identity.is_none() || plan.id_source == IdSource::Borrowed || plan.mode == Mode::Check || self.leads()
+    }
+
+    pub fn stop_for_key_conflict(&mut self) {
+        self.job.report.voice = Voice::Aside;
+        self.job.progress.evidence = Evidence::NotApplied;
+        self.job.progress.cause = Cause::of(Reason::KeyConflict);
+        self.stop(StoppedBy::NotRetryable);
+    }
+
+    pub fn begin_check(&mut self) {
+        let Some(identity) = self.job.caller.identity else { return self.begin() };
+        let known = self.shared.memory.recall_id(&identity);
+        if self.shared.groups.contains_key(&identity.job) || matches!(known, Known::Applied(_)) {
+            self.job.report.voice = Voice::Aside;
+        }
+        if let Known::InDoubt(doubt, ending) = known {
+            self.inherit_doubt(doubt, ending.reason);
+        }
+        self.begin();
+    }
+
+    /// Keeps `progress` for later calls with this id.
+    pub fn remember(&mut self, progress: Option<&Progress>) {
+        let (plan, progress) = (&self.job.plan, progress.unwrap_or(&self.job.progress));
+        let Some(identity) = self.job.caller.identity.filter(|_| plan.effect.changes_state()) else { return };
+        let is_news = progress.has_tried() && progress.evidence == Evidence::Applied;
+        if plan.mode != Mode::Check && (self.holds_id() || is_news) {
+            self.shared.memory.remember(&identity, &plan.job_id, plan.id_source, progress);
+        } else if plan.mode == Mode::Check && !self.shared.groups.contains_key(&identity.job) {
+            self.shared.memory.resolve(&identity, progress);
+        }
+    }
+
+    fn lead(&mut self, identity: Identity) {
+        let plan = &self.job.plan;
+        if plan.effect.changes_state() {
+            self.shared.memory.mark_as_running(&plan.job_id);
+        }
+        let group = Group::led_by(self.as_member(Seat::Active), identity, self.can_share());
+        self.shared.groups.insert(identity.job, group);
+    }
+
+    fn inherit_doubt(&mut self, mut doubt: Doubt, reason: Option<Reason>) {
+        let round = self.job.plan.round.as_ref();
+        if round.is_some_and(|round| round.carry.overruled) {
+            return;
+        }
+        // Another tab may have sent a stored job since.
+        if round.is_some() {
+            doubt.since = self.now.steady;
+        }
+        let progress = &mut self.job.progress;
+        progress.evidence.cast_doubt(Doubt { word: doubt.word.min(ServersWord::Accepted), ..doubt });
+        progress.cause.reason = match doubt.about {
+            Version::Earlier => Some(Reason::KeyConflict),
+            // The person may have signed in since.
+            _ => reason.filter(|reason| *reason != Reason::Auth),
+        };
+    }
+}

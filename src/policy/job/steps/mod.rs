@@ -1,0 +1,31 @@
+//! What a job does with each event: one file for each stretch of its life, in about this order.
+//!
+//! A step is given its phase's data, and must leave the job in a phase: `enter` a new one, or `stay`.
+
+mod prepare;
+
+mod claim;
+mod sharing;
+mod succession;
+
+mod route;
+
+mod admission;
+mod consult;
+
+mod departure;
+mod sending;
+
+mod reading;
+mod streaming;
+
+mod feedback;
+mod verdict;
+
+mod lookup;
+mod recovery;
+mod renewal;
+
+mod finish;
+mod relay;
+mod report;

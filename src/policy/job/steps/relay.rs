@@ -1,0 +1,79 @@
+//! The job has its outcome, and the rest of the body goes to the caller under the same deadline.
+
+use crate::policy::job::protocol::News;
+use crate::policy::job::state::answer::{Answer, WINDOW_BYTES};
+use crate::policy::job::state::phase::{Phase, Relay};
+use crate::policy::job::state::timers::Timer;
+use crate::policy::job::turn::Turn;
+use crate::policy::status::Outcome;
+use crate::policy::vocabulary::{Effect, Reason, State, StoppedBy};
+use std::time::Duration;
+
+/// A plain body that its caller has left unread for this long gives its slot back.
+const UNREAD_TIME: Duration = Duration::from_secs(1);
+/// How long a stream may stay open after its last event, so that its connection can be used again.
+const LINGER: Duration = Duration::from_millis(100);
+
+impl Turn<'_> {
+    pub fn relay(&mut self, mut answer: Answer, outcome: Outcome) {
+        self.act(answer.release());
+        if !answer.is_open() || self.job.interrupted.is_some() {
+            return self.close(answer.is_whole());
+        }
+        self.act(answer.read());
+        let lingers = answer.is_stream();
+        self.enter(Phase::Relaying(Box::new(Relay { answer, outcome })));
+        if lingers {
+            self.job.timers.set(Timer::Attempt, self.now.steady + LINGER);
+        }
+    }
+
+    pub fn on_relay_news(&mut self, mut relay: Box<Relay>, news: News) {
+        match news {
+            News::Chunk { length, backlog, .. } => {
+                relay.answer.note_chunk(length);
+                self.act(relay.answer.release());
+                if backlog.saturating_add(length) < WINDOW_BYTES {
+                    return self.read_remainder(relay);
+                }
+                self.job.timers.set(Timer::Idle, self.now.steady + UNREAD_TIME);
+                self.stay(Phase::Relaying(relay));
+            }
+            News::BodyEnded => self.close(true),
+            News::BodyCut => self.lose_remainder(*relay, Reason::Incomplete),
+            _ => self.stay(Phase::Relaying(relay)),
+        }
+    }
+
+    pub fn read_remainder(&mut self, mut relay: Box<Relay>) {
+        self.job.timers.stop(Timer::Idle);
+        self.act(relay.answer.read());
+        self.stay(Phase::Relaying(relay));
+    }
+
+    pub fn on_relay_timeout(&mut self, relay: Box<Relay>, timer: Timer) {
+        if timer != Timer::Idle {
+            return self.lose_remainder(*relay, Reason::Timeout);
+        }
+        self.job.timers.stop(Timer::Idle);
+        self.release_slot();
+        self.stay(Phase::Relaying(relay));
+    }
+
+    /// The body was cut. A success that rested on it is corrected.
+    pub fn lose_remainder(&mut self, Relay { answer, outcome }: Relay, fault: Reason) {
+        let is_by_caller = self.job.interrupted == Some(StoppedBy::Abort);
+        if outcome.status.state == State::Succeeded && !answer.is_whole() && !is_by_caller {
+            self.take_back(&outcome);
+            let (effect, progress) = (self.job.plan.effect, &mut self.job.progress);
+            progress.possibly_billed = progress.possibly_billed.saturating_add((effect == Effect::Generate).into());
+            progress.cause.reason = Some(if effect.changes_state() { Reason::Incomplete } else { fault });
+            self.announce(if effect.changes_state() {
+                self.outcome(State::Succeeded, None, None)
+            } else {
+                self.outcome(State::Failed, None, self.job.interrupted.or(Some(StoppedBy::UnsafeToRepeat)))
+            });
+        }
+        self.close(answer.is_whole());
+    }
+}

@@ -1,0 +1,141 @@
+//! What a job says of itself: its statuses, the record of each attempt, and its outcome.
+
+use super::verdict::Ending;
+use crate::policy::clock::Instant;
+use crate::policy::job::protocol::{Action, AttemptId};
+use crate::policy::job::shared::groups::Notice;
+use crate::policy::job::state::{answer::Answer, phase::Phase, place::FleetPlace, timers::Timer};
+use crate::policy::job::turn::Turn;
+use crate::policy::plan::{IdSource, Mode};
+use crate::policy::status::{AttemptRecord, Cause, Outcome, Status, advice};
+use crate::policy::vocabulary::{Effect, Next, Reason, State, StatusPhase, StoppedBy, Verdict};
+
+impl Turn<'_> {
+    pub fn publish(&mut self, phase: StatusPhase, retry_at: Option<Instant>) {
+        let mut status = self.status(State::Pending, Some(phase), retry_at);
+        if phase == StatusPhase::Backoff {
+            status.retry_at = retry_at.map(|at| self.now.wall_time_of(at));
+        }
+        self.broadcast(status);
+    }
+
+    /// The last failure stays the job's cause until the request has really left.
+    pub fn publish_sending(&mut self, attempts: u32) {
+        let phase = Some(StatusPhase::Sending);
+        self.broadcast(Status { state: State::Pending, phase, next: Next::Wait, attempts, retry_at: None, cause: Cause::default() });
+    }
+
+    /// Shows the leader's status as this call's own.
+    pub fn echo(&mut self, status: Status) {
+        (self.job.progress.attempts, self.job.progress.cause) = (status.attempts, status.cause.clone());
+        self.show(status);
+    }
+
+    pub fn record(&mut self, ending: &Ending) {
+        let Ending { attempt, found, error_code, .. } = ending;
+        let duration = self.now.steady.since(attempt.sent_at);
+        let record = AttemptRecord {
+            attempt: self.job.progress.attempts,
+            result: found.verdict,
+            cause: found.cause.clone(),
+            started_at: (self.now.wall - duration).rounded_up(),
+            duration,
+            server_wait: found.wait,
+            error_code: error_code.clone(),
+            endpoint: attempt.target.endpoint,
+            key_index: attempt.key_index,
+            key_set_aside: ending.sets_key_aside(),
+            fleet_unreachable: self.job.place.fleet == FleetPlace::Unreachable,
+            job_id: self.job.plan.job_id.clone(),
+            method: self.job.plan.method.clone(),
+            url: attempt.url.clone(),
+        };
+        if found.verdict != Verdict::Succeeded
+            && let Some(group) = self.led_group()
+        {
+            group.history.push((attempt.id, record.clone()));
+            for follower in group.followers() {
+                self.tell(follower, Notice::Record(attempt.id, record.clone()));
+            }
+        }
+        self.log(attempt.id, record);
+    }
+
+    pub fn log(&mut self, id: AttemptId, record: AttemptRecord) {
+        let is_own = self.job.report.owned.take_if(|owned| *owned == id).is_some();
+        if self.job.report.log(id) {
+            self.act(Action::Log { record, is_own });
+        }
+    }
+
+    pub fn announce(&mut self, outcome: Outcome) {
+        if self.job.report.voice.is_counted() {
+            self.tally(self.job.progress.last_target, &|tally| tally.count(&outcome.status));
+        }
+        self.show(outcome.status.clone());
+        let plan = &self.job.plan;
+        let gave_up = matches!(outcome.status.state, State::Failed | State::Unknown) && plan.mode != Mode::Check;
+        let carry = plan.round.as_ref().map(|_| self.job.progress.carry());
+        self.act(Action::Settle { outcome, carry, gave_up });
+    }
+
+    /// Makes way for the outcome that corrects this one.
+    pub fn take_back(&mut self, outcome: &Outcome) {
+        if self.job.report.voice.is_counted() {
+            self.tally(self.job.progress.last_target, &|tally| tally.uncount(&outcome.status));
+        }
+    }
+
+    /// Tells a stored job's keeper of a wait, so that a crash during it leaves a true record.
+    pub fn report_rest(&mut self) {
+        if self.job.plan.round.is_some() && matches!(self.job.phase, Phase::Backoff | Phase::BetweenLookups | Phase::Admitting) {
+            self.act(Action::Rest(self.checkpoint(), self.job.timers.get(Timer::Wait).since(self.now.steady)));
+        }
+    }
+
+    pub fn outcome(&self, state: State, phase: Option<StatusPhase>, stopped_by: Option<StoppedBy>) -> Outcome {
+        Outcome {
+            status: self.status(state, phase, self.job.progress.retry_at),
+            stopped_by,
+            possibly_billed: self.job.progress.possibly_billed,
+            retried_above: self.job.plan.numbering.is_some_and(|parent| !parent.by_sdk),
+            fallback: false,
+        }
+    }
+
+    fn broadcast(&mut self, status: Status) {
+        if self.can_share()
+            && let Some(group) = self.led_group()
+            && group.status.as_ref() != Some(&status)
+        {
+            group.status = Some(status.clone());
+            for follower in group.followers() {
+                self.tell(follower, Notice::Status(status.clone()));
+            }
+        }
+        self.show(status);
+    }
+
+    fn show(&mut self, status: Status) {
+        let Some(status) = self.job.report.show(status) else { return };
+        let plan = &self.job.plan;
+        // A stored job's keeper speaks for it, and a read must not hide what became of a write with its id.
+        let hides_a_write = || !plan.effect.changes_state() && plan.id_source != IdSource::Generated && self.shared.memory.is_a_write(&plan.job_id);
+        let on_board = self.job.report.voice.speaks_for_id() && plan.round.is_none() && !hides_a_write();
+        self.act(Action::Publish { status, on_board });
+    }
+
+    fn status(&self, state: State, phase: Option<StatusPhase>, retry_at: Option<Instant>) -> Status {
+        let (job, cause) = (&self.job, &self.job.progress.cause);
+        let is_generated = job.plan.effect == Effect::Generate || self.wants_events() && job.last_answer.as_ref().is_some_and(Answer::is_stream);
+        let is_cut_short = self.has_given_content() || is_generated && cause.reason == Some(Reason::Incomplete);
+        Status {
+            state,
+            phase,
+            next: if state == State::Failed && is_cut_short { Next::Regenerate } else { advice(state, cause.reason) },
+            attempts: job.progress.attempts,
+            retry_at: retry_at.filter(|at| *at > self.now.steady).map(|at| self.now.wall_time_of(at)),
+            cause: cause.clone(),
+        }
+    }
+}
