@@ -49,6 +49,10 @@ impl<T: Evictable + Default> BoundedMap<T> {
         self.entries.entry(key).or_default()
     }
 
+    pub fn remove(&mut self, key: u64) {
+        self.entries.shift_remove(&key);
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
         self.entries.iter().map(|(key, entry)| (*key, entry))
     }

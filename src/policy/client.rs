@@ -1,152 +1,176 @@
 //! A client: its jobs, and what they share.
 
-use super::clock::{LONG_AGO, Ms, Now};
-use super::job::identity::Memory;
-use super::job::{Action, Carry, Event, Job, JobKey, Turn};
-use super::options::{Options, field::Checked, protection::Protection};
-use super::plan::{Plan, Request};
-use super::protect::{Lane, Origin, fleet_link::FleetLink, line::Line, pace::Pace, tally::Tally};
-use super::stream::dialect::ParseJson;
-use super::table::Table;
+use super::carry::{Carry, PlanPreview, Recollection};
+use super::clock::{Instant, Now};
+use super::destination::{Destination, locate_endpoints};
+use super::host::Host;
+use super::identity::Login;
+use super::job::protocol::RefreshResult;
+use super::job::shared::{Shared, memory::Known};
+use super::job::state::{evidence::Evidence, progress::Progress};
+use super::job::{Action, Event, Job, Parcel, Turn};
+use super::options::field::{Checked, Field};
+use super::options::ClientOptions;
+use super::plan::{Mode, Plan, Request};
+use super::protect::line::JobKey;
+use super::stats::{BreakerStatus, EndpointStats, Stats};
+use super::status::{Cause, Outcome, Status, advice};
 use super::value::Value;
-use alloc::{boxed::Box, string::String, vec::Vec};
+use super::vocabulary::{Effect, Reason, State, StoppedBy};
+use rustc_hash::FxHashMap;
+use std::time::Duration;
 
-/// When its caller disconnects, a Workers call just stops: no timer or `finally` runs. So every job there asks to be
-/// woken this often, and what it holds is a lease.
-pub const HEARTBEAT: Ms = 1000.0;
-/// A job this late for its wake-up loses what it holds.
-const VANISHED_AFTER: Ms = 2500.0;
-const FORGOTTEN_AFTER: Ms = 60_000.0;
-const SWEEP_EVERY: Ms = 250.0;
-
-pub struct Host {
-    /// In a browser, the origin of the page or worker.
-    pub page_origin: Option<String>,
-    pub is_workers: bool,
-    pub parse_json: ParseJson,
-}
+/// On Workers, a job this late for its wake-up loses what it holds.
+const VANISHED_AFTER: Duration = Duration::from_millis(2500);
+const FORGOTTEN_AFTER: Duration = Duration::from_secs(60);
+const SWEEP_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Client {
-    pub host: Host,
-    pub options: Options,
-    pub protection: Protection,
-    pub origins: Table<Origin>,
-    pub tally: Tally,
-    pub slots_in_use: u32,
-    pub waiting: u32,
-    pub(crate) lanes: Table<Lane>,
-    pub(crate) memories: Table<Memory>,
-    /// Jobs waiting for a slot or for the rate limit.
-    pub(crate) line: Line,
-    pub(crate) pace: Pace,
-    pub(crate) fleet: FleetLink,
-    jobs: Vec<Option<Box<Job>>>,
-    vacant: Vec<usize>,
-    last_ticket: u64,
-    swept_at: Ms,
+    shared: Shared,
+    jobs: FxHashMap<JobKey, Box<Job>>,
+    calls: u64,
+    swept_at: Instant,
 }
 
 impl Client {
     pub fn new(options: &Value, host: Host) -> Checked<Client> {
-        let (options, protection) = Options::of_client(options)?;
-        Ok(Client {
-            host,
-            options,
-            protection,
-            origins: Table::default(),
-            tally: Tally::default(),
-            slots_in_use: 0,
-            waiting: 0,
-            lanes: Table::default(),
-            memories: Table::default(),
-            line: Line::default(),
-            pace: Pace::default(),
-            fleet: FleetLink::default(),
-            jobs: Vec::new(),
-            vacant: Vec::new(),
-            last_ticket: 0,
-            swept_at: LONG_AGO,
-        })
+        let mut options = ClientOptions::read(options)?;
+        locate_endpoints(&mut options.protection.endpoints, &host)?;
+        Ok(Client { shared: Shared::new(options, host), jobs: FxHashMap::default(), calls: 0, swept_at: Instant::LONG_AGO })
     }
 
-    /// Checks a call.
-    pub fn plan(&self, request: &Request) -> Checked<Plan> {
-        let all_same_site = match request.origin {
-            "" => self.protection.endpoints.0.iter().all(|endpoint| self.host.is_same_site(&endpoint.origin)),
-            origin => self.host.is_same_site(origin),
-        };
-        Plan::new(&self.options, request, all_same_site)
+    pub fn host(&self) -> &Host {
+        &self.shared.host
+    }
+
+    /// Where a call to this URL goes.
+    pub fn locate(&self, input: &str, mode: Mode) -> Checked<Destination> {
+        Destination::find(input, mode == Mode::Sdk, &self.shared.protection.endpoints, &self.shared.host)
+    }
+
+    /// Checks the options of `client.with`.
+    pub fn check_layer(&self, layer: &Value) -> Checked {
+        self.shared.defaults.clone().with(layer).map(drop)
     }
 
     /// Checks a call and makes its job, which does nothing until it is given `Event::Start` or `Event::Abort`.
-    pub fn open(&mut self, request: &Request, carry: Option<Carry>, now: Now) -> Checked<(JobKey, &Plan)> {
+    pub fn open(&mut self, request: Request, now: Now) -> Checked<(JobKey, &Plan)> {
+        let (has_unread_body, seed) = (request.has_unread_body, request.entropy.seed);
         let plan = self.plan(request)?;
-        let slot = self.vacant.pop().unwrap_or_else(|| {
-            self.jobs.push(None);
-            self.jobs.len() - 1
-        });
-        let ticket = self.next_ticket();
-        let key = JobKey::new(slot, ticket);
-        let job = Box::new(Job::new(key, ticket, plan, request, carry, self, now));
-        self.tally.calls += 1.0;
-        Ok((key, &self.jobs.get_mut(slot).ok_or("")?.insert(job).plan))
+        let key = JobKey(self.shared.next_serial());
+        let job = Box::new(Job::new(key, plan, has_unread_body, seed, &self.shared, now));
+        self.calls += 1;
+        Ok((key, &self.jobs.entry(key).or_insert(job).plan))
     }
 
-    /// Gives `event` to a job, and returns what its driver must do, in order.
-    pub fn handle(&mut self, key: JobKey, event: Event, now: Now) -> Vec<Action> {
-        let actions = self.with_job(key, now, &mut Some(event));
-        if self.host.is_workers && now.steady - self.swept_at >= SWEEP_EVERY {
+    /// Gives `event` to a job, and returns what its driver must do, in order. `None` if there is no such job.
+    pub fn handle(&mut self, key: JobKey, event: Event, now: Now) -> Option<Vec<Action>> {
+        let job = self.jobs.get_mut(&key)?;
+        let mut turn = Turn { job, shared: &mut self.shared, now, actions: Vec::with_capacity(6) };
+        turn.handle(event);
+        let Turn { actions, job, .. } = turn;
+        if job.is_closed() {
+            self.forget(key);
+        }
+        if self.shared.host.is_workers() && now.steady.since(self.swept_at) >= SWEEP_EVERY {
             self.sweep(now);
         }
-        actions
+        Some(actions)
     }
 
-    pub fn live_jobs(&self) -> usize {
-        self.jobs.len() - self.vacant.len()
+    /// An [`Action::Refresh`] has ended. Gives the jobs to wake.
+    pub fn refreshed(&mut self, ticket: u32, result: RefreshResult) -> Vec<JobKey> {
+        let waiters = self.shared.sessions.finish(ticket, result);
+        if self.shared.host.is_workers() { Vec::new() } else { waiters }
     }
 
-    pub(crate) fn job(&mut self, key: JobKey) -> Option<&mut Job> {
-        self.jobs.get_mut(key.slot())?.as_deref_mut().filter(|job| job.key == key)
+    pub fn preview(&mut self, request: Request) -> Checked<PlanPreview> {
+        Ok(self.plan(request)?.preview())
     }
 
-    pub(crate) fn next_ticket(&mut self) -> u64 {
-        self.last_ticket += 1;
-        self.last_ticket
+    /// What is remembered of calls for the same action as this one, whose body has this digest.
+    pub fn recall(&mut self, request: Request, owner: Option<String>, digest: &str, now: Now) -> Checked<Recollection> {
+        let plan = self.plan(request)?;
+        let identity = self.shared.identify(&plan, &Login { owner, ..Login::default() }, digest);
+        let (state, ending, carry) = match self.shared.memory.recall(&identity) {
+            _ if self.shared.groups.contains_key(&identity.job) => (Some(State::Pending), None, None),
+            Known::InDoubt(doubt, ending) => {
+                let progress = Progress { evidence: Evidence::InDoubt(doubt), ..Progress::default() };
+                (Some(State::Unknown), Some(ending), Some(progress.carry()))
+            }
+            Known::Applied(_) => (Some(State::Succeeded), None, None),
+            Known::Failed(ending) => (None, Some(ending), None),
+            Known::Nothing | Known::OtherApplied => (None, None, None),
+        };
+        let retry_at = ending.and_then(|ending| ending.retry_at).filter(|at| *at > now.steady);
+        Ok(Recollection { state, retry_at: retry_at.map(|at| now.wall_time_of(at)), carry })
     }
 
-    /// With no event, the job is taken to have vanished.
-    fn with_job(&mut self, key: JobKey, now: Now, event: &mut Option<Event>) -> Vec<Action> {
-        let found = self.jobs.get_mut(key.slot()).and_then(|slot| slot.take_if(|job| job.key == key));
-        let Some(mut job) = found else { return Job::forgotten() };
-        let mut turn = Turn { job: &mut job, client: self, now, actions: Vec::with_capacity(6) };
-        match event.take() {
-            Some(event) => turn.handle(event),
-            None => turn.let_go(),
+    pub fn stats(&mut self, now: Now) -> Stats {
+        if self.shared.host.is_workers() {
+            self.sweep(now);
         }
-        let actions = turn.actions;
-        if job.is_closed() || now.steady - job.due > FORGOTTEN_AFTER {
-            self.vacant.push(key.slot());
-        } else if let Some(slot) = self.jobs.get_mut(key.slot()) {
-            *slot = Some(job);
+        let shared = &self.shared;
+        let origins = shared.origins.iter().filter(|_| shared.protection.breaker.is_some());
+        let breakers = origins.map(|(_, origin)| BreakerStatus {
+            origin: origin.name.clone(),
+            state: origin.breaker.state(),
+            retry_at: origin.breaker.open_until(now.steady).map(|at| now.wall_time_of(at)),
+        });
+        Stats {
+            calls: self.calls,
+            tally: shared.tally.clone(),
+            in_flight: shared.slots.len(),
+            waiting: shared.waiting.len(),
+            breakers: breakers.collect(),
+            endpoints: shared.protection.endpoints.0.iter().map(|endpoint| EndpointStats::of(endpoint, now)).collect(),
         }
-        actions
+    }
+
+    pub fn set_weights(&mut self, weights: &Value) -> Checked {
+        self.shared.protection.endpoints.set_weights(weights)
+    }
+
+    pub fn set_keys(&mut self, endpoint: &Value, keys: &Value) -> Checked {
+        let index = Field { owner: "", name: "endpoint", value: endpoint };
+        let endpoint = self.shared.protection.endpoints.0.get_mut(index.count(0)? as usize);
+        endpoint.ok_or_else(|| index.mistake("must be ", "an index into endpoints"))?.set_keys(Field { owner: "", name: "keys", value: keys })
+    }
+
+    /// Whether nothing is left of any job: no slot, place in line, hold on an id or unread notice.
+    pub fn is_idle(&self) -> bool {
+        let Shared { slots, waiting, line, groups, notices, .. } = &self.shared;
+        self.jobs.is_empty() && slots.is_empty() && waiting.is_empty() && line.is_empty() && groups.is_empty() && notices.is_empty()
+    }
+
+    fn plan(&mut self, request: Request) -> Checked<Plan> {
+        self.shared.secret.get_or_insert(request.entropy.secret);
+        Plan::new(request, &self.shared.defaults, &self.shared.protection.endpoints, &self.shared.host)
+    }
+
+    fn forget(&mut self, key: JobKey) {
+        self.jobs.remove(&key);
+        self.shared.notices.remove(&key);
     }
 
     fn sweep(&mut self, now: Now) {
         self.swept_at = now.steady;
-        for slot in 0..self.jobs.len() {
-            if let Some(Some(job)) = self.jobs.get(slot)
-                && now.steady - job.due > VANISHED_AFTER
-            {
-                self.with_job(job.key, now, &mut None);
+        self.jobs.retain(|_, job| {
+            let lateness = now.steady.since(job.due);
+            if lateness > VANISHED_AFTER {
+                Turn { job, shared: &mut self.shared, now, actions: Vec::new() }.let_go();
             }
-        }
+            lateness <= FORGOTTEN_AFTER
+        });
     }
 }
 
-impl Host {
-    /// Whether custom headers can go to `origin` without a preflight.
-    pub fn is_same_site(&self, origin: &str) -> bool {
-        self.page_origin.as_deref().is_none_or(|page| page == origin && page != "null")
-    }
+/// What a driver must do when its job is gone, and it has no outcome.
+pub fn ending_of_lost_job(effect: Effect, reason: Reason) -> Vec<Action> {
+    let state = if effect.changes_state() { State::Unknown } else { State::Failed };
+    let status = Status { state, phase: None, next: advice(state, Some(reason)), attempts: 0, retry_at: None, cause: Cause::of(reason) };
+    let stopped_by = Some(if reason == Reason::Timeout { StoppedBy::Deadline } else { StoppedBy::NotRetryable });
+    let outcome = Outcome { status, stopped_by, possibly_billed: 0, retried_above: false, fallback: false };
+    let carry = Some(Carry { doubtful: effect.changes_state(), ..Carry::default() });
+    vec![Action::Settle { outcome, carry, gave_up: true }, Action::Close { whole: false }, Action::Deliver(Parcel::Nothing)]
 }

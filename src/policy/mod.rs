@@ -18,9 +18,29 @@ pub mod reply;
 pub mod sdk;
 pub mod stable_hash;
 pub mod status;
+pub mod url;
 pub mod value;
 pub mod vocabulary;
 pub mod wait;
+
+#[cfg(feature = "client")]
+pub mod client;
+#[cfg(feature = "client")]
+pub mod destination;
+#[cfg(feature = "client")]
+pub mod host;
+#[cfg(feature = "client")]
+pub mod identity;
+#[cfg(feature = "client")]
+pub mod job;
+#[cfg(feature = "client")]
+pub mod outgoing;
+#[cfg(feature = "client")]
+pub mod plan;
+#[cfg(feature = "client")]
+pub mod stats;
+#[cfg(feature = "client")]
+pub mod stream;
 
 #[cfg(feature = "edge")]
 pub mod edge;

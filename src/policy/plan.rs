@@ -49,6 +49,8 @@ pub struct Request {
 pub struct Entropy {
     pub id: [u8; 16],
     pub seed: u64,
+    /// The client's first call gives it the key of its hashes.
+    pub secret: u64,
 }
 
 /// The call is one round of a stored job.

@@ -98,7 +98,7 @@ fn end_to_end(upstream: &Headers) -> Headers {
 }
 
 /// CORS may hide the headers, so the status alone must not mislead.
-fn status_for(state: State, reason: Option<Reason>) -> u16 {
+pub fn status_for(state: State, reason: Option<Reason>) -> u16 {
     match (state, reason) {
         (State::Succeeded, _) => 204,
         (State::Pending, _) => 202,

@@ -84,6 +84,8 @@ pub enum Action {
     /// Call `refresh`, and tell the client how it went, whether or not this job is still there.
     Refresh(Refresh),
     Send(AttemptId, Outgoing),
+    /// Make a look-up's request.
+    Ask(AttemptId, Outgoing),
     /// Call the `lookup` function about the job, which the server knows by this key.
     LookUp(AttemptId, String),
     /// Work out the fingerprint that a ledger would give this call's request to this URL.

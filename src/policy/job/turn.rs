@@ -1,6 +1,6 @@
 //! A job, and the routing of each event to the step for its phase.
 
-use super::protocol::{Action, Event, News};
+use super::protocol::{Action, Event};
 use super::shared::Shared;
 use super::state::answer::{Answer, Delivery};
 use super::state::caller::Caller;
@@ -17,13 +17,15 @@ use super::state::upload::Upload;
 use crate::policy::clock::{Instant, Now};
 use crate::policy::plan::{Mode, Plan};
 use crate::policy::protect::line::JobKey;
-use crate::policy::vocabulary::StoppedBy;
+use crate::policy::vocabulary::{Reason, StoppedBy};
 use fastrand::Rng;
 use std::time::Duration;
 
 /// When its caller disconnects, a Workers call just stops: no timer or `finally` runs. So every job there asks to be
 /// woken this often, and what it holds is a lease.
 const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How often a call looks at what it waits for, where nothing will wake it.
+pub(super) const POLL: Duration = Duration::from_millis(25);
 /// Growth in the gap between the two clocks that is taken for sleep, not for rounding.
 const SLEEP_THRESHOLD: Duration = Duration::from_secs(1);
 /// The most that is kept back from the deadline for `fallback`.
@@ -141,6 +143,10 @@ impl Turn<'_> {
             (Phase::Sending(attempt), Event::Request(_, news)) => self.on_send_news(attempt, news),
             (Phase::Reading(reading), Event::Request(_, news)) => self.on_reading_news(reading, news),
             (Phase::Inspecting(reading), Event::Request(_, news)) => self.on_inspecting_news(reading, news),
+            (Phase::Verifying(mut reading), Event::Request(_, news)) => {
+                reading.note(&news);
+                self.stay(Phase::Verifying(reading));
+            }
             (Phase::Streaming(stream), Event::Request(_, news)) => self.on_stream_news(stream, news),
             (Phase::Streaming(stream), Event::Drained) => self.read_stream(stream),
             (Phase::LookingUp(inquiry), Event::Request(_, news)) => self.on_lookup_news(inquiry, news),
@@ -158,12 +164,14 @@ impl Turn<'_> {
         match (self.take_phase(), timer) {
             (Phase::Closed, _) => self.stay(Phase::Closed),
             (phase, Timer::Deadline) => self.interrupt(phase, StoppedBy::Deadline),
+            (Phase::Identifying | Phase::Preparing(_), _) => self.stop_unidentified(StoppedBy::Deadline),
             (Phase::Consulting(target), _) => self.on_grant(target, None),
             (Phase::Backoff, _) => self.admit(),
             (Phase::Sending(attempt), _) => self.on_no_answer(attempt),
             (Phase::Reading(reading), _) => self.on_read_timeout(reading),
-            (Phase::Inspecting(reading) | Phase::Verifying(reading), _) => self.judge_uninspected(*reading),
-            (Phase::Streaming(stream), _) => self.on_stream_timeout(*stream),
+            (Phase::Inspecting(reading), _) => self.judge_uninspected(*reading),
+            (Phase::Verifying(reading), _) => self.on_fingerprinted(*reading, None),
+            (Phase::Streaming(stream), _) => self.cut_stream(*stream, Reason::Timeout),
             (Phase::BetweenLookups, _) => self.look_up(),
             (Phase::LookingUp(inquiry), _) => self.on_lookup_timeout(inquiry),
             (Phase::Relaying(relay), timer) => self.on_relay_timeout(relay, timer),
@@ -174,12 +182,10 @@ impl Turn<'_> {
 
     /// A read that was under way when its answer was judged still counts, if the caller gets that answer.
     fn note_late_news(&mut self, event: Event) {
-        let (Event::Request(id, news), Some(answer)) = (event, &mut self.job.last_answer) else { return };
-        match news {
-            _ if id != answer.id => {}
-            News::Chunk { length, .. } => answer.note_chunk(length),
-            News::BodyEnded | News::BodyCut => answer.note_end(matches!(news, News::BodyEnded)),
-            _ => {}
+        if let (Event::Request(id, news), Some(answer)) = (event, &mut self.job.last_answer)
+            && id == answer.id
+        {
+            answer.note(&news);
         }
     }
 

@@ -2,13 +2,22 @@
 
 use super::field::{Checked, Field};
 use crate::policy::credentials::CredentialRule;
+use crate::policy::headers::Headers;
 use crate::policy::value::Value;
 
 pub const NAMES: &[&str] = &["headers", "owner", "refresh", "credentialNames"];
 
+#[derive(Default, PartialEq)]
+pub enum HeaderSource {
+    #[default]
+    None,
+    Fixed(Headers),
+    Function,
+}
+
 #[derive(Default)]
 pub struct LoginOptions {
-    pub has_headers: bool,
+    pub headers: HeaderSource,
     pub has_owner: bool,
     pub has_refresh: bool,
     pub rule: CredentialRule,
@@ -18,10 +27,10 @@ impl LoginOptions {
     /// Takes `field` if it is one of these options, and says whether it was.
     pub fn take(&mut self, field: Field) -> Checked<bool> {
         match field.name {
+            "headers" if field.is_function() => self.headers = HeaderSource::Function,
             "headers" => {
-                let is_headers = matches!(field.value, Value::Map(_) | Value::List(_) | Value::Opaque);
-                field.require(is_headers || field.is_function(), "headers, or a function that gives them")?;
-                self.has_headers = true;
+                let mistake = |_| field.mistake("must be ", "headers, or a function that gives them");
+                self.headers = HeaderSource::Fixed(field.value.read().map_err(mistake)?);
             }
             "owner" => {
                 field.require(matches!(field.value, Value::Function | Value::Null), "a function or null")?;

@@ -51,6 +51,7 @@ pub const EFFECTS: &str = "\"read\", \"generate\", \"idempotent\" or \"write\", 
 const FETCH_FIELDS: &[&str] =
     &["credentials", "cache", "mode", "redirect", "duplex", "next", "cf", "dispatcher"];
 
+const NOT_EMPTY: &str = "a string that is not empty";
 const MIB: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -95,6 +96,7 @@ pub struct Options {
     pub max_replay_bytes: u64,
     pub max_event_bytes: u64,
     pub job_id: Option<String>,
+    pub scope: Option<String>,
     pub resume: bool,
     /// In lower case; `None` is `Idempotency-Key`.
     pub idempotency_header: Option<String>,
@@ -119,6 +121,7 @@ impl Default for Options {
             max_replay_bytes: 8 * MIB,
             max_event_bytes: 16 * MIB,
             job_id: None,
+            scope: None,
             resume: false,
             idempotency_header: None,
             settle: None,
@@ -196,7 +199,11 @@ impl Options {
                 field.require(self.attempt_headers.is_some() || text == "auto", "true, false or \"auto\"")?;
             }
             "parent" => field.require(matches!(field.value, Value::Opaque | Value::Map(_)), "a Request")?,
-            "scope" | "action" => field.require(!text.is_empty(), "a string that is not empty")?,
+            "scope" => {
+                field.require(!text.is_empty(), NOT_EMPTY)?;
+                self.scope = Some(text.into());
+            }
+            "action" => field.require(!text.is_empty(), NOT_EMPTY)?,
             "locale" => field.require(field.value.text().is_some(), "a string")?,
             "messages" => field
                 .each_inside(&mut |message| message.require(message.value.text().is_some(), "a string"))?,

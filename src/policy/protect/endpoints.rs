@@ -98,6 +98,15 @@ impl Endpoints {
         self.0.iter().position(holds_point).unwrap_or(0)
     }
 
+    /// Each key of each endpoint, beginning with this endpoint.
+    pub fn targets_from(&self, first: usize) -> impl Iterator<Item = Target> {
+        let endpoints = self.0.iter().enumerate().cycle().skip(first).take(self.0.len());
+        endpoints.flat_map(|(index, Endpoint { keys, .. })| {
+            let key_ids = (0..keys.len().max(1)).map(|position| keys.get(position).map(|key| key.id));
+            key_ids.map(move |key| Target { endpoint: Some(index), key })
+        })
+    }
+
     pub fn of(&self, target: Target) -> Option<&Endpoint> {
         self.0.get(target.endpoint?)
     }

@@ -6,6 +6,7 @@ pub mod budget;
 pub mod cooldown;
 pub mod endpoints;
 pub mod fleet_link;
+pub mod lane_key;
 pub mod line;
 pub mod pace;
 pub mod tally;

@@ -3,12 +3,8 @@
 use super::parser::RawEvent;
 use super::scan::may_be_notable;
 use crate::policy::classify::{error_body::reports_error, identifier};
-use crate::policy::text::is_one_of;
+use crate::policy::host::ParseJson;
 use crate::policy::value::Value;
-use alloc::string::String;
-
-/// The host's JSON parser. Junk gives `Value::Absent`.
-pub type ParseJson = fn(&[u8]) -> Value;
 
 /// A dialect shows in a stream's first events. Later ones are parsed only when they look notable.
 const EVENTS_TO_RECOGNISE: u32 = 8;
@@ -41,8 +37,8 @@ pub struct Dialect {
     family: Family,
     events_seen: u32,
     /// One bit for each of the 128 choices that a request may ask for.
-    opened: [u32; 4],
-    finished: [u32; 4],
+    opened: u128,
+    finished: u128,
 }
 
 impl Dialect {
@@ -52,7 +48,7 @@ impl Dialect {
             (b"ping" | b"keepalive" | b"keep-alive" | b"heartbeat", _) | (_, []) => {
                 return Meaning::KeepAlive;
             }
-            (_, [b'[', b'D', b'O', b'N', b'E', b']', ..]) => return Meaning::End,
+            (_, data) if data.starts_with(b"[DONE]") => return Meaning::End,
             _ => self.events_seen = self.events_seen.saturating_add(1),
         }
         let is_plain = match self.family {
@@ -64,11 +60,11 @@ impl Dialect {
     }
 
     fn read_json(&mut self, name: &[u8], json: Value, generates: bool) -> Meaning {
-        let name = if name.is_ascii() { core::str::from_utf8(name).unwrap_or("") } else { "" };
-        let kind = if is_one_of(name, "|message") { json.text_of("type") } else { name };
+        let name = str::from_utf8(name).unwrap_or("");
+        let kind = if matches!(name, "" | "message") { json.text_of("type") } else { name };
         if kind.starts_with("response.")
             || kind.starts_with("content_block_")
-            || is_one_of(kind, "message_start|message_delta")
+            || matches!(kind, "message_start" | "message_delta")
         {
             self.family = Family::Typed;
         }
@@ -107,17 +103,10 @@ impl Dialect {
         }
         self.family = Family::Choices;
         for choice in choices {
-            let index = choice.number_of("index") as usize;
-            let bit = 1 << (index % 32);
-            if let (Some(opened), Some(finished)) =
-                (self.opened.get_mut(index / 32), self.finished.get_mut(index / 32))
-            {
-                *opened |= bit;
-                *finished |= if is_one_of(choice.text_of(ending), "|null|FINISH_REASON_UNSPECIFIED") {
-                    0
-                } else {
-                    bit
-                };
+            let bit = 1_u128.checked_shl(choice.number_of("index") as u32).unwrap_or(0);
+            self.opened |= bit;
+            if !matches!(choice.text_of(ending), "" | "null" | "FINISH_REASON_UNSPECIFIED") {
+                self.finished |= bit;
             }
         }
     }
@@ -128,7 +117,6 @@ impl Dialect {
 
     /// Whether every choice has finished, whatever may follow. The first may have opened in an unparsed delta.
     pub fn has_finished(&self) -> bool {
-        let [first_choices, ..] = self.finished;
-        self.family == Family::Choices && first_choices & 1 == 1 && self.opened == self.finished
+        self.family == Family::Choices && self.finished & 1 == 1 && self.opened == self.finished
     }
 }

@@ -1,8 +1,10 @@
 //! Server-sent events as the HTML standard defines them, parsed from bytes in chunks of any size.
 
-use super::scan::line_end;
-use alloc::vec::Vec;
-use core::mem::take;
+use memchr::memchr2;
+use std::mem::take;
+
+/// Past this a buffer grows in small steps, and is given back: wasm memory never shrinks.
+const SMALL_BUFFER: usize = 64 * 1024;
 
 /// Decoding is left to the host. Line ends are ASCII, so no character is ever split.
 pub struct RawEvent<'a> {
@@ -38,12 +40,12 @@ impl Parser {
                 chunk = tail;
                 continue;
             }
-            let length = if *first == b'\n' { 0 } else { line_end(chunk).unwrap_or(chunk.len()) };
+            let length = if *first == b'\n' { 0 } else { memchr2(b'\n', b'\r', chunk).unwrap_or(chunk.len()) };
             if self.data.len() + self.partial_line.len() + length > limit {
                 return Err(TooLarge);
             }
             let Some((line, [ending, rest @ ..])) = chunk.split_at_checked(length) else {
-                self.partial_line.extend_from_slice(chunk);
+                append(&mut self.partial_line, chunk);
                 break;
             };
             if let (false, [], Some(data), [b'\n', after @ ..]) =
@@ -59,7 +61,7 @@ impl Parser {
                 self.take_line(line, emit);
             } else {
                 let mut whole = take(&mut self.partial_line);
-                whole.extend_from_slice(line);
+                append(&mut whole, line);
                 self.take_line(&whole, emit);
             }
             self.after_carriage_return = *ending == b'\r';
@@ -91,6 +93,7 @@ impl Parser {
                 }
                 self.has_data = false;
                 self.data.clear();
+                self.data.shrink_to(SMALL_BUFFER);
                 self.kind.clear();
             }
             [b'd', b'a', b't', b'a', rest @ ..] => {
@@ -99,7 +102,7 @@ impl Parser {
                         self.data.push(b'\n');
                     }
                     self.has_data = true;
-                    self.data.extend_from_slice(value);
+                    append(&mut self.data, value);
                 }
             }
             [b'e', b'v', b'e', b'n', b't', rest @ ..] => replace(&mut self.kind, field_value(rest)),
@@ -118,6 +121,13 @@ fn field_value(after_name: &[u8]) -> Option<&[u8]> {
         [b':', b' ', value @ ..] | [b':', value @ ..] | value @ [] => Some(value),
         _ => None,
     }
+}
+
+fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
+    if buffer.len() > SMALL_BUFFER && buffer.capacity() - buffer.len() < bytes.len() {
+        buffer.reserve_exact(bytes.len().max(buffer.len() / 8));
+    }
+    buffer.extend_from_slice(bytes);
 }
 
 fn replace(field: &mut Vec<u8>, value: Option<&[u8]>) {

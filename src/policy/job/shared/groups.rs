@@ -3,7 +3,7 @@
 use crate::policy::clock::Instant;
 use crate::policy::identity::Identity;
 use crate::policy::job::protocol::AttemptId;
-use crate::policy::job::state::{answer::Answer, attempt::Attempt, progress::Progress};
+use crate::policy::job::state::{answer::Answer, attempt::Attempt, place::BreakerPass, progress::Progress, report::Voice};
 use crate::policy::protect::line::JobKey;
 use crate::policy::status::{AttemptRecord, Status};
 use crate::policy::vocabulary::StoppedBy;
@@ -15,6 +15,7 @@ const WORTH_GOING_ON: Duration = Duration::from_millis(25);
 pub struct Group {
     pub leader: JobKey,
     pub identity: Identity,
+    pub takes_followers: bool,
     pub offer: Offer,
     /// What a call that joins must catch up on.
     pub status: Option<Status>,
@@ -24,7 +25,6 @@ pub struct Group {
 }
 
 /// Whether a call that joins now can have the leader's answer.
-#[derive(Clone)]
 pub enum Offer {
     /// None has come, or the last was a failure.
     NotYet,
@@ -64,14 +64,22 @@ pub enum Notice {
     Record(AttemptId, AttemptRecord),
     /// A success has come, for each call to read in its own way.
     Answer(Box<SharedAnswer>),
-    /// The leader has left. Take its place, and its request if that is still on its way.
-    Inherit(Box<Progress>, Option<Attempt>),
-    /// The leader has left while this call was reading its answer.
-    Promoted,
-    /// The job has ended for all. With no `StoppedBy`, a look-up found it applied or the server accepted it.
+    /// The leader has gone, and this call leads now.
+    Lead(Baton),
+    /// Go on from where the leader left off, with its request if that is still on its way.
+    Resume(Box<Progress>, Option<Attempt>),
+    /// The job has ended for all. With no `StoppedBy`, a look-up found it applied.
     Ended(Box<Progress>, Option<Answer>, Option<StoppedBy>),
     /// The leader has ended with nothing to share. Start again from what the client remembers.
     Vacant,
+}
+
+/// A leader's duties to the client.
+#[derive(Clone, Copy)]
+pub struct Baton {
+    pub voice: Voice,
+    pub attempt: Option<AttemptId>,
+    pub breaker: Option<BreakerPass>,
 }
 
 impl Member {
@@ -91,9 +99,9 @@ impl Member {
 }
 
 impl Group {
-    pub fn led_by(leader: Member, identity: Identity) -> Group {
+    pub fn led_by(leader: Member, identity: Identity, takes_followers: bool) -> Group {
         let (offer, members) = (Offer::NotYet, vec![leader]);
-        Group { leader: leader.job, identity, offer, status: None, history: Vec::new(), members }
+        Group { leader: leader.job, identity, takes_followers, offer, status: None, history: Vec::new(), members }
     }
 
     pub fn seat(&mut self, member: Member) {
@@ -107,6 +115,14 @@ impl Group {
 
     pub fn activate(&mut self, job: JobKey) {
         self.members.iter_mut().filter(|member| member.job == job).for_each(|member| member.seat = Seat::Active);
+    }
+
+    pub fn activate_all(&mut self) {
+        self.members.iter_mut().for_each(|member| member.seat = Seat::Active);
+    }
+
+    pub fn has(&self, job: JobKey) -> bool {
+        self.members.iter().any(|member| member.job == job)
     }
 
     pub fn others(&self, own: JobKey) -> impl Iterator<Item = &Member> {

@@ -18,10 +18,19 @@ const CAPACITY: usize = 10_000;
 pub enum Known {
     #[default]
     Nothing,
+    /// It was not applied.
+    Failed(Ending),
     InDoubt(Doubt, Ending),
     Applied(Ending),
     /// A request with other content was applied.
     OtherApplied,
+}
+
+impl Known {
+    /// Whether no request with the id went through, as far as is known.
+    pub fn is_clear(self) -> bool {
+        matches!(self, Known::Nothing | Known::Failed(_))
+    }
 }
 
 /// The part of a cause that is kept.
@@ -110,7 +119,7 @@ impl Memory {
         let is_same = own.identity.is_some_and(|other| other.request == identity.request);
         match (own.known, under_other_token) {
             (Known::Applied(_), _) if is_same => own.known,
-            (known, Some(other)) if other.serial > own.serial || known == Known::Nothing && !is_same => other.known,
+            (known, Some(other)) if other.serial > own.serial || known.is_clear() && !is_same => other.known,
             (Known::InDoubt(doubt, ending), _) if !is_same => {
                 Known::InDoubt(Doubt { about: Version::Earlier, ..doubt }, ending)
             }
@@ -129,7 +138,11 @@ impl Memory {
         self.by_id.get(FxBuildHasher.hash_one(job_id)).is_some()
     }
 
-    pub fn mark_as_write(&mut self, job_id: &str, worth: Worth) {
+    pub fn mark_as_running(&mut self, job_id: &str) {
+        self.mark_as_write(job_id, Worth::Low);
+    }
+
+    fn mark_as_write(&mut self, job_id: &str, worth: Worth) {
         let mark = self.by_id.entry(FxBuildHasher.hash_one(job_id));
         mark.0 = mark.0.max(worth);
     }
@@ -152,7 +165,7 @@ impl Memory {
                 (Known::Applied(Ending::default()), earlier.identity.filter(|other| other != identity))
             }
             (_, Known::Applied(_)) => return,
-            _ => (Known::Nothing, Some(*identity)),
+            _ => (Known::Failed(ending), Some(*identity)),
         };
         // Forgetting a doubt risks a blind repeat, so doubts go last. A generated id seldom comes back.
         let worth = match known {
@@ -170,7 +183,7 @@ impl Memory {
         let ending = Ending { http_status: progress.cause.http_status, ..Ending::default() };
         let (known, worth) = match (earlier.known, progress.evidence) {
             (Known::InDoubt(..), Evidence::Applied) => (Known::Applied(ending), Worth::Medium),
-            (Known::InDoubt(..), Evidence::RuledOut(_)) => (Known::Nothing, Worth::Low),
+            (Known::InDoubt(..), Evidence::RuledOut(_)) => (Known::Failed(ending), Worth::Low),
             _ => return,
         };
         self.store(identity.job, Record { known, worth, ..earlier }, IdSource::Chosen);
@@ -187,7 +200,7 @@ impl Memory {
         match record.known {
             Known::InDoubt(..) => *self.by_action.entry(action) = record,
             // Another caller's doubt is not this one's to clear. A success leaves it too, for the next token to find.
-            Known::Nothing if self.by_action.get(action).is_some_and(|other| other.identity == record.identity) => {
+            Known::Failed(_) if self.by_action.get(action).is_some_and(|other| other.identity == record.identity) => {
                 self.by_action.remove(action);
             }
             _ => {}

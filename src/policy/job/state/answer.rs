@@ -2,7 +2,8 @@
 
 use crate::policy::classify::Head;
 use crate::policy::clock::Instant;
-use crate::policy::job::protocol::{Action, AttemptId, Parcel};
+use crate::policy::job::protocol::{Action, AttemptId, News, Parcel};
+use std::rc::Rc;
 
 /// The most that is read to classify an answer, and the most that is read ahead of a caller.
 pub const WINDOW_BYTES: u64 = 65_536;
@@ -29,7 +30,7 @@ pub enum Form {
 #[derive(Clone, Debug)]
 pub struct Answer {
     pub id: AttemptId,
-    pub head: Head,
+    pub head: Rc<Head>,
     pub received_at: Instant,
     pub form: Form,
     /// Bytes read that the caller has not been given.
@@ -38,7 +39,8 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub fn new(id: AttemptId, head: Head, received_at: Instant) -> Answer {
+    pub fn new(id: AttemptId, head: impl Into<Rc<Head>>, received_at: Instant) -> Answer {
+        let head = head.into();
         let flow = if head.has_body { Flow::Paused } else { Flow::Ended };
         Answer { id, head, received_at, form: Form::Plain, held: 0, flow }
     }
@@ -56,8 +58,8 @@ impl Answer {
         matches!(self.flow, Flow::Paused | Flow::Reading)
     }
 
-    pub fn is_being_read(&self) -> bool {
-        self.flow == Flow::Reading
+    pub fn is_stream(&self) -> bool {
+        self.form != Form::Plain
     }
 
     pub fn is_whole(&self) -> bool {
@@ -81,6 +83,15 @@ impl Answer {
             self.flow = Flow::Reading;
             Action::Read { request: self.id, with_bytes: self.form == Form::Events }
         })
+    }
+
+    pub fn note(&mut self, news: &News) {
+        match news {
+            News::Chunk { length, .. } => self.note_chunk(*length),
+            News::BodyEnded => self.note_end(true),
+            News::BodyCut => self.note_end(false),
+            _ => {}
+        }
     }
 
     pub fn note_chunk(&mut self, length: u64) {

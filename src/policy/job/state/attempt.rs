@@ -14,12 +14,30 @@ pub struct Attempt {
     pub key_index: Option<usize>,
     /// The origin and path, for the log.
     pub url: String,
+    /// No attempt of this round went before it.
+    pub is_first: bool,
     pub sent_at: Instant,
     pub times_out_at: Instant,
     pub credentials: Credentials,
-    pub trail: Option<Box<Trail>>,
-    /// Another call made it, and reports it to the client.
-    pub is_borrowed: bool,
+    pub redirects: Redirects,
+}
+
+/// Who follows an attempt's redirects.
+#[derive(Clone, Debug)]
+pub enum Redirects {
+    ByFetch,
+    ByClient(Box<Trail>),
+    NotFollowed,
+}
+
+impl Redirects {
+    pub fn may_have_been_followed(&self) -> bool {
+        match self {
+            Redirects::ByFetch => true,
+            Redirects::ByClient(trail) => trail.was_redirected(),
+            Redirects::NotFollowed => false,
+        }
+    }
 }
 
 /// One look-up.

@@ -4,7 +4,7 @@ use super::answer::Answer;
 use super::attempt::{Attempt, Credentials, Inquiry, InquirySeries, Signature};
 use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
-use crate::policy::job::protocol::{AttemptId, Errand};
+use crate::policy::job::protocol::{Action, AttemptId, Errand, News};
 use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Outcome;
 use crate::policy::stream::EventStream;
@@ -76,6 +76,7 @@ pub struct Signed {
 /// A request that got a 401.
 pub struct Unauthorized {
     pub errand: Errand,
+    pub url: String,
     pub signature: Signature,
 }
 
@@ -130,8 +131,24 @@ impl Purpose {
 }
 
 impl Reading {
+    pub fn note(&mut self, news: &News) {
+        if matches!(news, News::BodyCut) && self.answer.is_open() {
+            self.fault = Some(Reason::Incomplete);
+        }
+        self.answer.note(news);
+    }
+
+    /// No more of the body will be read.
+    pub fn break_off(&mut self, fault: Reason) -> Option<Action> {
+        self.answer.abandon().inspect(|_| self.fault = Some(fault))
+    }
+
+    pub fn attempt(&self) -> Option<&Attempt> {
+        if let Source::Attempt(attempt) = &self.source { Some(attempt) } else { None }
+    }
+
     pub fn times_out_at(&self) -> Option<Instant> {
-        if let Source::Attempt(attempt) = &self.source { Some(attempt.times_out_at) } else { None }
+        self.attempt().map(|attempt| attempt.times_out_at)
     }
 }
 
@@ -150,11 +167,18 @@ impl Phase {
         }
     }
 
+    /// The send that is under way.
+    pub fn attempt(&self) -> Option<&Attempt> {
+        match self {
+            Phase::Sending(attempt) => Some(attempt),
+            Phase::Reading(reading) | Phase::Inspecting(reading) => reading.attempt(),
+            Phase::Streaming(streaming) => Some(&streaming.attempt),
+            _ => None,
+        }
+    }
+
     /// Whether a send may have left that has not been judged yet.
     pub fn may_have_unjudged_send(&self) -> bool {
-        matches!(
-            self,
-            Phase::Sending(_) | Phase::Reading(_) | Phase::Inspecting(_) | Phase::Streaming(_) | Phase::Changing
-        )
+        self.attempt().is_some() || matches!(self, Phase::Changing)
     }
 }

@@ -13,7 +13,7 @@ use crate::policy::status::Cause;
 pub enum Outlook {
     #[default]
     Open,
-    /// The cool-down paces the next attempt, so the retry budget need not pay for it.
+    /// The cool-down paces the next attempt, or it is paid for, so the retry budget is spared.
     Paced,
     /// A `generate` has used up its repeats of attempts that may be billed.
     TooCostly,

@@ -28,6 +28,11 @@ impl Voice {
         matches!(self, Voice::Own | Voice::Successor)
     }
 
+    /// The voice of a call that no longer has another beside it.
+    pub fn on_its_own(self) -> Voice {
+        if self == Voice::Successor { self } else { Voice::Own }
+    }
+
     pub fn is_counted(self) -> bool {
         matches!(self, Voice::Own | Voice::Aside)
     }
@@ -36,6 +41,8 @@ impl Voice {
 #[derive(Default)]
 pub struct Report {
     pub voice: Voice,
+    /// The attempt that this call reports to the client, for all that share it.
+    pub owned: Option<AttemptId>,
     shown: Option<Status>,
     logged: AttemptId,
 }
@@ -55,9 +62,13 @@ impl Report {
         (self.shown.as_ref() != Some(&status)).then(|| self.shown.insert(status).clone())
     }
 
+    pub fn has_logged(&self, attempt: AttemptId) -> bool {
+        attempt <= self.logged
+    }
+
     /// Whether the history lacks this attempt. A shared one may be reported twice.
     pub fn log(&mut self, attempt: AttemptId) -> bool {
-        let is_new = attempt > self.logged;
+        let is_new = !self.has_logged(attempt);
         self.logged = self.logged.max(attempt);
         is_new
     }

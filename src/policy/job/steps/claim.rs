@@ -28,7 +28,7 @@ impl Turn<'_> {
             Known::OtherApplied if effect == Effect::Write => return self.stop_for_key_conflict(),
             Known::Applied(_) => self.job.progress.evidence = Evidence::AppliedEarlier,
             Known::InDoubt(doubt, ending) => self.inherit_doubt(doubt, ending.reason),
-            Known::OtherApplied | Known::Nothing => {}
+            Known::OtherApplied | Known::Failed(_) | Known::Nothing => {}
         }
         if !is_over {
             self.lead(identity);

@@ -2,10 +2,10 @@
 
 use super::succession::Legacy;
 use crate::policy::job::protocol::{Action, Parcel};
-use crate::policy::job::shared::{groups::Notice, memory::Known};
+use crate::policy::job::shared::groups::Notice;
 use crate::policy::job::state::answer::{Answer, Delivery};
 use crate::policy::job::state::evidence::{Doubt, Evidence};
-use crate::policy::job::state::phase::{Phase, Source};
+use crate::policy::job::state::phase::Phase;
 use crate::policy::job::state::{report::Voice, timers::Timer};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::Mode;
@@ -29,7 +29,7 @@ impl Turn<'_> {
             Phase::Identifying | Phase::Preparing(_) if self.allow_grace() => self.stay(phase),
             Phase::Behind | Phase::Following => self.leave_pending(why),
             Phase::Sending(attempt) => self.on_no_answer(attempt),
-            Phase::Reading(mut reading) | Phase::Inspecting(mut reading) if matches!(reading.source, Source::Attempt(_)) => {
+            Phase::Reading(mut reading) | Phase::Inspecting(mut reading) if reading.attempt().is_some() => {
                 self.act(reading.break_off(Reason::Timeout));
                 self.judge_uninspected(*reading);
             }
@@ -82,7 +82,7 @@ impl Turn<'_> {
 
     pub fn on_fallback(&mut self, why: StoppedBy, has_answered: bool) {
         // A later call with the id may have begun, or ended, meanwhile.
-        let is_remembered = self.job.caller.identity.is_some_and(|identity| self.shared.memory.recall_id(&identity) != Known::Nothing);
+        let is_remembered = self.job.caller.identity.is_some_and(|identity| !self.shared.memory.recall_id(&identity).is_clear());
         if self.job.report.voice == Voice::Own && (self.group().is_some() || is_remembered) {
             self.job.report.voice = Voice::Aside;
         }

@@ -20,10 +20,10 @@ impl Turn<'_> {
         matches!(refused, Credentials::Own(_)) && self.job.renewal.is_possible() && self.job.interrupted.is_none()
     }
 
-    pub fn renew(&mut self, errand: Errand, refused: Credentials) {
+    pub fn renew(&mut self, errand: Errand, url: &str, refused: Credentials) {
         let Credentials::Own(signature) = refused else { return self.give_up_signing(errand) };
         self.release_slot();
-        self.reauthorize(Unauthorized { errand, signature });
+        self.reauthorize(Unauthorized { errand, url: url.into(), signature });
     }
 
     pub fn on_reauthorized(&mut self, refused: Unauthorized, login: Option<Login>) {

@@ -24,8 +24,7 @@ impl Turn<'_> {
     pub fn leave_request(&mut self, phase: &Phase, why: StoppedBy) -> bool {
         let Some(attempt) = phase.attempt() else { return false };
         if !self.leads() {
-            let is_shared = self.group().is_some_and(|group| group.has(self.job.key));
-            return is_shared && why == StoppedBy::Abort || self.leader_outlasts(why);
+            return self.leader_outlasts(why);
         }
         let seat = if matches!(phase, Phase::Sending(_)) { Seat::Following } else { Seat::Active };
         let Some(heir) = self.heir(seat, why) else { return false };

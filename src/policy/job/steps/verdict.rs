@@ -70,7 +70,8 @@ impl Turn<'_> {
             Verdict::Succeeded => self.succeed_with(Legacy::Answered),
             Verdict::Accepted => self.on_accepted(found.wait),
             _ if is_unauthorized && self.job.upload != Upload::Spent && self.may_renew(attempt.credentials) => {
-                self.renew(Errand::Send, attempt.credentials);
+                let url = self.composer(attempt.target).attempt_url();
+                self.renew(Errand::Send, url.as_ref().map_or(&attempt.url, |url| url.href()), attempt.credentials);
             }
             _ => self.recover(),
         }
