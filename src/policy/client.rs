@@ -39,10 +39,6 @@ impl Client {
         Ok(Client { shared: Shared::new(options, host), jobs: FxHashMap::default(), calls: 0, swept_at: Instant::LONG_AGO })
     }
 
-    pub fn host(&self) -> &Host {
-        &self.shared.host
-    }
-
     /// Where a call to this URL goes.
     pub fn locate(&self, input: &str, mode: Mode) -> Checked<Destination> {
         Destination::find(input, mode == Mode::Sdk, &self.shared.protection.endpoints, &self.shared.host)
@@ -132,9 +128,17 @@ impl Client {
     }
 
     pub fn set_keys(&mut self, endpoint: &Value, keys: &Value) -> Checked {
-        let index = Field { owner: "", name: "endpoint", value: endpoint };
-        let endpoint = self.shared.protection.endpoints.0.get_mut(index.count(0)? as usize);
-        endpoint.ok_or_else(|| index.mistake("must be ", "an index into endpoints"))?.set_keys(Field { owner: "", name: "keys", value: keys })
+        let index = Field { owner: "", name: "endpoint", value: endpoint }.count(0)?;
+        let endpoint = self.shared.protection.endpoints.0.get_mut(index as usize);
+        endpoint.ok_or("there is no endpoint with that index")?.set_keys(Field { owner: "", name: "keys", value: keys })
+    }
+
+    pub fn has_job(&self, key: JobKey) -> bool {
+        self.jobs.contains_key(&key)
+    }
+
+    pub fn live_jobs(&self) -> usize {
+        self.jobs.len()
     }
 
     /// Whether nothing is left of any job: no slot, place in line, hold on an id or unread notice.

@@ -24,7 +24,7 @@ crate::words!(
     Baggage {
         /// Its body, its `Request` and the other fields of its `init`.
         Everything,
-        /// The same without the `Request`, whose URL a redirect has left.
+        /// The same without the `Request`, which is for another URL.
         BodyAndFields,
         Fields,
         /// Its way of connecting, and its cookie mode.
@@ -90,7 +90,8 @@ impl Composer<'_> {
         let is_private = |name: &str| name != "authorization";
         let holds = self.endpoints.of(self.target).is_some_and(|endpoint| endpoint.headers.names().any(is_private));
         let redirect = (holds && plan.redirect.is_none()).then_some(Redirect::Manual);
-        Outgoing { url, method: plan.method.clone(), headers, redirect, baggage: Baggage::Everything }
+        let baggage = if plan.destination.relative.is_some() { Baggage::BodyAndFields } else { Baggage::Everything };
+        Outgoing { url, method: plan.method.clone(), headers, redirect, baggage }
     }
 
     pub fn lookup_url(&self, template: &str) -> Checked<Url> {

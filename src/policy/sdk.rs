@@ -1,7 +1,8 @@
 //! An SDK above the client would retry what the client has already given up on.
 
 use super::headers::Headers;
-use super::vocabulary::State;
+use super::reply::status_for;
+use super::vocabulary::{Reason, State};
 use super::wait::span::count;
 
 /// Sent by the OpenAI and Anthropic SDKs on every try, counting from 0.
@@ -42,19 +43,20 @@ pub fn is_own_retry(headers: &Headers) -> bool {
     count(headers.text(RETRY_COUNT)) > Some(0)
 }
 
-crate::words!(
-    /// How to give an SDK a job's end so that it does not retry.
-    Handover {
-        /// The response, or the error, as it is.
-        Plain,
-        /// The response, marked as not to be retried.
-        Marked,
-        /// A marked response made up from the outcome, for an SDK that retries every thrown error.
-        Synthetic,
-        /// A thrown error, for an SDK that ignores the mark.
-        Thrown,
-    }
-);
+/// How to give an SDK a job's end so that it does not retry.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Handover {
+    /// The response, or the error, as it is.
+    Plain,
+    /// The response, marked as not to be retried.
+    Marked,
+    /// A marked response made up from the outcome, for an SDK that retries every thrown error.
+    Synthetic { status: u16 },
+    /// A thrown error, for an SDK that ignores the mark.
+    Thrown,
+}
 
 /// How a job under an SDK ended.
 #[derive(serde::Deserialize)]
@@ -64,15 +66,19 @@ pub struct SdkEnding {
     #[cfg_attr(target_arch = "wasm32", tsify(type = "Record<string, string>"))]
     pub request_headers: Headers,
     pub state: State,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
+    pub reason: Option<Reason>,
     pub is_fallback: bool,
     /// That of the outcome's response, if it has one.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number | undefined"))]
     pub status: Option<u16>,
     /// The SDK's own retries are on.
     pub sdk_retries: bool,
 }
 
 pub fn handover(ending: SdkEnding) -> Handover {
-    let SdkEnding { request_headers, state, is_fallback, status, sdk_retries } = ending;
+    let SdkEnding { request_headers, state, reason, is_fallback, status, sdk_retries } = ending;
+    let synthetic = Handover::Synthetic { status: status_for(state, reason) };
     let is_vercel = request_headers.mentions("user-agent", "ai-sdk") && !request_headers.has(RETRY_COUNT);
     match status {
         Some(408 | 409 | 429 | 500..) if is_vercel => Handover::Thrown,
@@ -82,10 +88,10 @@ pub fn handover(ending: SdkEnding) -> Handover {
             if is_vercel {
                 Handover::Thrown
             } else {
-                Handover::Synthetic
+                synthetic
             }
         }
-        None if sdk_retries && !is_vercel => Handover::Synthetic,
+        None if sdk_retries && !is_vercel => synthetic,
         _ => Handover::Plain,
     }
 }

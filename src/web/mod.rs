@@ -3,6 +3,8 @@
 mod convert;
 mod typed;
 
+#[cfg(feature = "client")]
+mod client;
 #[cfg(feature = "edge")]
 mod edge;
 #[cfg(feature = "queue")]

@@ -15,8 +15,16 @@ use std::time::Duration;
 
 /// Tags one request, a send or a look-up, and all that comes of it. What comes late for another is ignored.
 /// A later request of the same client has a higher id.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(into = "f64")]
 pub struct AttemptId(pub u64);
+
+impl From<AttemptId> for f64 {
+    fn from(id: AttemptId) -> f64 {
+        id.0 as f64
+    }
+}
 
 pub enum Event {
     Start,
@@ -56,7 +64,7 @@ pub enum News {
     LastEvent,
     /// The body as JSON, and what the caller's `classify` returned.
     Inspected { json: Value, classification: Value },
-    /// What a `lookup` function gave. Its `state` is empty if it threw.
+    /// What a `lookup` function gave.
     LookedUp { state: String, head: Option<Head> },
 }
 
@@ -73,8 +81,7 @@ pub struct Prepared {
 
 #[derive(Debug)]
 pub enum Action {
-    /// Ask `headers`, for a request to this URL, and then `owner`.
-    Identify { headers_for: Option<String>, owner: bool },
+    Identify(Identify),
     Prepare(Preparation),
     Consult(Question),
     /// Ask a stored job's keeper whether a request may leave.
@@ -90,8 +97,7 @@ pub enum Action {
     LookUp(AttemptId, String),
     /// Work out the fingerprint that a ledger would give this call's request to this URL.
     Fingerprint(String),
-    /// Let job `to` have its own view of a request of job `from`, from the start of its body.
-    Lend { request: AttemptId, from: JobKey, to: JobKey },
+    Lend(Loan),
     /// Report the answer to a request that was lent.
     Await(AttemptId),
     /// The call has joined that job. One `onGiveUp` is told once between them.
@@ -102,7 +108,7 @@ pub enum Action {
     Events(AttemptId, Vec<u8>),
     /// Let the caller read the chunks held so far.
     Release(AttemptId),
-    Inspect { request: AttemptId, json: bool, classify: bool },
+    Inspect(Inspection),
     /// Stop a request, unless another job has a view of it. What it has held stays.
     Abandon(AttemptId),
     FallBack(Outcome),
@@ -120,6 +126,34 @@ pub enum Action {
     Wake(JobKey),
     /// Give a `Tick` at this time. A `background` timer must not keep a process alive.
     WakeAt { at: Instant, background: bool },
+}
+
+/// Ask `headers`, for a request to this URL, and then `owner`.
+#[derive(Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct Identify {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headers_for: Option<String>,
+    pub owner: bool,
+}
+
+/// Let job `to` have its own view of a request of job `from`, from the start of its body.
+#[derive(Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Loan {
+    pub request: AttemptId,
+    pub from: JobKey,
+    pub to: JobKey,
+}
+
+/// Parse what is held of a body as JSON, or show it to `classify`, or both.
+#[derive(Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Inspection {
+    pub request: AttemptId,
+    pub json: bool,
+    pub classify: bool,
 }
 
 /// Make the body replayable, holding at most `limit` bytes.
@@ -163,7 +197,9 @@ crate::words!(RefreshResult {
 });
 
 /// What the caller gets as its response.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Parcel {
     Nothing,
     /// `redirected` says that the client followed a redirect itself.
@@ -173,6 +209,6 @@ pub enum Parcel {
     /// A success with no response of its own.
     Empty,
     Fallback,
-    /// The message of a `TypeError`.
-    Mistake(&'static str),
+    /// A `TypeError`.
+    Mistake { message: &'static str },
 }

@@ -2,7 +2,8 @@
 //! what its attempts learn travels with a later call's question.
 
 use super::breaker::Health;
-use crate::policy::clock::{Instant, millis, optional_millis};
+use crate::policy::clock::{Instant, from_millis, millis, optional_millis};
+use crate::policy::value::Value;
 use crate::policy::vocabulary::Reason;
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
@@ -59,6 +60,18 @@ pub struct Grant {
     pub reason: Option<Reason>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub refused: bool,
+}
+
+impl Grant {
+    /// A later release's coordinator may give a reason that this one does not know.
+    pub fn read(given: &Value) -> Option<Grant> {
+        Some(Grant {
+            wait: from_millis(given.get("waitMs").number().filter(|wait| *wait >= 0.0)?),
+            ticket: given.number_of("ticket"),
+            reason: Reason::parse(given.text_of("reason")),
+            refused: given.is_true("refused"),
+        })
+    }
 }
 
 #[derive(Default)]

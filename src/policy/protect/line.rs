@@ -3,8 +3,16 @@
 use std::collections::VecDeque;
 
 /// Names a live job to its client and its driver. A later job has a higher key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(into = "f64")]
 pub struct JobKey(pub u64);
+
+impl From<JobKey> for f64 {
+    fn from(key: JobKey) -> f64 {
+        key.0 as f64
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 struct Waiter {

@@ -3,7 +3,7 @@
 use crate::policy::carry::{Carry, Checkpoint};
 use crate::policy::headers::Headers;
 use crate::policy::identity::Login;
-use crate::policy::job::protocol::Action;
+use crate::policy::job::protocol::{Action, Identify};
 use crate::policy::job::state::attempt::{Credentials, Signature};
 use crate::policy::job::state::phase::{Departure, Phase, Purpose, Signed};
 use crate::policy::job::turn::Turn;
@@ -17,7 +17,7 @@ impl Turn<'_> {
         let departure = Departure { target, purpose, generation: self.refreshes().generation };
         let url = departure.purpose.url().filter(|_| self.asks_headers() && self.is_signed(&departure));
         if url.is_some() || self.asks_owner() {
-            self.act(Action::Identify { headers_for: url.map(|url| url.href().into()), owner: self.asks_owner() });
+            self.act(Action::Identify(Identify { headers_for: url.map(|url| url.href().into()), owner: self.asks_owner() }));
             self.enter(Phase::Authorizing(departure));
         } else {
             self.on_authorized(departure, Some(Login::default()));

@@ -2,7 +2,7 @@
 
 use crate::policy::headers::Headers;
 use crate::policy::identity::Login;
-use crate::policy::job::protocol::{Action, KeyToScope, Parcel, Preparation, Prepared};
+use crate::policy::job::protocol::{Action, Identify, KeyToScope, Parcel, Preparation, Prepared};
 use crate::policy::job::state::evidence::Doubt;
 use crate::policy::job::state::{phase::Phase, report::Voice, timers::Timer, upload::Upload};
 use crate::policy::job::turn::Turn;
@@ -32,7 +32,7 @@ impl Turn<'_> {
         let headers_for = by_headers.then(|| self.job.plan.destination.url.href().into());
         if self.asks_owner() || by_headers {
             self.stay(Phase::Identifying);
-            self.act(Action::Identify { headers_for, owner: self.asks_owner() });
+            self.act(Action::Identify(Identify { headers_for, owner: self.asks_owner() }));
         } else {
             self.on_identified(Some(Login::default()));
         }
@@ -70,7 +70,7 @@ impl Turn<'_> {
     pub fn on_prepared(&mut self, login: Headers, prepared: Option<Prepared>) {
         let Some(Prepared { digest, scoped_key, replayable }) = prepared else {
             self.doubt_if_id_is_known();
-            return self.refuse(Parcel::Mistake(UNREADABLE_BODY));
+            return self.refuse(Parcel::Mistake { message: UNREADABLE_BODY });
         };
         self.job.upload = if replayable { Upload::Replayable } else { Upload::Once };
         if let Some(key) = scoped_key {

@@ -2,7 +2,7 @@
 
 use super::verdict::{Ending, Heard};
 use crate::policy::classify::{Assessment, Context, error_body::reports_error};
-use crate::policy::job::protocol::{Action, News};
+use crate::policy::job::protocol::{Action, Inspection, News};
 use crate::policy::job::state::answer::{Answer, Delivery, WINDOW_BYTES};
 use crate::policy::job::state::phase::{Goal, Phase, Reading, Source};
 use crate::policy::job::state::{attempt::Attempt, timers::Timer};
@@ -107,7 +107,7 @@ impl Turn<'_> {
         }
         let soonest = self.now.steady + PEEK_TIME;
         let until = reading.times_out_at().map_or(soonest, |at| at.max(soonest));
-        self.act(Action::Inspect { request: answer.id, json, classify });
+        self.act(Action::Inspect(Inspection { request: answer.id, json, classify }));
         self.enter_until(Phase::Inspecting(reading), Timer::Attempt, until);
     }
 

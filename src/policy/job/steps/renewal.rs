@@ -2,7 +2,7 @@
 
 use crate::policy::classify::Head;
 use crate::policy::identity::Login;
-use crate::policy::job::protocol::{Action, Errand, Refresh};
+use crate::policy::job::protocol::{Action, Identify, Errand, Refresh};
 use crate::policy::job::state::phase::{Phase, Unauthorized};
 use crate::policy::job::state::renewal::{Refreshes, Remedy};
 use crate::policy::job::state::{attempt::Credentials, progress::Outlook, timers::Timer};
@@ -96,7 +96,7 @@ impl Turn<'_> {
             return self.on_reauthorized(refused, Some(Login::default()));
         }
         let headers_for = self.asks_headers().then(|| refused.url.clone());
-        self.act(Action::Identify { headers_for, owner: self.asks_owner() });
+        self.act(Action::Identify(Identify { headers_for, owner: self.asks_owner() }));
         self.enter(Phase::Reauthorizing(refused));
     }
 

@@ -22,7 +22,7 @@ const REFUSED_BY_RUNTIME: &[&str] = &["UND_ERR_INVALID_ARG", "UND_ERR_NOT_SUPPOR
 impl Turn<'_> {
     pub fn depart_to_send(&mut self, target: Target) {
         let Ok(url) = self.composer(target).attempt_url() else {
-            return self.refuse(Parcel::Mistake("the URL leaves its endpoint's baseUrl"));
+            return self.refuse(Parcel::Mistake { message: "the URL leaves its endpoint's baseUrl" });
         };
         self.enter_breaker(target);
         self.publish_sending(self.next_attempt_number());
@@ -149,7 +149,7 @@ impl Turn<'_> {
         let ending = Ending { error_code: identifier(code), ..Ending::unanswered(attempt, found) };
         if is_mistake {
             self.record(&ending);
-            self.refuse(Parcel::Mistake("the runtime refused one of the headers"));
+            self.refuse(Parcel::Mistake { message: "the runtime refused one of the headers" });
         } else {
             self.conclude(ending);
         }

@@ -1,7 +1,7 @@
 //! A double click is one job. The later call follows the first, and reads the same answer in its own way.
 
 use crate::policy::identity::Identity;
-use crate::policy::job::protocol::{Action, AttemptId, Parcel};
+use crate::policy::job::protocol::{Action, Loan, AttemptId, Parcel};
 use crate::policy::job::shared::groups::{Group, Member, Notice, Offer, Seat, SharedAnswer};
 use crate::policy::job::state::answer::Answer;
 use crate::policy::job::state::evidence::{Doubt, Evidence};
@@ -31,7 +31,7 @@ impl Turn<'_> {
             (Offer::Open(shared), _) if is_new(shared.answer.id) => {
                 let (shared, leader) = (shared.clone(), group.leader);
                 self.follow(Seat::Active);
-                self.act(Action::Lend { request: shared.answer.id, from: leader, to: self.job.key });
+                self.act(Action::Lend(Loan { request: shared.answer.id, from: leader, to: self.job.key }));
                 self.read_shared(*shared);
             }
             _ => self.follow(Seat::Following),
@@ -50,7 +50,7 @@ impl Turn<'_> {
         }
         let shared = SharedAnswer { progress: self.job.progress.clone(), attempt: attempt.clone(), answer: answer.unread() };
         for follower in self.followers() {
-            self.act(Action::Lend { request: answer.id, from: self.job.key, to: follower });
+            self.act(Action::Lend(Loan { request: answer.id, from: self.job.key, to: follower }));
             self.tell(follower, Notice::Answer(Box::new(shared.clone())));
         }
         if let Some(group) = self.led_group() {

@@ -1,6 +1,6 @@
 //! What becomes of a shared job when the call that leads it leaves or ends.
 
-use crate::policy::job::protocol::Action;
+use crate::policy::job::protocol::{Action, Loan};
 use crate::policy::job::shared::groups::{Baton, Member, Notice, Offer, Seat};
 use crate::policy::job::state::{attempt::Attempt, phase::Phase, progress::Progress, report::Voice, timers::Timer};
 use crate::policy::job::turn::Turn;
@@ -30,7 +30,7 @@ impl Turn<'_> {
         let Some(heir) = self.heir(seat, why) else { return false };
         self.pass_baton(heir, self.job.report.voice);
         if seat == Seat::Following {
-            self.act(Action::Lend { request: attempt.id, from: self.job.key, to: heir });
+            self.act(Action::Lend(Loan { request: attempt.id, from: self.job.key, to: heir }));
             self.tell(heir, Notice::Resume(Box::new(self.job.progress.clone()), Some(attempt.clone())));
         }
         true
@@ -97,7 +97,7 @@ impl Turn<'_> {
 
     fn ending_for(&mut self, follower: JobKey, why: Option<StoppedBy>) -> Notice {
         let answer = self.job.last_answer.as_ref().filter(|answer| !answer.is_stream()).map(|answer| answer.unread());
-        self.act(answer.as_ref().map(|answer| Action::Lend { request: answer.id, from: self.job.key, to: follower }));
+        self.act(answer.as_ref().map(|answer| Action::Lend(Loan { request: answer.id, from: self.job.key, to: follower })));
         Notice::Ended(Box::new(self.job.progress.clone()), answer, why)
     }
 

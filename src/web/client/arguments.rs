@@ -1,0 +1,90 @@
+//! Reads a call's arguments for the policy.
+
+use super::platform::entropy;
+use crate::policy::destination::Destination;
+use crate::policy::headers::Headers;
+use crate::policy::options::field::Mistake;
+use crate::policy::plan::{Mode, Redirect, Request};
+use crate::web::convert::{copy, from_js};
+use crate::web::typed::Thrown;
+use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen(typescript_custom_section)]
+const ARGUMENTS: &str = r#"
+/** Each name and each value, followed by a line feed. One string crosses faster than many. */
+export type HeaderLines = string;
+
+/** A call, as the policy reads it. */
+export interface Arguments {
+    readonly mode: Mode;
+    readonly url: string;
+    readonly method: string;
+    readonly headerLines: HeaderLines;
+    readonly parentHeaderLines: HeaderLines | undefined;
+    /** The options of each `client.with`, outermost last. */
+    readonly layers: readonly object[] | undefined;
+    /** The fields of `init` to check; those that are not options only by name. */
+    readonly given: object | undefined;
+    /** What the caller chose. */
+    readonly redirect: Redirect | undefined;
+    readonly hasUnreadBody: boolean;
+    readonly round: Round | undefined;
+    /** The `effect` option, or what its function gives for this URL. */
+    effectFor(url: string): unknown;
+}"#;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(typescript_type = "Arguments")]
+    pub type Arguments;
+    #[wasm_bindgen(method, getter)]
+    fn mode(this: &Arguments) -> String;
+    #[wasm_bindgen(method, getter)]
+    pub fn url(this: &Arguments) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn method(this: &Arguments) -> String;
+    #[wasm_bindgen(method, getter = headerLines)]
+    fn header_lines(this: &Arguments) -> String;
+    #[wasm_bindgen(method, getter = parentHeaderLines)]
+    fn parent_header_lines(this: &Arguments) -> Option<String>;
+    #[wasm_bindgen(method, getter)]
+    fn layers(this: &Arguments) -> JsValue;
+    #[wasm_bindgen(method, getter)]
+    fn given(this: &Arguments) -> JsValue;
+    #[wasm_bindgen(method, getter)]
+    fn redirect(this: &Arguments) -> Option<String>;
+    #[wasm_bindgen(method, getter = hasUnreadBody)]
+    fn has_unread_body(this: &Arguments) -> bool;
+    #[wasm_bindgen(method, getter)]
+    fn round(this: &Arguments) -> JsValue;
+    #[wasm_bindgen(method, catch, js_name = effectFor)]
+    fn effect_for(this: &Arguments, url: &str) -> Result<JsValue, JsValue>;
+}
+
+impl Arguments {
+    pub fn read_mode(&self) -> Thrown<Mode> {
+        Ok(Mode::parse(&self.mode()).ok_or(Mistake::from("the mode of a call is unknown"))?)
+    }
+
+    pub fn read(&self, mode: Mode, destination: Destination) -> Thrown<Request> {
+        Ok(Request {
+            mode,
+            method: self.method(),
+            headers: headers_of(&self.header_lines()),
+            layers: copy(&self.layers())?,
+            init: copy(&self.given())?,
+            effect: copy(&self.effect_for(destination.url.href())?)?,
+            parent_headers: headers_of(&self.parent_header_lines().unwrap_or_default()),
+            redirect: self.redirect().as_deref().and_then(Redirect::parse),
+            has_unread_body: self.has_unread_body(),
+            round: from_js(&self.round())?,
+            entropy: entropy()?,
+            destination,
+        })
+    }
+}
+
+pub fn headers_of(lines: &str) -> Headers {
+    let mut lines = lines.split_terminator('\n');
+    std::iter::from_fn(|| lines.next().zip(lines.next())).collect()
+}

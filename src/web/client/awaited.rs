@@ -1,0 +1,110 @@
+//! What a job can wait for, and the event that each result becomes.
+
+use super::arguments::headers_of;
+use super::call::{Call, Received};
+use crate::policy::classify::Head;
+use crate::policy::identity::Login;
+use crate::policy::job::protocol::{AttemptId, Event, News, Prepared};
+use crate::policy::protect::fleet_link::Grant;
+use crate::web::convert::copy;
+use crate::web::typed::Thrown;
+use js_sys::Uint8Array;
+use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen]
+extern "C" {
+    /// What one of `Queries` resolves with. Each has its own few of these fields.
+    type Reply;
+    #[wasm_bindgen(method, getter)]
+    fn owner(this: &Reply) -> Option<String>;
+    #[wasm_bindgen(method, getter = headerLines)]
+    fn header_lines(this: &Reply) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn digest(this: &Reply) -> String;
+    #[wasm_bindgen(method, getter = scopedKey)]
+    fn scoped_key(this: &Reply) -> Option<String>;
+    #[wasm_bindgen(method, getter)]
+    fn replayable(this: &Reply) -> bool;
+    #[wasm_bindgen(method, getter)]
+    fn state(this: &Reply) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn received(this: &Reply) -> Option<Received>;
+    #[wasm_bindgen(method, getter)]
+    fn json(this: &Reply) -> JsValue;
+    #[wasm_bindgen(method, getter)]
+    fn classification(this: &Reply) -> JsValue;
+}
+
+#[derive(Clone, Copy)]
+pub enum Awaited {
+    Login,
+    Preparation,
+    Grant,
+    Gate,
+    Fingerprint,
+    Fallback,
+    Response(AttemptId),
+    Chunk { request: AttemptId, with_bytes: bool },
+    Inspection(AttemptId),
+    LookupFunction(AttemptId),
+}
+
+impl Awaited {
+    pub fn event(self, result: Result<JsValue, JsValue>, call: &Call) -> Thrown<Event> {
+        let value = match result {
+            Ok(value) => value,
+            Err(error) => return Ok(self.failure(&error)),
+        };
+        let reply: &Reply = value.unchecked_ref();
+        Ok(match self {
+            Awaited::Login => Event::Identified(Some(Login { owner: reply.owner(), headers: headers_of(&reply.header_lines()) })),
+            Awaited::Preparation => Event::Prepared(Some(Prepared {
+                digest: reply.digest(),
+                scoped_key: reply.scoped_key(),
+                replayable: reply.replayable(),
+            })),
+            Awaited::Grant => Event::Granted(copy(&value).ok().as_ref().and_then(Grant::read)),
+            Awaited::Gate => Event::Gated(value.is_truthy()),
+            Awaited::Fingerprint => Event::Fingerprinted(value.as_string()),
+            Awaited::Fallback => Event::FellBack(value.is_truthy()),
+            Awaited::Response(request) => Event::Request(request, News::Headers(head_of(value.unchecked_ref()))),
+            Awaited::Chunk { request, .. } if value.is_undefined() => Event::Request(request, News::BodyEnded),
+            Awaited::Chunk { request, with_bytes } => {
+                let chunk: &Uint8Array = value.unchecked_ref();
+                let bytes = if with_bytes { chunk.to_vec() } else { Vec::new() };
+                Event::Request(request, News::Chunk { length: chunk.length().into(), bytes, backlog: call.backlog() as u64 })
+            }
+            Awaited::Inspection(request) => {
+                Event::Request(request, News::Inspected { json: copy(&reply.json())?, classification: copy(&reply.classification())? })
+            }
+            Awaited::LookupFunction(request) => {
+                Event::Request(request, News::LookedUp { state: reply.state(), head: reply.received().as_ref().map(head_of) })
+            }
+        })
+    }
+
+    fn failure(self, error: &JsValue) -> Event {
+        match self {
+            Awaited::Login => Event::Identified(None),
+            Awaited::Preparation => Event::Prepared(None),
+            Awaited::Grant => Event::Granted(None),
+            Awaited::Gate => Event::Gated(false),
+            Awaited::Fingerprint => Event::Fingerprinted(None),
+            Awaited::Fallback => Event::FellBack(false),
+            Awaited::Response(request) => Event::Request(request, News::NetworkError(error.as_string().unwrap_or_default())),
+            Awaited::LookupFunction(request) => Event::Request(request, News::NetworkError(String::new())),
+            Awaited::Chunk { request, .. } => Event::Request(request, News::BodyCut),
+            Awaited::Inspection(_) => Event::Fault,
+        }
+    }
+}
+
+fn head_of(received: &Received) -> Head {
+    let response = received.response();
+    Head {
+        status: response.status(),
+        redirected: response.redirected(),
+        has_body: received.has_body(),
+        headers: headers_of(&received.header_lines()),
+    }
+}

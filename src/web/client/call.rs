@@ -1,0 +1,166 @@
+//! The JavaScript object that owns a call's body, responses, timer and callbacks. Rust is lent it for each turn and
+//! keeps none of them, since on Workers a call can vanish with no `Drop` being run.
+
+use js_sys::{Function, Promise};
+use wasm_bindgen::prelude::*;
+use web_sys::{AbortController, RequestInit, Response};
+
+#[wasm_bindgen(typescript_custom_section)]
+const CALL: &str = r#"
+export interface Received {
+    readonly response: Response;
+    readonly hasBody: boolean;
+    readonly headerLines: HeaderLines;
+}
+
+/** One request and its response, as one call sees them. */
+export interface Exchange {
+    /** It rejects with the runtime's code for the error, if that has one. */
+    readonly received: Promise<Received>;
+    /** Holds the next chunk and gives it, or `undefined` at the end. */
+    read(): Promise<Uint8Array | undefined>;
+    /** Gives the controller, if no other call still wants the request. */
+    abandon(): AbortController | undefined;
+}
+
+/** What the caller's own functions and body say. Each rejects if it has no answer. */
+export interface Queries {
+    identify(question: Identify): Promise<{ owner: string | undefined; headerLines: HeaderLines }>;
+    /** Most bodies are in memory, and are prepared at once. */
+    prepare(preparation: Preparation): Prepared | Promise<Prepared>;
+    consult(question: object): Promise<unknown>;
+    gate(errand: Errand, checkpoint: Checkpoint): Promise<boolean>;
+    lookUp(request: AttemptId, key: string, controller: AbortController): Promise<{ state: string; received: Received | undefined }>;
+    fingerprint(url: string): Promise<string>;
+    inspect(inspection: Inspection): Promise<{ json: unknown; classification: unknown }>;
+    fallBack(outcome: Outcome): Promise<boolean>;
+}
+
+/** What the caller is told. */
+export interface Reports {
+    publish(status: Status, onBoard: boolean): void;
+    log(record: AttemptRecord, isOwn: boolean): void;
+    rest(checkpoint: Checkpoint, restMs: number): void;
+    breakerChanged(change: BreakerStatus): void;
+    settle(outcome: Outcome, carry: Carry | undefined, gaveUp: boolean): void;
+}
+
+/** The other side of `Action` in src/policy/job/protocol.rs, which says what each one means. */
+export interface Call {
+    readonly key: number;
+    readonly effect: Effect;
+    readonly queries: Queries;
+    readonly reports: Reports;
+    readonly fetch: (input: string | Request, init: RequestInit) => Promise<Response>;
+    /** Bytes that were released, and that the caller has not read. */
+    readonly backlog: number;
+    /** Something to await in place of `promise`, that settles in the call's own turn, or as the call closes. */
+    watch(promise: Promise<unknown>): { then(resolve: (value: unknown) => void, reject: (error: unknown) => void): void };
+    inputFor(baggage: Baggage, url: string): string | Request;
+    initFor(baggage: Baggage): RequestInit;
+    track(request: AttemptId, errand: Errand, controller: AbortController, response: Promise<Response>): Exchange;
+    exchange(request: AttemptId): Exchange;
+    lend(loan: Loan): void;
+    join(leader: number): void;
+    wake(other: number): void;
+    refresh(refresh: Refresh): void;
+    /** Says whether one of the events was the last. */
+    noteEvents(request: AttemptId, events: Uint8Array): boolean;
+    release(request: AttemptId): void;
+    deliver(parcel: Parcel): void;
+    /** Gives the controllers of all that is still under way. */
+    close(whole: boolean): AbortController[];
+    keepProcessAlive(keep: boolean): void;
+}"#;
+
+#[wasm_bindgen]
+extern "C" {
+    pub type Received;
+    #[wasm_bindgen(method, getter)]
+    pub fn response(this: &Received) -> Response;
+    #[wasm_bindgen(method, getter = hasBody)]
+    pub fn has_body(this: &Received) -> bool;
+    #[wasm_bindgen(method, getter = headerLines)]
+    pub fn header_lines(this: &Received) -> String;
+
+    pub type Exchange;
+    #[wasm_bindgen(method, getter)]
+    pub fn received(this: &Exchange) -> Promise;
+    #[wasm_bindgen(method)]
+    pub fn read(this: &Exchange) -> Promise;
+    #[wasm_bindgen(method)]
+    pub fn abandon(this: &Exchange) -> Option<AbortController>;
+
+    pub type Queries;
+    #[wasm_bindgen(method)]
+    pub fn identify(this: &Queries, question: JsValue) -> Promise;
+    #[wasm_bindgen(method)]
+    pub fn prepare(this: &Queries, preparation: JsValue) -> JsValue;
+    #[wasm_bindgen(method)]
+    pub fn consult(this: &Queries, question: JsValue) -> Promise;
+    #[wasm_bindgen(method)]
+    pub fn gate(this: &Queries, errand: JsValue, checkpoint: JsValue) -> Promise;
+    #[wasm_bindgen(method, js_name = lookUp)]
+    pub fn look_up(this: &Queries, request: f64, key: &str, controller: AbortController) -> Promise;
+    #[wasm_bindgen(method)]
+    pub fn fingerprint(this: &Queries, url: &str) -> Promise;
+    #[wasm_bindgen(method)]
+    pub fn inspect(this: &Queries, inspection: JsValue) -> Promise;
+    #[wasm_bindgen(method, js_name = fallBack)]
+    pub fn fall_back(this: &Queries, outcome: JsValue) -> Promise;
+
+    pub type Reports;
+    #[wasm_bindgen(method)]
+    pub fn publish(this: &Reports, status: JsValue, on_board: bool);
+    #[wasm_bindgen(method)]
+    pub fn log(this: &Reports, record: JsValue, is_own: bool);
+    #[wasm_bindgen(method)]
+    pub fn rest(this: &Reports, checkpoint: JsValue, rest_ms: f64);
+    #[wasm_bindgen(method, js_name = breakerChanged)]
+    pub fn breaker_changed(this: &Reports, change: JsValue);
+    #[wasm_bindgen(method)]
+    pub fn settle(this: &Reports, outcome: JsValue, carry: JsValue, gave_up: bool);
+
+    #[wasm_bindgen(typescript_type = "Call")]
+    pub type Call;
+    #[wasm_bindgen(method, getter)]
+    pub fn key(this: &Call) -> f64;
+    #[wasm_bindgen(method, getter)]
+    pub fn effect(this: &Call) -> String;
+    #[wasm_bindgen(method, getter)]
+    pub fn queries(this: &Call) -> Queries;
+    #[wasm_bindgen(method, getter)]
+    pub fn reports(this: &Call) -> Reports;
+    #[wasm_bindgen(method, getter)]
+    pub fn fetch(this: &Call) -> Function;
+    #[wasm_bindgen(method, getter)]
+    pub fn backlog(this: &Call) -> f64;
+    #[wasm_bindgen(method)]
+    pub fn watch(this: &Call, promise: Promise) -> Promise;
+    #[wasm_bindgen(method, js_name = inputFor)]
+    pub fn input_for(this: &Call, baggage: &JsValue, url: &str) -> JsValue;
+    #[wasm_bindgen(method, js_name = initFor)]
+    pub fn init_for(this: &Call, baggage: &JsValue) -> RequestInit;
+    #[wasm_bindgen(method)]
+    pub fn track(this: &Call, request: f64, errand: JsValue, controller: AbortController, response: JsValue) -> Exchange;
+    #[wasm_bindgen(method)]
+    pub fn exchange(this: &Call, request: f64) -> Exchange;
+    #[wasm_bindgen(method)]
+    pub fn lend(this: &Call, loan: JsValue);
+    #[wasm_bindgen(method)]
+    pub fn join(this: &Call, leader: f64);
+    #[wasm_bindgen(method)]
+    pub fn wake(this: &Call, other: f64);
+    #[wasm_bindgen(method)]
+    pub fn refresh(this: &Call, refresh: JsValue);
+    #[wasm_bindgen(method, js_name = noteEvents)]
+    pub fn note_events(this: &Call, request: f64, events: &[u8]) -> bool;
+    #[wasm_bindgen(method)]
+    pub fn release(this: &Call, request: f64);
+    #[wasm_bindgen(method)]
+    pub fn deliver(this: &Call, parcel: JsValue);
+    #[wasm_bindgen(method)]
+    pub fn close(this: &Call, whole: bool) -> Vec<AbortController>;
+    #[wasm_bindgen(method, js_name = keepProcessAlive)]
+    pub fn keep_process_alive(this: &Call, keep: bool);
+}

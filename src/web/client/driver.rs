@@ -1,0 +1,149 @@
+//! One turn of one call: its event goes to the policy, and each action that comes back is carried out.
+
+use super::awaited::Awaited;
+use super::call::Call;
+use super::lock::Lock;
+use super::platform::now;
+use super::request::request;
+use super::task::{Alarm, Ready, State, Task};
+use crate::policy::client::ending_of_lost_job;
+use crate::policy::clock::{Instant, as_millis};
+use crate::policy::job::protocol::{Action, Errand, Event, News};
+use crate::policy::protect::line::JobKey;
+use crate::policy::vocabulary::{Effect, Reason};
+use crate::web::convert::to_js;
+use crate::web::typed::Thrown;
+use gloo_timers::future::TimeoutFuture;
+use js_sys::Promise;
+use wasm_bindgen::JsCast;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::AbortController;
+
+/// A longer timer fires at once.
+const LONGEST_TIMER_MS: f64 = i32::MAX as f64;
+
+pub struct Driver<'a> {
+    pub state: &'a Lock<State>,
+    pub call: &'a Call,
+    pub key: JobKey,
+}
+
+impl Driver<'_> {
+    pub fn poll(&self) -> Thrown<()> {
+        match self.task(Task::poll)? {
+            Some(Ready::Future(awaited, result)) => self.run(awaited.event(result, self.call)?),
+            Some(Ready::Alarm) | None => self.run(Event::Tick),
+            Some(Ready::Nothing) => Ok(()),
+        }
+    }
+
+    /// What was left of the turn that threw is dropped, but for what other calls depend on.
+    pub fn fault(&self) -> Thrown<()> {
+        self.task(|task| {
+            task.inbox.clear();
+            task.actions.retain(|action| matches!(action, Action::Lend(_) | Action::Refresh(_)));
+        })?;
+        self.run(Event::Fault)
+    }
+
+    pub fn run(&self, event: Event) -> Thrown<()> {
+        let mut next = Some(event);
+        while let Some(event) = next {
+            let (now, is_fault) = (now(), matches!(event, Event::Fault));
+            let is_lost = self.state.with(|state| {
+                let actions = state.client.handle(self.key, event, now);
+                actions.map(|actions| state.tasks.entry(self.key).or_default().actions.extend(actions)).is_none()
+            })?;
+            if is_lost {
+                let effect = Effect::parse(&self.call.effect()).unwrap_or(Effect::Write);
+                let ending = ending_of_lost_job(effect, if is_fault { Reason::Network } else { Reason::Timeout });
+                self.state.with(|state| state.tasks.entry(self.key).or_default().actions.extend(ending))?;
+            }
+            // The caller's callbacks run outside the lock, and may use the client.
+            while let Some(action) = self.task(|task| task.actions.pop_front())?.flatten() {
+                self.perform(action, now.steady)?;
+            }
+            next = self.next_event()?;
+        }
+        Ok(())
+    }
+
+    fn perform(&self, action: Action, now: Instant) -> Thrown<()> {
+        let call = self.call;
+        match action {
+            Action::Identify(question) => self.expect(Awaited::Login, call.queries().identify(to_js(&question)?))?,
+            Action::Prepare(preparation) => match call.queries().prepare(to_js(&preparation)?).dyn_into() {
+                Ok(promise) => self.expect(Awaited::Preparation, promise)?,
+                Err(prepared) => self.post(Awaited::Preparation.event(Ok(prepared), call)?)?,
+            },
+            Action::Consult(question) => self.expect(Awaited::Grant, call.queries().consult(to_js(&question)?))?,
+            Action::Gate(errand, checkpoint) => self.expect(Awaited::Gate, call.queries().gate(to_js(&errand)?, to_js(&checkpoint)?))?,
+            Action::Rest(checkpoint, span) => call.reports().rest(to_js(&checkpoint)?, as_millis(span)),
+            Action::Refresh(refresh) => call.refresh(to_js(&refresh)?),
+            Action::Send(id, outgoing) => self.expect(Awaited::Response(id), request(call, id, Errand::Send, &outgoing)?.received())?,
+            Action::Ask(id, outgoing) => self.expect(Awaited::Response(id), request(call, id, Errand::Lookup, &outgoing)?.received())?,
+            Action::LookUp(id, key) => {
+                self.expect(Awaited::LookupFunction(id), call.queries().look_up(id.into(), &key, AbortController::new()?))?;
+            }
+            Action::Fingerprint(url) => self.expect(Awaited::Fingerprint, call.queries().fingerprint(&url))?,
+            Action::Lend(loan) => call.lend(to_js(&loan)?),
+            Action::Await(id) => self.expect(Awaited::Response(id), call.exchange(id.into()).received())?,
+            Action::Join(leader) => call.join(leader.into()),
+            Action::Read { request, with_bytes } => self.expect(Awaited::Chunk { request, with_bytes }, call.exchange(request.into()).read())?,
+            Action::Events(id, events) => {
+                if call.note_events(id.into(), &events) {
+                    self.post(Event::Request(id, News::LastEvent))?;
+                }
+            }
+            Action::Release(id) => call.release(id.into()),
+            Action::Inspect(inspection) => self.expect(Awaited::Inspection(inspection.request), call.queries().inspect(to_js(&inspection)?))?,
+            Action::Abandon(id) => call.exchange(id.into()).abandon().iter().for_each(AbortController::abort),
+            Action::FallBack(outcome) => self.expect(Awaited::Fallback, call.queries().fall_back(to_js(&outcome)?))?,
+            Action::Publish { status, on_board } => call.reports().publish(to_js(&status)?, on_board),
+            Action::Log { record, is_own } => call.reports().log(to_js(&record)?, is_own),
+            Action::BreakerChanged(change) => call.reports().breaker_changed(to_js(&change)?),
+            Action::Settle { outcome, carry, gave_up } => call.reports().settle(to_js(&outcome)?, to_js(&carry)?, gave_up),
+            Action::Deliver(parcel) => call.deliver(to_js(&parcel)?),
+            Action::Close { whole } => call.close(whole).iter().for_each(AbortController::abort),
+            Action::Wake(other) => call.wake(other.into()),
+            Action::WakeAt { at, background } => {
+                self.set_alarm(at, now)?;
+                call.keep_process_alive(!background);
+            }
+        }
+        Ok(())
+    }
+
+    /// Ringing early is harmless, so the alarm is reset only to bring it forward.
+    fn set_alarm(&self, at: Instant, now: Instant) -> Thrown<()> {
+        let set_for = self.task(|task| task.alarm.as_ref().map(|alarm| alarm.at))?.flatten();
+        if at < set_for.unwrap_or(Instant::NEVER) {
+            let timer = TimeoutFuture::new(as_millis(at.since(now)).ceil().min(LONGEST_TIMER_MS) as u32);
+            self.task(|task| task.alarm.replace(Alarm { at, timer }))?;
+        }
+        Ok(())
+    }
+
+    fn expect(&self, awaited: Awaited, promise: Promise) -> Thrown<()> {
+        let future = JsFuture::from(self.call.watch(promise));
+        self.task(|task| task.futures.push((awaited, future))).map(drop)
+    }
+
+    fn post(&self, event: Event) -> Thrown<()> {
+        self.task(|task| task.inbox.push_back(event)).map(drop)
+    }
+
+    /// The task of a job that has closed goes with it.
+    fn next_event(&self) -> Thrown<Option<Event>> {
+        self.state.with(|State { client, tasks }| {
+            if !client.has_job(self.key) {
+                tasks.remove(&self.key);
+            }
+            tasks.get_mut(&self.key)?.inbox.pop_front()
+        })
+    }
+
+    fn task<T>(&self, work: impl FnOnce(&mut Task) -> T) -> Thrown<Option<T>> {
+        self.state.with(|state| state.tasks.get_mut(&self.key).map(|task| work(task)))
+    }
+}

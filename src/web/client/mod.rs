@@ -1,0 +1,162 @@
+//! The driver: it gives a client's jobs their events, and makes their requests, timers and aborts.
+//!
+//! Each call polls its own futures, from its own async function in `pkg-template/driver/call.ts`. So its callbacks run
+//! in its own `AsyncLocalStorage` context, and on Workers it touches no other request's I/O.
+
+mod answers;
+mod arguments;
+mod awaited;
+mod call;
+mod driver;
+mod lock;
+mod platform;
+mod request;
+mod task;
+
+use crate::policy::carry::{PlanPreview, Recollection};
+use crate::policy::client::Client;
+use crate::policy::job::{Event, protocol::RefreshResult};
+use crate::policy::options::NAMES;
+use crate::policy::plan::Request;
+use crate::policy::protect::line::JobKey;
+use crate::policy::stats::Stats;
+use crate::policy::vocabulary::Effect;
+use crate::web::convert::copy;
+use crate::web::typed::{Thrown, read, write};
+use arguments::Arguments;
+use call::Call;
+use driver::Driver;
+use lock::Lock;
+use platform::{Platform, now};
+use serde::Serialize;
+use task::State;
+use tsify::{Ts, Tsify};
+use wasm_bindgen::prelude::*;
+
+/// A job that has been checked, and waits for `start` or `abort`.
+#[derive(Serialize, Tsify)]
+#[serde(rename_all = "camelCase")]
+pub struct Opened {
+    key: f64,
+    job_id: String,
+    effect: Effect,
+}
+
+/// The fields of `init` that are not for `fetch`.
+#[wasm_bindgen(js_name = optionNames)]
+pub fn option_names() -> Vec<String> {
+    NAMES.iter().map(|name| String::from(*name)).collect()
+}
+
+#[wasm_bindgen]
+pub struct ResilientFetch {
+    state: Lock<State>,
+}
+
+#[wasm_bindgen]
+impl ResilientFetch {
+    #[wasm_bindgen(constructor)]
+    pub fn new(options: &JsValue, platform: Ts<Platform>) -> Thrown<ResilientFetch> {
+        let client = Client::new(&copy(options)?, read(&platform)?.host())?;
+        Ok(ResilientFetch { state: Lock::new(State::new(client)) })
+    }
+
+    /// Checks the options of `client.with`.
+    #[wasm_bindgen(js_name = checkLayer)]
+    pub fn check_layer(&self, layer: &JsValue) -> Thrown<()> {
+        let layer = copy(layer)?;
+        Ok(self.client(|client| client.check_layer(&layer))??)
+    }
+
+    pub fn open(&self, given: &Arguments) -> Thrown<Ts<Opened>> {
+        let (request, now) = (self.request(given)?, now());
+        let opened = self.state.with(|state| {
+            let (key, plan) = state.client.open(request, now)?;
+            let opened = Opened { key: key.0 as f64, job_id: plan.job_id.clone(), effect: plan.effect };
+            state.add_task(key);
+            Thrown::Ok(opened)
+        })??;
+        write(&opened)
+    }
+
+    pub fn start(&self, call: &Call) -> Thrown<()> {
+        self.driver(call).run(Event::Start)
+    }
+
+    pub fn abort(&self, call: &Call) -> Thrown<()> {
+        self.driver(call).run(Event::Abort)
+    }
+
+    /// Another call has asked for this one to be woken.
+    pub fn tick(&self, call: &Call) -> Thrown<()> {
+        self.driver(call).run(Event::Tick)
+    }
+
+    /// The caller has read all that was released.
+    pub fn drained(&self, call: &Call) -> Thrown<()> {
+        self.driver(call).run(Event::Drained)
+    }
+
+    /// One of the call's futures is ready.
+    pub fn poll(&self, call: &Call) -> Thrown<()> {
+        self.driver(call).poll()
+    }
+
+    /// Ends a call whose last turn threw.
+    pub fn fault(&self, call: &Call) -> Thrown<()> {
+        self.driver(call).fault()
+    }
+
+    /// Must follow any method that threw.
+    pub fn unlock(&self) {
+        self.state.recover();
+    }
+
+    /// Gives the keys of the calls to wake.
+    pub fn refreshed(&self, ticket: u32, result: Ts<RefreshResult>) -> Thrown<Vec<f64>> {
+        let result = read(&result)?;
+        Ok(self.client(|client| client.refreshed(ticket, result))?.iter().map(|key| key.0 as f64).collect())
+    }
+
+    pub fn preview(&self, given: &Arguments) -> Thrown<Ts<PlanPreview>> {
+        let request = self.request(given)?;
+        write(&self.client(|client| client.preview(request))??)
+    }
+
+    pub fn recall(&self, given: &Arguments, digest: &str, owner: Option<String>) -> Thrown<Ts<Recollection>> {
+        let (request, now) = (self.request(given)?, now());
+        write(&self.client(|client| client.recall(request, owner, digest, now))??)
+    }
+
+    pub fn stats(&self) -> Thrown<Ts<Stats>> {
+        let now = now();
+        write(&self.client(|client| client.stats(now))?)
+    }
+
+    #[wasm_bindgen(js_name = setWeights)]
+    pub fn set_weights(&self, weights: &JsValue) -> Thrown<()> {
+        let weights = copy(weights)?;
+        Ok(self.client(|client| client.set_weights(&weights))??)
+    }
+
+    #[wasm_bindgen(js_name = setKeys)]
+    pub fn set_keys(&self, endpoint: &JsValue, keys: &JsValue) -> Thrown<()> {
+        let (endpoint, keys) = (copy(endpoint)?, copy(keys)?);
+        Ok(self.client(|client| client.set_keys(&endpoint, &keys))??)
+    }
+}
+
+impl ResilientFetch {
+    fn client<T>(&self, work: impl FnOnce(&mut Client) -> T) -> Thrown<T> {
+        self.state.with(|state| work(&mut state.client))
+    }
+
+    fn request(&self, given: &Arguments) -> Thrown<Request> {
+        let (input, mode) = (given.url(), given.read_mode()?);
+        given.read(mode, self.client(|client| client.locate(&input, mode))??)
+    }
+
+    fn driver<'a>(&'a self, call: &'a Call) -> Driver<'a> {
+        Driver { state: &self.state, call, key: JobKey(call.key() as u64) }
+    }
+}
