@@ -1,5 +1,4 @@
 import { notify } from "./driver/callbacks.js";
-import type { Carry } from "./driver/protocol.js";
 import type { JobStore, Status } from "./types/status.js";
 
 /** A job that nobody watches keeps its status until at least this many others have reported. */
@@ -16,17 +15,6 @@ export class Board {
   #recent = new Map<string, Status>();
   #older = new Map<string, Status>();
   readonly #watches = new Map<string, Watch>();
-  readonly #carries = new WeakMap<object, Carry>();
-
-  /** Ties a doubt to the job's latest status, for the queue to inherit. */
-  noteCarry(jobId: string, carry: Carry): void {
-    const status = this.store(jobId).getSnapshot();
-    if (status) this.#carries.set(status, carry);
-  }
-
-  carryOf(jobId: string): Carry | undefined {
-    return this.#carries.get(this.store(jobId).getSnapshot()!);
-  }
 
   post(status: Status): void {
     this.#keep(status);

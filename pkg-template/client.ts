@@ -1,58 +1,30 @@
-// First, so that in a bundle the packed wasm does not part code that gzip could match up.
-import { clientCore } from "./core/client-core.js";
-import { Board } from "./board.js";
-import { callerMistake } from "./core/bridge.js";
-import { LONGEST_TIMER_MS } from "./driver/alarm.js";
-import type { Input } from "./driver/call.js";
-import type { Caller } from "./driver/caller.js";
-import type { Context } from "./driver/context.js";
-import { readPlace } from "./driver/endpoints.js";
-import { isWorkers, pageOrigin } from "./driver/host.js";
-import { open, queueLink } from "./driver/open.js";
-import { OWN_REQUEST } from "./driver/outgoing.js";
-import { DEFAULTS, type RoundHooks, RUN_ROUND } from "./driver/protocol.js";
-import { QUEUE_LINK } from "./driver/queue-link.js";
-import { link } from "./driver/response.js";
+import type { Input } from "./driver/arguments.js";
+import { OWN_REQUEST } from "./driver/baggage.js";
+import type { Call } from "./driver/call.js";
+import { CLIENT_LINK, type ClientLink, type RoundHooks } from "./driver/client-link.js";
+import { Context } from "./driver/context.js";
+import { LONGEST_TIMER_MS } from "./driver/host.js";
+import { View } from "./driver/view.js";
 import { eventStream } from "./event-stream.js";
 import { handOver } from "./sdk.js";
-import type { ClientOptions, ResilientInit, SdkOptions } from "./types/options.js";
+import type { CallOptions, ClientOptions, ResilientInit, SdkOptions } from "./types/options.js";
 import type { Stats } from "./types/stats.js";
 import type { EventStream, JobStore, Outcome } from "./types/status.js";
 
-/** Frees a client's wasm memory once neither it nor a job of its is reachable. Older Workers have no such registry. */
-let finalizer: FinalizationRegistry<number> | undefined;
-
-function createContext(given: ClientOptions): Context {
-  if (typeof given !== "object" || !given || Array.isArray(given)) throw callerMistake("options must be an object");
-  const core = clientCore();
-  const options = { ...given };
-  const places = Array.isArray(options.endpoints) ? options.endpoints.map(readPlace) : [];
-  const endpoints = places.map(({ origin, headers }) => ({ origin, headerNames: Object.keys(headers) }));
-  const [handle] = core.call<[number]>("client_new", [
-    options,
-    { pageOrigin: pageOrigin(), isWorkers: isWorkers(), endpoints },
-  ]);
-  const context = { handle, options, places, board: new Board(), runs: isWorkers() ? undefined : new Map() };
-  finalizer ??=
-    globalThis.FinalizationRegistry && new FinalizationRegistry((freed) => core.call("client_free", [], freed));
-  finalizer?.register(context, handle);
-  return context;
-}
-
 /** `fetch` with one deadline, safe retries and a status that tells the truth. Make one and share it. */
 export class ResilientFetch {
-  readonly #context: Context;
-  /** The global `fetch` from before this client could have replaced it. */
-  readonly #earlierFetch = globalThis.fetch;
+  readonly #view: View;
 
   /** Touches no timer, randomness or network, so it may run at a Worker's module scope. */
   constructor(options: ClientOptions = {}) {
-    this.#context = createContext(options);
-    Object.defineProperty(this, DEFAULTS, { value: () => this.#context.options });
-    Object.defineProperty(this, QUEUE_LINK, { value: queueLink(this.#context) });
-    Object.defineProperty(this, RUN_ROUND, {
-      value: (input: Input, init: ResilientInit, hooks: RoundHooks) => this.#outcomeOf("send", input, init, hooks),
-    });
+    const view = (this.#view = options instanceof View ? options : new View(new Context(options)));
+    const link: ClientLink = {
+      options: view.options,
+      preview: (input, init) => view.preview(input, init),
+      runRound: (input, init, hooks) => this.#outcomeOf("send", input, init, hooks),
+      show: (status) => view.context.board.post(status),
+    };
+    Object.defineProperty(this, CLIENT_LINK, { value: link });
   }
 
   /**
@@ -60,7 +32,7 @@ export class ResilientFetch {
    * `ResilientFetchError`; on abort, with the signal's reason.
    */
   readonly fetch = (input: string | URL | Request, init?: ResilientInit): Promise<Response> =>
-    this.#respond("fetch", input, init, (caller) => caller.response ?? Promise.reject(caller.failure()));
+    this.#respond("fetch", input, init, ({ reports }) => reports.response ?? Promise.reject(reports.failure()));
 
   /** Resolves with what is known once the body is read. Rejects only for a caller's mistake, with nothing sent. */
   readonly send = (input: string | URL | Request, init?: ResilientInit): Promise<Outcome> =>
@@ -68,45 +40,49 @@ export class ResilientFetch {
 
   /** Server-sent events. The loop throws unless the stream arrived whole. A caller's mistake throws at once. */
   readonly stream = (input: string | URL | Request, init?: ResilientInit): EventStream => {
-    let stream!: EventStream;
-    open(this.#context, "stream", input, init, (caller) => (stream = eventStream(caller)));
+    const call = this.#view.open("stream", input, init);
+    const stream = eventStream(call);
+    call.start();
     return stream;
   };
 
   /** Looks an earlier job up without sending it. `absent` gives `unknown`. */
   readonly check = (jobId: string, init?: Omit<ResilientInit, "jobId" | "method" | "body">): Promise<Outcome> => {
-    const lookup = init?.lookup ?? this.#context.options.lookup;
+    const lookup = init?.lookup ?? this.#view.options.lookup;
     // The template stands in for the request, whose origin is the one that credentials may go to.
     return this.#outcomeOf("check", typeof lookup === "string" ? lookup : "data:,", { ...init, jobId: jobId ?? null });
   };
 
   /** A job's status as a store, for `useSyncExternalStore` and its kin. */
-  readonly job = (jobId: string): JobStore => this.#context.board.store(jobId);
+  readonly job = (jobId: string): JobStore => this.#view.context.board.store(jobId);
+
+  /** A client with other call defaults, such as a `jobId`, that shares all state with this one. */
+  readonly with = (options: CallOptions): ResilientFetch =>
+    new ResilientFetch(this.#view.with(options) as ClientOptions);
 
   /** A `fetch` for an SDK whose own retries stay on. The origin still sees one attempt budget. */
   readonly sdkFetch: SdkOptions["fetch"] = (input, init) =>
-    this.#respond("sdk", input, init, (caller) => handOver(caller, true));
+    this.#respond("sdk", input, init, (call) => handOver(call, true));
 
   /** Spread into an SDK's constructor, to hand all retries and timeouts to this client. */
   readonly sdkOptions: SdkOptions = Object.freeze({
-    fetch: (input: Input, init?: RequestInit) => this.#respond("sdk", input, init, (caller) => handOver(caller, false)),
+    fetch: (input: Input, init?: RequestInit) => this.#respond("sdk", input, init, (call) => handOver(call, false)),
     maxRetries: 0,
     timeout: LONGEST_TIMER_MS,
   });
 
   stats(): Stats {
-    return clientCore().call<[Stats]>("client_stats", [], this.#context.handle, performance.now(), Date.now())[0];
+    return this.#view.context.instance.enter((client) => client.stats());
   }
 
   /** Moves the split between `endpoints`, for jobs that start from now on. */
   setWeights(weights: readonly number[]): void {
-    clientCore().call("client_set_weights", [weights], this.#context.handle);
+    this.#view.context.setWeights(weights);
   }
 
   /** Replaces the pool of keys of the endpoint with this index. */
   setKeys(endpoint: number, keys: readonly string[]): void {
-    clientCore().call("client_set_keys", [endpoint, keys], this.#context.handle);
-    this.#context.places[endpoint]!.keys = keys.slice();
+    this.#view.context.setKeys(endpoint, keys);
   }
 
   #outcomeOf(
@@ -115,39 +91,34 @@ export class ResilientFetch {
     init: ResilientInit | undefined,
     hooks?: RoundHooks,
   ): Promise<Outcome> {
-    return new Promise((resolve, reject) =>
-      open(
-        this.#context,
-        mode,
-        input,
-        init,
-        (caller) => {
-          caller.onDelivered = ({ mistake }) => (mistake ? reject(mistake) : resolve(caller.outcome()));
-        },
-        hooks,
-      ),
-    );
+    return new Promise((resolve, reject) => {
+      const call = this.#view.open(mode, input, init, hooks);
+      const caller = call.reports;
+      caller.onDelivered = () => (caller.mistake ? reject(caller.mistake) : resolve(caller.outcome()));
+      call.start();
+    });
   }
 
   #respond(
     mode: "fetch" | "sdk",
     input: Input,
     init: ResilientInit | undefined,
-    finish: (caller: Caller) => Response | Promise<Response>,
+    finish: (call: Call) => Response | Promise<Response>,
   ): Promise<Response> {
     // Another client's attempt, or this one's own: retrying it here would multiply it, or never end.
     if ((init as Record<symbol, unknown> | undefined)?.[OWN_REQUEST]) {
-      const { fetch = this.#earlierFetch } = this.#context.options;
+      const { fetch = this.#view.context.earlierFetch } = this.#view.options;
       return fetch(input as string, init!);
     }
-    return new Promise((resolve, reject) =>
-      open(this.#context, mode, input, init, (caller) => {
-        caller.onDelivered = ({ answer, mistake }) => {
-          if (answer === "lookup") caller.response ??= link(new Response(null, { status: 204 }), caller.outcome);
-          if (mistake || caller.abort) reject(mistake ?? caller.failure());
-          else resolve(finish(caller));
-        };
-      }),
-    );
+    return new Promise((resolve, reject) => {
+      const call = this.#view.open(mode, input, init);
+      const caller = call.reports;
+      caller.onDelivered = (kind) => {
+        if (kind === "empty") caller.receiveAsIs(new Response(null, { status: 204 }));
+        if (caller.mistake || caller.abort) reject(caller.mistake ?? caller.failure());
+        else resolve(finish(call));
+      };
+      call.start();
+    });
   }
 }

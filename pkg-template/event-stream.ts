@@ -1,10 +1,11 @@
-import type { Caller } from "./driver/caller.js";
+import type { Call } from "./driver/call.js";
 import type { EventStream, Outcome, ServerSentEvent } from "./types/status.js";
 
 type Result = IteratorResult<ServerSentEvent, undefined>;
 
 /** The iterator is written out because an async generator costs several promises for each event. */
-export function eventStream(caller: Caller): EventStream {
+export function eventStream(call: Call): EventStream {
+  const caller = call.reports;
   const delivered = new Promise<unknown>((resolve) => (caller.onDelivered = resolve));
   const outcome = new Promise<Outcome>((resolve) => (caller.onDone = () => resolve(caller.outcome())));
   let batch: readonly ServerSentEvent[] = [];
@@ -15,7 +16,7 @@ export function eventStream(caller: Caller): EventStream {
   async function refill(): Promise<void> {
     try {
       await delivered;
-      if (!caller.events) throw caller.failure();
+      if (!caller.events) throw caller.mistake ?? caller.failure();
       const chunk = await caller.events.read();
       [batch, index] = [chunk?.events ?? [], 0];
       finished ||= !chunk;
@@ -38,7 +39,7 @@ export function eventStream(caller: Caller): EventStream {
 
   async function leave(): Promise<Result> {
     finished = true;
-    caller.leave();
+    call.leave();
     await outcome;
     return { done: true, value: undefined };
   }

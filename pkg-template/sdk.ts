@@ -1,33 +1,29 @@
 // Gives a job's end to an SDK in the form that src/policy/sdk.rs chose.
 
-import { clientCore } from "./core/client-core.js";
+import type { Call } from "./driver/call.js";
 import type { Caller } from "./driver/caller.js";
 import { headerMap } from "./driver/headers.js";
+import { withCore } from "./driver/instance.js";
 import { link } from "./driver/response.js";
 import { describeAsJson, ResilientFetchError } from "./outcome.js";
 
-type Handover = "plain" | "marked" | "synthetic" | "thrown";
-
-export async function handOver(caller: Caller, sdkRetries: boolean): Promise<Response> {
+export async function handOver({ reports: caller, given }: Call, sdkRetries: boolean): Promise<Response> {
   const outcome = caller.outcome();
-  const { state, reason, fallback, requestId } = outcome;
-  const given = [{ state, reason, fallback }, caller.call.headers];
-  const [handover, status] = clientCore().call<[Handover, number]>(
-    "sdk_handover",
-    given,
-    caller.response?.status ?? 0,
-    +sdkRetries,
+  const { state, reason, fallback: isFallback = false, requestId } = outcome;
+  const status = caller.response?.status;
+  const handover = withCore((core) =>
+    core.handover({ requestHeaders: given.headers, state, reason, isFallback, status, sdkRetries }),
   );
-  if (handover === "thrown") throw await asCallError(caller);
+  if (handover.kind === "thrown") throw await asCallError(caller);
   const response =
-    handover === "synthetic"
+    handover.kind === "synthetic"
       ? new Response(describeAsJson(outcome), {
-          status,
+          status: handover.status,
           headers: { "content-type": "application/json", ...(requestId && { "x-request-id": requestId }) },
         })
       : caller.response;
   if (!response) throw caller.failure();
-  if (handover !== "plain") {
+  if (handover.kind !== "plain") {
     const headers = new Headers(response.headers);
     headers.set("x-should-retry", "false");
     headers.set("stripe-should-retry", "false");

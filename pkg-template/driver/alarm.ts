@@ -1,31 +1,51 @@
+import type { Timers } from "../core/core.js";
 import { host } from "./host.js";
-
-/** A longer timer fires at once. */
-export const LONGEST_TIMER_MS: number = 2 ** 31 - 1;
 
 type Timer = number | { ref(): unknown; unref(): unknown };
 
-/** A job's one timer. Ringing early is harmless, so it is reset only to bring it forward. */
-export class Alarm {
-  #timer: Timer | undefined;
-  #at = Infinity;
-  #keepsAlive = true;
-  readonly #ring: () => void;
+/** That of the call whose turn it is. */
+let current: Alarm | undefined;
+let lastId = 0;
 
-  constructor(ring: () => void) {
-    this.#ring = () => {
-      this.clear();
-      ring();
-    };
+/** Rust gets a number for each timer, and the timer itself stays with the call that set it. */
+export const timers: Timers = {
+  setTimeout: (callback, ms) => current?.set(callback, ms),
+  clearTimeout: (id) => {
+    if (current && current.id === id) current.clear();
+  },
+};
+
+/** A call's one timer. */
+export class Alarm {
+  id: number | undefined;
+  #timer: Timer | undefined;
+  #keepsAlive = true;
+  readonly #ring: (callback: () => void) => void;
+
+  /** `ring` must call the callback, in the call's own turn. */
+  constructor(ring: (callback: () => void) => void) {
+    this.#ring = ring;
   }
 
-  /** `at` is on the clock of `performance.now()`. */
-  set(at: number): void {
-    if (at >= this.#at) return;
+  /** Any timer that Rust sets during `work` is this one. */
+  static during(alarm: Alarm, work: () => void): void {
+    const outer = current;
+    current = alarm;
+    try {
+      work();
+    } finally {
+      current = outer;
+    }
+  }
+
+  set(callback: () => void, ms: number): number {
     this.clear();
-    this.#at = at;
     this.#keepsAlive = true;
-    this.#timer = setTimeout(this.#ring, Math.min(Math.max(Math.ceil(at - performance.now()), 0), LONGEST_TIMER_MS));
+    this.#timer = setTimeout(() => {
+      this.#timer = undefined;
+      this.#ring(callback);
+    }, ms);
+    return (this.id = ++lastId);
   }
 
   keepProcessAlive(keep: boolean): void {
@@ -38,7 +58,6 @@ export class Alarm {
 
   clear(): void {
     if (this.#timer !== undefined) clearTimeout(this.#timer as number);
-    this.#timer = undefined;
-    this.#at = Infinity;
+    this.#timer = this.id = undefined;
   }
 }

@@ -1,8 +1,8 @@
 // Request bodies, kept so that every attempt sends the same bytes.
 
-import { callerMistake } from "../core/bridge.js";
+import { callerMistake } from "../core/mistake.js";
 import { ignore } from "./callbacks.js";
-import type { HeaderMap } from "./protocol.js";
+import type { HeaderMap } from "./headers.js";
 
 type Bytes = Uint8Array<ArrayBuffer>;
 

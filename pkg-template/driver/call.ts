@@ -1,156 +1,206 @@
-import { callerMistake } from "../core/bridge.js";
-import { clientCore } from "../core/client-core.js";
-import type { ClientOptions, ResilientInit } from "../types/options.js";
-import { type Body, snapshot } from "./body.js";
-import { appendTo, isAbsolute, type Place } from "./endpoints.js";
-import { headerMap, readHeaders } from "./headers.js";
-import { host, parseUrl, randomWords } from "./host.js";
-import type { Carry, HeaderMap, Mode } from "./protocol.js";
+import { callerMistake } from "../core/mistake.js";
+import type * as Bindings from "../generated/client.js";
+import { Alarm } from "./alarm.js";
+import type { CallArguments } from "./arguments.js";
+import { initFor } from "./baggage.js";
+import { ignore } from "./callbacks.js";
+import { Caller } from "./caller.js";
+import type { RoundHooks } from "./client-link.js";
+import type { Context } from "./context.js";
+import { unpackEvents } from "./events.js";
+import { Exchange } from "./exchange.js";
+import { Feed } from "./feed.js";
+import type { Instance } from "./instance.js";
+import { type Letter, Mailbox } from "./mailbox.js";
+import { Queries } from "./queries.js";
+import { runRefresh } from "./refresh.js";
+import { Source } from "./source.js";
 
-const TAP = Symbol.for("resilient-fetch.tap");
+type Settle = (value?: unknown) => void;
 
-export type Input = string | URL | Request;
+/** Owns a call's JS values, and is lent to Rust for each turn. src/web/client/call.rs declares it. It decides nothing. */
+export class Call implements Bindings.Call {
+  readonly key: number;
+  readonly jobId: string;
+  readonly effect: Bindings.Effect;
+  readonly given: CallArguments;
+  readonly hooks: RoundHooks | undefined;
+  readonly queries: Queries;
+  readonly reports: Caller;
+  readonly #instance: Instance;
+  readonly #mailbox = new Mailbox();
+  readonly #alarm = new Alarm((callback) => this.#ring(callback));
+  readonly #feed: Feed;
+  readonly #exchanges = new Map<Bindings.AttemptId, Exchange>();
+  /** How to end each future that Rust awaits. One that never ends is never freed. */
+  readonly #futures = new Set<Settle>();
 
-/** A call's arguments, checked and copied, so that what the caller does with them later changes nothing. */
-export interface Call {
-  readonly mode: Mode;
-  /** For a call to the endpoints, its URL at the first. */
-  readonly url: URL;
-  /** What is appended to an endpoint, if the call goes to one. */
-  readonly relative: string | undefined;
-  /** A `Request` input, which goes to `fetch` with the fields that only it can carry. */
-  readonly request: Request | undefined;
-  readonly method: string;
-  readonly headers: HeaderMap;
-  body: Body | undefined;
-  /** The fields of `init` that are for `fetch`. */
-  readonly extras: RequestInit;
-  readonly options: ClientOptions;
-  /** Every field of `init` that the policy should check; those that are not options only by name. */
-  readonly given: Record<string, unknown>;
-  readonly signals: readonly AbortSignal[];
-  /** How resilient-fetch/react follows a call without replacing its `onStatus`. */
-  readonly tap: ClientOptions["onStatus"];
-}
+  constructor(context: Context, instance: Instance, job: Bindings.Opened, given: CallArguments, hooks?: RoundHooks) {
+    ({ key: this.key, jobId: this.jobId, effect: this.effect } = job);
+    this.given = given;
+    this.hooks = hooks;
+    this.#instance = instance;
+    this.queries = new Queries(this);
+    this.reports = new Caller(this, context.board);
+    this.#feed = new Feed(() => this.#onDrained(), this.reports.failure);
+  }
 
-function isRequest(value: unknown): value is Request {
-  return typeof (value as Request | undefined)?.clone === "function" && typeof (value as Request).url === "string";
-}
+  start(): void {
+    this.#instance.calls?.set(this.key, this);
+    this.#mailbox.post((client) => client.start(this));
+    this.reports.listen();
+    void this.#mailbox.serve((letter) => this.#turn(letter) || this.#recover());
+  }
 
-export function readCall(
-  mode: Mode,
-  input: Input,
-  init: ResilientInit | null | undefined,
-  defaults: ClientOptions,
-  places: readonly Place[],
-): Call {
-  if (isRequest(init)) return readCall(mode, new Request(input, init), undefined, defaults, places);
-  if (typeof (init ??= {}) !== "object") throw callerMistake("init must be an object");
-  const request = isRequest(input) ? input : undefined;
-  const extras: Record<string, unknown> = {};
-  const given: Record<string, unknown> = {};
-  let options = defaults;
-  for (const name in init) {
-    const value: unknown = init[name as keyof ResilientInit];
-    if (value === undefined || name === "method" || name === "headers" || name === "body" || name === "signal")
-      continue;
-    if (clientCore().callOptions.has(name)) {
-      if (options === defaults) options = { ...defaults };
-      given[name] = (options as Record<string, unknown>)[name] = value;
-    } else {
-      extras[name] = value;
-      given[name] = null;
+  /** The caller has had enough. */
+  leave(): void {
+    this.#mailbox.postFirst((client) => client.abort(this));
+  }
+
+  get fetch(): Bindings.Call["fetch"] {
+    return this.given.options.fetch ?? globalThis.fetch;
+  }
+
+  get backlog(): number {
+    return this.#feed.backlog;
+  }
+
+  watch(promise: Promise<unknown>): ReturnType<Bindings.Call["watch"]> {
+    const subscribe = (resolve: Settle, reject: Settle): void => {
+      const post = (settle: Settle, value: unknown): void =>
+        this.#mailbox.post((client) => {
+          this.#futures.delete(reject);
+          settle(value);
+          client.poll(this);
+        });
+      this.#futures.add(reject);
+      promise.then(
+        (value) => post(resolve, value),
+        (error: unknown) => post(reject, error),
+      );
+    };
+    // oxlint-disable-next-line unicorn/no-thenable -- Rust awaits it.
+    return { then: subscribe };
+  }
+
+  inputFor(baggage: Bindings.Baggage, url: string): string | Request {
+    return (baggage === "everything" && this.given.request) || url;
+  }
+
+  initFor(baggage: Bindings.Baggage): RequestInit {
+    return initFor(this.given, baggage);
+  }
+
+  /** A request takes the place of earlier ones of its kind. */
+  track(request: number, errand: Bindings.Errand, controller: AbortController, response: Promise<Response>): Exchange {
+    for (const [id, earlier] of this.#exchanges) if (earlier.errand === errand) this.#drop(id);
+    const exchange = new Exchange(errand, new Source(controller, response));
+    this.#exchanges.set(request, exchange);
+    return exchange;
+  }
+
+  exchange(request: number): Exchange {
+    return this.#exchanges.get(request)!;
+  }
+
+  lend({ request, from, to }: Bindings.Loan): void {
+    const [lender, borrower] = [this.#instance.calls?.get(from), this.#instance.calls?.get(to)];
+    if (!lender || !borrower) return;
+    const view = lender.exchange(request).lend();
+    borrower.#drop(request);
+    borrower.#exchanges.set(request, view);
+  }
+
+  join(leader: number): void {
+    const other = this.#instance.calls?.get(leader);
+    if (other) this.reports.join(other.reports);
+  }
+
+  wake(key: number): void {
+    const other = this.#instance.calls?.get(key);
+    if (other) other.#mailbox.post((client) => client.tick(other));
+  }
+
+  refresh({ ticket, lock }: Bindings.Refresh): void {
+    runRefresh((this.hooks?.refresh ?? this.given.options.refresh)!, lock)
+      .then((result) => this.#instance.enter((client) => client.refreshed(ticket, result)))
+      .then((waiters) => waiters.forEach((key) => this.wake(key)), ignore);
+  }
+
+  noteEvents(request: number, packed: Uint8Array): boolean {
+    const { events, hasLast } = unpackEvents(packed, this.given.options.isLastEvent);
+    this.exchange(request).held.at(-1)!.events = events;
+    return hasLast;
+  }
+
+  release(request: number): void {
+    this.#feed.add(this.exchange(request).release());
+  }
+
+  deliver(parcel: Bindings.Parcel): void {
+    const caller = this.reports;
+    if (parcel.kind === "response" || parcel.kind === "events") {
+      caller.receive(this.exchange(parcel.request), parcel, this.#feed);
+    } else if (parcel.kind === "fallback") caller.receiveAsIs(this.queries.fallback!);
+    else if (parcel.kind === "mistake") caller.mistake = callerMistake(parcel.message);
+    caller.deliver(parcel.kind);
+  }
+
+  close(whole: boolean): AbortController[] {
+    this.#mailbox.close();
+    this.#instance.calls?.delete(this.key);
+    this.#alarm.clear();
+    this.#feed.close(whole);
+    this.reports.close();
+    for (const reject of this.#futures) reject();
+    this.#futures.clear();
+    const controllers = Array.from(this.#exchanges.values(), (exchange) => exchange.abandon());
+    return [...controllers, this.queries.bodyReading].filter((controller) => controller !== undefined);
+  }
+
+  keepProcessAlive(keep: boolean): void {
+    this.#alarm.keepProcessAlive(keep || this.#feed.isAwaited);
+  }
+
+  /** Says whether it ran to its end. */
+  #turn(letter: Letter): boolean {
+    try {
+      Alarm.during(this.#alarm, () => this.#instance.enter(letter));
+      return true;
+    } catch {
+      return false;
     }
   }
-  if (options.parent !== undefined) {
-    if (typeof options.parent?.headers?.get !== "function") throw callerMistake('option "parent" must be a Request');
-    given["parent"] = {};
+
+  /** The broken turn may have been about to wake other calls. */
+  #recover(): void {
+    if (!this.#turn((client) => client.fault(this))) {
+      this.#futures.clear();
+      for (const controller of this.close(false)) controller.abort();
+      this.reports.breakDown();
+    }
+    for (const key of this.#instance.calls?.keys() ?? []) this.wake(key);
   }
 
-  const text = request ? request.url : `${input}`;
-  const relative = relativePart(text, mode, places);
-  for (const place of relative === undefined ? [] : places) appendTo(place, relative!);
-  const url = relative === undefined ? readUrl(text) : appendTo(places[0]!, relative);
-  const spelled = `${init.method ?? request?.method ?? "GET"}`;
-  const method = /^(get|head|post|put|patch|delete|options)$/i.test(spelled) ? spelled.toUpperCase() : spelled;
-  if (!/^(?!(connect|trace|track)$)[\w!#$%&'*+.^`|~-]+$/i.test(method))
-    throw callerMistake('option "method" is not one that fetch allows');
-  const headers = readHeaders(init.headers ?? request?.headers);
-  const body = snapshot(init.body, request, method, headers);
-  for (const name in extras) checkExtra(url, name, extras);
-  // Any `init` resets these two on a Request.
-  if (request?.referrerPolicy) extras["referrerPolicy"] ??= request.referrerPolicy;
-  if (request?.referrer === "") extras["referrer"] ??= "";
-
-  const signals: AbortSignal[] = [];
-  for (const signal of [init.signal === undefined ? request?.signal : init.signal, options.parent?.signal]) {
-    if (signal === undefined || signal === null) continue;
-    if (typeof signal.addEventListener !== "function") throw callerMistake('option "signal" must be an AbortSignal');
-    signals.push(signal);
+  #ring(callback: () => void): void {
+    this.#mailbox.post(() => {
+      try {
+        this.#instance.enter(callback);
+      } catch {
+        // Rust has dropped the timer since, and its callback with it.
+      }
+    });
+    this.#mailbox.post((client) => client.poll(this));
   }
-  return {
-    mode,
-    url,
-    relative,
-    request: relative === undefined ? request : undefined,
-    method,
-    headers,
-    body,
-    extras,
-    options,
-    given,
-    signals,
-    tap: (init as Record<symbol, Call["tap"]>)[TAP],
-  };
-}
 
-/** An SDK can only give absolute URLs, so under one a URL inside an endpoint counts as relative to it. */
-function relativePart(text: string, mode: Mode, places: readonly Place[]): string | undefined {
-  if (!places.length) return undefined;
-  if (!isAbsolute(text)) return text;
-  const place = mode === "sdk" && places.find(({ base }) => text.startsWith(`${base}/`));
-  return place ? text.slice(place.base.length) : undefined;
-}
-
-export function readUrl(text: string, base?: string, what = "the URL"): URL {
-  const url = parseUrl(text, base);
-  if (!url) throw callerMistake(`${what} is not valid, or is relative where there is no page or endpoint`);
-  if (url.username || url.password) throw callerMistake(`${what} holds credentials; send them in a header`);
-  if (!/^(https?|data|blob|file):$/.test(url.protocol) && !host.location?.href.startsWith(url.protocol)) {
-    throw callerMistake(`${what} must start with http:// or https://`);
+  #onDrained(): void {
+    this.#alarm.keepProcessAlive(true);
+    for (const exchange of this.#exchanges.values()) if (exchange.isReading) return;
+    this.#mailbox.post((client) => client.drained(this));
   }
-  return url;
-}
 
-/** `fetch` rejects a bad field with the same TypeError as a dropped connection, so ask the runtime beforehand. */
-function checkExtra(url: URL, name: string, extras: Record<string, unknown>): void {
-  try {
-    void new Request(url, { mode: extras["mode"] === "same-origin" ? "same-origin" : "cors", [name]: extras[name] });
-  } catch {
-    throw callerMistake(`option "${name}" has a value that fetch does not allow`);
+  #drop(request: number): void {
+    this.#exchanges.get(request)?.abandon()?.abort();
+    this.#exchanges.delete(request);
   }
-}
-
-/** The call as `request` in src/web/events.rs reads it. */
-export function describe(call: Call, carry: Carry | undefined): unknown[] {
-  const { url, method, options } = call;
-  const { effect, scope, parent } = options;
-  const queryKey = url.search && (url.searchParams.get("key") ?? url.searchParams.get("api_key"));
-  return [
-    call.mode,
-    method,
-    call.relative === undefined ? url.origin : "",
-    url.pathname,
-    call.headers,
-    // Escaped, since the boundary keeps only ASCII apart.
-    scope || queryKey ? escape(`${scope}\n${queryKey}`) : "",
-    scope !== undefined,
-    call.given,
-    typeof effect === "function" ? effect({ method, url: url.href }) : effect,
-    parent && headerMap(parent.headers),
-    (call.extras.redirect ?? call.request?.redirect ?? "follow") === "follow",
-    call.body !== undefined && "unread" in call.body,
-    randomWords(),
-    carry,
-  ];
 }

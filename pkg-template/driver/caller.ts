@@ -1,50 +1,47 @@
+import type { Board } from "../board.js";
+import type * as Bindings from "../generated/client.js";
 import { messageFor } from "../messages/index.js";
 import { noteAbort, ResilientFetchError } from "../outcome.js";
+import type { ClientOptions } from "../types/options.js";
 import type { AttemptRecord, Outcome, Status } from "../types/status.js";
 import type { Call } from "./call.js";
 import { notify } from "./callbacks.js";
-import { hasBody } from "./exchange.js";
-import type { Feed, FeedReader } from "./feed.js";
-import type { Answer, BareOutcome, BareStatus } from "./protocol.js";
-import { link, streamOf, withBody } from "./response.js";
+import type { Exchange } from "./exchange.js";
+import type { Feed } from "./feed.js";
+import { hasBody, link, streamOf, withBody } from "./response.js";
 import { unwatch, watch } from "./signals.js";
 
-/** What a job offers its callers. */
-export interface Delivery {
-  readonly answer: Answer;
-  readonly response?: Response | undefined;
-  readonly feed?: Feed;
-  readonly mistake?: TypeError | undefined;
-}
+type Answer = Extract<Bindings.Parcel, { request: unknown }>;
 
-/** One call's view of a job, which a double click may share with another call. */
-export class Caller {
-  readonly key: number;
-  readonly call: Call;
-  /** Tells the job that this caller has had enough. */
-  leave!: () => void;
+/** What the caller is told and given: statuses, a response and an outcome. */
+export class Caller implements Bindings.Reports {
   /** Called once, when there is a response or it is known that there will be none. */
-  onDelivered!: (delivery: Delivery) => void;
+  onDelivered!: (kind: Bindings.Parcel["kind"]) => void;
   /** Called once the job is both delivered and settled. */
   onDone: (() => void) | undefined;
   response: Response | undefined;
   /** For `stream`, in place of a response. */
-  events: FeedReader | undefined;
+  events: Feed | undefined;
+  mistake: TypeError | undefined;
   abort: { readonly reason: unknown } | undefined;
 
-  readonly #jobId: string;
-  #reader: FeedReader | undefined;
-  #delivered = false;
-  #settled = false;
-  #gaveUp = false;
-  #latest: BareStatus | BareOutcome | undefined;
+  readonly #call: Call;
+  readonly #options: ClientOptions;
+  readonly #board: Board;
+  /** What the caller may still be reading. */
+  #feed: Feed | undefined;
+  #isDelivered = false;
+  #ending: { readonly gaveUp: boolean } | undefined;
+  /** The `onGiveUp` functions that have heard of this job, from any of the calls that share it. */
+  #told: Set<unknown> | undefined;
+  #latest: Bindings.Status | undefined;
   #history: readonly AttemptRecord[] = [];
   #outcome: Outcome | undefined;
 
-  constructor(key: number, jobId: string, call: Call) {
-    this.key = key;
-    this.#jobId = jobId;
-    this.call = call;
+  constructor(call: Call, board: Board) {
+    this.#call = call;
+    this.#options = call.given.options;
+    this.#board = board;
   }
 
   /** As it stands: `pending` while a stream is arriving. */
@@ -61,74 +58,115 @@ export class Caller {
 
   readonly #onAbort = (reason: unknown): void => {
     this.abort ??= { reason };
-    this.leave();
+    this.#call.leave();
   };
 
   listen(): void {
-    for (const signal of this.call.signals) {
+    for (const signal of this.#call.given.signals) {
       if (signal.aborted) this.#onAbort(signal.reason);
       else watch(signal, this.#onAbort);
     }
   }
 
-  /** The job has nothing more for this caller. `detached` says that it goes on for others. */
-  release(detached: boolean): void {
-    for (const signal of this.call.signals) unwatch(signal, this.#onAbort);
-    if (detached || this.abort) this.#reader?.stop();
+  join(leader: Caller): void {
+    this.#told = leader.#told ??= new Set();
   }
 
-  publish(bare: BareStatus): Status {
+  publish(bare: Bindings.Status, onBoard: boolean): void {
     const status = Object.freeze(this.#worded(bare));
     this.#update(bare);
-    notify(this.call.tap, status);
-    return status;
+    notify(this.#call.given.tap, status);
+    if (onBoard) this.#board.post(status);
+    notify(this.#options.onStatus, status);
   }
 
-  log(history: readonly AttemptRecord[]): void {
-    this.#history = history;
+  log(record: Bindings.AttemptRecord, isOwn: boolean): void {
+    this.#history = [...this.#history, Object.freeze(record)];
     this.#outcome = undefined;
+    if (isOwn) notify(this.#options.onAttempt, record);
+  }
+
+  rest(checkpoint: Bindings.Checkpoint, restMs: number): void {
+    this.#call.hooks?.onRest?.(checkpoint, restMs);
+  }
+
+  breakerChanged(change: Bindings.BreakerStatus): void {
+    notify(this.#options.onBreaker, change);
   }
 
   /** The outcome that `bare` would be, for `fallback` to look at. */
-  preview(bare: BareOutcome): Outcome {
+  preview(bare: Bindings.Outcome): Outcome {
     this.#update(bare);
     return this.outcome();
   }
 
-  settle(bare: BareOutcome, gaveUp: boolean): void {
+  settle(bare: Bindings.Outcome, carry: Bindings.Carry | undefined, gaveUp: boolean): void {
     this.#update(bare);
-    this.#settled = true;
-    this.#gaveUp = gaveUp;
+    this.#ending = { gaveUp };
+    if (carry) this.#call.hooks?.onEnd?.(carry);
     this.#finish();
   }
 
-  deliver(delivery: Delivery): void {
-    if (this.#delivered) return;
-    this.#delivered = true;
-    const { answer, response, feed } = delivery;
-    if (answer === "events" && this.call.mode === "stream") this.events = this.#reader = feed!.reader(this.failure);
-    else if (response && feed && hasBody(response)) {
-      const body = feed.contents() ?? streamOf((this.#reader = feed.reader(this.failure)), () => this.leave());
-      this.response = withBody(response, body, this.outcome, this.#reader);
-    } else if (response) this.response = link(response, this.outcome);
+  receive({ response, isBorrowed }: Exchange, { kind, redirected }: Answer, feed: Feed): void {
+    if (kind === "events" && this.#call.given.mode === "stream") this.events = this.#feed = feed;
+    else if (response && hasBody(response)) {
+      const body = feed.takeWhole() ?? streamOf((this.#feed = feed), () => this.#call.leave());
+      this.response = withBody(response, body, { outcome: this.outcome, feed: this.#feed, redirected });
+    } else if (response && (isBorrowed || redirected)) {
+      this.response = withBody(response, null, { outcome: this.outcome, redirected });
+    } else if (response) this.receiveAsIs(response);
+  }
+
+  receiveAsIs(response: Response): void {
+    this.response = link(response, this.outcome);
     this.#outcome = undefined;
-    this.onDelivered(delivery);
+  }
+
+  deliver(kind: Bindings.Parcel["kind"]): void {
+    if (this.#isDelivered) return;
+    this.#isDelivered = true;
+    this.#outcome = undefined;
+    this.onDelivered(kind);
     this.#finish();
+  }
+
+  close(): void {
+    for (const signal of this.#call.given.signals) unwatch(signal, this.#onAbort);
+    if (this.abort) this.#feed?.stop();
+  }
+
+  /** The core cannot even say how the job ended. A write may have left. */
+  breakDown(): void {
+    if (!this.#ending) {
+      const isHarmless = this.#call.effect === "read" || this.#call.effect === "generate";
+      const verdict = isHarmless
+        ? ({ state: "failed", next: "try_later" } as const)
+        : ({ state: "unknown", next: "check_status" } as const);
+      const status = { ...verdict, reason: "network", attempts: this.#latest?.attempts ?? 0 } as const;
+      const carry = { attempts: status.attempts, possiblyBilled: 0, doubtful: !isHarmless };
+      this.publish(status, !this.#call.hooks);
+      this.settle({ ...status, possiblyBilled: 0, stoppedBy: "not_retryable" }, carry, true);
+    }
+    this.deliver("nothing");
   }
 
   #finish(): void {
-    if (!this.#delivered || !this.#settled) return;
+    if (!this.#isDelivered || !this.#ending) return;
     if (this.abort) noteAbort(this.abort.reason, this.outcome());
-    if (this.#gaveUp && this.call.options.onGiveUp) notify(this.call.options.onGiveUp, this.outcome());
+    const { onGiveUp } = this.#options;
+    if (this.#ending.gaveUp && onGiveUp && !this.#told?.has(onGiveUp)) {
+      this.#told?.add(onGiveUp);
+      notify(onGiveUp, this.outcome());
+    }
     this.onDone?.();
   }
 
-  #update(bare: BareStatus): void {
+  #update(bare: Bindings.Status): void {
     this.#latest = bare;
     this.#outcome = undefined;
   }
 
-  #worded(bare: BareStatus): Status {
-    return Object.assign({ jobId: this.#jobId, message: messageFor(bare, this.call.options) }, bare) as Status;
+  #worded(bare: Bindings.Status): Status {
+    return Object.assign({ jobId: this.#call.jobId, message: messageFor(bare, this.#options) }, bare) as Status;
   }
 }

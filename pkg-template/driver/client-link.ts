@@ -32,7 +32,7 @@ export interface Preview {
   /** The stored fingerprint of this request with this body. */
   fingerprint(body: Uint8Array | undefined): string;
   /** What the client remembers of direct calls for the same action. `owner` is what the client's own `owner` gave. */
-  recall(fingerprint: string, owner: string | undefined): Recollection;
+  recall(body: Uint8Array | undefined, owner: string | undefined): Recollection;
 }
 
 export interface ClientLink {

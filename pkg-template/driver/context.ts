@@ -1,15 +1,63 @@
-import type { Board } from "../board.js";
-import type { ClientOptions } from "../types/options.js";
-import type { Place } from "./endpoints.js";
-import type { Run } from "./run.js";
+import { Board } from "../board.js";
+import { callerMistake } from "../core/mistake.js";
+import type { ClientOptions, Endpoint } from "../types/options.js";
+import { readHeaders } from "./headers.js";
+import { Instance } from "./instance.js";
 
-/** What a client's jobs share on the JS side. */
-export interface Context {
-  /** The address of the client in wasm memory. */
-  readonly handle: number;
+export function checkIsObject(options: unknown): void {
+  if (typeof options !== "object" || !options || Array.isArray(options)) throw callerMistake("options must be an object");
+}
+
+/** What a client, those made from it by `with`, and all of their calls share on the JS side. */
+export class Context {
   readonly options: ClientOptions;
-  readonly places: readonly Place[];
-  readonly board: Board;
-  /** The live jobs, to wake or join. On Workers there is none: it would pin every abandoned call. */
-  readonly runs: Map<number, Run> | undefined;
+  readonly board: Board = new Board();
+  /** The global `fetch` from before this client could have replaced it. */
+  readonly earlierFetch: typeof fetch = globalThis.fetch;
+  #endpoints: readonly Endpoint[] | undefined;
+  #instance: Instance;
+  #hasStartedOver = false;
+
+  constructor(given: ClientOptions) {
+    checkIsObject(given);
+    const options = { ...given };
+    if (typeof options.headers === "object") options.headers = readHeaders(options.headers);
+    if (Array.isArray(options.endpoints)) options.endpoints = options.endpoints.map(copyEndpoint);
+    this.options = options;
+    this.#endpoints = options.endpoints;
+    this.#instance = new Instance(options);
+  }
+
+  /** Where new calls go. After a trap it is a fresh one, which remembers no job. */
+  get instance(): Instance {
+    if (this.#instance.isTrapped) {
+      this.#instance = new Instance({ ...this.options, endpoints: this.#endpoints });
+      this.#hasStartedOver = true;
+    }
+    return this.#instance;
+  }
+
+  /** Whether the job may have been sent by an instance whose memory is lost. */
+  mayHaveForgotten(jobId: string | undefined): boolean {
+    if (!this.#hasStartedOver || jobId === undefined) return false;
+    const state = this.board.store(jobId).getSnapshot()?.state;
+    return state === "unknown" || state === "pending";
+  }
+
+  setWeights(weights: readonly number[]): void {
+    this.instance.enter((client) => client.setWeights(weights));
+    this.#endpoints = this.#endpoints?.map((endpoint, index) => ({ ...endpoint, weight: weights[index] }));
+  }
+
+  setKeys(chosen: number, keys: readonly string[]): void {
+    this.instance.enter((client) => client.setKeys(chosen, keys));
+    this.#endpoints = this.#endpoints?.map((endpoint, index) =>
+      index === chosen ? { ...endpoint, keys: [...keys] } : endpoint,
+    );
+  }
+}
+
+function copyEndpoint(endpoint: Endpoint): Endpoint {
+  if (typeof endpoint !== "object" || !endpoint) return endpoint;
+  return { ...endpoint, headers: readHeaders(endpoint.headers, "endpoints.headers") };
 }

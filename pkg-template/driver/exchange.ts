@@ -1,54 +1,62 @@
-import type { ServerSentEvent } from "../types/status.js";
-import { ignore } from "./callbacks.js";
-import { headerMap } from "./headers.js";
-import type { Head } from "./protocol.js";
+import type * as Bindings from "../generated/client.js";
+import type { Chunk } from "./feed.js";
+import type { Link, Source } from "./source.js";
 
-export interface Chunk {
-  readonly bytes: Uint8Array;
-  events?: ServerSentEvent[];
-}
-
-export function hasBody(response: Response): boolean {
-  // Chromium gives these statuses an empty stream, which no new Response may have.
-  return !!response.body && response.status !== 204 && response.status !== 205 && response.status !== 304;
-}
-
-/** One request and its response: an attempt or a look-up. */
-export class Exchange {
-  readonly controller: AbortController = new AbortController();
-  response: Response | undefined;
-  /** Chunks read that no caller has been given. */
+/** One call's view of a request: how far it has read, and what it holds. */
+export class Exchange implements Bindings.Exchange {
+  readonly errand: Bindings.Errand;
+  /** Chunks read that the caller has not been given. */
   held: Chunk[] = [];
-  #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
-  #over = false;
+  /** Another call may give the same `Response` to its own caller. */
+  isBorrowed = false;
+  #state: "idle" | "reading" | "abandoned" = "idle";
+  readonly #source: Source;
+  /** Kept, for another view to begin from, until the caller is given some of the body. */
+  #start: Link | undefined;
+  #position: Link;
 
-  /** Takes the response, and describes it for the policy. */
-  accept(response: Response): Head {
-    const head: Head = [response.status, response.redirected, hasBody(response), headerMap(response.headers)];
-    this.response = response;
-    if (this.#over) this.#cancelBody();
-    this.#over ||= !head[2];
-    return head;
+  constructor(errand: Bindings.Errand, source: Source, start: Link = {}) {
+    this.errand = errand;
+    this.#source = source;
+    this.#start = this.#position = start;
+    source.join();
   }
 
-  /** Holds the next chunk and returns it, or `undefined` at the end. */
-  async read(): Promise<Uint8Array | undefined> {
-    const { done, value } = await (this.#reader ??= this.response!.body!.getReader()).read();
-    if (done) this.#over = true;
-    else if (!ArrayBuffer.isView(value)) throw new TypeError();
-    else if (!this.#over) this.held.push({ bytes: value });
-    return value;
+  get received(): Promise<Bindings.Received> {
+    return this.#source.received;
   }
 
-  abandon(): void {
-    if (this.#over) return;
-    this.#over = true;
-    this.#cancelBody();
-    this.controller.abort();
+  get response(): Response | undefined {
+    return this.#source.response;
   }
 
-  /** Never awaited: under MSW a cancel does not settle. */
-  #cancelBody(): void {
-    (this.#reader ?? this.response?.body)?.cancel?.().catch(ignore);
+  get isReading(): boolean {
+    return this.#state === "reading";
+  }
+
+  read(): Promise<Uint8Array | undefined> {
+    if (this.#state === "idle") this.#state = "reading";
+    return this.#source.after(this.#position).then((link) => {
+      if (this.#state === "abandoned") return link.bytes;
+      [this.#state, this.#position] = ["idle", link];
+      if (link.bytes) this.held.push({ bytes: link.bytes });
+      return link.bytes;
+    });
+  }
+
+  release(): Chunk[] {
+    this.#start = undefined;
+    return this.held.splice(0);
+  }
+
+  lend(): Exchange {
+    if (!this.#start) throw new Error("resilient-fetch: a body was lent after its start had gone");
+    return Object.assign(new Exchange(this.errand, this.#source, this.#start), { isBorrowed: true });
+  }
+
+  abandon(): AbortController | undefined {
+    if (this.#state === "abandoned") return undefined;
+    this.#state = "abandoned";
+    return this.#source.leave();
   }
 }

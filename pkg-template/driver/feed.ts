@@ -1,124 +1,88 @@
+import type { ServerSentEvent } from "../types/status.js";
 import { concat } from "./body.js";
-import type { Chunk } from "./exchange.js";
 
-const NOTHING: Chunk = { bytes: new Uint8Array() };
-
-interface Link {
-  readonly chunk: Chunk;
-  /** The bytes up to and including this chunk. */
-  readonly end: number;
-  next: Link | undefined;
+export interface Chunk {
+  readonly bytes: Uint8Array;
+  /** Those that it completed. */
+  events?: ServerSentEvent[];
 }
 
-/**
- * The final body on its way to the callers of one job. It is a linked list that only readers point into, so a chunk is
- * freed when the last of them has passed it.
- */
+export function bytesOf(chunks: readonly Chunk[]): Uint8Array<ArrayBuffer> {
+  return concat(chunks.map((chunk) => chunk.bytes));
+}
+
+/** The final body on its way to the caller. */
 export class Feed {
-  #tail: Link = { chunk: NOTHING, end: 0, next: undefined };
-  #start: Link | undefined = this.#tail;
-  /** How far the fastest reader has come. */
-  taken = 0;
-  /** Set when no more will come. */
-  whole: boolean | undefined;
+  /** Bytes that the caller has not read. */
+  backlog = 0;
+  #chunks: Chunk[] = [];
+  #state: "open" | "whole" | "cut" | "stopped" = "open";
   #waiters: (() => void)[] = [];
   readonly #onDrained: () => void;
+  readonly #failure: () => unknown;
 
-  constructor(onDrained: () => void) {
+  constructor(onDrained: () => void, failure: () => unknown) {
     this.#onDrained = onDrained;
-  }
-
-  get backlog(): number {
-    return this.#tail.end - this.taken;
+    this.#failure = failure;
   }
 
   get isAwaited(): boolean {
     return this.#waiters.length > 0;
   }
 
+  get isStopped(): boolean {
+    return this.#state === "stopped";
+  }
+
   add(chunks: readonly Chunk[]): void {
     for (const chunk of chunks) {
-      this.#tail = this.#tail.next = { chunk, end: this.#tail.end + chunk.bytes.length, next: undefined };
+      this.#chunks.push(chunk);
+      this.backlog += chunk.bytes.length;
     }
-    this.wake();
+    this.#wake();
   }
 
   close(whole: boolean): void {
-    this.whole = whole;
-    this.wake();
-  }
-
-  /** The body in one piece, if all of it is here. */
-  contents(): Uint8Array<ArrayBuffer> | undefined {
-    if (!this.whole) return undefined;
-    const chunks: Uint8Array[] = [];
-    for (let link = this.#start; link; link = link.next) chunks.push(link.chunk.bytes);
-    return concat(chunks);
-  }
-
-  reader(failure: () => unknown): FeedReader {
-    return new FeedReader(this, this.#start!, failure);
-  }
-
-  /** No more readers will be made. */
-  seal(): void {
-    this.#start = undefined;
-  }
-
-  changed(): Promise<void> {
-    return new Promise((resolve) => {
-      this.#waiters.push(resolve);
-      this.#onDrained();
-    });
-  }
-
-  wake(): void {
-    while (this.#waiters.length) this.#waiters.pop()!();
-  }
-}
-
-export class FeedReader {
-  readonly #feed: Feed;
-  readonly #failure: () => unknown;
-  #link: Link | undefined;
-
-  constructor(feed: Feed, start: Link, failure: () => unknown) {
-    this.#feed = feed;
-    this.#link = start;
-    this.#failure = failure;
-  }
-
-  get isStopped(): boolean {
-    return !this.#link;
-  }
-
-  /** The next chunk, or `undefined` at a whole body's end. What came before a cut is read before it throws. */
-  async read(): Promise<Chunk | undefined> {
-    const feed = this.#feed;
-    while (this.#link && !this.#link.next && feed.whole === undefined) await feed.changed();
-    const link = this.#link?.next;
-    if (link) {
-      this.#link = link;
-      feed.taken = Math.max(feed.taken, link.end);
-      return link.chunk;
-    }
-    if (this.#link && feed.whole) return undefined;
-    throw this.#failure();
-  }
-
-  async rest(): Promise<Uint8Array> {
-    const chunks: Uint8Array[] = [];
-    for (let chunk; (chunk = await this.read());) chunks.push(chunk.bytes);
-    return chunks.length === 1 ? chunks[0]! : concat(chunks);
-  }
-
-  rethrow(): void {
-    if (!this.#link || this.#feed.whole === false) throw this.#failure();
+    this.#state = whole ? "whole" : "cut";
+    this.#wake();
   }
 
   /** Drops what is unread, so that the next read throws. */
   stop(): void {
-    this.#link = undefined;
-    this.#feed.wake();
+    [this.#state, this.#chunks] = ["stopped", []];
+    this.#wake();
+  }
+
+  /** The body in one piece, if all of it is here. */
+  takeWhole(): Uint8Array<ArrayBuffer> | undefined {
+    return this.#state === "whole" ? bytesOf(this.#chunks.splice(0)) : undefined;
+  }
+
+  /** The next chunk, or `undefined` at a whole body's end. What came before a cut is read before it throws. */
+  async read(): Promise<Chunk | undefined> {
+    while (!this.#chunks.length && this.#state === "open") {
+      await new Promise<void>((resolve) => {
+        this.#waiters.push(resolve);
+        this.#onDrained();
+      });
+    }
+    const chunk = this.#chunks.shift();
+    if (chunk) this.backlog -= chunk.bytes.length;
+    else this.rethrow();
+    return chunk;
+  }
+
+  async rest(): Promise<Uint8Array> {
+    const chunks: Chunk[] = [];
+    for (let chunk; (chunk = await this.read());) chunks.push(chunk);
+    return chunks.length === 1 ? chunks[0]!.bytes : bytesOf(chunks);
+  }
+
+  rethrow(): void {
+    if (this.#state === "cut" || this.#state === "stopped") throw this.#failure();
+  }
+
+  #wake(): void {
+    while (this.#waiters.length) this.#waiters.shift()!();
   }
 }

@@ -1,16 +1,36 @@
-import type { Call } from "./call.js";
+// Tells one request from another. It need not resist forgery, and `crypto.subtle` is missing on http:// pages.
 
-/** Tells one request from another. It need not resist forgery, and `crypto.subtle` is missing on http:// pages. */
-export function fingerprint(call: Call, content: string | Uint8Array): string {
-  const [, boundary] = /^multipart\/.*boundary="?([^";]+)/i.exec(call.headers["content-type"] ?? "") ?? [];
-  let bytes = typeof content === "string" ? new TextEncoder().encode(content) : content;
-  if (boundary) {
-    // Two clicks encode one form with two boundaries.
-    bytes = new TextEncoder().encode(new TextDecoder("latin1").decode(bytes).replaceAll(boundary, ""));
-  }
+import { textCodecs } from "../core/codecs.js";
+import type { HeaderMap } from "./headers.js";
+
+type Content = string | Uint8Array;
+
+export function bodyDigest(content: Content, boundary: string | undefined): string {
+  return hash([withoutBoundary(content, boundary)]);
+}
+
+/** The queue stores it, so it must never change. */
+export function storedFingerprint(request: { method: string; url: string; headers: HeaderMap }, body: Content): string {
+  return hash([`${request.method} ${request.url} `, withoutBoundary(body, boundaryIn(request.headers))]);
+}
+
+export function boundaryIn(headers: HeaderMap): string | undefined {
+  return /^multipart\/.*boundary="?([^";]+)/i.exec(headers["content-type"] ?? "")?.[1];
+}
+
+/** Two clicks encode one form with two boundaries. */
+function withoutBoundary(content: Content, boundary: string | undefined): Content {
+  return boundary ? new (textCodecs().TextDecoder)("latin1").decode(bytesOf(content)).replaceAll(boundary, "") : content;
+}
+
+function bytesOf(content: Content): Uint8Array {
+  return typeof content === "string" ? new (textCodecs().TextEncoder)().encode(content) : content;
+}
+
+function hash(parts: readonly Content[]): string {
   let low = 1;
   let high = 2;
-  for (const part of [new TextEncoder().encode(`${call.method} ${call.url.href} `), bytes]) {
+  for (const part of parts.map(bytesOf)) {
     for (let index = 0; index < part.length; index++) {
       low = Math.imul(low ^ part[index]!, 0x9e3779b1);
       low ^= low >>> 15;
@@ -18,11 +38,4 @@ export function fingerprint(call: Call, content: string | Uint8Array): string {
     }
   }
   return `${low} ${high}`;
-}
-
-/** One user must not be able to choose another's key, so this hash is a cryptographic one. */
-export async function scopedKey(call: Call, jobId: string): Promise<string> {
-  const parts = JSON.stringify([call.options.scope, jobId, call.method, call.relative ?? call.url.href]);
-  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(parts));
-  return Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

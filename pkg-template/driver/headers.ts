@@ -1,4 +1,5 @@
 import { callerMistake } from "../core/mistake.js";
+import type { HeaderLines } from "../generated/client.js";
 
 /** Names are in lower case. */
 export type HeaderMap = Record<string, string>;
@@ -29,4 +30,16 @@ export function headerMap(headers: Headers): HeaderMap {
   const map: HeaderMap = {};
   headers.forEach((value, name) => (map[name] = value));
   return map;
+}
+
+export function linesOf(headers: Headers): HeaderLines {
+  let lines = "";
+  headers.forEach((value, name) => (lines += `${name}\n${value}\n`));
+  return lines;
+}
+
+export function linesOfMap(headers: HeaderMap): HeaderLines {
+  let lines = "";
+  for (const name in headers) lines += `${name}\n${headers[name]}\n`;
+  return lines;
 }

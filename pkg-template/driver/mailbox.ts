@@ -1,45 +1,40 @@
-import type { Event } from "./protocol.js";
+import type { ResilientFetch } from "../generated/client.js";
 
-interface Letter {
-  readonly event: Event;
-  /** The operation that it reports on, if any. */
-  readonly epoch: number | undefined;
-  readonly bytes: Uint8Array | undefined;
-}
+/** One turn of a call. */
+export type Letter = (client: ResilientFetch) => void;
 
 /**
- * Hands a job its events one at a time, from the job's own async function. So a callback cannot re-enter the policy,
- * and a job that another wakes still runs in its own AsyncLocalStorage context.
+ * Gives a call its turns one at a time, from the call's own async function. So a callback cannot re-enter its job,
+ * and a call that another wakes still runs in its own AsyncLocalStorage context.
  */
 export class Mailbox {
-  /** Raised when I/O is abandoned, so that its late results are dropped. */
-  epoch = 0;
-  closed = false;
-  readonly #letters: Letter[] = [];
+  #isClosed = false;
+  #letters: Letter[] = [];
   #wake: (() => void) | undefined;
 
-  post(event: Event, epoch?: number, bytes?: Uint8Array): void {
-    this.#letters.push({ event, epoch, bytes });
+  post(letter: Letter): void {
+    if (this.#isClosed) return;
+    this.#letters.push(letter);
     this.#wake?.();
   }
 
   /** Ahead of a timer that would start another attempt. */
-  postFirst(event: Event): void {
-    this.#letters.unshift({ event, epoch: undefined, bytes: undefined });
+  postFirst(letter: Letter): void {
+    if (this.#isClosed) return;
+    this.#letters.unshift(letter);
     this.#wake?.();
   }
 
-  /** Posts the event that an operation resolves with. */
-  expect(operation: Promise<Event>): void {
-    const { epoch } = this;
-    void operation.then((event) => this.post(event, epoch));
+  close(): void {
+    this.#isClosed = true;
+    this.#letters = [];
   }
 
-  async serve(handle: (event: Event, bytes: Uint8Array | undefined) => void): Promise<void> {
-    while (!this.closed) {
+  async serve(take: (letter: Letter) => void): Promise<void> {
+    while (!this.#isClosed) {
       const letter = this.#letters.shift();
-      if (!letter) await new Promise<void>((resolve) => (this.#wake = resolve));
-      else if ((letter.epoch ?? this.epoch) === this.epoch) handle(letter.event, letter.bytes);
+      if (letter) take(letter);
+      else await new Promise<void>((resolve) => (this.#wake = resolve));
     }
   }
 }

@@ -1,34 +1,41 @@
-import { keep } from "./body.js";
-import type { Call } from "./call.js";
-import { fingerprint, scopedKey } from "./fingerprint.js";
-import { type Event, EventKind } from "./protocol.js";
+// Makes a request's body replayable, and works out what the policy needs to know of it.
 
-export interface Preparation {
-  readonly limit: number;
-  readonly wantsFingerprint: boolean;
-  /** What to derive a scoped key from, if one is wanted. */
-  readonly keyToScope: string | undefined;
-}
+import type { Preparation, Prepared } from "../generated/client.js";
+import type { CallArguments } from "./arguments.js";
+import { keep } from "./body.js";
+import { ledgerFingerprint, sha256 } from "./digest.js";
+import { bodyDigest } from "./fingerprint.js";
 
 /** `undefined` if the call needs `prepare`. Most do not, and their first status is there when the call returns. */
-export function prepareAtOnce(call: Call, { keyToScope }: Preparation): Event | undefined {
+export function prepareAtOnce(call: CallArguments, preparation: Preparation): Prepared | undefined {
   const content = call.body ? "replayable" in call.body && call.body.replayable : "";
-  if (keyToScope !== undefined || (typeof content !== "string" && !ArrayBuffer.isView(content))) return undefined;
-  return [EventKind.Prepared, fingerprint(call, content), "", true];
+  if (preparation.keyToScope || (typeof content !== "string" && !ArrayBuffer.isView(content))) return undefined;
+  return { digest: bodyDigest(content, preparation.boundary), scopedKey: undefined, replayable: true };
 }
 
-export async function prepare(
-  call: Call,
-  { limit, wantsFingerprint, keyToScope }: Preparation,
-  signal: AbortSignal,
-): Promise<Event> {
+export async function prepare(call: CallArguments, preparation: Preparation, signal: AbortSignal): Promise<Prepared> {
+  const { limit, wantsDigest, keyToScope } = preparation;
   if (call.body && "unread" in call.body) call.body = await keep(call.body, limit, signal);
-  const key = keyToScope === undefined ? "" : await scopedKey(call, keyToScope);
-  const replayable = !call.body || "replayable" in call.body;
-  if (!wantsFingerprint) return [EventKind.Prepared, "", key, replayable];
-  const content = call.body && "replayable" in call.body ? call.body.replayable : "";
-  if (!(content instanceof Blob)) return [EventKind.Prepared, fingerprint(call, content), key, replayable];
+  return {
+    digest: wantsDigest ? await digestOf(call, preparation) : "",
+    // One user must not be able to choose another's key, so this hash is a cryptographic one.
+    scopedKey:
+      keyToScope && (await sha256(JSON.stringify([call.options.scope, keyToScope.key, call.method, keyToScope.url]))),
+    replayable: !call.body || "replayable" in call.body,
+  };
+}
+
+async function digestOf({ body }: CallArguments, { limit, boundary }: Preparation): Promise<string> {
+  const content = body && "replayable" in body ? body.replayable : "";
+  if (!(content instanceof Blob)) return bodyDigest(content, boundary);
   // A large file is known by its size and its start.
   const start = new Uint8Array(await content.slice(0, limit).arrayBuffer());
-  return [EventKind.Prepared, fingerprint(call, start) + (content.size > limit ? content.size : ""), key, true];
+  return bodyDigest(start, boundary) + (content.size > limit ? ` ${content.size}` : "");
+}
+
+export async function fingerprintForLedger({ method, headers, body }: CallArguments, url: string): Promise<string> {
+  if (body && !("replayable" in body)) throw new TypeError();
+  const encoded = new Response(body?.replayable);
+  const contentType = headers["content-type"] ?? encoded.headers.get("content-type") ?? "";
+  return ledgerFingerprint({ method, url: new URL(url), contentType, body: new Uint8Array(await encoded.arrayBuffer()) });
 }

@@ -1,26 +1,33 @@
-import { decodeUtf8 } from "../core/bridge.js";
+import { textOf } from "../core/codecs.js";
 import { OUTCOME } from "../outcome.js";
 import type { Outcome } from "../types/status.js";
-import type { FeedReader } from "./feed.js";
+import type { Feed } from "./feed.js";
 
-type RelayedClass = new (
-  original: Response,
-  body: BodyInit | null,
-  outcome?: () => Outcome,
-  reader?: FeedReader,
-) => Response;
+/** What ties a response to its job. */
+interface Ties {
+  readonly outcome?: () => Outcome;
+  /** What the body's stream pulls from, if it has not all arrived. */
+  readonly feed?: Feed | undefined;
+  /** The client followed a redirect itself. */
+  readonly redirected?: boolean;
+}
+
+type RelayedClass = new (original: Response, body: BodyInit | null, ties?: Ties) => Response;
+
+export function hasBody(response: Response): boolean {
+  // Chromium gives these statuses an empty stream, which no new Response may have.
+  return !!response.body && response.status !== 204 && response.status !== 205 && response.status !== 304;
+}
 
 /** Defined at first use, since jsdom has no `Response` to extend. */
 function defineRelayed(Base: typeof Response): RelayedClass {
   return class Relayed extends Base {
     readonly #original: Response;
-    readonly #outcome: (() => Outcome) | undefined;
-    /** What the body's stream pulls from, if it has not all arrived. */
-    readonly #reader: FeedReader | undefined;
+    readonly #ties: Ties;
     #stream: ReadableStream | undefined;
     #bypassed = false;
 
-    constructor(original: Response, body: BodyInit | null, outcome?: () => Outcome, reader?: FeedReader) {
+    constructor(original: Response, body: BodyInit | null, ties: Ties = {}) {
       const { status, statusText, headers } = original;
       super(body, {
         status: status < 200 || status > 599 ? 500 : status,
@@ -28,17 +35,16 @@ function defineRelayed(Base: typeof Response): RelayedClass {
         headers,
       });
       this.#original = original;
-      this.#outcome = outcome;
-      this.#reader = reader;
-      if (reader) this.#stream = body as ReadableStream;
+      this.#ties = ties;
+      if (ties.feed) this.#stream = body as ReadableStream;
     }
 
     get [OUTCOME](): (() => Outcome) | undefined {
-      return this.#outcome;
+      return this.#ties.outcome;
     }
 
     override clone(): Response {
-      const copy = new Relayed(this.#original, super.clone().body, this.#outcome, this.#reader);
+      const copy = new Relayed(this.#original, super.clone().body, this.#ties);
       this.#stream = copy.#stream = undefined;
       return copy;
     }
@@ -48,6 +54,7 @@ function defineRelayed(Base: typeof Response): RelayedClass {
       for (const name of ["url", "redirected", "type", "status", "bodyUsed"] as const) {
         Object.defineProperty(this.prototype, name, {
           get(this: Response) {
+            if (name === "redirected" && #ties in this && this.#ties.redirected) return true;
             if (name !== "bodyUsed" && #original in this) return this.#original[name];
             return (#bypassed in this && this.#bypassed) || Reflect.get(Base.prototype, name, this);
           },
@@ -60,12 +67,12 @@ function defineRelayed(Base: typeof Response): RelayedClass {
           if ((name === "text" || name === "json") && this.#stream?.locked === false && !this.bodyUsed) {
             this.#stream.getReader();
             this.#bypassed = true;
-            const text = decodeUtf8(await this.#reader!.rest()).replace(/^\ufeff/, "");
+            const text = textOf(await this.#ties.feed!.rest());
             return name === "json" ? JSON.parse(text) : text;
           }
           return read.call(this).catch((error: unknown) => {
             // Browsers replace the error of a body's stream with a bare TypeError.
-            this.#reader?.rethrow();
+            this.#ties.feed?.rethrow();
             throw error;
           });
         } as () => Promise<never>;
@@ -86,9 +93,9 @@ export function link<Carrier extends object>(carrier: Carrier, outcome: () => Ou
   return Object.defineProperty(carrier, OUTCOME, { value: outcome, configurable: true });
 }
 
-export function streamOf(reader: FeedReader, cancel: () => void): ReadableStream<Uint8Array> {
+export function streamOf(feed: Feed, cancel: () => void): ReadableStream<Uint8Array> {
   const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
-    const chunk = await reader.read();
+    const chunk = await feed.read();
     if (chunk) controller.enqueue(chunk.bytes);
     else controller.close();
   };

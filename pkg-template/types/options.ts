@@ -118,8 +118,21 @@ export interface RateLimit {
 /** Asks a coordinator whether a call may go. `resilient-fetch/workers` makes one; what passes through it is private. */
 export type Fleet = (question: object) => Promise<unknown>;
 
+/** Fixed headers, or a function that is asked for them before each request. */
+export type HeaderSource =
+  | RequestInit["headers"]
+  | ((request: { jobId: string; url: string }) => Awaitable<RequestInit["headers"]>);
+
 export type ClientOptions = CallOptions &
   Optional<{
+    /** Credentials for each send and look-up to the call's own origin. A function needs `owner`. */
+    headers: HeaderSource;
+    /** Who is signed in; a change ends the calls of the user before. `null` if `headers` is always one identity. */
+    owner: (() => Awaitable<string | null | undefined>) | null;
+    /** Renews what `headers` gives. After a 401 it is called once for all of an owner's calls, in all tabs. */
+    refresh: () => unknown;
+    /** More names of headers and query parameters that hold credentials. */
+    credentialNames: readonly string[];
     /** Caps retries at about a fifth of recent calls, plus a reserve of 20. Default `true`. */
     retryBudget: boolean;
     /** One call's `Retry-After` holds back the others to its origin, path and credential. Default `true`. */

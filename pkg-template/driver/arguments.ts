@@ -1,0 +1,144 @@
+// A call's arguments: copied from the caller's objects, and shown to the policy, which checks them.
+
+import { callerMistake } from "../core/mistake.js";
+import type { Arguments, Mode, Round } from "../generated/client.js";
+import type { CallOptions, ClientOptions, ResilientInit } from "../types/options.js";
+import { type Body, snapshot } from "./body.js";
+import { type HeaderMap, linesOf, linesOfMap, readHeaders } from "./headers.js";
+import { isCallOption } from "./instance.js";
+
+const TAP = Symbol.for("resilient-fetch.tap");
+
+export type Input = string | URL | Request;
+
+/** What a call starts from. */
+export interface Defaults {
+  /** The constructor's options, with `layers` over them. */
+  readonly options: ClientOptions;
+  /** The options of each `client.with`. */
+  readonly layers: readonly CallOptions[] | undefined;
+}
+
+/** What the caller does with its own objects later changes none of this. */
+export interface CallArguments {
+  readonly mode: Mode;
+  readonly url: string;
+  /** A `Request` input, which goes to `fetch` with the fields that only it can carry. */
+  readonly request: Request | undefined;
+  readonly method: string;
+  readonly headers: HeaderMap;
+  body: Body | undefined;
+  /** The fields of `init` that are for `fetch`. */
+  readonly extras: RequestInit;
+  readonly options: ClientOptions;
+  readonly layers: Defaults["layers"];
+  readonly given: Arguments["given"];
+  readonly signals: readonly AbortSignal[];
+  /** How resilient-fetch/react follows a call without replacing its `onStatus`. */
+  readonly tap: ClientOptions["onStatus"];
+}
+
+function isRequest(value: unknown): value is Request {
+  return typeof (value as Request | undefined)?.clone === "function" && typeof (value as Request).url === "string";
+}
+
+export function readArguments(
+  mode: Mode,
+  input: Input,
+  init: ResilientInit | null | undefined,
+  defaults: Defaults,
+): CallArguments {
+  if (isRequest(init)) return readArguments(mode, new Request(input, init), undefined, defaults);
+  if (typeof (init ??= {}) !== "object") throw callerMistake("init must be an object");
+  const request = isRequest(input) ? input : undefined;
+  const { options, extras, given } = sortFields(init, defaults.options);
+  if (options.parent !== undefined && typeof options.parent?.headers?.get !== "function") {
+    throw callerMistake('option "parent" must be a Request');
+  }
+  const method = readMethod(`${init.method ?? request?.method ?? "GET"}`);
+  const headers = readHeaders(init.headers ?? request?.headers);
+  const body = snapshot(init.body, request, method, headers);
+  for (const name in extras) checkExtra(name, extras);
+  // Any `init` resets these two on a Request.
+  if (request?.referrerPolicy) extras["referrerPolicy"] ??= request.referrerPolicy;
+  if (request?.referrer === "") extras["referrer"] ??= "";
+  return {
+    mode,
+    url: request ? request.url : `${input}`,
+    request,
+    method,
+    headers,
+    body,
+    extras,
+    options,
+    layers: defaults.layers,
+    given,
+    signals: [init.signal === undefined ? request?.signal : init.signal, options.parent?.signal].filter(isSignal),
+    tap: (init as Record<symbol, CallArguments["tap"]>)[TAP],
+  };
+}
+
+export function describe(call: CallArguments, round?: Round): Arguments {
+  const { method, options } = call;
+  const { effect, parent } = options;
+  return {
+    mode: call.mode,
+    url: call.url,
+    method,
+    headerLines: linesOfMap(call.headers),
+    parentHeaderLines: parent && linesOf(parent.headers),
+    layers: call.layers,
+    given: call.given,
+    redirect: call.extras.redirect ?? (call.request?.redirect === "follow" ? undefined : call.request?.redirect),
+    hasUnreadBody: call.body !== undefined && "unread" in call.body,
+    round,
+    effectFor: (url) => (typeof effect === "function" ? effect({ method, url }) : effect),
+  };
+}
+
+interface Fields {
+  options: ClientOptions;
+  extras: Record<string, unknown>;
+  given: Record<string, unknown> | undefined;
+}
+
+function sortFields(init: ResilientInit, defaults: ClientOptions): Fields {
+  const fields: Fields = { options: defaults, extras: {}, given: undefined };
+  for (const name in init) {
+    if (name === "method" || name === "headers" || name === "body" || name === "signal") continue;
+    const value: unknown = init[name as keyof ResilientInit];
+    if (value === undefined) continue;
+    fields.given ??= {};
+    if (isCallOption(name)) {
+      if (fields.options === defaults) fields.options = { ...defaults };
+      (fields.options as Record<string, unknown>)[name] = value;
+      fields.given[name] = name === "parent" ? {} : value;
+    } else {
+      fields.extras[name] = value;
+      fields.given[name] = null;
+    }
+  }
+  return fields;
+}
+
+function readMethod(spelled: string): string {
+  if (/^(get|head|post|put|patch|delete|options)$/i.test(spelled)) return spelled.toUpperCase();
+  if (/^(?!(connect|trace|track)$)[\w!#$%&'*+.^`|~-]+$/i.test(spelled)) return spelled;
+  throw callerMistake('option "method" is not one that fetch allows');
+}
+
+function isSignal(signal: AbortSignal | null | undefined): signal is AbortSignal {
+  if (signal === undefined || signal === null) return false;
+  if (typeof signal.addEventListener !== "function") throw callerMistake('option "signal" must be an AbortSignal');
+  return true;
+}
+
+/** `fetch` rejects a bad field with the same TypeError as a dropped connection, so ask the runtime beforehand. */
+function checkExtra(name: string, extras: Record<string, unknown>): void {
+  try {
+    const mode = extras["mode"] === "same-origin" ? "same-origin" : "cors";
+    void new Request("http://localhost/", { mode, [name]: extras[name] });
+  } catch {
+    throw callerMistake(`option "${name}" has a value that fetch does not allow`);
+  }
+}

@@ -1,0 +1,103 @@
+import { textOf } from "../core/codecs.js";
+import type * as Bindings from "../generated/client.js";
+import type { Classification, ClientOptions } from "../types/options.js";
+import type { Call } from "./call.js";
+import { attempt, ignore } from "./callbacks.js";
+import { bytesOf } from "./feed.js";
+import { linesOfMap, readHeaders } from "./headers.js";
+import { fingerprintForLedger, prepare, prepareAtOnce } from "./prepare.js";
+import { hasBody, withBody } from "./response.js";
+
+/** Puts the policy's questions to the caller's functions and body. */
+export class Queries implements Bindings.Queries {
+  /** Stops the reading of the request's body. */
+  bodyReading: AbortController | undefined;
+  fallback: Response | undefined;
+  readonly #call: Call;
+  readonly #options: ClientOptions;
+
+  constructor(call: Call) {
+    this.#call = call;
+    this.#options = call.given.options;
+  }
+
+  /** The owner is asked last, so that headers which came after a change of login are not taken for the earlier one's. */
+  async identify(question: Bindings.Identify): ReturnType<Bindings.Queries["identify"]> {
+    const { jobId, hooks } = this.#call;
+    const { headersFor: url } = question;
+    const source = url === undefined ? undefined : (hooks?.headers ?? this.#options.headers);
+    const headers = readHeaders(typeof source === "function" ? await source({ jobId, url: url! }) : source);
+    const { owner: whoIsIt } = this.#options;
+    return { owner: question.owner ? readOwner(await whoIsIt?.()) : undefined, headerLines: linesOfMap(headers) };
+  }
+
+  prepare(preparation: Bindings.Preparation): Bindings.Prepared | Promise<Bindings.Prepared> {
+    const { given } = this.#call;
+    return (
+      prepareAtOnce(given, preparation) ?? prepare(given, preparation, (this.bodyReading = new AbortController()).signal)
+    );
+  }
+
+  async consult(question: object): Promise<unknown> {
+    return this.#options.fleet!(question);
+  }
+
+  async gate(errand: Bindings.Errand, checkpoint: Bindings.Checkpoint): Promise<boolean> {
+    return this.#call.hooks!.gate!(errand, checkpoint);
+  }
+
+  async lookUp(request: number, key: string, controller: AbortController): ReturnType<Bindings.Queries["lookUp"]> {
+    const { lookup } = this.#options;
+    const ask = async (): Promise<{ state: string; response: Response | undefined }> => {
+      if (typeof lookup !== "function") throw new TypeError();
+      const { state, response } = await lookup({ jobId: this.#call.jobId, key, signal: controller.signal });
+      // The function may have read the body to find the state.
+      return { state: `${state}`, response: response?.bodyUsed ? withBody(response, null) : response };
+    };
+    const answer = ask();
+    const arrival = answer.then(({ response }) => response ?? Promise.reject());
+    const { received } = this.#call.track(request, "lookup", controller, arrival);
+    received.catch(ignore);
+    const { state, response } = await answer;
+    return { state, received: response ? await received : undefined };
+  }
+
+  fingerprint(url: string): Promise<string> {
+    return fingerprintForLedger(this.#call.given, url);
+  }
+
+  async inspect({ request, json, classify }: Bindings.Inspection): ReturnType<Bindings.Queries["inspect"]> {
+    const { held, response } = this.#call.exchange(request);
+    const bytes = bytesOf(held);
+    const classification = classify ? await attempt(() => this.#classify(response!, bytes)) : undefined;
+    return { json: json ? parseJson(bytes) : undefined, classification };
+  }
+
+  async fallBack(failed: Bindings.Outcome): Promise<boolean> {
+    const response = await this.#options.fallback!(this.#call.reports.preview(failed));
+    // A cached response can serve many jobs, so each gets a copy.
+    this.fallback = response?.clone();
+    return this.fallback !== undefined;
+  }
+
+  async #classify(response: Response, bytes: Uint8Array<ArrayBuffer>): Promise<Classification> {
+    const copy = withBody(response, hasBody(response) ? bytes : null);
+    const { reason, retry, applied } = (await this.#options.classify!(copy)) ?? {};
+    return { reason, retry, applied };
+  }
+}
+
+/** Every object would read as the same user. */
+export function readOwner(given: unknown): string | undefined {
+  if (given === undefined || given === null || given === "") return undefined;
+  if (typeof given === "string" || typeof given === "number" || typeof given === "bigint") return `${given}`;
+  throw new TypeError('resilient-fetch: option "owner" must give a string');
+}
+
+function parseJson(bytes: Uint8Array): unknown {
+  try {
+    return JSON.parse(textOf(bytes));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,72 @@
+import type { Received } from "../generated/client.js";
+import { ignore } from "./callbacks.js";
+import { linesOf } from "./headers.js";
+import { hasBody } from "./response.js";
+
+/** A place in a body. Only readers point into the chain, so a chunk is freed when the last of them has passed it. */
+export interface Link {
+  /** None at the start, and none at the end. */
+  readonly bytes?: Uint8Array;
+  next?: Promise<Link>;
+}
+
+interface NetworkError {
+  code?: unknown;
+  cause?: NetworkError;
+}
+
+/** One request and its response, which the calls of a double click share. */
+export class Source {
+  readonly received: Promise<Received>;
+  response: Response | undefined;
+  readonly #controller: AbortController;
+  #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+  #state: "open" | "ended" | "stopped" = "open";
+  #users = 0;
+
+  constructor(controller: AbortController, response: Promise<Response>) {
+    this.#controller = controller;
+    this.received = Promise.resolve(response).then(
+      (arrived) => this.#accept(arrived),
+      (error: NetworkError | undefined) => Promise.reject(error?.cause?.code ?? error?.code),
+    );
+  }
+
+  join(): void {
+    this.#users++;
+  }
+
+  /** Gives the controller to the last to leave, if there is still something to stop. */
+  leave(): AbortController | undefined {
+    if (--this.#users > 0 || this.#state !== "open") return undefined;
+    this.#state = "stopped";
+    this.#cancelBody();
+    return this.#controller;
+  }
+
+  after(link: Link): Promise<Link> {
+    return (link.next ??= this.#read());
+  }
+
+  async #read(): Promise<Link> {
+    const { done, value } = await (this.#reader ??= this.response!.body!.getReader()).read();
+    // A cancelled body reads as one that has ended.
+    if (this.#state === "stopped" || (!done && !ArrayBuffer.isView(value))) throw new TypeError();
+    if (!done) return { bytes: value };
+    this.#state = "ended";
+    return {};
+  }
+
+  #accept(response: Response): Received {
+    const received = { response, hasBody: hasBody(response), headerLines: linesOf(response.headers) };
+    this.response = response;
+    if (this.#state === "stopped") this.#cancelBody();
+    else if (!received.hasBody) this.#state = "ended";
+    return received;
+  }
+
+  /** Never awaited: under MSW a cancel does not settle. */
+  #cancelBody(): void {
+    (this.#reader ?? this.response?.body)?.cancel?.().catch(ignore);
+  }
+}
