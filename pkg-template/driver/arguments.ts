@@ -112,7 +112,7 @@ function sortFields(init: ResilientInit, defaults: ClientOptions): Fields {
     if (isCallOption(name)) {
       if (fields.options === defaults) fields.options = { ...defaults };
       (fields.options as Record<string, unknown>)[name] = value;
-      fields.given[name] = name === "parent" ? {} : value;
+      fields.given[name] = value;
     } else {
       fields.extras[name] = value;
       fields.given[name] = null;

@@ -88,10 +88,10 @@ export class Queries implements Bindings.Queries {
 }
 
 /** Every object would read as the same user. */
-export function readOwner(given: unknown): string | undefined {
+function readOwner(given: unknown): string | undefined {
   if (given === undefined || given === null || given === "") return undefined;
   if (typeof given === "string" || typeof given === "number" || typeof given === "bigint") return `${given}`;
-  throw new TypeError('resilient-fetch: option "owner" must give a string');
+  throw new TypeError();
 }
 
 function parseJson(bytes: Uint8Array): unknown {

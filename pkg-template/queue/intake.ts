@@ -47,7 +47,7 @@ export class Intake {
       await cache.load();
       return this.#inSlot(record, async () => {
         const insert = (): Promise<QueuedStatus | null> =>
-          this.#insert({ draft, record, body, caller: caller ?? undefined, onStored });
+          this.#insert({ draft, record, body, caller: caller || undefined, onStored });
         // Other tabs may have finished jobs that this one still counts.
         const status = (await insert()) ?? (await cache.reload().then(insert));
         if (!status) throw new QueueError("queue_full", "the queue already holds its maxJobs of unfinished jobs");
@@ -87,7 +87,7 @@ export class Intake {
       const admission = policy.admit({
         plan: preview.plan,
         fingerprint,
-        earlier: preview.recall(fingerprint, caller),
+        earlier: preview.recall(body, caller),
         resumed: preview.call.options.resume ?? false,
         existing: seen.record && { job: seen.record.job, fingerprint: seen.record.request.fingerprint },
         adding: this.#adding,

@@ -9,8 +9,8 @@ use super::job::protocol::RefreshResult;
 use super::job::shared::{Shared, memory::Known};
 use super::job::state::{evidence::Evidence, progress::Progress};
 use super::job::{Action, Event, Job, Parcel, Turn};
-use super::options::field::{Checked, Field};
 use super::options::ClientOptions;
+use super::options::field::{Checked, Field};
 use super::plan::{Mode, Plan, Request};
 use super::protect::line::JobKey;
 use super::stats::{BreakerStatus, EndpointStats, Stats};
@@ -36,7 +36,12 @@ impl Client {
     pub fn new(options: &Value, host: Host) -> Checked<Client> {
         let mut options = ClientOptions::read(options)?;
         locate_endpoints(&mut options.protection.endpoints, &host)?;
-        Ok(Client { shared: Shared::new(options, host), jobs: FxHashMap::default(), calls: 0, swept_at: Instant::LONG_AGO })
+        Ok(Client {
+            shared: Shared::new(options, host),
+            jobs: FxHashMap::default(),
+            calls: 0,
+            swept_at: Instant::LONG_AGO,
+        })
     }
 
     /// Where a call to this URL goes.
@@ -85,7 +90,13 @@ impl Client {
     }
 
     /// What is remembered of calls for the same action as this one, whose body has this digest.
-    pub fn recall(&mut self, request: Request, owner: Option<String>, digest: &str, now: Now) -> Checked<Recollection> {
+    pub fn recall(
+        &mut self,
+        request: Request,
+        owner: Option<String>,
+        digest: &str,
+        now: Now,
+    ) -> Checked<Recollection> {
         let plan = self.plan(request)?;
         let identity = self.shared.identify(&plan, &Login { owner, ..Login::default() }, digest);
         let (state, ending, carry) = match self.shared.memory.recall(&identity) {
@@ -119,7 +130,13 @@ impl Client {
             in_flight: shared.slots.len(),
             waiting: shared.waiting.len(),
             breakers: breakers.collect(),
-            endpoints: shared.protection.endpoints.0.iter().map(|endpoint| EndpointStats::of(endpoint, now)).collect(),
+            endpoints: shared
+                .protection
+                .endpoints
+                .0
+                .iter()
+                .map(|endpoint| EndpointStats::of(endpoint, now))
+                .collect(),
         }
     }
 
@@ -130,7 +147,11 @@ impl Client {
     pub fn set_keys(&mut self, endpoint: &Value, keys: &Value) -> Checked {
         let index = Field { owner: "", name: "endpoint", value: endpoint }.count(0)?;
         let endpoint = self.shared.protection.endpoints.0.get_mut(index as usize);
-        endpoint.ok_or("there is no endpoint with that index")?.set_keys(Field { owner: "", name: "keys", value: keys })
+        endpoint.ok_or("there is no endpoint with that index")?.set_keys(Field {
+            owner: "",
+            name: "keys",
+            value: keys,
+        })
     }
 
     pub fn has_job(&self, key: JobKey) -> bool {
@@ -144,7 +165,12 @@ impl Client {
     /// Whether nothing is left of any job: no slot, place in line, hold on an id or unread notice.
     pub fn is_idle(&self) -> bool {
         let Shared { slots, waiting, line, groups, notices, .. } = &self.shared;
-        self.jobs.is_empty() && slots.is_empty() && waiting.is_empty() && line.is_empty() && groups.is_empty() && notices.is_empty()
+        self.jobs.is_empty()
+            && slots.is_empty()
+            && waiting.is_empty()
+            && line.is_empty()
+            && groups.is_empty()
+            && notices.is_empty()
     }
 
     fn plan(&mut self, request: Request) -> Checked<Plan> {
@@ -172,9 +198,21 @@ impl Client {
 /// What a driver must do when its job is gone, and it has no outcome.
 pub fn ending_of_lost_job(effect: Effect, reason: Reason) -> Vec<Action> {
     let state = if effect.changes_state() { State::Unknown } else { State::Failed };
-    let status = Status { state, phase: None, next: advice(state, Some(reason)), attempts: 0, retry_at: None, cause: Cause::of(reason) };
-    let stopped_by = Some(if reason == Reason::Timeout { StoppedBy::Deadline } else { StoppedBy::NotRetryable });
+    let status = Status {
+        state,
+        phase: None,
+        next: advice(state, Some(reason)),
+        attempts: 0,
+        retry_at: None,
+        cause: Cause::of(reason),
+    };
+    let stopped_by =
+        Some(if reason == Reason::Timeout { StoppedBy::Deadline } else { StoppedBy::NotRetryable });
     let outcome = Outcome { status, stopped_by, possibly_billed: 0, retried_above: false, fallback: false };
     let carry = Some(Carry { doubtful: effect.changes_state(), ..Carry::default() });
-    vec![Action::Settle { outcome, carry, gave_up: true }, Action::Close { whole: false }, Action::Deliver(Parcel::Nothing)]
+    vec![
+        Action::Settle { outcome, carry, gave_up: true },
+        Action::Close { whole: false },
+        Action::Deliver(Parcel::Nothing),
+    ]
 }

@@ -65,7 +65,9 @@ impl Composer<'_> {
         if self.takes_credentials() {
             return Ok(url);
         }
-        Ok(url.filtered(|part| self.rule.of_parameter(&part.name, &part.value) != Role::Credential).into_owned())
+        Ok(url
+            .filtered(|part| self.rule.of_parameter(&part.name, &part.value) != Role::Credential)
+            .into_owned())
     }
 
     /// `login` is what the `headers` option gave.
@@ -88,9 +90,11 @@ impl Composer<'_> {
         }
         // `fetch` would carry an endpoint's headers, but for `Authorization`, to wherever it is redirected.
         let is_private = |name: &str| name != "authorization";
-        let holds = self.endpoints.of(self.target).is_some_and(|endpoint| endpoint.headers.names().any(is_private));
+        let holds =
+            self.endpoints.of(self.target).is_some_and(|endpoint| endpoint.headers.names().any(is_private));
         let redirect = (holds && plan.redirect.is_none()).then_some(Redirect::Manual);
-        let baggage = if plan.destination.relative.is_some() { Baggage::BodyAndFields } else { Baggage::Everything };
+        let baggage =
+            if plan.destination.relative.is_some() { Baggage::BodyAndFields } else { Baggage::Everything };
         Outgoing { url, method: plan.method.clone(), headers, redirect, baggage }
     }
 
@@ -154,8 +158,13 @@ impl Composer<'_> {
                 || self.takes_credentials() && self.rule.may_be_credential(&part.name, &part.value)
         };
         let is_missing = |part: &Parameter| url.parameters().all(|other| other.name != part.name);
-        let added: Vec<_> =
-            self.plan.destination.url.parameters().filter(|part| says_who(part) && is_missing(part)).collect();
+        let added: Vec<_> = self
+            .plan
+            .destination
+            .url
+            .parameters()
+            .filter(|part| says_who(part) && is_missing(part))
+            .collect();
         if added.is_empty() || self.plan.mode == Mode::Check {
             return url;
         }
@@ -182,7 +191,12 @@ pub enum Hop {
 
 impl Trail {
     /// Takes `request`'s redirects over, if `login` needs it. A browser does not show where a redirect leads.
-    pub fn take_over(request: &mut Outgoing, chosen: Option<Redirect>, login: &Headers, host: &Host) -> Option<Trail> {
+    pub fn take_over(
+        request: &mut Outgoing,
+        chosen: Option<Redirect>,
+        login: &Headers,
+        host: &Host,
+    ) -> Option<Trail> {
         let would_leak = match host.runtime {
             Runtime::Browser { .. } => false,
             // Before a compatibility date of September 2025, Workers keep `Authorization` too.
@@ -193,7 +207,11 @@ impl Trail {
             return None;
         }
         request.redirect = Some(Redirect::Manual);
-        Some(Trail { request: request.clone(), private: login.names().map(String::from).collect(), redirects: 0 })
+        Some(Trail {
+            request: request.clone(),
+            private: login.names().map(String::from).collect(),
+            redirects: 0,
+        })
     }
 
     pub fn was_redirected(&self) -> bool {
@@ -222,7 +240,8 @@ impl Trail {
         }
         if url.origin() != request.url.origin() {
             let is_private = |name: &str| self.private.iter().any(|private| private == name);
-            request.headers = request.headers.filtered(|name| !ORIGIN_HEADERS.contains(&name) && !is_private(name));
+            request.headers =
+                request.headers.filtered(|name| !ORIGIN_HEADERS.contains(&name) && !is_private(name));
         }
         (request.url, self.redirects) = (url, self.redirects + 1);
         Hop::Next(request.clone())

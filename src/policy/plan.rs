@@ -167,7 +167,11 @@ impl Plan {
     /// A look-up that could never work must be found out before anything is sent.
     fn check_lookup(&self, endpoints: &Endpoints, host: &Host) -> Checked {
         let Some(lookup) = &self.options.lookup else {
-            return if self.mode == Mode::Check { Err("check needs the option \"lookup\"".into()) } else { Ok(()) };
+            return if self.mode == Mode::Check {
+                Err("check needs the option \"lookup\"".into())
+            } else {
+                Ok(())
+            };
         };
         let places: Vec<_> = match self.destination.relative {
             Some(_) => endpoints.0.iter().map(Some).collect(),
@@ -185,7 +189,8 @@ impl Plan {
                 || self.sends_attempt_headers_to(origin, host);
             if self.effect.changes_state() && !id_reaches_server {
                 return Err(
-                    "option \"lookup\" needs an id that the server knows: pass jobId, or set attemptHeaders".into(),
+                    "option \"lookup\" needs an id that the server knows: pass jobId, or set attemptHeaders"
+                        .into(),
                 );
             }
         }

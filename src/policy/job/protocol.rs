@@ -57,15 +57,25 @@ pub enum News {
     /// `fetch` rejected, with this code or none.
     NetworkError(String),
     /// `bytes` are given only where `Action::Read` asked. `backlog` is what the caller has not yet read.
-    Chunk { length: u64, bytes: Vec<u8>, backlog: u64 },
+    Chunk {
+        length: u64,
+        bytes: Vec<u8>,
+        backlog: u64,
+    },
     BodyEnded,
     BodyCut,
     /// The caller's `isLastEvent` held.
     LastEvent,
     /// The body as JSON, and what the caller's `classify` returned.
-    Inspected { json: Value, classification: Value },
+    Inspected {
+        json: Value,
+        classification: Value,
+    },
     /// What a `lookup` function gave.
-    LookedUp { state: String, head: Option<Head> },
+    LookedUp {
+        state: String,
+        head: Option<Head>,
+    },
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -103,7 +113,10 @@ pub enum Action {
     /// The call has joined that job. One `onGiveUp` is told once between them.
     Join(JobKey),
     /// Read one chunk of the body, and hold it.
-    Read { request: AttemptId, with_bytes: bool },
+    Read {
+        request: AttemptId,
+        with_bytes: bool,
+    },
     /// The events that the last chunk completed.
     Events(AttemptId, Vec<u8>),
     /// Let the caller read the chunks held so far.
@@ -113,19 +126,34 @@ pub enum Action {
     Abandon(AttemptId),
     FallBack(Outcome),
     /// `on_board` says that `client.job()` should show it too.
-    Publish { status: Status, on_board: bool },
+    Publish {
+        status: Status,
+        on_board: bool,
+    },
     /// Add to the history. `onAttempt` hears of a send once, from the call that made it.
-    Log { record: AttemptRecord, is_own: bool },
+    Log {
+        record: AttemptRecord,
+        is_own: bool,
+    },
     BreakerChanged(BreakerStatus),
     /// The outcome, which a cut body may correct once. `gave_up` calls for `onGiveUp`. A round has a `carry`.
-    Settle { outcome: Outcome, carry: Option<Carry>, gave_up: bool },
+    Settle {
+        outcome: Outcome,
+        carry: Option<Carry>,
+        gave_up: bool,
+    },
     Deliver(Parcel),
     /// The job is gone, with all of its requests. A body that is not `whole` ends in an error.
-    Close { whole: bool },
+    Close {
+        whole: bool,
+    },
     /// Give another job a `Tick`.
     Wake(JobKey),
     /// Give a `Tick` at this time. A `background` timer must not keep a process alive.
-    WakeAt { at: Instant, background: bool },
+    WakeAt {
+        at: Instant,
+        background: bool,
+    },
 }
 
 /// Ask `headers`, for a request to this URL, and then `owner`.
@@ -203,12 +231,20 @@ crate::words!(RefreshResult {
 pub enum Parcel {
     Nothing,
     /// `redirected` says that the client followed a redirect itself.
-    Response { request: AttemptId, redirected: bool },
+    Response {
+        request: AttemptId,
+        redirected: bool,
+    },
     /// The same, and it is an event stream.
-    Events { request: AttemptId, redirected: bool },
+    Events {
+        request: AttemptId,
+        redirected: bool,
+    },
     /// A success with no response of its own.
     Empty,
     Fallback,
     /// A `TypeError`.
-    Mistake { message: &'static str },
+    Mistake {
+        message: &'static str,
+    },
 }

@@ -61,11 +61,13 @@ pub struct Job {
 impl Job {
     pub fn new(key: JobKey, plan: Plan, has_unread_body: bool, seed: u64, shared: &Shared, now: Now) -> Job {
         let carry = plan.round.as_ref().map(|round| round.carry).unwrap_or_default();
-        let is_resumed =
-            plan.mode == Mode::Check || plan.effect.changes_state() && (plan.options.resume || carry.doubtful);
-        let endpoint = plan.destination.relative.as_ref().map(|_| shared.protection.endpoints.pick(&plan.job_id));
+        let is_resumed = plan.mode == Mode::Check
+            || plan.effect.changes_state() && (plan.options.resume || carry.doubtful);
+        let endpoint =
+            plan.destination.relative.as_ref().map(|_| shared.protection.endpoints.pick(&plan.job_id));
         let may_fall_back = shared.protection.has_fallback && plan.round.is_none();
-        let reserve = if may_fall_back { LONGEST_RESERVE.min(plan.time_allowed / 20) } else { Duration::ZERO };
+        let reserve =
+            if may_fall_back { LONGEST_RESERVE.min(plan.time_allowed / 20) } else { Duration::ZERO };
         Job {
             key,
             due: now.steady,

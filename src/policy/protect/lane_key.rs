@@ -63,7 +63,9 @@ fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for unit in text.encode_utf16() {
         _ = match u8::try_from(unit) {
-            Ok(byte) if byte.is_ascii_alphanumeric() || b"@*_+-./".contains(&byte) => escaped.write_char(byte.into()),
+            Ok(byte) if byte.is_ascii_alphanumeric() || b"@*_+-./".contains(&byte) => {
+                escaped.write_char(byte.into())
+            }
             Ok(byte) => write!(escaped, "%{byte:02X}"),
             Err(_) => write!(escaped, "%u{unit:04X}"),
         };

@@ -52,7 +52,13 @@ pub struct EventStream {
 
 impl EventStream {
     pub fn new(rules: Rules) -> EventStream {
-        EventStream { rules, parser: Parser::default(), dialect: Dialect::default(), seen: Seen::KeepAlives, course: Course::Running }
+        EventStream {
+            rules,
+            parser: Parser::default(),
+            dialect: Dialect::default(),
+            seen: Seen::KeepAlives,
+            course: Course::Running,
+        }
     }
 
     /// The events that `chunk` completes, as UTF-8. An error event, and what follows an ending, are left out.
@@ -70,7 +76,9 @@ impl EventStream {
             match dialect.read(&event, rules.generates, rules.parse_json) {
                 Meaning::KeepAlive => {}
                 Meaning::Preamble => *seen = Seen::Preamble.max(*seen),
-                failure @ (Meaning::Error(_) | Meaning::Blocked(_)) => return *course = Course::Ended(failure),
+                failure @ (Meaning::Error(_) | Meaning::Blocked(_)) => {
+                    return *course = Course::Ended(failure);
+                }
                 meaning => {
                     *seen = Seen::Content;
                     if !matches!(meaning, Meaning::Content) && !rules.caller_ends_it {

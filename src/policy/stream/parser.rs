@@ -40,7 +40,8 @@ impl Parser {
                 chunk = tail;
                 continue;
             }
-            let length = if *first == b'\n' { 0 } else { memchr2(b'\n', b'\r', chunk).unwrap_or(chunk.len()) };
+            let length =
+                if *first == b'\n' { 0 } else { memchr2(b'\n', b'\r', chunk).unwrap_or(chunk.len()) };
             if self.data.len() + self.partial_line.len() + length > limit {
                 return Err(TooLarge);
             }

@@ -57,7 +57,10 @@ impl Awaited {
         };
         let reply: &Reply = value.unchecked_ref();
         Ok(match self {
-            Awaited::Login => Event::Identified(Some(Login { owner: reply.owner(), headers: headers_of(&reply.header_lines()) })),
+            Awaited::Login => Event::Identified(Some(Login {
+                owner: reply.owner(),
+                headers: headers_of(&reply.header_lines()),
+            })),
             Awaited::Preparation => Event::Prepared(Some(Prepared {
                 digest: reply.digest(),
                 scoped_key: reply.scoped_key(),
@@ -67,19 +70,31 @@ impl Awaited {
             Awaited::Gate => Event::Gated(value.is_truthy()),
             Awaited::Fingerprint => Event::Fingerprinted(value.as_string()),
             Awaited::Fallback => Event::FellBack(value.is_truthy()),
-            Awaited::Response(request) => Event::Request(request, News::Headers(head_of(value.unchecked_ref()))),
-            Awaited::Chunk { request, .. } if value.is_undefined() => Event::Request(request, News::BodyEnded),
+            Awaited::Response(request) => {
+                Event::Request(request, News::Headers(head_of(value.unchecked_ref())))
+            }
+            Awaited::Chunk { request, .. } if value.is_undefined() => {
+                Event::Request(request, News::BodyEnded)
+            }
             Awaited::Chunk { request, with_bytes } => {
                 let chunk: &Uint8Array = value.unchecked_ref();
                 let bytes = if with_bytes { chunk.to_vec() } else { Vec::new() };
-                Event::Request(request, News::Chunk { length: chunk.length().into(), bytes, backlog: call.backlog() as u64 })
+                Event::Request(
+                    request,
+                    News::Chunk { length: chunk.length().into(), bytes, backlog: call.backlog() as u64 },
+                )
             }
-            Awaited::Inspection(request) => {
-                Event::Request(request, News::Inspected { json: copy(&reply.json())?, classification: copy(&reply.classification())? })
-            }
-            Awaited::LookupFunction(request) => {
-                Event::Request(request, News::LookedUp { state: reply.state(), head: reply.received().as_ref().map(head_of) })
-            }
+            Awaited::Inspection(request) => Event::Request(
+                request,
+                News::Inspected {
+                    json: copy(&reply.json())?,
+                    classification: copy(&reply.classification())?,
+                },
+            ),
+            Awaited::LookupFunction(request) => Event::Request(
+                request,
+                News::LookedUp { state: reply.state(), head: reply.received().as_ref().map(head_of) },
+            ),
         })
     }
 
@@ -91,7 +106,9 @@ impl Awaited {
             Awaited::Gate => Event::Gated(false),
             Awaited::Fingerprint => Event::Fingerprinted(None),
             Awaited::Fallback => Event::FellBack(false),
-            Awaited::Response(request) => Event::Request(request, News::NetworkError(error.as_string().unwrap_or_default())),
+            Awaited::Response(request) => {
+                Event::Request(request, News::NetworkError(error.as_string().unwrap_or_default()))
+            }
             Awaited::LookupFunction(request) => Event::Request(request, News::NetworkError(String::new())),
             Awaited::Chunk { request, .. } => Event::Request(request, News::BodyCut),
             Awaited::Inspection(_) => Event::Fault,

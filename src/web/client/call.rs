@@ -142,7 +142,13 @@ extern "C" {
     #[wasm_bindgen(method, js_name = initFor)]
     pub fn init_for(this: &Call, baggage: &JsValue) -> RequestInit;
     #[wasm_bindgen(method)]
-    pub fn track(this: &Call, request: f64, errand: JsValue, controller: AbortController, response: JsValue) -> Exchange;
+    pub fn track(
+        this: &Call,
+        request: f64,
+        errand: JsValue,
+        controller: AbortController,
+        response: JsValue,
+    ) -> Exchange;
     #[wasm_bindgen(method)]
     pub fn exchange(this: &Call, request: f64) -> Exchange;
     #[wasm_bindgen(method)]

@@ -52,11 +52,14 @@ impl Driver<'_> {
             let (now, is_fault) = (now(), matches!(event, Event::Fault));
             let is_lost = self.state.with(|state| {
                 let actions = state.client.handle(self.key, event, now);
-                actions.map(|actions| state.tasks.entry(self.key).or_default().actions.extend(actions)).is_none()
+                actions
+                    .map(|actions| state.tasks.entry(self.key).or_default().actions.extend(actions))
+                    .is_none()
             })?;
             if is_lost {
                 let effect = Effect::parse(&self.call.effect()).unwrap_or(Effect::Write);
-                let ending = ending_of_lost_job(effect, if is_fault { Reason::Network } else { Reason::Timeout });
+                let ending =
+                    ending_of_lost_job(effect, if is_fault { Reason::Network } else { Reason::Timeout });
                 self.state.with(|state| state.tasks.entry(self.key).or_default().actions.extend(ending))?;
             }
             // The caller's callbacks run outside the lock, and may use the client.
@@ -71,38 +74,62 @@ impl Driver<'_> {
     fn perform(&self, action: Action, now: Instant) -> Thrown<()> {
         let call = self.call;
         match action {
-            Action::Identify(question) => self.expect(Awaited::Login, call.queries().identify(to_js(&question)?))?,
+            Action::Identify(question) => {
+                self.expect(Awaited::Login, call.queries().identify(to_js(&question)?))?
+            }
             Action::Prepare(preparation) => match call.queries().prepare(to_js(&preparation)?).dyn_into() {
                 Ok(promise) => self.expect(Awaited::Preparation, promise)?,
                 Err(prepared) => self.post(Awaited::Preparation.event(Ok(prepared), call)?)?,
             },
-            Action::Consult(question) => self.expect(Awaited::Grant, call.queries().consult(to_js(&question)?))?,
-            Action::Gate(errand, checkpoint) => self.expect(Awaited::Gate, call.queries().gate(to_js(&errand)?, to_js(&checkpoint)?))?,
+            Action::Consult(question) => {
+                self.expect(Awaited::Grant, call.queries().consult(to_js(&question)?))?
+            }
+            Action::Gate(errand, checkpoint) => {
+                self.expect(Awaited::Gate, call.queries().gate(to_js(&errand)?, to_js(&checkpoint)?))?
+            }
             Action::Rest(checkpoint, span) => call.reports().rest(to_js(&checkpoint)?, as_millis(span)),
             Action::Refresh(refresh) => call.refresh(to_js(&refresh)?),
-            Action::Send(id, outgoing) => self.expect(Awaited::Response(id), request(call, id, Errand::Send, &outgoing)?.received())?,
-            Action::Ask(id, outgoing) => self.expect(Awaited::Response(id), request(call, id, Errand::Lookup, &outgoing)?.received())?,
-            Action::LookUp(id, key) => {
-                self.expect(Awaited::LookupFunction(id), call.queries().look_up(id.into(), &key, AbortController::new()?))?;
+            Action::Send(id, outgoing) => {
+                self.expect(Awaited::Response(id), request(call, id, Errand::Send, &outgoing)?.received())?
             }
-            Action::Fingerprint(url) => self.expect(Awaited::Fingerprint, call.queries().fingerprint(&url))?,
+            Action::Ask(id, outgoing) => {
+                self.expect(Awaited::Response(id), request(call, id, Errand::Lookup, &outgoing)?.received())?
+            }
+            Action::LookUp(id, key) => {
+                self.expect(
+                    Awaited::LookupFunction(id),
+                    call.queries().look_up(id.into(), &key, AbortController::new()?),
+                )?;
+            }
+            Action::Fingerprint(url) => {
+                self.expect(Awaited::Fingerprint, call.queries().fingerprint(&url))?
+            }
             Action::Lend(loan) => call.lend(to_js(&loan)?),
             Action::Await(id) => self.expect(Awaited::Response(id), call.exchange(id.into()).received())?,
             Action::Join(leader) => call.join(leader.into()),
-            Action::Read { request, with_bytes } => self.expect(Awaited::Chunk { request, with_bytes }, call.exchange(request.into()).read())?,
+            Action::Read { request, with_bytes } => {
+                self.expect(Awaited::Chunk { request, with_bytes }, call.exchange(request.into()).read())?
+            }
             Action::Events(id, events) => {
                 if call.note_events(id.into(), &events) {
                     self.post(Event::Request(id, News::LastEvent))?;
                 }
             }
             Action::Release(id) => call.release(id.into()),
-            Action::Inspect(inspection) => self.expect(Awaited::Inspection(inspection.request), call.queries().inspect(to_js(&inspection)?))?,
+            Action::Inspect(inspection) => self.expect(
+                Awaited::Inspection(inspection.request),
+                call.queries().inspect(to_js(&inspection)?),
+            )?,
             Action::Abandon(id) => call.exchange(id.into()).abandon().iter().for_each(AbortController::abort),
-            Action::FallBack(outcome) => self.expect(Awaited::Fallback, call.queries().fall_back(to_js(&outcome)?))?,
+            Action::FallBack(outcome) => {
+                self.expect(Awaited::Fallback, call.queries().fall_back(to_js(&outcome)?))?
+            }
             Action::Publish { status, on_board } => call.reports().publish(to_js(&status)?, on_board),
             Action::Log { record, is_own } => call.reports().log(to_js(&record)?, is_own),
             Action::BreakerChanged(change) => call.reports().breaker_changed(to_js(&change)?),
-            Action::Settle { outcome, carry, gave_up } => call.reports().settle(to_js(&outcome)?, to_js(&carry)?, gave_up),
+            Action::Settle { outcome, carry, gave_up } => {
+                call.reports().settle(to_js(&outcome)?, to_js(&carry)?, gave_up)
+            }
             Action::Deliver(parcel) => call.deliver(to_js(&parcel)?),
             Action::Close { whole } => call.close(whole).iter().for_each(AbortController::abort),
             Action::Wake(other) => call.wake(other.into()),

@@ -27,7 +27,8 @@ pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) 
         init.set_cache(RequestCache::NoStore);
     }
     // A browser's own `fetch` refuses any other `this`.
-    let response = call.fetch().call2(&JsValue::UNDEFINED, &call.input_for(&baggage, outgoing.url.href()), &init);
+    let response =
+        call.fetch().call2(&JsValue::UNDEFINED, &call.input_for(&baggage, outgoing.url.href()), &init);
     let response = response.unwrap_or_else(|error| Promise::<JsValue>::reject(&error).into());
     Ok(call.track(id.into(), to_js(&errand)?, controller, response))
 }

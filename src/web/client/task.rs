@@ -60,9 +60,11 @@ impl Task {
     /// The call is its own waker: it polls whenever it has settled a future.
     pub fn poll(&mut self) -> Ready {
         let context = &mut Context::from_waker(Waker::noop());
-        let ready = self.futures.iter_mut().enumerate().find_map(|(index, (_, future))| match Pin::new(future).poll(context) {
-            Poll::Ready(result) => Some((index, result)),
-            Poll::Pending => None,
+        let ready = self.futures.iter_mut().enumerate().find_map(|(index, (_, future))| {
+            match Pin::new(future).poll(context) {
+                Poll::Ready(result) => Some((index, result)),
+                Poll::Pending => None,
+            }
         });
         if let Some((index, result)) = ready {
             return Ready::Future(self.futures.swap_remove(index).0, result);

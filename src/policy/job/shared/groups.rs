@@ -3,7 +3,9 @@
 use crate::policy::clock::Instant;
 use crate::policy::identity::Identity;
 use crate::policy::job::protocol::AttemptId;
-use crate::policy::job::state::{answer::Answer, attempt::Attempt, place::BreakerPass, progress::Progress, report::Voice};
+use crate::policy::job::state::{
+    answer::Answer, attempt::Attempt, place::BreakerPass, progress::Progress, report::Voice,
+};
 use crate::policy::protect::line::JobKey;
 use crate::policy::status::{AttemptRecord, Status};
 use crate::policy::vocabulary::StoppedBy;
@@ -101,7 +103,15 @@ impl Member {
 impl Group {
     pub fn led_by(leader: Member, identity: Identity, takes_followers: bool) -> Group {
         let (offer, members) = (Offer::NotYet, vec![leader]);
-        Group { leader: leader.job, identity, takes_followers, offer, status: None, history: Vec::new(), members }
+        Group {
+            leader: leader.job,
+            identity,
+            takes_followers,
+            offer,
+            status: None,
+            history: Vec::new(),
+            members,
+        }
     }
 
     pub fn seat(&mut self, member: Member) {
@@ -114,7 +124,10 @@ impl Group {
     }
 
     pub fn activate(&mut self, job: JobKey) {
-        self.members.iter_mut().filter(|member| member.job == job).for_each(|member| member.seat = Seat::Active);
+        self.members
+            .iter_mut()
+            .filter(|member| member.job == job)
+            .for_each(|member| member.seat = Seat::Active);
     }
 
     pub fn activate_all(&mut self) {
@@ -130,6 +143,9 @@ impl Group {
     }
 
     pub fn followers(&self) -> Vec<JobKey> {
-        self.others(self.leader).filter(|member| member.seat == Seat::Following).map(|member| member.job).collect()
+        self.others(self.leader)
+            .filter(|member| member.seat == Seat::Following)
+            .map(|member| member.job)
+            .collect()
     }
 }

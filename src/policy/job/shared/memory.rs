@@ -200,7 +200,9 @@ impl Memory {
         match record.known {
             Known::InDoubt(..) => *self.by_action.entry(action) = record,
             // Another caller's doubt is not this one's to clear. A success leaves it too, for the next token to find.
-            Known::Failed(_) if self.by_action.get(action).is_some_and(|other| other.identity == record.identity) => {
+            Known::Failed(_)
+                if self.by_action.get(action).is_some_and(|other| other.identity == record.identity) =>
+            {
                 self.by_action.remove(action);
             }
             _ => {}

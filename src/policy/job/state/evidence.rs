@@ -104,7 +104,9 @@ impl Evidence {
     pub fn verdict(self, why: StoppedBy) -> State {
         match self {
             Evidence::Applied => State::Succeeded,
-            Evidence::InDoubt(Doubt { word: ServersWord::Working, .. }) if why != StoppedBy::Abort => State::Pending,
+            Evidence::InDoubt(Doubt { word: ServersWord::Working, .. }) if why != StoppedBy::Abort => {
+                State::Pending
+            }
             Evidence::InDoubt(_) | Evidence::AppliedEarlier => State::Unknown,
             _ if why == StoppedBy::Abort => State::Cancelled,
             Evidence::NotApplied | Evidence::RuledOut(_) | Evidence::OtherApplied => State::Failed,

@@ -42,7 +42,8 @@ pub struct Lookups {
 impl Lookups {
     pub fn note(&mut self, finding: Option<Finding>) {
         self.last = finding;
-        self.fruitless = if finding == Some(Finding::Processing) { 0 } else { self.fruitless.saturating_add(1) };
+        self.fruitless =
+            if finding == Some(Finding::Processing) { 0 } else { self.fruitless.saturating_add(1) };
     }
 
     pub fn said_absent(&self) -> bool {

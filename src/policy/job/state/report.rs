@@ -54,7 +54,8 @@ impl Report {
 
     /// `None` if it says nothing new.
     pub fn show(&mut self, mut status: Status) -> Option<Status> {
-        if let (Some(at), Some(shown)) = (&mut status.retry_at, self.shown.as_ref().and_then(|shown| shown.retry_at))
+        if let (Some(at), Some(shown)) =
+            (&mut status.retry_at, self.shown.as_ref().and_then(|shown| shown.retry_at))
             && at.since(shown).max(shown.since(*at)) <= ROUNDING
         {
             *at = shown;

@@ -17,7 +17,9 @@ impl Turn<'_> {
             return self.stop(StoppedBy::Deadline);
         }
         let choice = self.choose(now);
-        if let Some(why) = choice.refusal.or((choice.ready_at >= self.deadline()).then_some(StoppedBy::Deadline)) {
+        if let Some(why) =
+            choice.refusal.or((choice.ready_at >= self.deadline()).then_some(StoppedBy::Deadline))
+        {
             return self.stop_short_of(choice, why);
         }
         let Choice { target, ready_at, reason, .. } = choice;
@@ -62,7 +64,8 @@ impl Turn<'_> {
 
     /// When to look again, if the job may not go yet. The oldest job goes first, so that none starves.
     fn wait_for_lane(&mut self, target: Target, ready_at: Instant) -> Option<Instant> {
-        let (now, key, job, polls) = (self.now.steady, self.lane_key(target), self.job.key, self.shared.host.is_workers());
+        let (now, key, job, polls) =
+            (self.now.steady, self.lane_key(target), self.job.key, self.shared.host.is_workers());
         match self.job.place.lane {
             LanePlace::Through(lane) if lane == key && ready_at <= now => return None,
             LanePlace::InLine(lane) if lane == key => {}

@@ -11,14 +11,20 @@ use crate::policy::vocabulary::{Effect, Reason, StoppedBy};
 
 impl Turn<'_> {
     pub fn claim_id(&mut self) {
-        let Some(identity) = self.job.caller.identity.filter(|_| !self.holds_id()) else { return self.begin() };
+        let Some(identity) = self.job.caller.identity.filter(|_| !self.holds_id()) else {
+            return self.begin();
+        };
         if self.shared.groups.contains_key(&identity.job) {
             return self.meet(identity);
         }
         let (effect, is_over) = (self.job.plan.effect, self.job.interrupted.is_some());
         self.job.report.voice = if is_over { Voice::Aside } else { self.job.report.voice.on_its_own() };
         let is_new = self.job.plan.id_source == IdSource::Generated && !self.job.progress.has_tried();
-        let known = if effect.changes_state() && !is_new { self.shared.memory.recall(&identity) } else { Known::Nothing };
+        let known = if effect.changes_state() && !is_new {
+            self.shared.memory.recall(&identity)
+        } else {
+            Known::Nothing
+        };
         match known {
             Known::Applied(ending) if effect == Effect::Write => {
                 self.job.progress.cause = Cause { reason: None, ..ending.cause() };
@@ -39,7 +45,10 @@ impl Turn<'_> {
     /// Whether the job may send. One that shares another's job may not, nor one that was given up for vanished.
     pub fn holds_id(&self) -> bool {
         let plan = &self.job.plan;
-        self.job.caller.identity.is_none() || plan.id_source == IdSource::Borrowed || plan.mode == Mode::Check || self.leads()
+        self.job.caller.identity.is_none()
+            || plan.id_source == IdSource::Borrowed
+            || plan.mode == Mode::Check
+            || self.leads()
     }
 
     pub fn stop_for_key_conflict(&mut self) {

@@ -17,7 +17,10 @@ impl Turn<'_> {
         let departure = Departure { target, purpose, generation: self.refreshes().generation };
         let url = departure.purpose.url().filter(|_| self.asks_headers() && self.is_signed(&departure));
         if url.is_some() || self.asks_owner() {
-            self.act(Action::Identify(Identify { headers_for: url.map(|url| url.href().into()), owner: self.asks_owner() }));
+            self.act(Action::Identify(Identify {
+                headers_for: url.map(|url| url.href().into()),
+                owner: self.asks_owner(),
+            }));
             self.enter(Phase::Authorizing(departure));
         } else {
             self.on_authorized(departure, Some(Login::default()));
@@ -52,7 +55,8 @@ impl Turn<'_> {
     }
 
     pub fn asks_headers(&self) -> bool {
-        self.shared.login.headers == HeaderSource::Function || self.job.plan.round.as_ref().is_some_and(|round| round.has_headers)
+        self.shared.login.headers == HeaderSource::Function
+            || self.job.plan.round.as_ref().is_some_and(|round| round.has_headers)
     }
 
     /// A stored job's keeper watches its owner itself.
@@ -90,7 +94,10 @@ impl Turn<'_> {
         };
         // A pooled key goes over them, and is set aside if it is refused.
         let credentials = if departure.target.key.is_none() && self.can_renew() {
-            Credentials::Own(Signature { headers: self.shared.identifier().hash(&headers), generation: departure.generation })
+            Credentials::Own(Signature {
+                headers: self.shared.identifier().hash(&headers),
+                generation: departure.generation,
+            })
         } else {
             Credentials::Foreign
         };

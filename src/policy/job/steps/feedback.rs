@@ -50,11 +50,18 @@ impl Turn<'_> {
 
         // A wait about one job, such as a 409's or a 202's, is not for the others.
         let asked = found.wait.filter(|_| reason.is_some_and(Reason::is_transient) && !found.running);
-        let hold = asked.or_else(|| self.until_allowance_returns(ending.answer.as_ref().filter(|_| reason.is_none())?));
+        let hold = asked
+            .or_else(|| self.until_allowance_returns(ending.answer.as_ref().filter(|_| reason.is_none())?));
         if let Some(wait) = hold
             && let Some(lane) = self.lane(self.lane_key(attempt.target))
         {
-            lane.cooldown.hold(now, wait, attempt.sent_at, asked.is_some(), reason.unwrap_or(Reason::RateLimited));
+            lane.cooldown.hold(
+                now,
+                wait,
+                attempt.sent_at,
+                asked.is_some(),
+                reason.unwrap_or(Reason::RateLimited),
+            );
             self.job.progress.outlook = Outlook::Paced;
         }
         if let Some(key) = self.shared.protection.endpoints.key_mut(attempt.target) {
@@ -82,7 +89,9 @@ impl Turn<'_> {
 
     /// A stream reports at its first event, so that a long one does not hold a half-open breaker shut.
     pub fn report_health(&mut self, health: Health) {
-        if let (Some(BreakerPass { target, round }), Some(rule)) = (self.job.place.breaker.take(), self.shared.protection.breaker) {
+        if let (Some(BreakerPass { target, round }), Some(rule)) =
+            (self.job.place.breaker.take(), self.shared.protection.breaker)
+        {
             let now = self.now.steady;
             let breaker = &mut self.origin(target).breaker;
             let before = breaker.state();
@@ -109,7 +118,8 @@ impl Turn<'_> {
     fn report_change(&mut self, target: Target, before: BreakerState) {
         let origin = self.origin(target);
         let state = origin.breaker.state();
-        let change = (state != before).then(|| BreakerStatus { origin: origin.name.clone(), state, retry_at: None });
+        let change =
+            (state != before).then(|| BreakerStatus { origin: origin.name.clone(), state, retry_at: None });
         self.act(change.map(Action::BreakerChanged));
     }
 }

@@ -66,7 +66,8 @@ impl Turn<'_> {
             progress.cause.reason.get_or_insert(Reason::Timeout);
         }
         self.release_id(Legacy::Stopped(why));
-        let outcome = self.outcome(state, (state == State::Pending).then_some(StatusPhase::Accepted), Some(why));
+        let outcome =
+            self.outcome(state, (state == State::Pending).then_some(StatusPhase::Accepted), Some(why));
         if state == State::Failed && self.may_fall_back() {
             self.fall_back(outcome, why);
         } else {
@@ -82,7 +83,11 @@ impl Turn<'_> {
 
     pub fn on_fallback(&mut self, why: StoppedBy, has_answered: bool) {
         // A later call with the id may have begun, or ended, meanwhile.
-        let is_remembered = self.job.caller.identity.is_some_and(|identity| !self.shared.memory.recall_id(&identity).is_clear());
+        let is_remembered = self
+            .job
+            .caller
+            .identity
+            .is_some_and(|identity| !self.shared.memory.recall_id(&identity).is_clear());
         if self.job.report.voice == Voice::Own && (self.group().is_some() || is_remembered) {
             self.job.report.voice = Voice::Aside;
         }
@@ -135,7 +140,11 @@ impl Turn<'_> {
         self.give_back();
         self.announce(outcome.clone());
         // Behind a stream that the caller already holds, any other kind of answer is of no use.
-        let answer = self.job.last_answer.take().filter(|answer| answer.is_stream() || self.job.delivery == Delivery::Nothing);
+        let answer = self
+            .job
+            .last_answer
+            .take()
+            .filter(|answer| answer.is_stream() || self.job.delivery == Delivery::Nothing);
         let parcel = answer.as_ref().map_or(otherwise, Answer::parcel);
         match answer {
             Some(answer) => self.relay(answer, outcome),
@@ -174,7 +183,10 @@ impl Turn<'_> {
 
     fn may_fall_back(&self) -> bool {
         let plan = &self.job.plan;
-        self.shared.protection.has_fallback && plan.round.is_none() && plan.mode != Mode::Check && self.job.delivery == Delivery::Nothing
+        self.shared.protection.has_fallback
+            && plan.round.is_none()
+            && plan.mode != Mode::Check
+            && self.job.delivery == Delivery::Nothing
     }
 
     fn fall_back(&mut self, outcome: Outcome, why: StoppedBy) {
@@ -198,7 +210,11 @@ impl Turn<'_> {
 
     fn evidence_if_cut_off(&self, phase: &Phase) -> Evidence {
         let (mut evidence, target) = (self.job.progress.evidence, self.job.progress.last_target);
-        if phase.may_have_unjudged_send() && target.is_some() && self.job.plan.effect.changes_state() && evidence != Evidence::Applied {
+        if phase.may_have_unjudged_send()
+            && target.is_some()
+            && self.job.plan.effect.changes_state()
+            && evidence != Evidence::Applied
+        {
             evidence.cast_doubt(Doubt::new(self.now.steady, target));
         }
         evidence

@@ -95,7 +95,12 @@ impl Turn<'_> {
         self.retry_or_stop();
     }
 
-    pub fn on_finding(&mut self, series: InquirySeries, finding: Option<Finding>, mut answer: Option<Answer>) {
+    pub fn on_finding(
+        &mut self,
+        series: InquirySeries,
+        finding: Option<Finding>,
+        mut answer: Option<Answer>,
+    ) {
         let progress = &mut self.job.progress;
         let Some(doubt) = progress.evidence.doubt() else { return self.recover() };
         self.job.lookups.note(finding);
@@ -124,7 +129,9 @@ impl Turn<'_> {
                 progress.retry_at = None;
                 self.stop(StoppedBy::NotRetryable);
             }
-            Some(Finding::Absent) if self.job.plan.mode == Mode::Check => self.stop(StoppedBy::UnsafeToRepeat),
+            Some(Finding::Absent) if self.job.plan.mode == Mode::Check => {
+                self.stop(StoppedBy::UnsafeToRepeat)
+            }
             Some(Finding::Absent) => {
                 // The first request may still be on its way until then.
                 let settle = self.job.plan.options.settle.filter(|_| !progress.evidence.is_accepted());
@@ -187,27 +194,42 @@ impl Turn<'_> {
         }
         match Finding::of(&answer.head) {
             Some(Finding::Applied) if self.job.plan.options.has_classify => {
-                self.begin_reading(Box::new(Reading { source: Source::Lookup(inquiry), answer, goal: Goal::Peek, fault: None }));
+                self.begin_reading(Box::new(Reading {
+                    source: Source::Lookup(inquiry),
+                    answer,
+                    goal: Goal::Peek,
+                    fault: None,
+                }));
             }
             Some(Finding::Applied) => self.verify(inquiry, answer),
             // The server knew the job, or it would not have said where to look.
-            Some(Finding::Absent) if inquiry.series.redirects > 0 => self.on_finding(inquiry.series, None, Some(answer)),
+            Some(Finding::Absent) if inquiry.series.redirects > 0 => {
+                self.on_finding(inquiry.series, None, Some(answer))
+            }
             finding => self.on_finding(inquiry.series, finding, Some(answer)),
         }
     }
 
     /// Where a 303 says that the job's result is.
     fn see_other(&self, inquiry: &Inquiry, head: &Head) -> Option<Url> {
-        let location = head.headers.get("location").filter(|_| head.status == 303 && inquiry.series.redirects < MOST_REDIRECTS)?;
-        (self.shared.host.parse_url)(location, Some(inquiry.url.as_ref()?.href())).filter(|url| url.is_http() && !url.has_userinfo())
+        let location = head
+            .headers
+            .get("location")
+            .filter(|_| head.status == 303 && inquiry.series.redirects < MOST_REDIRECTS)?;
+        (self.shared.host.parse_url)(location, Some(inquiry.url.as_ref()?.href()))
+            .filter(|url| url.is_http() && !url.has_userinfo())
     }
 
     /// After a reload the client cannot know whether the request has been edited. A ledger can.
     fn verify(&mut self, inquiry: Inquiry, answer: Answer) {
         let plan = &self.job.plan;
-        let is_unseen = self.job.progress.evidence.doubt().is_some_and(|doubt| doubt.about != Version::Earlier);
-        let can_compare = plan.options.resume && plan.mode != Mode::Check && answer.head.headers.has(FINGERPRINT);
-        let Some(url) = (is_unseen && can_compare).then(|| self.composer(inquiry.target).attempt_url().ok()).flatten() else {
+        let is_unseen =
+            self.job.progress.evidence.doubt().is_some_and(|doubt| doubt.about != Version::Earlier);
+        let can_compare =
+            plan.options.resume && plan.mode != Mode::Check && answer.head.headers.has(FINGERPRINT);
+        let Some(url) =
+            (is_unseen && can_compare).then(|| self.composer(inquiry.target).attempt_url().ok()).flatten()
+        else {
             return self.on_finding(inquiry.series, Some(Finding::Applied), Some(answer));
         };
         self.act(Action::Fingerprint(url.href().into()));

@@ -55,7 +55,8 @@ impl Turn<'_> {
         self.job.caller.lane = LaneSeed::of(traffic, &self.shared.login.rule);
         self.job.caller.owner = owner;
 
-        let needs_preparing = self.needs_identity() || plan.options.scope.is_some() || self.job.upload == Upload::Unread;
+        let needs_preparing =
+            self.needs_identity() || plan.options.scope.is_some() || self.job.upload == Upload::Unread;
         if plan.mode == Mode::Check {
             self.identify(headers, "");
             self.begin_check();
@@ -108,7 +109,9 @@ impl Turn<'_> {
 
     fn may_repeat_a_write(&self) -> bool {
         let plan = &self.job.plan;
-        plan.id_source == IdSource::Chosen && plan.effect.changes_state() && self.shared.memory.is_a_write(&plan.job_id)
+        plan.id_source == IdSource::Chosen
+            && plan.effect.changes_state()
+            && self.shared.memory.is_a_write(&plan.job_id)
     }
 
     /// Any write's id may come back as a `jobId`.
@@ -128,7 +131,11 @@ impl Turn<'_> {
             limit: plan.options.max_replay_bytes as f64,
             wants_digest: self.needs_identity(),
             boundary: boundary(plan.headers.text("content-type")).map(String::from),
-            key_to_scope: plan.options.scope.as_ref().map(|_| KeyToScope { key: plan.key.clone(), url: url() }),
+            key_to_scope: plan
+                .options
+                .scope
+                .as_ref()
+                .map(|_| KeyToScope { key: plan.key.clone(), url: url() }),
         }
     }
 }

@@ -40,7 +40,10 @@ impl Turn<'_> {
         if !reading.answer.is_open() {
             return self.inspect(reading);
         }
-        let until = reading.times_out_at().filter(|_| reading.goal == Goal::Whole).unwrap_or(self.now.steady + PEEK_TIME);
+        let until = reading
+            .times_out_at()
+            .filter(|_| reading.goal == Goal::Whole)
+            .unwrap_or(self.now.steady + PEEK_TIME);
         self.act(reading.answer.read());
         self.enter_until(Phase::Reading(reading), Timer::Attempt, until);
     }
@@ -90,7 +93,11 @@ impl Turn<'_> {
     }
 
     pub fn context(&self) -> Context {
-        Context { effect: self.job.plan.effect, in_browser: self.shared.host.is_browser(), wall: self.now.wall }
+        Context {
+            effect: self.job.plan.effect,
+            in_browser: self.shared.host.is_browser(),
+            wall: self.now.wall,
+        }
     }
 
     /// The caller holds an event stream, or is waiting for one.
@@ -101,7 +108,8 @@ impl Turn<'_> {
     fn inspect(&mut self, reading: Box<Reading>) {
         let (plan, answer) = (&self.job.plan, &reading.answer);
         let may_explain = answer.head.status >= 400 || plan.effect == Effect::Generate;
-        let (json, classify) = (may_explain && (1..=WINDOW_BYTES).contains(&answer.held()), plan.options.has_classify);
+        let (json, classify) =
+            (may_explain && (1..=WINDOW_BYTES).contains(&answer.held()), plan.options.has_classify);
         if !json && !classify {
             return self.judge_uninspected(*reading);
         }
@@ -112,7 +120,12 @@ impl Turn<'_> {
     }
 
     /// `classification` is `None` if the driver was never asked to inspect the answer, or did not finish in time.
-    fn judge(&mut self, Reading { source, answer, goal, fault }: Reading, json: &Value, classification: Option<&Value>) {
+    fn judge(
+        &mut self,
+        Reading { source, answer, goal, fault }: Reading,
+        json: &Value,
+        classification: Option<&Value>,
+    ) {
         let attempt = match source {
             Source::Attempt(attempt) => attempt,
             Source::Lookup(inquiry) => return self.on_lookup_classified(inquiry, answer, classification),
@@ -123,7 +136,9 @@ impl Turn<'_> {
         match classification {
             Some(classification) => found.overrule(classification),
             // The caller has said that this server's successes need checking.
-            None if plan.options.has_classify && !found.is_failure() => found.fail(Verdict::Doubtful, Reason::Timeout, true),
+            None if plan.options.has_classify && !found.is_failure() => {
+                found.fail(Verdict::Doubtful, Reason::Timeout, true)
+            }
             None => {}
         }
         if found.verdict == Verdict::Succeeded {
@@ -135,7 +150,11 @@ impl Turn<'_> {
                 self.spoil(&mut found, fault);
             }
         }
-        let heard = if answer.is_whole() || goal == Goal::Peek && answer.held() >= WINDOW_BYTES { Heard::All } else { Heard::Part };
+        let heard = if answer.is_whole() || goal == Goal::Peek && answer.held() >= WINDOW_BYTES {
+            Heard::All
+        } else {
+            Heard::Part
+        };
         self.conclude(Ending { answer: Some(answer), heard, ..Ending::unanswered(attempt, found) });
     }
 }

@@ -67,7 +67,9 @@ impl Turn<'_> {
         let progress = &self.job.progress;
         if choice.refusal == Some(StoppedBy::NotRetryable) {
             return Err(StoppedBy::NotRetryable);
-        } else if progress.attempts >= self.job.plan.options.max_attempts || progress.outlook == Outlook::TooCostly {
+        } else if progress.attempts >= self.job.plan.options.max_attempts
+            || progress.outlook == Outlook::TooCostly
+        {
             return Err(StoppedBy::Attempts);
         } else if self.job.upload == Upload::Spent {
             return Err(StoppedBy::BodyNotReplayable);
@@ -85,7 +87,9 @@ impl Turn<'_> {
             self.job.progress.retry_at = Some(choice.ready_at).filter(|at| *at < Instant::NEVER);
             return Err(choice.refusal.unwrap_or(StoppedBy::Deadline));
         }
-        let is_free = barred_until.is_none() || self.job.progress.outlook == Outlook::Paced || !self.shared.protection.retry_budget;
+        let is_free = barred_until.is_none()
+            || self.job.progress.outlook == Outlook::Paced
+            || !self.shared.protection.retry_budget;
         if !is_free && !self.origin(choice.target).budget.withdraw(now) {
             return Err(StoppedBy::RetryBudget);
         }

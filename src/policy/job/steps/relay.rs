@@ -66,7 +66,8 @@ impl Turn<'_> {
         if outcome.status.state == State::Succeeded && !answer.is_whole() && !is_by_caller {
             self.take_back(&outcome);
             let (effect, progress) = (self.job.plan.effect, &mut self.job.progress);
-            progress.possibly_billed = progress.possibly_billed.saturating_add((effect == Effect::Generate).into());
+            progress.possibly_billed =
+                progress.possibly_billed.saturating_add((effect == Effect::Generate).into());
             progress.cause.reason = Some(if effect.changes_state() { Reason::Incomplete } else { fault });
             self.announce(if effect.changes_state() {
                 self.outcome(State::Succeeded, None, None)

@@ -2,7 +2,7 @@
 
 use crate::policy::classify::Head;
 use crate::policy::identity::Login;
-use crate::policy::job::protocol::{Action, Identify, Errand, Refresh};
+use crate::policy::job::protocol::{Action, Errand, Identify, Refresh};
 use crate::policy::job::state::phase::{Phase, Unauthorized};
 use crate::policy::job::state::renewal::{Refreshes, Remedy};
 use crate::policy::job::state::{attempt::Credentials, progress::Outlook, timers::Timer};
@@ -17,7 +17,9 @@ impl Turn<'_> {
     }
 
     pub fn may_renew(&self, refused: Credentials) -> bool {
-        matches!(refused, Credentials::Own(_)) && self.job.renewal.is_possible() && self.job.interrupted.is_none()
+        matches!(refused, Credentials::Own(_))
+            && self.job.renewal.is_possible()
+            && self.job.interrupted.is_none()
     }
 
     pub fn renew(&mut self, errand: Errand, url: &str, refused: Credentials) {
@@ -31,7 +33,9 @@ impl Turn<'_> {
             return self.give_up_signing(refused.errand);
         }
         // A `headers` that throws has nothing new. A refresh may mend it.
-        let hash = |login: Option<Login>| login.map_or(refused.signature.headers, |login| self.shared.identifier().hash(&login.headers));
+        let hash = |login: Option<Login>| {
+            login.map_or(refused.signature.headers, |login| self.shared.identifier().hash(&login.headers))
+        };
         let (headers, refreshes) = (self.asks_headers().then(|| hash(login)), self.refreshes());
         match self.job.renewal.remedy(refused.signature, headers, refreshes) {
             Remedy::Resend => self.resend(refused.errand),
@@ -80,7 +84,11 @@ impl Turn<'_> {
     }
 
     pub fn refreshes(&self) -> Refreshes {
-        if self.has_refresh() { self.shared.sessions.refreshes(self.session_key()) } else { Refreshes::default() }
+        if self.has_refresh() {
+            self.shared.sessions.refreshes(self.session_key())
+        } else {
+            Refreshes::default()
+        }
     }
 
     pub fn session_key(&self) -> u64 {

@@ -22,7 +22,14 @@ impl Turn<'_> {
     /// The last failure stays the job's cause until the request has really left.
     pub fn publish_sending(&mut self, attempts: u32) {
         let phase = Some(StatusPhase::Sending);
-        self.broadcast(Status { state: State::Pending, phase, next: Next::Wait, attempts, retry_at: None, cause: Cause::default() });
+        self.broadcast(Status {
+            state: State::Pending,
+            phase,
+            next: Next::Wait,
+            attempts,
+            retry_at: None,
+            cause: Cause::default(),
+        });
     }
 
     /// Shows the leader's status as this call's own.
@@ -74,7 +81,8 @@ impl Turn<'_> {
         }
         self.show(outcome.status.clone());
         let plan = &self.job.plan;
-        let gave_up = matches!(outcome.status.state, State::Failed | State::Unknown) && plan.mode != Mode::Check;
+        let gave_up =
+            matches!(outcome.status.state, State::Failed | State::Unknown) && plan.mode != Mode::Check;
         let carry = plan.round.as_ref().map(|_| self.job.progress.carry());
         self.act(Action::Settle { outcome, carry, gave_up });
     }
@@ -88,12 +96,22 @@ impl Turn<'_> {
 
     /// Tells a stored job's keeper of a wait, so that a crash during it leaves a true record.
     pub fn report_rest(&mut self) {
-        if self.job.plan.round.is_some() && matches!(self.job.phase, Phase::Backoff | Phase::BetweenLookups | Phase::Admitting) {
-            self.act(Action::Rest(self.checkpoint(), self.job.timers.get(Timer::Wait).since(self.now.steady)));
+        if self.job.plan.round.is_some()
+            && matches!(self.job.phase, Phase::Backoff | Phase::BetweenLookups | Phase::Admitting)
+        {
+            self.act(Action::Rest(
+                self.checkpoint(),
+                self.job.timers.get(Timer::Wait).since(self.now.steady),
+            ));
         }
     }
 
-    pub fn outcome(&self, state: State, phase: Option<StatusPhase>, stopped_by: Option<StoppedBy>) -> Outcome {
+    pub fn outcome(
+        &self,
+        state: State,
+        phase: Option<StatusPhase>,
+        stopped_by: Option<StoppedBy>,
+    ) -> Outcome {
         Outcome {
             status: self.status(state, phase, self.job.progress.retry_at),
             stopped_by,
@@ -120,19 +138,29 @@ impl Turn<'_> {
         let Some(status) = self.job.report.show(status) else { return };
         let plan = &self.job.plan;
         // A stored job's keeper speaks for it, and a read must not hide what became of a write with its id.
-        let hides_a_write = || !plan.effect.changes_state() && plan.id_source != IdSource::Generated && self.shared.memory.is_a_write(&plan.job_id);
+        let hides_a_write = || {
+            !plan.effect.changes_state()
+                && plan.id_source != IdSource::Generated
+                && self.shared.memory.is_a_write(&plan.job_id)
+        };
         let on_board = self.job.report.voice.speaks_for_id() && plan.round.is_none() && !hides_a_write();
         self.act(Action::Publish { status, on_board });
     }
 
     fn status(&self, state: State, phase: Option<StatusPhase>, retry_at: Option<Instant>) -> Status {
         let (job, cause) = (&self.job, &self.job.progress.cause);
-        let is_generated = job.plan.effect == Effect::Generate || self.wants_events() && job.last_answer.as_ref().is_some_and(Answer::is_stream);
-        let is_cut_short = self.has_given_content() || is_generated && cause.reason == Some(Reason::Incomplete);
+        let is_generated = job.plan.effect == Effect::Generate
+            || self.wants_events() && job.last_answer.as_ref().is_some_and(Answer::is_stream);
+        let is_cut_short =
+            self.has_given_content() || is_generated && cause.reason == Some(Reason::Incomplete);
         Status {
             state,
             phase,
-            next: if state == State::Failed && is_cut_short { Next::Regenerate } else { advice(state, cause.reason) },
+            next: if state == State::Failed && is_cut_short {
+                Next::Regenerate
+            } else {
+                advice(state, cause.reason)
+            },
             attempts: job.progress.attempts,
             retry_at: retry_at.filter(|at| *at > self.now.steady).map(|at| self.now.wall_time_of(at)),
             cause: cause.clone(),

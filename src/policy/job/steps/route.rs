@@ -27,7 +27,8 @@ impl Turn<'_> {
         };
         let endpoints = &self.shared.protection.endpoints;
         let choices = endpoints.targets_from(preferred).map(|target| self.weigh(target, at));
-        let best = choices.min_by_key(|choice| (choice.refusal.is_some(), choice.ready_at.max(self.now.steady)));
+        let best =
+            choices.min_by_key(|choice| (choice.refusal.is_some(), choice.ready_at.max(self.now.steady)));
         best.unwrap_or_else(|| self.weigh(Target::default(), at))
     }
 
@@ -47,9 +48,15 @@ impl Turn<'_> {
         };
         if set_aside.is_some() || ready_at == Instant::NEVER {
             let reason = set_aside.unwrap_or(Reason::QuotaExhausted);
-            return Choice { target, ready_at: Instant::NEVER, reason, refusal: Some(StoppedBy::NotRetryable) };
+            return Choice {
+                target,
+                ready_at: Instant::NEVER,
+                reason,
+                refusal: Some(StoppedBy::NotRetryable),
+            };
         }
-        let origin = self.shared.protection.breaker.and_then(|_| self.shared.origins.get(self.origin_key(target)));
+        let origin =
+            self.shared.protection.breaker.and_then(|_| self.shared.origins.get(self.origin_key(target)));
         match origin.filter(|origin| !origin.breaker.admits(at)) {
             Some(Origin { breaker, .. }) => Choice {
                 target,
@@ -63,7 +70,13 @@ impl Turn<'_> {
 
     pub fn composer(&self, target: Target) -> Composer<'_> {
         let shared = &*self.shared;
-        Composer { plan: &self.job.plan, target, endpoints: &shared.protection.endpoints, rule: &shared.login.rule, host: &shared.host }
+        Composer {
+            plan: &self.job.plan,
+            target,
+            endpoints: &shared.protection.endpoints,
+            rule: &shared.login.rule,
+            host: &shared.host,
+        }
     }
 
     pub fn origin_name(&self, target: Target) -> &str {

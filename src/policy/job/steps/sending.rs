@@ -31,17 +31,23 @@ impl Turn<'_> {
 
     pub fn send(&mut self, target: Target, url: Url, Signed { headers: login, credentials }: Signed) {
         let mut attempt = self.begin_attempt(target, &url, credentials);
-        let numbers = Numbers { attempt: self.job.progress.attempts, timeout: attempt.times_out_at.since(attempt.sent_at) };
+        let numbers = Numbers {
+            attempt: self.job.progress.attempts,
+            timeout: attempt.times_out_at.since(attempt.sent_at),
+        };
         let needs_key = self.job.progress.evidence.is_contested();
         let mut outgoing = self.composer(target).attempt(url, &login, numbers, needs_key);
         let chosen = self.job.plan.redirect;
         // Node keeps a copy of all that it has streamed, in case of a redirect, unless redirects are errors.
-        if self.job.upload == Upload::Once && self.shared.host.runtime == Runtime::Server && chosen.is_none() {
+        if self.job.upload == Upload::Once && self.shared.host.runtime == Runtime::Server && chosen.is_none()
+        {
             outgoing.redirect.get_or_insert(Redirect::Error);
         }
         attempt.redirects = match Trail::take_over(&mut outgoing, chosen, &login, &self.shared.host) {
             Some(trail) => Redirects::ByClient(Box::new(trail)),
-            None if outgoing.redirect.or(chosen).is_none_or(|mode| mode == Redirect::Follow) => Redirects::ByFetch,
+            None if outgoing.redirect.or(chosen).is_none_or(|mode| mode == Redirect::Follow) => {
+                Redirects::ByFetch
+            }
             None => Redirects::NotFollowed,
         };
         self.job.upload.note_sent();

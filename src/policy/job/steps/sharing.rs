@@ -1,11 +1,13 @@
 //! A double click is one job. The later call follows the first, and reads the same answer in its own way.
 
 use crate::policy::identity::Identity;
-use crate::policy::job::protocol::{Action, Loan, AttemptId, Parcel};
+use crate::policy::job::protocol::{Action, AttemptId, Loan, Parcel};
 use crate::policy::job::shared::groups::{Group, Member, Notice, Offer, Seat, SharedAnswer};
 use crate::policy::job::state::answer::Answer;
 use crate::policy::job::state::evidence::{Doubt, Evidence};
-use crate::policy::job::state::{attempt::Attempt, phase::Phase, progress::Progress, report::Voice, timers::Timer};
+use crate::policy::job::state::{
+    attempt::Attempt, phase::Phase, progress::Progress, report::Voice, timers::Timer,
+};
 use crate::policy::job::turn::{POLL, Turn};
 use crate::policy::protect::line::JobKey;
 use crate::policy::vocabulary::{State, StatusPhase, StoppedBy};
@@ -17,13 +19,17 @@ impl Turn<'_> {
         if group.identity.request != identity.request {
             return self.stop_for_key_conflict();
         }
-        let is_shareable = group.takes_followers && self.can_share() && group.identity.range == identity.range;
+        let is_shareable =
+            group.takes_followers && self.can_share() && group.identity.range == identity.range;
         let is_new = |id: AttemptId| !self.job.report.has_logged(id);
         match (&group.offer, self.job.interrupted) {
             (Offer::Streaming(id), _) if is_shareable && is_new(*id) => {
                 self.job.report.voice = Voice::Aside;
                 self.job.last_answer = None;
-                self.settle(self.outcome(State::Pending, Some(StatusPhase::Streaming), None), Parcel::Nothing);
+                self.settle(
+                    self.outcome(State::Pending, Some(StatusPhase::Streaming), None),
+                    Parcel::Nothing,
+                );
             }
             (_, Some(why)) => self.leave_pending(why),
             (Offer::Taken(id), _) if is_new(*id) => self.go_apart(),
@@ -48,7 +54,11 @@ impl Turn<'_> {
         if !self.leads() || !self.can_share() {
             return;
         }
-        let shared = SharedAnswer { progress: self.job.progress.clone(), attempt: attempt.clone(), answer: answer.unread() };
+        let shared = SharedAnswer {
+            progress: self.job.progress.clone(),
+            attempt: attempt.clone(),
+            answer: answer.unread(),
+        };
         for follower in self.followers() {
             self.act(Action::Lend(Loan { request: answer.id, from: self.job.key, to: follower }));
             self.tell(follower, Notice::Answer(Box::new(shared.clone())));
@@ -112,7 +122,10 @@ impl Turn<'_> {
     }
 
     pub fn led_group(&mut self) -> Option<&mut Group> {
-        self.shared.groups.get_mut(&self.job.caller.identity?.job).filter(|group| group.leader == self.job.key)
+        self.shared
+            .groups
+            .get_mut(&self.job.caller.identity?.job)
+            .filter(|group| group.leader == self.job.key)
     }
 
     /// None, unless this call leads.
@@ -132,7 +145,9 @@ impl Turn<'_> {
     }
 
     pub fn unseat(&mut self) {
-        if let Some(group) = self.job.caller.identity.and_then(|identity| self.shared.groups.get_mut(&identity.job)) {
+        if let Some(group) =
+            self.job.caller.identity.and_then(|identity| self.shared.groups.get_mut(&identity.job))
+        {
             group.remove(self.job.key);
         }
     }
@@ -152,7 +167,9 @@ impl Turn<'_> {
 
     fn follow(&mut self, seat: Seat) {
         let member = self.as_member(seat);
-        let Some(group) = self.job.caller.identity.and_then(|identity| self.shared.groups.get_mut(&identity.job)) else {
+        let Some(group) =
+            self.job.caller.identity.and_then(|identity| self.shared.groups.get_mut(&identity.job))
+        else {
             return;
         };
         group.seat(member);

@@ -37,9 +37,14 @@ impl Turn<'_> {
     /// The idle timer runs only while a read is waiting: a slow reader is not a silent server.
     pub fn read_stream(&mut self, mut stream: Box<Streaming>) {
         let Some(read) = stream.answer.read() else { return self.stay(Phase::Streaming(stream)) };
-        let limit = if self.job.delivery == Delivery::Nothing { stream.attempt.times_out_at } else { Instant::NEVER };
+        let limit =
+            if self.job.delivery == Delivery::Nothing { stream.attempt.times_out_at } else { Instant::NEVER };
         self.act(read);
-        self.enter_until(Phase::Streaming(stream), Timer::Idle, self.now.steady + self.job.plan.options.idle_timeout);
+        self.enter_until(
+            Phase::Streaming(stream),
+            Timer::Idle,
+            self.now.steady + self.job.plan.options.idle_timeout,
+        );
         self.job.timers.set(Timer::Attempt, limit);
     }
 
@@ -96,7 +101,11 @@ impl Turn<'_> {
     fn pass_on(&mut self, Streaming { answer, events, .. }: &mut Streaming) {
         let has_failed = events.has_failed();
         // A preamble that came in one chunk with an error has not been handed over, so it need not be.
-        let commits = if has_failed { events.has_content() } else { events.has_events() || answer.held() > WINDOW_BYTES };
+        let commits = if has_failed {
+            events.has_content()
+        } else {
+            events.has_events() || answer.held() > WINDOW_BYTES
+        };
         if commits {
             self.job.delivery = Delivery::Content;
         }
@@ -111,17 +120,29 @@ impl Turn<'_> {
     }
 
     /// Judges the stream as it stands. `fault` is what to call it if it is not whole and gave no cause itself.
-    fn end_stream(&mut self, Streaming { attempt, mut answer, events }: Streaming, stop: Stop, fault: Reason) {
+    fn end_stream(
+        &mut self,
+        Streaming { attempt, mut answer, events }: Streaming,
+        stop: Stop,
+        fault: Reason,
+    ) {
         let is_whole = events.is_whole(stop);
         let error = if let Some(Meaning::Error(json)) = events.ending() { Some(json) } else { None };
-        let mut found = Assessment::of_answer(&answer.head, error.unwrap_or(&Value::Absent), error.is_some(), self.context());
+        let mut found = Assessment::of_answer(
+            &answer.head,
+            error.unwrap_or(&Value::Absent),
+            error.is_some(),
+            self.context(),
+        );
         let mut heard = if self.has_given_content() { Heard::Part } else { Heard::All };
         match events.ending() {
             Some(Meaning::Blocked(code)) => {
                 found.fail(Verdict::Doubtful, Reason::Rejected, false);
                 found.cause.provider_code = code.clone();
             }
-            Some(Meaning::StoppedShort(code)) => (found.cause.reason, found.cause.provider_code) = (Some(Reason::Incomplete), code.clone()),
+            Some(Meaning::StoppedShort(code)) => {
+                (found.cause.reason, found.cause.provider_code) = (Some(Reason::Incomplete), code.clone())
+            }
             None if !is_whole => {
                 heard = Heard::Part;
                 let has_stalled = self.has_given_content() && fault == Reason::Timeout;

@@ -2,7 +2,9 @@
 
 use crate::policy::job::protocol::{Action, Loan};
 use crate::policy::job::shared::groups::{Baton, Member, Notice, Offer, Seat};
-use crate::policy::job::state::{attempt::Attempt, phase::Phase, progress::Progress, report::Voice, timers::Timer};
+use crate::policy::job::state::{
+    attempt::Attempt, phase::Phase, progress::Progress, report::Voice, timers::Timer,
+};
 use crate::policy::job::turn::Turn;
 use crate::policy::protect::line::JobKey;
 use crate::policy::vocabulary::StoppedBy;
@@ -38,7 +40,9 @@ impl Turn<'_> {
 
     /// Hands a job over between requests, where the reason to stop is only this call's. Says whether it did.
     pub fn leave_job(&mut self, why: StoppedBy) -> bool {
-        let Some(heir) = self.heir(Seat::Following, why).filter(|_| !self.has_given_content()) else { return false };
+        let Some(heir) = self.heir(Seat::Following, why).filter(|_| !self.has_given_content()) else {
+            return false;
+        };
         self.give_back();
         self.release_slot();
         self.pass_baton(heir, self.job.report.voice);
@@ -55,7 +59,8 @@ impl Turn<'_> {
     pub fn disband(&mut self, legacy: Legacy) {
         let own = self.job.key;
         let Some(group) = self.led_group() else { return self.unseat() };
-        let still_reading = group.others(own).find(|member| member.seat == Seat::Active).map(|member| member.job);
+        let still_reading =
+            group.others(own).find(|member| member.seat == Seat::Active).map(|member| member.job);
         if let Some(heir) = still_reading.filter(|_| !matches!(legacy, Legacy::Answered | Legacy::Found)) {
             return self.pass_baton(heir, Voice::Successor);
         }
@@ -64,7 +69,9 @@ impl Turn<'_> {
         for follower in followers {
             let notice = match legacy {
                 // That this caller has gone, or has seen part of a stream, is no verdict for another.
-                Legacy::Stopped(why) if why != StoppedBy::Abort && !self.has_given_content() => self.ending_for(follower, Some(why)),
+                Legacy::Stopped(why) if why != StoppedBy::Abort && !self.has_given_content() => {
+                    self.ending_for(follower, Some(why))
+                }
                 Legacy::Found => self.ending_for(follower, None),
                 _ => Notice::Vacant,
             };
@@ -77,7 +84,8 @@ impl Turn<'_> {
         let notices = self.shared.notices.remove(&self.job.key).unwrap_or_default();
         for notice in &notices {
             if let Notice::Lead(Baton { voice, attempt, breaker }) = *notice {
-                (self.job.report.voice, self.job.report.owned, self.job.place.breaker) = (voice, attempt, breaker);
+                (self.job.report.voice, self.job.report.owned, self.job.place.breaker) =
+                    (voice, attempt, breaker);
             }
         }
         notices
@@ -96,21 +104,30 @@ impl Turn<'_> {
     }
 
     fn ending_for(&mut self, follower: JobKey, why: Option<StoppedBy>) -> Notice {
-        let answer = self.job.last_answer.as_ref().filter(|answer| !answer.is_stream()).map(|answer| answer.unread());
-        self.act(answer.as_ref().map(|answer| Action::Lend(Loan { request: answer.id, from: self.job.key, to: follower })));
+        let answer =
+            self.job.last_answer.as_ref().filter(|answer| !answer.is_stream()).map(|answer| answer.unread());
+        self.act(
+            answer
+                .as_ref()
+                .map(|answer| Action::Lend(Loan { request: answer.id, from: self.job.key, to: follower })),
+        );
         Notice::Ended(Box::new(self.job.progress.clone()), answer, why)
     }
 
     fn heir(&self, seat: Seat, why: StoppedBy) -> Option<JobKey> {
         let group = self.group().filter(|group| group.leader == self.job.key)?;
-        let outlasts = |other: &&Member| other.seat == seat && other.outlasts(&self.as_member(Seat::Active), why, &self.job.progress);
+        let outlasts = |other: &&Member| {
+            other.seat == seat && other.outlasts(&self.as_member(Seat::Active), why, &self.job.progress)
+        };
         group.others(self.job.key).find(outlasts).map(|member| member.job)
     }
 
     fn leader_outlasts(&self, why: StoppedBy) -> bool {
         let Some(group) = self.group().filter(|group| group.has(self.job.key)) else { return false };
         let own = self.as_member(Seat::Active);
-        group.others(own.job).any(|other| other.job == group.leader && other.outlasts(&own, why, &self.job.progress))
+        group
+            .others(own.job)
+            .any(|other| other.job == group.leader && other.outlasts(&own, why, &self.job.progress))
     }
 
     fn pass_baton(&mut self, heir: JobKey, voice: Voice) {
@@ -126,7 +143,8 @@ impl Turn<'_> {
         if self.shared.slots.remove(&own) {
             self.shared.slots.insert(heir);
         }
-        let baton = Baton { voice, attempt: self.job.report.owned.take(), breaker: self.job.place.breaker.take() };
+        let baton =
+            Baton { voice, attempt: self.job.report.owned.take(), breaker: self.job.place.breaker.take() };
         self.tell(heir, Notice::Lead(baton));
     }
 }

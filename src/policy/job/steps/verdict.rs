@@ -42,8 +42,10 @@ impl Ending {
     }
 
     fn may_be_billed(&self) -> bool {
-        let is_billed_below = self.answer.as_ref().is_some_and(|answer| answer.head.headers.has("x-job-possibly-billed"));
-        self.found.verdict == Verdict::Doubtful && self.heard == Heard::Part || is_billed_below && self.found.is_failure()
+        let is_billed_below =
+            self.answer.as_ref().is_some_and(|answer| answer.head.headers.has("x-job-possibly-billed"));
+        self.found.verdict == Verdict::Doubtful && self.heard == Heard::Part
+            || is_billed_below && self.found.is_failure()
     }
 }
 
@@ -51,7 +53,8 @@ impl Turn<'_> {
     pub fn conclude(&mut self, mut ending: Ending) {
         self.weigh_in_context(&mut ending);
         let is_billed = self.job.plan.effect == Effect::Generate && ending.may_be_billed();
-        self.job.progress.possibly_billed = self.job.progress.possibly_billed.saturating_add(is_billed.into());
+        self.job.progress.possibly_billed =
+            self.job.progress.possibly_billed.saturating_add(is_billed.into());
         self.job.progress.outlook = Outlook::Open;
         if self.job.report.owned == Some(ending.attempt.id) {
             self.note_result(&ending);
@@ -65,13 +68,22 @@ impl Turn<'_> {
 
         let Ending { attempt, found, answer, .. } = ending;
         self.job.last_answer = answer;
-        let is_unauthorized = found.verdict == Verdict::Refused && found.cause.http_status == Some(401) && found.cause.reason == Some(Reason::Auth);
+        let is_unauthorized = found.verdict == Verdict::Refused
+            && found.cause.http_status == Some(401)
+            && found.cause.reason == Some(Reason::Auth);
         match found.verdict {
             Verdict::Succeeded => self.succeed_with(Legacy::Answered),
             Verdict::Accepted => self.on_accepted(found.wait),
-            _ if is_unauthorized && self.job.upload != Upload::Spent && self.may_renew(attempt.credentials) => {
+            _ if is_unauthorized
+                && self.job.upload != Upload::Spent
+                && self.may_renew(attempt.credentials) =>
+            {
                 let url = self.composer(attempt.target).attempt_url();
-                self.renew(Errand::Send, url.as_ref().map_or(&attempt.url, |url| url.href()), attempt.credentials);
+                self.renew(
+                    Errand::Send,
+                    url.as_ref().map_or(&attempt.url, |url| url.href()),
+                    attempt.credentials,
+                );
             }
             _ => self.recover(),
         }
@@ -82,10 +94,12 @@ impl Turn<'_> {
         let conflicts = found.cause.http_status == Some(409) && found.cause.reason == Some(Reason::Conflict);
         // The conflict may be with the job's own earlier copy.
         if conflicts && found.verdict == Verdict::Refused && self.job.progress.evidence.was_doubted() {
-            let is_forbidden = answer.as_ref().is_some_and(|answer| retry_header(&answer.head.headers) == Some(false));
+            let is_forbidden =
+                answer.as_ref().is_some_and(|answer| retry_header(&answer.head.headers) == Some(false));
             (found.verdict, found.retryable) = (Verdict::Doubtful, !is_forbidden);
         }
-        let is_cut_by_caller = self.job.interrupted == Some(StoppedBy::Abort) && found.cause.http_status.is_none_or(|status| status < 400);
+        let is_cut_by_caller = self.job.interrupted == Some(StoppedBy::Abort)
+            && found.cause.http_status.is_none_or(|status| status < 400);
         if is_cut_by_caller && found.verdict == Verdict::Doubtful {
             found.cause.reason.take_if(|reason| matches!(reason, Reason::Timeout | Reason::Incomplete));
         }
@@ -94,7 +108,11 @@ impl Turn<'_> {
     fn note_evidence(&mut self, Ending { attempt, found, .. }: &Ending) {
         let (now, progress) = (self.now.steady, &mut self.job.progress);
         (progress.cause, progress.retry_at) = (found.cause.clone(), found.wait.map(|wait| now + wait));
-        let word = if found.verdict == Verdict::Accepted || found.running { ServersWord::Working } else { ServersWord::Nothing };
+        let word = if found.verdict == Verdict::Accepted || found.running {
+            ServersWord::Working
+        } else {
+            ServersWord::Nothing
+        };
         let doubt = Doubt { word, ..Doubt::new(now, Some(attempt.target)) };
         match found.verdict {
             Verdict::Succeeded => progress.evidence = Evidence::Applied,
@@ -106,17 +124,23 @@ impl Turn<'_> {
     }
 
     fn note_failure(&mut self, ending: &Ending, is_billed: bool) {
-        let (target, reason, progress) = (ending.attempt.target, ending.found.cause.reason, &mut self.job.progress);
+        let (target, reason, progress) =
+            (ending.attempt.target, ending.found.cause.reason, &mut self.job.progress);
         // Another key or endpoint may have the quota or the access that this one lacks.
-        let is_spent = target.endpoint.is_some() && reason == Some(Reason::QuotaExhausted) || ending.sets_key_aside();
+        let is_spent =
+            target.endpoint.is_some() && reason == Some(Reason::QuotaExhausted) || ending.sets_key_aside();
         let key = target.key.filter(|_| is_spent || reason == Some(Reason::RateLimited));
-        let barred_until = if is_spent { Instant::NEVER } else { progress.retry_at.unwrap_or(Instant::LONG_AGO) };
+        let barred_until =
+            if is_spent { Instant::NEVER } else { progress.retry_at.unwrap_or(Instant::LONG_AGO) };
         if ending.found.retryable || is_spent {
             progress.routing.note_failure(Target { key, ..target }, barred_until);
         } else {
             progress.outlook = Outlook::Hopeless;
         }
-        if progress.outlook != Outlook::Hopeless && is_billed && progress.possibly_billed > self.job.plan.options.max_regenerations {
+        if progress.outlook != Outlook::Hopeless
+            && is_billed
+            && progress.possibly_billed > self.job.plan.options.max_regenerations
+        {
             progress.outlook = Outlook::TooCostly;
         }
     }
