@@ -1,3 +1,4 @@
+import type * as Core from "../generated/client.js";
 import type { Wording } from "../messages/index.js";
 import type { BreakerStatus } from "./stats.js";
 import type { AttemptRecord, KnownReason, Outcome, ServerSentEvent, Status } from "./status.js";
@@ -11,7 +12,7 @@ type Optional<T> = { [Name in keyof T]?: T[Name] | undefined };
  * What a repeat would cost. `read`: nothing. `generate`: money, but it changes nothing. `idempotent`: nothing, as the
  * server de-duplicates or the repeat is harmless. `write`: a duplicate.
  */
-export type Effect = "read" | "generate" | "idempotent" | "write";
+export type Effect = Core.Effect;
 
 export type Backoff = Optional<{
   /** Default 1000. */
@@ -21,11 +22,11 @@ export type Backoff = Optional<{
   /** No delay exceeds it. Default 30 000. */
   maxMs: number;
   /** Default `"equal"`: half to all of the delay. */
-  jitter: "none" | "equal" | "full" | "decorrelated";
+  jitter: Core.Jitter;
 }>;
 
 export interface LookupResult {
-  state: "applied" | "rejected" | "processing" | "absent";
+  state: Core.Finding;
   /** What the call resolves with when `state` is `applied`. */
   response?: Response | undefined;
 }
@@ -130,7 +131,7 @@ export type ClientOptions = CallOptions &
     /** Who is signed in; a change ends the calls of the user before. `null` if `headers` is always one identity. */
     owner: (() => Awaitable<string | null | undefined>) | null;
     /** Renews what `headers` gives. After a 401 it is called once for all of an owner's calls, in all tabs. */
-    refresh: () => unknown;
+    refresh: () => Promise<unknown>;
     /** More names of headers and query parameters that hold credentials. */
     credentialNames: readonly string[];
     /** Caps retries at about a fifth of recent calls, plus a reserve of 20. Default `true`. */
