@@ -263,6 +263,12 @@ const BODIES = {
   stream: () => new Blob(["room 1"]).stream(),
 };
 
+/** Each call encodes its form with a boundary of its own. */
+function contentOf({ headers, body }) {
+  const [type, boundary = "none"] = (headers["content-type"] ?? "").split("; boundary=");
+  return [type, body.toString("latin1").split(boundary)];
+}
+
 for (const [kind, body] of Object.entries(BODIES)) {
   const init = (signal) => ({ ...booking, body: body(), duplex: "half", signal });
 
@@ -296,10 +302,7 @@ for (const [kind, body] of Object.entries(BODIES)) {
       assertHas(await settles(second), { state: "succeeded", attempts: 2 });
       assertHas(client.job("a").getSnapshot(), { state: "succeeded" });
       const [refused, applied] = server.calls;
-      assert.deepEqual(
-        [applied.body, applied.headers["content-type"]],
-        [refused.body, refused.headers["content-type"]],
-      );
+      assert.deepEqual(contentOf(applied), contentOf(refused));
       assert.ok(applied.at - refused.at >= 990, "the server's wait holds for the second caller too");
     });
   }

@@ -157,7 +157,11 @@ test("a look-up on another origin gets no credentials", async (t) => {
 
 test("each look-up answer leads where the table says", async (t) => {
   for (const [answers, init, expected] of [
-    [[reply(200, "", { "x-job-state": "failed" })], {}, { state: "failed", reason: "rejected", attempts: 1 }],
+    [
+      [reply(200, "", { "x-job-state": "failed" })],
+      {},
+      { state: "failed", reason: "network", next: "try_later", attempts: 1 },
+    ],
     [[reply(202)], {}, { state: "pending", phase: "accepted", attempts: 1 }],
     [[reply(404)], {}, { state: "unknown", stoppedBy: "deadline", attempts: 1 }],
     [[reply(404)], { settleMs: 50 }, { state: "succeeded", attempts: 2 }],

@@ -199,7 +199,10 @@ for (const jobId of ["chosen", undefined]) {
     const fetch = async () => new Response("");
     for (let call = 0; call < 3000; call++) await first.client.send(url, post(`other-${call}`, { fetch }));
     await first.queue.add(server.url, post(lost.jobId, { body: "room 1" }));
-    assert.deepEqual([await afterReload(t, first, session.options, lost.jobId), bodies(server)], ["unknown", ["room 1"]]);
+    assert.deepEqual(
+      [await afterReload(t, first, session.options, lost.jobId), bodies(server)],
+      ["unknown", ["room 1"]],
+    );
   });
 }
 

@@ -3,7 +3,7 @@ import type * as Bindings from "../generated/client.js";
 import { Alarm } from "./alarm.js";
 import type { CallArguments } from "./arguments.js";
 import { initFor } from "./baggage.js";
-import { ignore } from "./callbacks.js";
+import { handled, ignore } from "./callbacks.js";
 import { Caller } from "./caller.js";
 import type { RoundHooks } from "./client-link.js";
 import type { Context } from "./context.js";
@@ -58,7 +58,8 @@ export class Call implements Bindings.Call {
   }
 
   get fetch(): Bindings.Call["fetch"] {
-    return this.given.options.fetch ?? globalThis.fetch;
+    const { fetch = globalThis.fetch } = this.given.options;
+    return (input, init) => handled(Promise.resolve(fetch(input, init)));
   }
 
   get backlog(): number {
@@ -177,8 +178,8 @@ export class Call implements Bindings.Call {
     if (!this.#turn((client) => client.fault(this))) {
       this.#futures.clear();
       for (const controller of this.close(false)) controller.abort();
-      this.reports.breakDown();
     }
+    this.reports.breakDown();
     for (const key of this.#instance.calls?.keys() ?? []) this.wake(key);
   }
 

@@ -19,3 +19,9 @@ export async function attempt<Result>(work: () => Result | PromiseLike<Result>):
     return undefined;
   }
 }
+
+/** For a promise that is given to Rust. If that turn breaks down, nothing will ever await it. */
+export function handled<Result>(promise: Promise<Result>): Promise<Result> {
+  promise.catch(ignore);
+  return promise;
+}

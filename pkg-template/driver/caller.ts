@@ -135,7 +135,7 @@ export class Caller implements Bindings.Reports {
     if (this.abort) this.#feed?.stop();
   }
 
-  /** The core cannot even say how the job ended. A write may have left. */
+  /** Ends the call after a broken turn. If the core could not even say how the job ended, a write may have left. */
   breakDown(): void {
     if (!this.#ending) {
       const isHarmless = this.#call.effect === "read" || this.#call.effect === "generate";

@@ -5,7 +5,8 @@ import { readHeaders } from "./headers.js";
 import { Instance } from "./instance.js";
 
 export function checkIsObject(options: unknown): void {
-  if (typeof options !== "object" || !options || Array.isArray(options)) throw callerMistake("options must be an object");
+  if (typeof options !== "object" || !options || Array.isArray(options))
+    throw callerMistake("options must be an object");
 }
 
 /** What a client, those made from it by `with`, and all of their calls share on the JS side. */

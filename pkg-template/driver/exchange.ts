@@ -1,4 +1,5 @@
 import type * as Bindings from "../generated/client.js";
+import { handled } from "./callbacks.js";
 import type { Chunk } from "./feed.js";
 import type { Link, Source } from "./source.js";
 
@@ -36,12 +37,7 @@ export class Exchange implements Bindings.Exchange {
 
   read(): Promise<Uint8Array | undefined> {
     if (this.#state === "idle") this.#state = "reading";
-    return this.#source.after(this.#position).then((link) => {
-      if (this.#state === "abandoned") return link.bytes;
-      [this.#state, this.#position] = ["idle", link];
-      if (link.bytes) this.held.push({ bytes: link.bytes });
-      return link.bytes;
-    });
+    return handled(this.#source.after(this.#position).then((link) => this.#hold(link)));
   }
 
   release(): Chunk[] {
@@ -58,5 +54,12 @@ export class Exchange implements Bindings.Exchange {
     if (this.#state === "abandoned") return undefined;
     this.#state = "abandoned";
     return this.#source.leave();
+  }
+
+  #hold(link: Link): Uint8Array | undefined {
+    if (this.#state === "abandoned") return link.bytes;
+    [this.#state, this.#position] = ["idle", link];
+    if (link.bytes) this.held.push({ bytes: link.bytes });
+    return link.bytes;
   }
 }

@@ -20,7 +20,9 @@ export function boundaryIn(headers: HeaderMap): string | undefined {
 
 /** Two clicks encode one form with two boundaries. */
 function withoutBoundary(content: Content, boundary: string | undefined): Content {
-  return boundary ? new (textCodecs().TextDecoder)("latin1").decode(bytesOf(content)).replaceAll(boundary, "") : content;
+  return boundary
+    ? new (textCodecs().TextDecoder)("latin1").decode(bytesOf(content)).replaceAll(boundary, "")
+    : content;
 }
 
 function bytesOf(content: Content): Uint8Array {

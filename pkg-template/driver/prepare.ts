@@ -37,5 +37,10 @@ export async function fingerprintForLedger({ method, headers, body }: CallArgume
   if (body && !("replayable" in body)) throw new TypeError();
   const encoded = new Response(body?.replayable);
   const contentType = headers["content-type"] ?? encoded.headers.get("content-type") ?? "";
-  return ledgerFingerprint({ method, url: new URL(url), contentType, body: new Uint8Array(await encoded.arrayBuffer()) });
+  return ledgerFingerprint({
+    method,
+    url: new URL(url),
+    contentType,
+    body: new Uint8Array(await encoded.arrayBuffer()),
+  });
 }

@@ -2,7 +2,7 @@ import { textOf } from "../core/codecs.js";
 import type * as Bindings from "../generated/client.js";
 import type { Classification, ClientOptions } from "../types/options.js";
 import type { Call } from "./call.js";
-import { attempt, ignore } from "./callbacks.js";
+import { attempt, handled } from "./callbacks.js";
 import { bytesOf } from "./feed.js";
 import { linesOfMap, readHeaders } from "./headers.js";
 import { fingerprintForLedger, prepare, prepareAtOnce } from "./prepare.js";
@@ -22,62 +22,70 @@ export class Queries implements Bindings.Queries {
   }
 
   /** The owner is asked last, so that headers which came after a change of login are not taken for the earlier one's. */
-  async identify(question: Bindings.Identify): ReturnType<Bindings.Queries["identify"]> {
-    const { jobId, hooks } = this.#call;
-    const { headersFor: url } = question;
-    const source = url === undefined ? undefined : (hooks?.headers ?? this.#options.headers);
-    const headers = readHeaders(typeof source === "function" ? await source({ jobId, url: url! }) : source);
-    const { owner: whoIsIt } = this.#options;
-    return { owner: question.owner ? readOwner(await whoIsIt?.()) : undefined, headerLines: linesOfMap(headers) };
+  identify(question: Bindings.Identify): ReturnType<Bindings.Queries["identify"]> {
+    return ask(async () => {
+      const { jobId, hooks } = this.#call;
+      const { headersFor: url } = question;
+      const source = url === undefined ? undefined : (hooks?.headers ?? this.#options.headers);
+      const headers = readHeaders(typeof source === "function" ? await source({ jobId, url: url! }) : source);
+      const { owner: whoIsIt } = this.#options;
+      return { owner: question.owner ? readOwner(await whoIsIt?.()) : undefined, headerLines: linesOfMap(headers) };
+    });
   }
 
   prepare(preparation: Bindings.Preparation): Bindings.Prepared | Promise<Bindings.Prepared> {
     const { given } = this.#call;
     return (
-      prepareAtOnce(given, preparation) ?? prepare(given, preparation, (this.bodyReading = new AbortController()).signal)
+      prepareAtOnce(given, preparation) ??
+      handled(prepare(given, preparation, (this.bodyReading = new AbortController()).signal))
     );
   }
 
-  async consult(question: object): Promise<unknown> {
-    return this.#options.fleet!(question);
+  consult(question: object): Promise<unknown> {
+    return ask(async () => this.#options.fleet!(question));
   }
 
-  async gate(errand: Bindings.Errand, checkpoint: Bindings.Checkpoint): Promise<boolean> {
-    return this.#call.hooks!.gate!(errand, checkpoint);
+  gate(errand: Bindings.Errand, checkpoint: Bindings.Checkpoint): Promise<boolean> {
+    return ask(async () => this.#call.hooks!.gate!(errand, checkpoint));
   }
 
-  async lookUp(request: number, key: string, controller: AbortController): ReturnType<Bindings.Queries["lookUp"]> {
-    const { lookup } = this.#options;
-    const ask = async (): Promise<{ state: string; response: Response | undefined }> => {
-      if (typeof lookup !== "function") throw new TypeError();
-      const { state, response } = await lookup({ jobId: this.#call.jobId, key, signal: controller.signal });
-      // The function may have read the body to find the state.
-      return { state: `${state}`, response: response?.bodyUsed ? withBody(response, null) : response };
-    };
-    const answer = ask();
-    const arrival = answer.then(({ response }) => response ?? Promise.reject());
-    const { received } = this.#call.track(request, "lookup", controller, arrival);
-    received.catch(ignore);
-    const { state, response } = await answer;
-    return { state, received: response ? await received : undefined };
+  lookUp(request: number, key: string, controller: AbortController): ReturnType<Bindings.Queries["lookUp"]> {
+    return ask(async () => {
+      const { lookup } = this.#options;
+      const callLookup = async (): Promise<{ state: string; response: Response | undefined }> => {
+        if (typeof lookup !== "function") throw new TypeError();
+        const { state, response } = await lookup({ jobId: this.#call.jobId, key, signal: controller.signal });
+        // The function may have read the body to find the state.
+        return { state: `${state}`, response: response?.bodyUsed ? withBody(response, null) : response };
+      };
+      const answer = callLookup();
+      const arrival = answer.then(({ response }) => response ?? Promise.reject());
+      const { received } = this.#call.track(request, "lookup", controller, arrival);
+      const { state, response } = await answer;
+      return { state, received: response ? await received : undefined };
+    });
   }
 
   fingerprint(url: string): Promise<string> {
-    return fingerprintForLedger(this.#call.given, url);
+    return handled(fingerprintForLedger(this.#call.given, url));
   }
 
-  async inspect({ request, json, classify }: Bindings.Inspection): ReturnType<Bindings.Queries["inspect"]> {
-    const { held, response } = this.#call.exchange(request);
-    const bytes = bytesOf(held);
-    const classification = classify ? await attempt(() => this.#classify(response!, bytes)) : undefined;
-    return { json: json ? parseJson(bytes) : undefined, classification };
+  inspect({ request, json, classify }: Bindings.Inspection): ReturnType<Bindings.Queries["inspect"]> {
+    return ask(async () => {
+      const { held, response } = this.#call.exchange(request);
+      const bytes = bytesOf(held);
+      const classification = classify ? await attempt(() => this.#classify(response!, bytes)) : undefined;
+      return { json: json ? parseJson(bytes) : undefined, classification };
+    });
   }
 
-  async fallBack(failed: Bindings.Outcome): Promise<boolean> {
-    const response = await this.#options.fallback!(this.#call.reports.preview(failed));
-    // A cached response can serve many jobs, so each gets a copy.
-    this.fallback = response?.clone();
-    return this.fallback !== undefined;
+  fallBack(failed: Bindings.Outcome): Promise<boolean> {
+    return ask(async () => {
+      const response = await this.#options.fallback!(this.#call.reports.preview(failed));
+      // A cached response can serve many jobs, so each gets a copy.
+      this.fallback = response?.clone();
+      return this.fallback !== undefined;
+    });
   }
 
   async #classify(response: Response, bytes: Uint8Array<ArrayBuffer>): Promise<Classification> {
@@ -85,6 +93,10 @@ export class Queries implements Bindings.Queries {
     const { reason, retry, applied } = (await this.#options.classify!(copy)) ?? {};
     return { reason, retry, applied };
   }
+}
+
+function ask<Result>(work: () => Promise<Result>): Promise<Result> {
+  return handled(work());
 }
 
 /** Every object would read as the same user. */

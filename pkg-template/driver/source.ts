@@ -1,5 +1,5 @@
 import type { Received } from "../generated/client.js";
-import { ignore } from "./callbacks.js";
+import { handled, ignore } from "./callbacks.js";
 import { linesOf } from "./headers.js";
 import { hasBody } from "./response.js";
 
@@ -30,6 +30,7 @@ export class Source {
       (arrived) => this.#accept(arrived),
       (error: NetworkError | undefined) => Promise.reject(error?.cause?.code ?? error?.code),
     );
+    void handled(this.received);
   }
 
   join(): void {

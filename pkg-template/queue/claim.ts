@@ -37,7 +37,12 @@ export async function take(context: Context, waiters: Waiters, claim: Claim): Pr
   }
 }
 
-async function runRound(context: Context, waiters: Waiters, claim: Claim, { round: id, plan }: Extract<Decision, { kind: "begin" }>): Promise<void> {
+async function runRound(
+  context: Context,
+  waiters: Waiters,
+  claim: Claim,
+  { round: id, plan }: Extract<Decision, { kind: "begin" }>,
+): Promise<void> {
   const { cache, options } = context;
   const { entry } = claim;
   const { bodyBytes } = entry.record!.request;

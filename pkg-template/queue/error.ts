@@ -1,13 +1,6 @@
 import type { Refusal, Unreadable } from "../generated/queue.js";
 
-export type QueueErrorCode =
-  | "storage"
-  | "queue_full"
-  | "too_large"
-  | Unreadable
-  | Refusal
-  | "callback"
-  | (string & {});
+export type QueueErrorCode = "storage" | "queue_full" | "too_large" | Unreadable | Refusal | "callback" | (string & {});
 
 /** Why the queue could not do what it was asked. A store's or callback's own error is the `cause`. */
 export class QueueError extends Error {

@@ -42,7 +42,9 @@ export class RecoveryQueue implements JobList {
     const deadline = performance.now() + job.preview.plan.deadlineMs;
     const unwatch = this.#watch.keep();
     return new Promise<Outcome>((resolve, reject) => {
-      const late = new Alarm(() => resolve(asOutcome(cache.statuses.unstored(policy.notYetStored(), job.preview, job.slot))));
+      const late = new Alarm(() =>
+        resolve(asOutcome(cache.statuses.unstored(policy.notYetStored(), job.preview, job.slot))),
+      );
       late.set(deadline);
       this.#intake
         .add(job, (entry) => resolve(this.#worker.waiters.wait(entry, deadline)))

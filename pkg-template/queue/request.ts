@@ -48,7 +48,12 @@ export function draft({ link, policy, limits }: Context, input: Input, given: Qu
   const options = Object.entries({ ...plain, ...call.extras, ...(effect && { effect }) }).filter(
     ([name, value]) => value !== undefined && !omit.includes(name),
   );
-  return { preview, url, slot, options: structuredClone({ ...fieldsOf(call.request), ...Object.fromEntries(options) }) };
+  return {
+    preview,
+    url,
+    slot,
+    options: structuredClone({ ...fieldsOf(call.request), ...Object.fromEntries(options) }),
+  };
 }
 
 function fieldsOf(request: Request | undefined): RequestInit {

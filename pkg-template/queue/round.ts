@@ -115,7 +115,11 @@ export class Round {
   /** The owner is asked after the credentials and again after the write, as a new login may come during either. */
   async #gate(request: RequestKind, checkpoint: Checkpoint): Promise<boolean> {
     const { policy, session } = this.#context;
-    const { jobId, owner, request: { method, url } } = this.#record;
+    const {
+      jobId,
+      owner,
+      request: { method, url },
+    } = this.#record;
     this.#tell("atGate");
     try {
       const gate = { round: this.#id, request, checkpoint, isOwnerPresent: await session.isSignedIn(owner) };

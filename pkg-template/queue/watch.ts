@@ -32,7 +32,8 @@ export class Watch {
     for (const type of types) globalThis.addEventListener?.(type, onNetwork);
     const stopListening = cache.peers.listen((key, sender) => {
       if (sender === cache.name) return;
-      session.update()
+      session
+        .update()
         .then(() => cache.read(key))
         .catch(report);
     });

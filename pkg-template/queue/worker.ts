@@ -95,7 +95,7 @@ export class Worker {
   #dispatch(): void {
     const { cache, policy } = this.#context;
     const horizon = this.#started ? Date.now() : this.#drainHorizon();
-    for (let task; (task = policy.nextTask(horizon)); ) {
+    for (let task; (task = policy.nextTask(horizon));) {
       const entry = cache.entries.pin(task.job);
       if (task.kind === "abort") entry.round?.abort();
       else if (task.kind === "answer") this.waiters.answer(entry);

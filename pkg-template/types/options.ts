@@ -121,8 +121,7 @@ export type Fleet = (question: object) => Promise<unknown>;
 
 /** Fixed headers, or a function that is asked for them before each request. */
 export type HeaderSource =
-  | RequestInit["headers"]
-  | ((request: { jobId: string; url: string }) => Awaitable<RequestInit["headers"]>);
+  RequestInit["headers"] | ((request: { jobId: string; url: string }) => Awaitable<RequestInit["headers"]>);
 
 export type ClientOptions = CallOptions &
   Optional<{

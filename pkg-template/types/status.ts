@@ -25,7 +25,9 @@ interface OpenFields {
   result: Open<Core.Verdict>;
 }
 
-type Published<Fields> = { readonly [Name in keyof Fields]: Name extends keyof OpenFields ? OpenFields[Name] : Fields[Name] };
+type Published<Fields> = {
+  readonly [Name in keyof Fields]: Name extends keyof OpenFields ? OpenFields[Name] : Fields[Name];
+};
 
 interface StatusIn<S extends State> extends Published<Core.Status> {
   readonly state: S;

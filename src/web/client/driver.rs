@@ -37,11 +37,16 @@ impl Driver<'_> {
         }
     }
 
-    /// What was left of the turn that threw is dropped, but for what other calls depend on.
+    /// What was left of the turn that threw is dropped, but for the verdict and what other calls depend on.
     pub fn fault(&self) -> Thrown<()> {
         self.task(|task| {
             task.inbox.clear();
-            task.actions.retain(|action| matches!(action, Action::Lend(_) | Action::Refresh(_)));
+            task.actions.retain(|action| {
+                matches!(
+                    action,
+                    Action::Lend(_) | Action::Refresh(_) | Action::Publish { .. } | Action::Settle { .. }
+                )
+            });
         })?;
         self.run(Event::Fault)
     }
@@ -50,18 +55,16 @@ impl Driver<'_> {
         let mut next = Some(event);
         while let Some(event) = next {
             let (now, is_fault) = (now(), matches!(event, Event::Fault));
-            let is_lost = self.state.with(|state| {
-                let actions = state.client.handle(self.key, event, now);
-                actions
-                    .map(|actions| state.tasks.entry(self.key).or_default().actions.extend(actions))
-                    .is_none()
-            })?;
-            if is_lost {
-                let effect = Effect::parse(&self.call.effect()).unwrap_or(Effect::Write);
-                let ending =
-                    ending_of_lost_job(effect, if is_fault { Reason::Network } else { Reason::Timeout });
-                self.state.with(|state| state.tasks.entry(self.key).or_default().actions.extend(ending))?;
-            }
+            let actions = match self.state.with(|state| state.client.handle(self.key, event, now))? {
+                Some(actions) => actions,
+                // The turn that threw was the job's last.
+                None if is_fault => vec![Action::Close { whole: false }],
+                None => ending_of_lost_job(
+                    Effect::parse(&self.call.effect()).unwrap_or(Effect::Write),
+                    Reason::Timeout,
+                ),
+            };
+            self.state.with(|state| state.tasks.entry(self.key).or_default().actions.extend(actions))?;
             // The caller's callbacks run outside the lock, and may use the client.
             while let Some(action) = self.task(|task| task.actions.pop_front())?.flatten() {
                 self.perform(action, now.steady)?;

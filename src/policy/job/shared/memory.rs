@@ -199,8 +199,8 @@ impl Memory {
         let Some(Identity { action, .. }) = record.identity else { return };
         match record.known {
             Known::InDoubt(..) => *self.by_action.entry(action) = record,
-            // Another caller's doubt is not this one's to clear. A success leaves it too, for the next token to find.
-            Known::Failed(_)
+            // Another caller's doubt is not this one's to clear.
+            Known::Failed(_) | Known::Applied(_)
                 if self.by_action.get(action).is_some_and(|other| other.identity == record.identity) =>
             {
                 self.by_action.remove(action);

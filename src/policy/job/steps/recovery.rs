@@ -39,10 +39,11 @@ impl Turn<'_> {
 
     fn choose_recovery(&self) -> Recovery {
         let is_in_doubt = self.job.progress.evidence.doubt().is_some();
+        let is_hopeless = self.job.progress.outlook == Outlook::Hopeless;
         match self.job.interrupted {
             Some(why) => Recovery::Stop(why),
             None if self.has_given_content() => Recovery::Stop(StoppedBy::UnsafeToRepeat),
-            None if !self.holds_id() => Recovery::Claim,
+            None if !self.holds_id() && (is_in_doubt || !is_hopeless) => Recovery::Claim,
             None if is_in_doubt && self.job.plan.options.lookup.is_some() => Recovery::LookUp,
             None => Recovery::Retry,
         }

@@ -34,7 +34,12 @@ impl Turn<'_> {
 
     /// Shows the leader's status as this call's own.
     pub fn echo(&mut self, status: Status) {
-        (self.job.progress.attempts, self.job.progress.cause) = (status.attempts, status.cause.clone());
+        let progress = &mut self.job.progress;
+        // The call may have its own cause for an attempt that is still under way for the leader.
+        if status.attempts > progress.attempts || status.cause.reason.is_some() {
+            progress.cause = status.cause.clone();
+        }
+        progress.attempts = status.attempts;
         self.show(status);
     }
 
