@@ -16,7 +16,7 @@ const BUTTONS = { en: enButtons, vi: viButtons, th: thButtons };
 const Base = (globalThis.HTMLElement ?? Object) as typeof HTMLElement;
 
 /** Whatever else a status says, a write that may have been applied is never offered a repeat. */
-const nextOf = (status: Status): Next => (status.state === "unknown" ? "check_status" : status.next);
+const nextOf = ({ state, next }: Status): Next => (state === "unknown" && next !== "sign_in" ? "check_status" : next);
 
 /** `<resilient-status>`: a status's message, with a live countdown and the button for its `next`. */
 export class ResilientStatusElement extends Base {

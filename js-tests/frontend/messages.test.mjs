@@ -10,12 +10,15 @@ const backoff = (ms) => ({ state: "pending", phase: "backoff", reason: "rate_lim
 
 /** From the policy, so that a new word with no message fails here. */
 function wordsOf(name) {
-  const source = readFileSync(new URL("../../src/policy/vocabulary.rs", import.meta.url), "utf8");
-  const [list] = new RegExp(`words!\\(${name} \\{[^}]*`).exec(source);
+  const source = readFileSync(new URL("../../pkg-template/generated/client.d.ts", import.meta.url), "utf8");
+  const [list] = new RegExp(`type ${name} = [^;]*`).exec(source);
   return Array.from(list.matchAll(/"(\w+)"/g), ([, word]) => word);
 }
 
-const [reasons, phases, nexts] = ["Reason", "Phase", "Next"].map((name) => [...wordsOf(name), "from_a_later_release"]);
+const [reasons, phases, nexts] = ["Reason", "StatusPhase", "Next"].map((name) => [
+  ...wordsOf(name),
+  "from_a_later_release",
+]);
 const statuses = [
   ...["succeeded", "failed", "unknown", "cancelled"].flatMap((state) =>
     [undefined, ...reasons].map((reason) => ({ state, reason, next: "none" })),

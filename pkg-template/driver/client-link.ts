@@ -13,6 +13,8 @@ export interface RoundHooks {
   readonly owner?: string | undefined;
   /** These stand in for the client's. The headers go over the call's own; if they throw, the round ends unsent. */
   readonly headers?: ClientOptions["headers"];
+  /** `headers` only passes on what the client's own gives. */
+  readonly headersAreClients?: boolean;
   readonly refresh?: ClientOptions["refresh"];
   /**
    * Awaited before each request leaves, after its headers have come. `false`, or a throw, holds the request back and

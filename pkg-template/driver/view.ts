@@ -51,8 +51,7 @@ export class View implements Defaults {
     };
   }
 
-  #roundOf({ carry, owner, headers, refresh, gate }: RoundHooks): Round {
-    const hasHeaders = headers !== undefined && headers !== this.options.headers;
-    return { carry, owner, hasHeaders, hasRefresh: refresh !== undefined, hasGate: gate !== undefined };
+  #roundOf({ carry, owner, headers, headersAreClients = false, refresh, gate }: RoundHooks): Round {
+    return { carry, owner, hasHeaders: !!headers, headersAreClients, hasRefresh: !!refresh, hasGate: !!gate };
   }
 }

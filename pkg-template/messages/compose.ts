@@ -33,6 +33,8 @@ export function compose({ state, phase, reason, next, retryAt }: Facts, { locale
   let sentences = [cause, verdict, step];
   if (state === "pending") sentences = [cause, countdown(phase) ?? say(`phase.${phase}`) ?? say("phase.other")];
   else if (state === "succeeded") sentences = [verdict, cause];
+  // To "sign in and try again" could make it happen twice.
+  else if (state === "unknown" && next === "sign_in") sentences = [cause, verdict, say("next.check_status")];
   // Part of the answer is on the screen, so "didn't go through" would be false.
   else if (next === "regenerate") sentences = [reason === "incomplete" ? "" : cause, say("reason.incomplete"), step];
 

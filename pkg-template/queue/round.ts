@@ -57,7 +57,7 @@ export class Round {
   }
 
   async #call(body: Uint8Array | undefined): Promise<Outcome> {
-    const { link, login } = this.#context;
+    const { link, login, options } = this.#context;
     const { jobId, owner, request } = this.#record;
     const { overrides, carry } = this.#plan;
     const init: ResilientInit = {
@@ -77,6 +77,7 @@ export class Round {
       carry,
       owner: owner ?? undefined,
       headers: login.headers && (({ url }) => this.#askHeaders(url)),
+      headersAreClients: !options.headers,
       refresh: login.refresh,
       gate: (kind, checkpoint) => this.#gate(kind, checkpoint),
       onRest: (checkpoint, ms) => this.#onRest(checkpoint, ms),

@@ -139,7 +139,9 @@ impl Composer<'_> {
             }
         });
         for (name, value) in login.iter().filter(|_| self.takes_credentials()) {
-            if self.plan.round.is_some() || !headers.has(name) {
+            // A stranger's header must not stand in for the client's, nor the client's login for a user's.
+            let is_strangers = self.plan.forwarded.has(name) && self.rule.of_header(name) == Role::Other;
+            if self.plan.round.is_some() || !headers.has(name) || is_strangers {
                 headers.set(name, value);
             }
         }

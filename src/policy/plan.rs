@@ -62,6 +62,8 @@ pub struct Round {
     #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
     pub owner: Option<String>,
     pub has_headers: bool,
+    /// Its `headers` only pass on the client's, so it is the same caller as a direct call.
+    pub headers_are_clients: bool,
     pub has_refresh: bool,
     pub has_gate: bool,
 }
@@ -82,6 +84,8 @@ pub struct Plan {
     pub method: String,
     pub destination: Destination,
     pub headers: Headers,
+    /// Those of `headers` that are copies of the parent's.
+    pub forwarded: Headers,
     pub redirect: Option<Redirect>,
     pub effect: Effect,
     pub job_id: String,
@@ -129,6 +133,9 @@ impl Plan {
             mode: request.mode,
             method: request.method,
             destination: request.destination,
+            forwarded: request
+                .parent_headers
+                .filtered(|name| request.headers.get(name) == request.parent_headers.get(name)),
             headers: request.headers,
             redirect: request.redirect,
             effect,

@@ -123,6 +123,9 @@ impl Turn<'_> {
         if let Some(timer) = self.job.timers.due(self.now.steady) {
             self.on_timer(timer);
         }
+        if !matches!(self.job.phase, Phase::Preparing(_)) {
+            self.job.caller.fresh_headers = None;
+        }
         self.report_rest();
         self.schedule();
     }

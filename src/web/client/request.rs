@@ -13,7 +13,6 @@ use web_sys::{AbortController, RequestCache, RequestRedirect};
 pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) -> Thrown<Exchange> {
     let (controller, baggage) = (AbortController::new()?, to_js(&outgoing.baggage)?);
     let init = call.init_for(&baggage);
-    init.set_method(&outgoing.method);
     init.set_headers(&to_js(&outgoing.headers)?);
     init.set_signal(Some(&controller.signal()));
     if let Some(redirect) = outgoing.redirect {
@@ -23,8 +22,9 @@ pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) 
             Redirect::Error => RequestRedirect::Error,
         });
     }
-    if errand == Errand::Lookup {
-        init.set_cache(RequestCache::NoStore);
+    match errand {
+        Errand::Send => init.set_method(&outgoing.method),
+        Errand::Lookup => init.set_cache(RequestCache::NoStore),
     }
     // A browser's own `fetch` refuses any other `this`.
     let response =

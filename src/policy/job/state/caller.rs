@@ -1,5 +1,6 @@
 //! Who a job is for, once that is known.
 
+use crate::policy::headers::Headers;
 use crate::policy::identity::Identity;
 use crate::policy::protect::lane_key::LaneSeed;
 
@@ -10,4 +11,6 @@ pub struct Caller {
     /// `None` until it is worked out, and for a read that no later call can name.
     pub identity: Option<Identity>,
     pub lane: LaneSeed,
+    /// What `headers` gave when it was asked who is calling, for a request that leaves at once.
+    pub fresh_headers: Option<Headers>,
 }

@@ -16,7 +16,9 @@ impl Turn<'_> {
     pub fn depart(&mut self, target: Target, purpose: Purpose) {
         let departure = Departure { target, purpose, generation: self.refreshes().generation };
         let url = departure.purpose.url().filter(|_| self.asks_headers() && self.is_signed(&departure));
-        if url.is_some() || self.asks_owner() {
+        if let Some(headers) = self.job.caller.fresh_headers.take().filter(|_| url.is_some()) {
+            self.on_authorized(departure, Some(Login { headers, owner: None }));
+        } else if url.is_some() || self.asks_owner() {
             self.act(Action::Identify(Identify {
                 headers_for: url.map(|url| url.href().into()),
                 owner: self.asks_owner(),

@@ -86,7 +86,7 @@ impl Turn<'_> {
     pub fn on_fingerprinted(&mut self, Reading { source, mut answer, .. }: Reading, own: Option<String>) {
         let Source::Lookup(inquiry) = source else { return self.recover() };
         if own.as_deref() == answer.head.headers.get(FINGERPRINT) {
-            return self.on_finding(inquiry.series, Some(Finding::Applied), Some(answer));
+            return self.on_finding(inquiry.series, Finding::of(&answer.head), Some(answer));
         }
         // A proxy may have changed the URL on its way. The ledger can tell, and runs nothing under a key that it holds.
         self.act(answer.abandon());
@@ -201,7 +201,7 @@ impl Turn<'_> {
                     fault: None,
                 }));
             }
-            Some(Finding::Applied) => self.verify(inquiry, answer),
+            Some(Finding::Applied | Finding::Processing) => self.verify(inquiry, answer),
             // The server knew the job, or it would not have said where to look.
             Some(Finding::Absent) if inquiry.series.redirects > 0 => {
                 self.on_finding(inquiry.series, None, Some(answer))
@@ -230,7 +230,7 @@ impl Turn<'_> {
         let Some(url) =
             (is_unseen && can_compare).then(|| self.composer(inquiry.target).attempt_url().ok()).flatten()
         else {
-            return self.on_finding(inquiry.series, Some(Finding::Applied), Some(answer));
+            return self.on_finding(inquiry.series, Finding::of(&answer.head), Some(answer));
         };
         self.act(Action::Fingerprint(url.href().into()));
         let reading = Reading { source: Source::Lookup(inquiry), answer, goal: Goal::Peek, fault: None };

@@ -7,7 +7,7 @@ use crate::policy::job::state::evidence::Doubt;
 use crate::policy::job::state::{phase::Phase, report::Voice, timers::Timer, upload::Upload};
 use crate::policy::job::turn::Turn;
 use crate::policy::multipart::boundary;
-use crate::policy::plan::{IdSource, Mode};
+use crate::policy::plan::{IdSource, Mode, Round};
 use crate::policy::protect::lane_key::{LaneSeed, Traffic};
 use crate::policy::status::Cause;
 use crate::policy::vocabulary::{Reason, StoppedBy};
@@ -25,10 +25,7 @@ impl Turn<'_> {
         {
             return self.stop(why);
         }
-        // On a server with no `owner`, a stored job's own `headers` are all that tell its caller.
-        let by_headers = self.job.plan.round.as_ref().is_some_and(|round| round.has_headers)
-            && !self.shared.host.is_browser()
-            && !self.shared.login.has_owner;
+        let by_headers = self.is_known_by_headers();
         let headers_for = by_headers.then(|| self.job.plan.destination.url.href().into());
         if self.asks_owner() || by_headers {
             self.stay(Phase::Identifying);
@@ -54,6 +51,7 @@ impl Turn<'_> {
         };
         self.job.caller.lane = LaneSeed::of(traffic, &self.shared.login.rule);
         self.job.caller.owner = owner;
+        self.job.caller.fresh_headers = self.is_known_by_headers().then(|| headers.clone());
 
         let needs_preparing =
             self.needs_identity() || plan.options.scope.is_some() || self.job.upload == Upload::Unread;
@@ -100,11 +98,20 @@ impl Turn<'_> {
         self.stop(self.job.interrupted.unwrap_or(why));
     }
 
+    /// A stored job's next round finds out for itself.
     pub fn doubt_if_id_is_known(&mut self) {
-        if self.may_repeat_a_write() {
+        if self.may_repeat_a_write() && self.job.plan.round.is_none() {
             self.job.progress.evidence.cast_doubt(Doubt::new(self.now.steady, None));
             self.job.report.voice = Voice::Aside;
         }
+    }
+
+    /// On a server with no `owner`, a stored job's own `headers` are all that tell its caller.
+    fn is_known_by_headers(&self) -> bool {
+        let has_own = |round: &Round| round.has_headers && !round.headers_are_clients;
+        self.job.plan.round.as_ref().is_some_and(has_own)
+            && !self.shared.host.is_browser()
+            && !self.shared.login.has_owner
     }
 
     fn may_repeat_a_write(&self) -> bool {

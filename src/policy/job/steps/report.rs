@@ -9,6 +9,7 @@ use crate::policy::job::turn::Turn;
 use crate::policy::plan::{IdSource, Mode};
 use crate::policy::status::{AttemptRecord, Cause, Outcome, Status, advice};
 use crate::policy::vocabulary::{Effect, Next, Reason, State, StatusPhase, StoppedBy, Verdict};
+use std::time::Duration;
 
 impl Turn<'_> {
     pub fn publish(&mut self, phase: StatusPhase, retry_at: Option<Instant>) {
@@ -101,14 +102,16 @@ impl Turn<'_> {
 
     /// Tells a stored job's keeper of a wait, so that a crash during it leaves a true record.
     pub fn report_rest(&mut self) {
-        if self.job.plan.round.is_some()
-            && matches!(self.job.phase, Phase::Backoff | Phase::BetweenLookups | Phase::Admitting)
-        {
-            self.act(Action::Rest(
-                self.checkpoint(),
-                self.job.timers.get(Timer::Wait).since(self.now.steady),
-            ));
-        }
+        let rest = match self.job.phase {
+            _ if self.job.plan.round.is_none() => return,
+            Phase::Backoff | Phase::BetweenLookups | Phase::Admitting => {
+                self.job.timers.get(Timer::Wait).since(self.now.steady)
+            }
+            // It may end at any moment.
+            Phase::Refreshing(..) => Duration::ZERO,
+            _ => return,
+        };
+        self.act(Action::Rest(self.checkpoint(), rest));
     }
 
     pub fn outcome(
