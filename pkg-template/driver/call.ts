@@ -175,8 +175,9 @@ export class Call implements Bindings.Call {
 
   /** The broken turn may have been about to wake other calls. */
   #recover(): void {
+    // The throw may have left one of them borrowed, and then to end it would trap.
+    this.#futures.clear();
     if (!this.#turn((client) => client.fault(this))) {
-      this.#futures.clear();
       for (const controller of this.close(false)) controller.abort();
     }
     this.reports.breakDown();

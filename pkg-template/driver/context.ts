@@ -42,7 +42,7 @@ export class Context {
   mayHaveForgotten(jobId: string | undefined): boolean {
     if (!this.#hasStartedOver || jobId === undefined) return false;
     const state = this.board.store(jobId).getSnapshot()?.state;
-    return state === "unknown" || state === "pending";
+    return state !== undefined && state !== "failed" && state !== "cancelled";
   }
 
   setWeights(weights: readonly number[]): void {
