@@ -61,7 +61,7 @@ test("a look-up's 401 after a 202 is unknown, not pending", async (t) => {
 });
 
 test("a look-up follows a 303 with its credentials, and the target is the response", async (t) => {
-  const server = await serve(t, reset, seeOther("/bookings/7"), only("ann-2", reply(200, "seven")));
+  const server = await serve(t, reset, seeOther("/bookings/7"), only("ann-1", reply(200, "seven")));
   const { state, response } = await new ResilientFetch(login().options).send(server.url, booking);
   assert.deepEqual([state, await response.text(), server.calls.at(-1).url], ["succeeded", "seven", "/bookings/7"]);
 });

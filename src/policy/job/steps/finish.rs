@@ -34,6 +34,9 @@ impl Turn<'_> {
                 self.judge_uninspected(*reading);
             }
             Phase::Streaming(stream) => self.cut_stream(*stream, Reason::Timeout),
+            Phase::Reauthorizing(refused) | Phase::Refreshing(refused, _) if why == StoppedBy::Deadline => {
+                self.on_renewal_too_late(refused.errand);
+            }
             Phase::FallingBack(why) => self.on_fallback(why, false),
             Phase::Relaying(relay) => self.lose_remainder(*relay, Reason::Timeout),
             _ => self.stop(why),

@@ -69,10 +69,17 @@ impl Turn<'_> {
     }
 
     pub fn give_up_signing(&mut self, errand: Errand) {
-        if errand == Errand::Lookup {
-            self.job.progress.cause = Cause { http_status: Some(401), ..Cause::of(Reason::Auth) };
-        }
+        self.blame_credentials(errand);
         self.stop_for_sign_in();
+    }
+
+    pub fn on_renewal_too_late(&mut self, errand: Errand) {
+        if self.leave_job(StoppedBy::Deadline) {
+            return self.leave_pending(StoppedBy::Deadline);
+        }
+        self.blame_credentials(errand);
+        self.job.progress.evidence.note_working(false);
+        self.stop(StoppedBy::Deadline);
     }
 
     /// Whatever the server last said, nobody is following the job any more.
@@ -97,6 +104,13 @@ impl Turn<'_> {
 
     pub fn has_refresh(&self) -> bool {
         self.shared.login.has_refresh || self.job.plan.round.as_ref().is_some_and(|round| round.has_refresh)
+    }
+
+    /// A send's 401 is the cause already. A look-up's becomes it only if it is not cured.
+    fn blame_credentials(&mut self, errand: Errand) {
+        if errand == Errand::Lookup {
+            self.job.progress.cause = Cause { http_status: Some(401), ..Cause::of(Reason::Auth) };
+        }
     }
 
     fn reauthorize(&mut self, refused: Unauthorized) {
