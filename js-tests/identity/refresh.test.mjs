@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { outcomeOf, ResilientFetch } from "resilient-fetch";
 import { assertHas, settles, until } from "../support/expect.mjs";
 import { after, events, ok, quick, reply, reset, serve, writesTo } from "../support/server.mjs";
-import { bearer, fail, headerIn, login, never, only, post } from "./setup.mjs";
+import { bearer, fail, headerIn, login, lookup, never, only, post } from "./setup.mjs";
 
 const SIGNED_OUT = { state: "failed", reason: "auth", next: "sign_in", httpStatus: 401 };
 const many = (count, call) => Promise.all(Array.from({ length: count }, (_, index) => call(index)));
@@ -227,4 +227,15 @@ test("a body that was too large to keep is not sent again empty", async (t) => {
   const upload = () => client.send(server.url, { ...post, body: new Blob(["x".repeat(100)]).stream(), duplex: "half" });
   assertHas(await upload(), { state: "failed" });
   assert.equal(server.calls.length, 1);
+});
+
+test("a call that shares a job takes it over when the first times out in a look-up's refresh", async (t) => {
+  const [server, renewal] = [await serve(t, reply(502), only("ann-2", ok)), Promise.withResolvers()];
+  const session = login({ renewal: () => renewal.promise });
+  const { send } = new ResilientFetch(session.options).with({ jobId: "a", lookup });
+  const [first, second] = [send(server.url, { ...post, deadlineMs: 700 }), send(server.url, post)];
+  assertHas(await first, { state: "pending" });
+  renewal.resolve();
+  assertHas(await second, { state: "succeeded", reason: undefined });
+  assert.deepEqual([session.refreshes, writesTo(server).length], [1, 1]);
 });

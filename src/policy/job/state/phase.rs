@@ -74,6 +74,7 @@ pub struct Signed {
 }
 
 /// A request that got a 401.
+#[derive(Clone, Debug)]
 pub struct Unauthorized {
     pub errand: Errand,
     pub url: String,

@@ -1,6 +1,7 @@
 //! What a job has done and learned. When calls share a job, this is what one hands to the next.
 
 use super::evidence::Evidence;
+use super::phase::Unauthorized;
 use super::routing::Routing;
 use crate::policy::backoff::Delays;
 use crate::policy::carry::Carry;
@@ -32,6 +33,8 @@ pub struct Progress {
     /// When the server said that it could be asked again.
     pub retry_at: Option<Instant>,
     pub outlook: Outlook,
+    /// A send that got a 401, and may yet go once more.
+    pub unauthorized: Option<Box<Unauthorized>>,
     pub routing: Routing,
     pub delays: Delays,
 }

@@ -25,7 +25,9 @@ impl Turn<'_> {
     pub fn renew(&mut self, errand: Errand, url: &str, refused: Credentials) {
         let Credentials::Own(signature) = refused else { return self.give_up_signing(errand) };
         self.release_slot();
-        self.reauthorize(Unauthorized { errand, url: url.into(), signature });
+        let refused = Unauthorized { errand, url: url.into(), signature };
+        self.job.progress.unauthorized = (errand == Errand::Send).then(|| Box::new(refused.clone()));
+        self.reauthorize(refused);
     }
 
     pub fn on_reauthorized(&mut self, refused: Unauthorized, login: Option<Login>) {
@@ -85,7 +87,7 @@ impl Turn<'_> {
     /// Whatever the server last said, nobody is following the job any more.
     pub fn stop_for_sign_in(&mut self) {
         let progress = &mut self.job.progress;
-        (progress.retry_at, progress.outlook) = (None, Outlook::Hopeless);
+        (progress.retry_at, progress.outlook, progress.unauthorized) = (None, Outlook::Hopeless, None);
         progress.evidence.note_working(false);
         self.stop(StoppedBy::NotRetryable);
     }
@@ -113,7 +115,7 @@ impl Turn<'_> {
         }
     }
 
-    fn reauthorize(&mut self, refused: Unauthorized) {
+    pub fn reauthorize(&mut self, refused: Unauthorized) {
         if !self.asks_headers() && !self.asks_owner() {
             return self.on_reauthorized(refused, Some(Login::default()));
         }

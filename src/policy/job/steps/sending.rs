@@ -109,7 +109,7 @@ impl Turn<'_> {
         let number = self.next_attempt_number();
         let progress = &mut self.job.progress;
         (progress.attempts, progress.last_target) = (number, Some(target));
-        (progress.cause, progress.retry_at) = (Cause::default(), None);
+        (progress.cause, progress.retry_at, progress.unauthorized) = (Cause::default(), None, None);
         progress.evidence.note_working(false);
         self.job.renewal.note_sent();
         self.job.report.owned = Some(attempt.id);

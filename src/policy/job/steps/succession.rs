@@ -94,7 +94,12 @@ impl Turn<'_> {
     /// Goes on from where the last leader left off.
     pub fn resume(&mut self, progress: Progress, attempt: Option<Attempt>) {
         self.adopt(progress);
-        let Some(mut attempt) = attempt else { return self.begin() };
+        let Some(mut attempt) = attempt else {
+            return match self.job.progress.unauthorized.clone().filter(|_| self.job.interrupted.is_none()) {
+                Some(refused) => self.reauthorize(*refused),
+                None => self.begin(),
+            };
+        };
         self.job.last_answer = None;
         self.job.upload.note_sent();
         attempt.times_out_at = self.attempt_ends_at(attempt.sent_at);
