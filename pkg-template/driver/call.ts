@@ -155,8 +155,9 @@ export class Call implements Bindings.Call {
     this.reports.close();
     for (const reject of this.#futures) reject();
     this.#futures.clear();
-    const controllers = Array.from(this.#exchanges.values(), (exchange) => exchange.abandon());
-    return [...controllers, this.queries.bodyReading].filter((controller) => controller !== undefined);
+    const controllers = [this.queries.bodyReading];
+    for (const exchange of this.#exchanges.values()) controllers.push(exchange.abandon());
+    return controllers.filter((controller) => controller !== undefined);
   }
 
   keepProcessAlive(keep: boolean): void {

@@ -29,7 +29,9 @@ type Published<Fields> = {
   readonly [Name in keyof Fields]: Name extends keyof OpenFields ? OpenFields[Name] : Fields[Name];
 };
 
-interface StatusIn<S extends State> extends Published<Core.Status> {
+type WithCause<Fields> = Omit<Fields, "cause"> & Core.Cause;
+
+interface StatusIn<S extends State> extends Published<WithCause<Core.Status>> {
   readonly state: S;
   /** For a person. It never holds text from the server. */
   readonly message: string;
@@ -40,9 +42,9 @@ interface StatusIn<S extends State> extends Published<Core.Status> {
 export type Status = { [S in State]: StatusIn<S> }[State];
 
 /** One send, for a log. It holds no credential, query string or body. */
-export interface AttemptRecord extends Published<Core.AttemptRecord> {}
+export interface AttemptRecord extends Published<WithCause<Core.AttemptRecord>> {}
 
-interface Ending extends Published<Omit<Core.Outcome, keyof Core.Status>> {
+interface Ending extends Published<Omit<Core.Outcome, "status">> {
   /** The last response. It is not enumerable, so logging an outcome does not print its URL or headers. */
   readonly response?: Response;
   readonly history: readonly AttemptRecord[];
