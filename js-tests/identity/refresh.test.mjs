@@ -221,12 +221,13 @@ test("a 403 or a 407 causes no refresh", async (t) => {
   assert.equal(session.refreshes, 0);
 });
 
-test("a body that was too large to keep is not sent again empty", async (t) => {
+test("a body that was too large to keep is not sent again, but the next upload has a new token", async (t) => {
   const [server, session] = [await serve(t, only("ann-2", ok)), login()];
   const client = new ResilientFetch({ ...session.options, maxReplayBytes: 10 });
   const upload = () => client.send(server.url, { ...post, body: new Blob(["x".repeat(100)]).stream(), duplex: "half" });
-  assertHas(await upload(), { state: "failed" });
-  assert.equal(server.calls.length, 1);
+  assertHas(await upload(), { state: "failed", httpStatus: 401, stoppedBy: "body_not_replayable" });
+  assertHas(await upload(), { state: "succeeded" });
+  assert.deepEqual(headerIn(server), ["Bearer ann-1", "Bearer ann-2"]);
 });
 
 test("a call that shares a job takes it over when the first times out in a look-up's refresh", async (t) => {

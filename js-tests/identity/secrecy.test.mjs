@@ -78,9 +78,9 @@ test("a look-up takes no credential or account to another origin, directly or by
   assert.deepEqual(seenBy(other), [false, false]);
 });
 
-test("a 401 from an origin that got no credentials causes no refresh", async (t) => {
+test("a 401 to a look-up at another origin causes no refresh", async (t) => {
   const [other, session] = [await serve(t, reply(401)), login()];
-  const own = await serve(t, reset, redirect(302, other.url));
+  const own = await serve(t, reset);
   const client = new ResilientFetch({ ...quick, ...session.options });
   assertHas(await client.send(own.url, { ...post, lookup: other.url + lookup }), { state: "unknown" });
   assert.equal(session.refreshes, 0);

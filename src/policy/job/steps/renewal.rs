@@ -5,7 +5,7 @@ use crate::policy::identity::Login;
 use crate::policy::job::protocol::{Action, Errand, Identify, Refresh};
 use crate::policy::job::state::phase::{Phase, Unauthorized};
 use crate::policy::job::state::renewal::{Refreshes, Remedy};
-use crate::policy::job::state::{attempt::Credentials, progress::Outlook, timers::Timer};
+use crate::policy::job::state::{attempt::Credentials, progress::Outlook, timers::Timer, upload::Upload};
 use crate::policy::job::turn::{POLL, Turn};
 use crate::policy::status::Cause;
 use crate::policy::vocabulary::{Reason, StoppedBy};
@@ -125,6 +125,11 @@ impl Turn<'_> {
     }
 
     fn resend(&mut self, errand: Errand) {
+        // The refresh was still worth making: the caller's next upload would meet the same 401.
+        if errand == Errand::Send && self.job.upload == Upload::Spent {
+            self.job.progress.unauthorized = None;
+            return self.stop(StoppedBy::BodyNotReplayable);
+        }
         self.job.renewal.owe(errand);
         if errand == Errand::Lookup {
             return self.look_up();

@@ -6,7 +6,7 @@ use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Errand, Parcel};
 use crate::policy::job::shared::groups::Offer;
 use crate::policy::job::state::evidence::{Doubt, Evidence, ServersWord};
-use crate::policy::job::state::{answer::Answer, attempt::Attempt, progress::Outlook, upload::Upload};
+use crate::policy::job::state::{answer::Answer, attempt::Attempt, progress::Outlook};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::Mode;
 use crate::policy::protect::endpoints::Target;
@@ -74,10 +74,7 @@ impl Turn<'_> {
         match found.verdict {
             Verdict::Succeeded => self.succeed_with(Legacy::Answered),
             Verdict::Accepted => self.on_accepted(found.wait),
-            _ if is_unauthorized
-                && self.job.upload != Upload::Spent
-                && self.may_renew(attempt.credentials) =>
-            {
+            _ if is_unauthorized && self.may_renew(attempt.credentials) => {
                 let url = self.composer(attempt.target).attempt_url();
                 self.renew(
                     Errand::Send,
