@@ -9,6 +9,8 @@ use std::time::Duration;
 
 /// A refresh that hangs must not block its owner for ever.
 const LEASE: Duration = Duration::from_secs(30);
+/// How long a refresh is awaited once it may have been dropped.
+const ORPHAN_LEASE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 struct Session {
@@ -81,6 +83,14 @@ impl Sessions {
     pub fn note_vanished(&mut self, owner: u64, job: JobKey) {
         if let Some(session) = self.sessions.get_mut(owner) {
             session.running.take_if(|running| running.started_by == job);
+        }
+    }
+
+    /// On Workers a call that ends often ends its request, and the refresh that it started with it.
+    pub fn note_ended(&mut self, owner: u64, job: JobKey, now: Instant) {
+        let running = self.sessions.get_mut(owner).and_then(|session| session.running.as_mut());
+        if let Some(running) = running.filter(|running| running.started_by == job) {
+            running.expires_at = running.expires_at.min(now + ORPHAN_LEASE);
         }
     }
 

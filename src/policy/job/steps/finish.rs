@@ -181,6 +181,9 @@ impl Turn<'_> {
         self.report_health(Health::Unclear);
         if self.has_refresh() {
             self.shared.sessions.stop_waiting(self.session_key(), self.job.key);
+            if self.shared.host.is_workers() {
+                self.shared.sessions.note_ended(self.session_key(), self.job.key, self.now.steady);
+            }
         }
     }
 
