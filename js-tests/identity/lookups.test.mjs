@@ -111,3 +111,11 @@ for (const [name, answer, expected] of [
     assertHas(outcome, { state: "failed", next: "try_later", ...expected });
   });
 }
+
+test("a 303 whose target always gives a 401 costs one refresh", async (t) => {
+  const lookups = (call, response) => (call.url === "/private" ? reply(401) : seeOther("/private"))(call, response);
+  const [server, session] = [await serve(t, reset, lookups), login()];
+  const outcome = await new ResilientFetch(session.options).send(server.url, { ...booking, deadlineMs: 2000 });
+  assert.equal(session.refreshes, 1);
+  assertHas(outcome, { state: "unknown", next: "sign_in" });
+});

@@ -178,7 +178,6 @@ impl Turn<'_> {
     }
 
     fn on_lookup_headers(&mut self, inquiry: Inquiry, head: Head) {
-        self.note_credentials(inquiry.credentials, &head);
         let mut answer = Answer::new(inquiry.id, head, self.now.steady);
         if answer.head.status == 401 {
             self.act(answer.abandon());
@@ -192,6 +191,8 @@ impl Turn<'_> {
             let series = InquirySeries { redirects: inquiry.series.redirects + 1, ..inquiry.series };
             return self.depart(inquiry.target, Purpose::LookUp(Some(url), series));
         }
+        // Not at a 303: if its target always gave a 401, each would look like a new expiry.
+        self.note_credentials(inquiry.credentials, &answer.head);
         match Finding::of(&answer.head) {
             Some(Finding::Applied) if self.job.plan.options.has_classify => {
                 self.begin_reading(Box::new(Reading {
