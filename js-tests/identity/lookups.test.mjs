@@ -119,3 +119,21 @@ test("a 303 whose target always gives a 401 costs one refresh", async (t) => {
   assert.equal(session.refreshes, 1);
   assertHas(outcome, { state: "unknown", next: "sign_in" });
 });
+
+for (const [name, hasWorked, state, refreshes] of [
+  ["has worked for another call is a new expiry", true, "succeeded", 2],
+  ["has never worked is final", false, "unknown", 1],
+]) {
+  test(`after a refresh and a lost repeat, a look-up's 401 to a token that ${name}`, async (t) => {
+    const session = login();
+    const client = new ResilientFetch(session.options);
+    const other = await serve(t, ok);
+    const lose = async (call, response) => {
+      if (hasWorked) await client.send(other.url);
+      reset(call, response);
+    };
+    const server = await serve(t, reply(401), lose, only("ann-3", ok));
+    assertHas(await client.send(server.url, booking), { state });
+    assert.deepEqual([session.refreshes, writesTo(server).length], [refreshes, 2]);
+  });
+}

@@ -44,8 +44,9 @@ test("the OAuth recipe makes 500 bookings once each, through dropped replies and
   const unbooked = ids.values();
   async function work() {
     for (const id of unbooked) {
-      const { state, response } = await book(client, server.url, { id, room: 12 });
-      assert.deepEqual([state, await response?.json()], ["succeeded", { id }]);
+      const outcome = await book(client, server.url, { id, room: 12 });
+      assert.equal(outcome.state, "succeeded", JSON.stringify(outcome));
+      assert.deepEqual(await outcome.response.json(), { id });
     }
   }
   await Promise.all(Array.from({ length: AT_ONCE }, work));

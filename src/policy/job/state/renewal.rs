@@ -82,7 +82,10 @@ impl Renewal {
     }
 
     pub fn note_sent(&mut self) {
-        self.owed = None;
+        // The repeat got no answer, so a 401 to this request may be a new expiry.
+        if self.owed.take().is_none() && self.tried == Tried::Refreshed {
+            self.tried = Tried::Inherited;
+        }
     }
 
     /// The credentials worked, so a later 401 is a new expiry.

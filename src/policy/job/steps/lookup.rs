@@ -48,7 +48,9 @@ impl Turn<'_> {
 
     pub fn ask(&mut self, target: Target, url: Option<Url>, series: InquirySeries, signed: Signed) {
         let id = self.shared.next_attempt_id();
-        self.job.renewal.note_sent();
+        if series.redirects == 0 {
+            self.job.renewal.note_sent();
+        }
         self.act(match url.clone() {
             Some(url) => Action::Ask(id, self.composer(target).lookup(url, &signed.headers)),
             None => Action::LookUp(id, self.job.plan.key.clone()),
