@@ -56,12 +56,13 @@ export class Statuses {
   }
 
   #worded(
-    bare: JobStatus & { history: readonly AttemptRecord[] },
+    { cause, ...fields }: JobStatus & { history: readonly AttemptRecord[] },
     jobId: string,
     slot: string | undefined,
     wording: Wording,
   ): QueuedStatus {
     const { locale, action, messages } = { ...this.#setup.link.options, ...wording };
+    const bare = { ...fields, ...cause };
     const message = messageFor(bare, { locale, action, messages });
     return Object.freeze({ ...bare, message, jobId, ...(slot !== undefined && { slot }) }) as QueuedStatus;
   }
