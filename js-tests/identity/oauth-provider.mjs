@@ -7,8 +7,6 @@ import { createServer } from "node:http";
 import Provider from "oidc-provider";
 import { allowInsecureRequests, discovery, None } from "openid-client";
 
-const ACCESS_TOKEN_SECONDS = 3;
-
 export async function startProvider(t, redirectUri) {
   const server = createServer();
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -31,7 +29,7 @@ export async function startProvider(t, redirectUri) {
     jwks: { keys: [privateKey.export({ format: "jwk" })] },
     rotateRefreshToken: true,
     ttl: {
-      AccessToken: ACCESS_TOKEN_SECONDS,
+      AccessToken: 600,
       Grant: 600,
       IdToken: 600,
       Interaction: 600,
@@ -51,8 +49,14 @@ export async function startProvider(t, redirectUri) {
     grants,
     configuration: await discovery(issuer, "app", undefined, None(), { execute: [allowInsecureRequests] }),
     userOf: async (token) => (await provider.AccessToken.find(token))?.accountId,
+    expire: (token) => expire(provider.AccessToken.adapter, token),
     visit: (page) => followUntil(redirectUri, page),
   };
+}
+
+/** Brings a token's expiry forward. On a busy machine, a lifetime of seconds could pass within one request. */
+async function expire(tokens, token) {
+  await tokens.upsert(token, { ...(await tokens.find(token)), exp: Math.floor(Date.now() / 1000) - 1 }, 600);
 }
 
 async function consentAsAnn(provider, request, response) {

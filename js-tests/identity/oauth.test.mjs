@@ -1,22 +1,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { importRecipe } from "../docs/blocks.mjs";
-import { until } from "../support/expect.mjs";
 import { reply, reset, serve } from "../support/server.mjs";
 import { startProvider } from "./oauth-provider.mjs";
 
 const BOOKINGS = 500;
 const AT_ONCE = 25;
-/** The API stalls at these bookings until their token has expired. Both lose their replies. */
-const STALLS = [150, 300];
+/** The token expires at these bookings, which also lose their replies. */
+const EXPIRIES = [150, 300, 450];
 
 /** It does not de-duplicate, and drops the reply to every third booking. */
-function bookingApi(userOf) {
+function bookingApi({ userOf, expire }) {
   const api = { booked: [], refused: { GET: 0, POST: 0 } };
-  let stall;
   api.handle = async (call, response) => {
     const token = call.headers.authorization.replace("Bearer ", "");
-    await stall;
     if (!(await userOf(token))) {
       api.refused[call.method]++;
       return reply(401)(call, response);
@@ -27,7 +24,7 @@ function bookingApi(userOf) {
     }
     const { id } = JSON.parse(call.body);
     const count = api.booked.push(id);
-    if (STALLS.includes(count)) stall = until(async () => !(await userOf(token)));
+    if (EXPIRIES.includes(count)) await expire(token);
     (count % 3 === 0 ? reset : reply(201, { id }))(call, response);
   };
   return api;
@@ -35,9 +32,9 @@ function bookingApi(userOf) {
 
 test("the OAuth recipe makes 500 bookings once each, through dropped replies and expiring tokens", async (t) => {
   const { signIn, book } = await importRecipe("docs/signing-in.md", "OAuth");
-  const api = bookingApi((token) => provider.userOf(token));
-  const server = await serve(t, api.handle);
+  const server = await serve(t, (call, response) => api.handle(call, response));
   const provider = await startProvider(t, `${server.url}/signed-in`);
+  const api = bookingApi(provider);
   const client = await signIn(provider.configuration, `${server.url}/signed-in`, provider.visit);
 
   const ids = Array.from({ length: BOOKINGS }, (_, index) => `draft-${index}`);
@@ -52,10 +49,7 @@ test("the OAuth recipe makes 500 bookings once each, through dropped replies and
   await Promise.all(Array.from({ length: AT_ONCE }, work));
 
   assert.deepEqual(api.booked.toSorted(), ids.toSorted());
-  const [first, ...refreshes] = provider.grants;
-  assert.deepEqual([first, ...new Set(refreshes)], ["authorization_code", "refresh_token"]);
-  const tokens = new Set(server.calls.map(({ headers }) => headers.authorization));
-  assert.equal(refreshes.length, tokens.size - 1, "no refresh is wasted");
-  assert.ok(refreshes.length >= STALLS.length && api.refused.GET > 0 && api.refused.POST > 0);
-  t.diagnostic(`${refreshes.length} refreshes; 401s to ${api.refused.POST} sends and ${api.refused.GET} look-ups`);
+  assert.deepEqual(provider.grants, ["authorization_code", ...EXPIRIES.map(() => "refresh_token")]);
+  assert.ok(api.refused.POST > 0 && api.refused.GET >= EXPIRIES.length);
+  t.diagnostic(`401s to ${api.refused.POST} sends and ${api.refused.GET} look-ups`);
 });
