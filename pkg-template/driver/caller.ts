@@ -35,8 +35,6 @@ export class Caller implements Bindings.Reports {
   /** The `onGiveUp` functions that have heard of this job, from any of the calls that share it. */
   #told: Set<unknown> | undefined;
   #latest: Bindings.Status | undefined;
-  /** What the outcome has beside its status. */
-  #summary: Omit<Bindings.Outcome, "status"> | undefined;
   #history: readonly AttemptRecord[] = [];
   #outcome: Outcome | undefined;
 
@@ -49,8 +47,7 @@ export class Caller implements Bindings.Reports {
   /** As it stands: `pending` while a stream is arriving. */
   readonly outcome = (): Outcome => {
     if (!this.#outcome) {
-      const history = Object.freeze(this.#history);
-      const outcome = { possiblyBilled: 0, ...this.#worded(this.#latest!), ...this.#summary, history };
+      const outcome = { possiblyBilled: 0, ...this.#worded(this.#latest!), history: Object.freeze(this.#history) };
       this.#outcome = Object.freeze(Object.defineProperty(outcome, "response", { value: this.response })) as Outcome;
     }
     return this.#outcome;
@@ -83,9 +80,8 @@ export class Caller implements Bindings.Reports {
     notify(this.#options.onStatus, status);
   }
 
-  log({ cause, ...fields }: Bindings.AttemptRecord, isOwn: boolean): void {
-    const record = Object.freeze(Object.assign(fields, cause));
-    this.#history = [...this.#history, record];
+  log(record: Bindings.AttemptRecord, isOwn: boolean): void {
+    this.#history = [...this.#history, Object.freeze(record)];
     this.#outcome = undefined;
     if (isOwn) notify(this.#options.onAttempt, record);
   }
@@ -98,14 +94,14 @@ export class Caller implements Bindings.Reports {
     notify(this.#options.onBreaker, change);
   }
 
-  /** The outcome as it would be, for `fallback` to look at. */
-  preview({ status, ...summary }: Bindings.Outcome): Outcome {
-    this.#update(status, summary);
+  /** The outcome that `bare` would be, for `fallback` to look at. */
+  preview(bare: Bindings.Outcome): Outcome {
+    this.#update(bare);
     return this.outcome();
   }
 
-  settle({ status, ...summary }: Bindings.Outcome, carry: Bindings.Carry | undefined, gaveUp: boolean): void {
-    this.#update(status, summary);
+  settle(bare: Bindings.Outcome, carry: Bindings.Carry | undefined, gaveUp: boolean): void {
+    this.#update(bare);
     this.#ending = { gaveUp };
     if (carry) this.#call.hooks?.onEnd?.(carry);
     this.#finish();
@@ -146,10 +142,10 @@ export class Caller implements Bindings.Reports {
       const verdict = isHarmless
         ? ({ state: "failed", next: "try_later" } as const)
         : ({ state: "unknown", next: "check_status" } as const);
-      const status = { ...verdict, cause: { reason: "network" }, attempts: this.#latest?.attempts ?? 0 } as const;
+      const status = { ...verdict, reason: "network", attempts: this.#latest?.attempts ?? 0 } as const;
       const carry = { attempts: status.attempts, possiblyBilled: 0, doubtful: !isHarmless };
       this.publish(status, !this.#call.hooks);
-      this.settle({ status, possiblyBilled: 0, stoppedBy: "not_retryable" }, carry, true);
+      this.settle({ ...status, possiblyBilled: 0, stoppedBy: "not_retryable" }, carry, true);
     }
     this.deliver("nothing");
   }
@@ -165,15 +161,12 @@ export class Caller implements Bindings.Reports {
     this.onDone?.();
   }
 
-  #update(bare: Bindings.Status, summary?: Omit<Bindings.Outcome, "status">): void {
+  #update(bare: Bindings.Status): void {
     this.#latest = bare;
-    this.#summary = summary;
     this.#outcome = undefined;
   }
 
-  #worded({ cause, ...fields }: Bindings.Status): Status {
-    const status = { jobId: this.#call.jobId, message: "", ...fields, ...cause };
-    status.message = messageFor(status, this.#options);
-    return status as Status;
+  #worded(bare: Bindings.Status): Status {
+    return Object.assign({ jobId: this.#call.jobId, message: messageFor(bare, this.#options) }, bare) as Status;
   }
 }

@@ -29,9 +29,7 @@ type Published<Fields> = {
   readonly [Name in keyof Fields]: Name extends keyof OpenFields ? OpenFields[Name] : Fields[Name];
 };
 
-type WithCause<Fields> = Omit<Fields, "cause"> & Core.Cause;
-
-interface StatusIn<S extends State> extends Published<WithCause<Core.Status>> {
+interface StatusIn<S extends State> extends Published<Core.Status> {
   readonly state: S;
   /** For a person. It never holds text from the server. */
   readonly message: string;
@@ -42,9 +40,9 @@ interface StatusIn<S extends State> extends Published<WithCause<Core.Status>> {
 export type Status = { [S in State]: StatusIn<S> }[State];
 
 /** One send, for a log. It holds no credential, query string or body. */
-export interface AttemptRecord extends Published<WithCause<Core.AttemptRecord>> {}
+export interface AttemptRecord extends Published<Core.AttemptRecord> {}
 
-interface Ending extends Published<Omit<Core.Outcome, "status">> {
+interface Ending extends Published<Omit<Core.Outcome, keyof Core.Status>> {
   /** The last response. It is not enumerable, so logging an outcome does not print its URL or headers. */
   readonly response?: Response;
   readonly history: readonly AttemptRecord[];

@@ -1,5 +1,4 @@
 //! What a job reports: its status, its outcome, and a record of each attempt. The public types are made from these.
-//! They cross nested, and `pkg-template/driver/caller.ts` flattens them: `#[serde(flatten)]` makes each key anew.
 
 use super::clock::{Instant, millis, optional_millis};
 use super::vocabulary::{Next, Reason, State, StatusPhase, StoppedBy, Verdict};
@@ -45,6 +44,7 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
     pub retry_at: Option<Instant>,
+    #[serde(flatten)]
     pub cause: Cause,
 }
 
@@ -52,6 +52,7 @@ pub struct Status {
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
+    #[serde(flatten)]
     pub status: Status,
     /// Attempts of a `generate` that got no whole answer, and may be billed.
     pub possibly_billed: u32,
@@ -77,6 +78,7 @@ pub struct AttemptRecord {
     pub attempt: u32,
     /// `refused` and `unsent` attempts were certainly not acted on; a `doubtful` one may have been.
     pub result: Verdict,
+    #[serde(flatten)]
     pub cause: Cause,
     /// Epoch milliseconds.
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
