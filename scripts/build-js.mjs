@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { deflateRawSync } from "node:zlib";
 import { build } from "esbuild";
 import { root, run } from "./shell.mjs";
 
@@ -17,6 +18,12 @@ export default source;
 
 /** @type {(name: string, file: string) => Buffer} */
 const readBuilt = (name, file) => readFileSync(join(root, "build/wasm", name, file));
+
+/**
+ * Base64 of the plain wasm would gzip a third worse, and pass the size at which Vite warns.
+ * @type {(name: string) => string}
+ */
+const packed = (name) => deflateRawSync(readBuilt(name, "module.wasm"), { level: 9 }).toString("base64");
 
 /**
  * wasm-bindgen's glue, unedited, as the `Glue` of core/core.ts.
@@ -73,7 +80,7 @@ const FLAVOURS = {
     loader: (name) => `import { loader } from "./core/core.js";
       import { inlineWasm } from "./core/compile.js";
       ${glue(name)}
-      export default /* @__PURE__ */ loader(glue, () => inlineWasm("${readBuilt(name, "module.wasm").toString("base64")}"));`,
+      export default /* @__PURE__ */ loader(glue, () => inlineWasm("${packed(name)}"));`,
   },
   // Workers may not compile bytes, but they can import a module.
   workerd: {
@@ -145,6 +152,7 @@ function bundle(folder, format, flavour) {
 
 export async function buildJs() {
   run(process.execPath, ["node_modules/typescript/bin/tsc", "--outDir", "dist/esm"], { quiet: true });
+  cpSync(join(root, "node_modules/fflate/LICENSE"), join(root, "dist/LICENSE-fflate"));
   cpSync(join(source, "generated"), join(root, "dist/esm/generated"), { recursive: true });
   writeFileSync(join(root, "dist/esm/client-wasm.d.ts"), WASM_FILE_TYPES);
   cpSync(join(root, "dist/esm"), join(root, "dist/cjs"), { recursive: true });
