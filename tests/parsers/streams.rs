@@ -1,15 +1,15 @@
 use crate::common::parse_json;
 use proptest::prelude::*;
-use resilient_fetch::policy::stream::{EventStream, Rules};
+use resilient_fetch::policy::stream::{EventStream, Rules, Stop};
 use serde_json::json;
 
 const RULES: Rules = Rules { max_event_bytes: 1 << 20, generates: true, caller_ends_it: false, parse_json };
 
 /// The events, and whether the stream is whole at a clean end of file.
 fn read<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> (Vec<u8>, bool) {
-    let mut stream = EventStream::default();
-    let events = chunks.into_iter().flat_map(|chunk| stream.feed(chunk, &RULES)).collect();
-    (events, stream.is_whole(true, false))
+    let mut stream = EventStream::new(RULES);
+    let events = chunks.into_iter().flat_map(|chunk| stream.feed(chunk)).collect();
+    (events, stream.is_whole(Stop::EndOfFile))
 }
 
 /// The standard's algorithm, on a whole text.

@@ -1,12 +1,14 @@
-use crate::common::value;
+use crate::common::{at, headers, ms};
 use proptest::prelude::*;
+use resilient_fetch::policy::clock::{FOREVER, Instant};
 use resilient_fetch::policy::wait::date::{http_date, timestamp};
-use resilient_fetch::policy::wait::{duration::duration, rate_limit::until_reset, retry_after};
+use resilient_fetch::policy::wait::{rate_limit::until_reset, retry_after, span::duration};
 use serde_json::json;
 use std::time::{Duration, UNIX_EPOCH};
 
 /// 2027-01-15.
-const NOW: f64 = 1.8e12;
+const NOW: Instant = Instant::from_millis(1.8e12);
+const ROUNDING: Duration = Duration::from_micros(1);
 const MONTHS: &str = "JanFebMarAprMayJunJulAugSepOctNovDec";
 
 #[test]
@@ -22,7 +24,7 @@ proptest! {
     fn every_date_form_agrees_with_the_httpdate_crate(seconds in 400_000_000..3_300_000_000u64) {
         let standard = httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(seconds));
         let [weekday, day, month, year, time, _] = standard.split(' ').collect::<Vec<_>>()[..] else { unreachable!() };
-        let expected = Some(seconds as f64 * 1000.0);
+        let expected = Some(at(seconds as f64 * 1000.0));
         for form in [
             format!("Monday, {day}-{month}-{} {time} GMT", &year[2..]),
             format!("{} {month} {:>2} {time} {year}", &weekday[..3], day.trim_start_matches('0')),
@@ -34,22 +36,22 @@ proptest! {
         }
         let local = format!("{year}-{:02}-{day}T{time}", MONTHS.find(month).unwrap() / 3 + 1);
         prop_assert_eq!(timestamp(&format!("{local}Z")), expected);
-        prop_assert_eq!(timestamp(&format!("{local}.000+07:00")), expected.map(|at| at - 25_200_000.0));
+        prop_assert_eq!(timestamp(&format!("{local}.000+07:00")), expected.map(|at| at - Duration::from_secs(7 * 3600)));
     }
 
     #[test]
     fn seconds_are_read_however_they_are_padded_or_doubled(tenths in 1..10_000_000u32, pad in "[ \t]{0,2}", twice: bool) {
         let once = format!("{pad}{}{pad}", f64::from(tenths) / 10.0);
         let header = if twice { format!("{once},{once}") } else { once };
-        let wait = retry_after(&value(json!({ "retry-after": header })), NOW).unwrap();
-        prop_assert!((wait - f64::from(tenths) * 100.0).abs() < 1e-3);
+        let wait = retry_after(&headers(json!({ "retry-after": header })), NOW).unwrap();
+        prop_assert!(wait.abs_diff(ms(tenths * 100)) < ROUNDING);
     }
 
     #[test]
-    fn go_durations_add_up(hours in 0..99u32, minutes in 0..60u32, seconds in 0..60u32, ms in 0..1000u32) {
-        let expected = f64::from(((hours * 60 + minutes) * 60 + seconds) * 1000 + ms);
-        for text in [format!("{hours}h{minutes}m{seconds}.{ms:03}s"), format!("{hours}h{minutes}m{seconds}s{ms}ms")] {
-            prop_assert!((duration(&text).unwrap() - expected).abs() < 1e-3);
+    fn go_durations_add_up(hours in 0..99u32, minutes in 0..60u32, seconds in 0..60u32, millis in 0..1000u32) {
+        let expected = ms(((hours * 60 + minutes) * 60 + seconds) * 1000 + millis);
+        for text in [format!("{hours}h{minutes}m{seconds}.{millis:03}s"), format!("{hours}h{minutes}m{seconds}s{millis}ms")] {
+            prop_assert!(duration(&text).unwrap().abs_diff(expected) < ROUNDING);
         }
     }
 
@@ -57,14 +59,14 @@ proptest! {
     fn the_longest_spent_policy_sets_the_wait(policies in prop::collection::vec(("[a-z,;= ]{0,6}", 0..3u32, 1..999u32), 1..5)) {
         let items: Vec<_> = policies.iter().map(|(name, left, reset)| format!("\"{name}\";r={left}; t={reset}")).collect();
         let expected = policies.iter().filter(|policy| policy.1 == 0).map(|policy| policy.2 * 1000).max();
-        prop_assert_eq!(until_reset(&value(json!({ "ratelimit": items.join(", ") })), NOW, false), expected.map(f64::from));
+        prop_assert_eq!(until_reset(&headers(json!({ "ratelimit": items.join(", ") })), NOW, false), expected.map(ms));
     }
 
     #[test]
     fn junk_gives_no_wait_or_a_finite_one(text in "([0-9]{1,400}|[-+:.,;=\" TZhms]|Jan|GMT|r=0|t=|\\PC){0,12}") {
-        let headers = value(json!({ "retry-after": text, "date": text, "ratelimit": text, "x-ratelimit-reset": text }));
+        let headers = headers(json!({ "retry-after": text, "date": text, "ratelimit": text, "x-ratelimit-reset": text }));
         for wait in [retry_after(&headers, NOW), until_reset(&headers, NOW, true)].into_iter().flatten() {
-            prop_assert!(wait.is_finite() && wait >= 0.0);
+            prop_assert!(wait < FOREVER);
         }
     }
 }
