@@ -1,12 +1,16 @@
 //! A day of questions with peaks and an outage, then ten times that. Work and memory are counted, not timed.
 
+use crate::common::ms;
 use crate::crowds::origin;
 use crate::world::{Happening, Reply, Spec, World};
+use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::host::Runtime;
 use serde_json::json;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::time::Duration;
 
-const HOUR: f64 = 3_600_000.0;
+const HOUR: Duration = Duration::from_secs(3600);
 
 thread_local! {
     /// This thread's heap in use, and its peak.
@@ -40,23 +44,25 @@ static ALLOCATOR: Counting = Counting;
 fn day(scale: usize) -> (u64, isize) {
     HEAP.set((0, 0));
     let started = std::time::Instant::now();
-    let outage = 12.0 * HOUR..12.0 * HOUR + 600_000.0;
-    let model = origin(2000.0, move |now, _| Reply::status(if outage.contains(&now) { 503 } else { 200 }));
-    let mut world = World::new(json!({ "maxConcurrent": 100 * scale, "breaker": true }), false, model, 1);
+    let noon = Instant::ZERO + 12 * HOUR;
+    let outage = noon..noon + HOUR / 6;
+    let model = origin(ms(2000), move |now, _| Reply::status(if outage.contains(&now) { 503 } else { 200 }));
+    let mut world =
+        World::new(json!({ "maxConcurrent": 100 * scale, "breaker": true }), Runtime::Server, model, 1);
     let (spec, steady) = (Spec::get(json!({})), 38_000 * scale);
     for hour in 0..24 {
         for number in 0..500 * scale {
-            world.at(f64::from(hour) * HOUR, Happening::Call(spec.clone(), number));
+            world.at(Instant::ZERO + hour * HOUR, Happening::Call(spec.clone(), number));
         }
         for number in (0..steady).skip(hour as usize).step_by(24) {
-            let at = (f64::from(hour) + number as f64 / steady as f64) * HOUR;
+            let at = Instant::ZERO + hour * HOUR + HOUR * number as u32 / steady as u32;
             world.at(at, Happening::Call(spec.clone(), number));
             world.run_until(at);
         }
     }
     world.finish();
     let (jobs, peak) = (50_000 * scale, HEAP.get().1);
-    let (done, sends, events) = (world.model.done, world.model.sends, world.events_handled);
+    let (done, sends, events) = (world.model.done, world.model.sends, world.now.turn);
     println!(
         "{jobs} questions: {done} answered, {sends} sends, {events} events, {peak} bytes, {:?}",
         started.elapsed()

@@ -1,11 +1,13 @@
 //! The real state machine, on a virtual clock, against model servers.
 
-#![allow(clippy::indexing_slicing, clippy::unwrap_used, clippy::panic)]
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::unwrap_used, clippy::panic)]
 
+mod areas;
 #[path = "../common/mod.rs"]
 mod common;
 mod crowds;
 mod day;
-mod promises;
+mod rules;
+mod scenario;
 mod timing;
 mod world;

@@ -1,0 +1,132 @@
+//! The first five promises, for one call.
+
+use crate::scenario::{Commit, ELSEWHERE, History, Keys};
+use crate::world::{Call, Entry, Exchange, Feed};
+use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::job::Parcel;
+use resilient_fetch::policy::plan::Mode;
+use resilient_fetch::policy::status::Cause;
+use resilient_fetch::policy::vocabulary::{Effect, Reason, State};
+use std::rc::Rc;
+use std::time::Duration;
+
+pub fn ends_by_its_deadline(history: &History, call: &Call) -> bool {
+    call.ended_at <= call.started_at + history.wish(call).deadline
+}
+
+pub fn repeats_nothing_blindly(history: &History, call: &Call) -> bool {
+    let wish = history.wish(call);
+    let is_harmless = |send: &Exchange, earlier: &Commit| {
+        // Only a ledger can judge a body that differs from the one it holds.
+        let is_for_ledger = history.keys == Keys::Honoured && earlier.body != wish.body;
+        earlier.origin == send.request.url.origin() && (wish.effect == Effect::Idempotent || is_for_ledger)
+    };
+    attempts(call).all(|send| {
+        history.commits_for(call).all(|commit| commit.sent >= send.sent || is_harmless(send, commit))
+    })
+}
+
+pub fn has_a_true_verdict(history: &History, call: &Call) -> bool {
+    let (wish, decided) = (history.wish(call), call.decided.unwrap());
+    let mut commits = history.commits_for(call).filter(|commit| commit.body == wish.body);
+    match (call.state(), wish.effect.changes_state()) {
+        (State::Succeeded, true) => commits.any(|commit| commit.applied_at <= decided.at),
+        (State::Failed | State::Cancelled, true) => commits.all(|commit| commit.sent > decided),
+        // A caller of `fetch` learns of its own abort in mid-body from the read, not from the outcome.
+        (State::Succeeded, false) => {
+            call.feed == Feed::Whole || call.was_aborted() && wish.mode != Mode::Send
+        }
+        (State::Unknown, false) => false,
+        _ => true,
+    }
+}
+
+/// A wait binds each call that has the attempt in its history, whichever call sent it.
+pub fn keeps_the_servers_waits(history: &History, call: &Call) -> bool {
+    let is_known_before = |refused: &Exchange, send: &Exchange| {
+        let id = refused.heard().and_then(|answer| answer.head.headers.get("x-request-id"));
+        let is_about_it = |entry: &Entry| entry.record.cause.request_id.as_deref() == id;
+        call.history.iter().any(|entry| entry.logged <= send.sent && is_about_it(entry))
+    };
+    history.sends().filter_map(|refused| Some((refused, wait_ends_at(refused)?))).all(|(refused, until)| {
+        let mut bound =
+            attempts(call).filter(|send| send.request.url.origin() == refused.request.url.origin());
+        bound.all(|send| send.sent.at >= until || !is_known_before(refused, send))
+    })
+}
+
+/// The attempts of a shared job count for each of its calls. A request that met a 401 goes once more for nothing.
+pub fn keeps_to_its_attempts(history: &History, call: &Call) -> bool {
+    let allowed = history.wish(call).attempts_allowed();
+    let is_counted = |send: &&Rc<Exchange>| send.heard().is_none_or(|answer| answer.head.status != 401);
+    let made_before = |send: &Exchange| {
+        let earlier = call.history.iter().filter(|entry| entry.logged <= send.sent);
+        earlier.filter(|entry| entry.record.cause.http_status != Some(401)).count()
+    };
+    attempts(call).filter(is_counted).count() <= allowed
+        && attempts(call).all(|send| made_before(send) < allowed)
+}
+
+pub fn keeps_the_cause(history: &History, call: &Call) -> bool {
+    // A driver that has broken down may have dropped a line.
+    if history.calls.iter().any(Call::has_faulted) {
+        return true;
+    }
+    let reports_of = |send: &Rc<Exchange>| {
+        let witnessed =
+            history.calls.iter().flat_map(|call| &call.history).filter_map(|entry| entry.own.as_ref());
+        witnessed.filter(|own| Rc::ptr_eq(&own.exchange, send)).count()
+    };
+    // Where the client follows a redirect itself, the last hop stands for the attempt.
+    call.sends().all(|send| reports_of(send) == 1 || is_followed(history, send))
+        && call.history.iter().all(is_faithful)
+        && tells_its_last_cause(call)
+}
+
+pub fn falls_back_only_from_failure(history: &History, call: &Call) -> bool {
+    let has_fallback = call.parcel == Some(Parcel::Fallback);
+    match call.fell_back_from {
+        None => !has_fallback,
+        Some(shown) => {
+            let says_so = call.outcome.as_ref().unwrap().fallback == has_fallback;
+            shown == State::Failed
+                && (call.has_faulted() || call.state() == State::Failed && says_so)
+                && has_a_true_verdict(history, call)
+        }
+    }
+}
+
+/// Its sends, less the redirects that it followed.
+pub fn attempts(call: &Call) -> impl Iterator<Item = &Rc<Exchange>> {
+    call.sends().filter(|send| !is_hop(send))
+}
+
+fn is_hop(send: &Exchange) -> bool {
+    send.request.url.origin() == ELSEWHERE
+}
+
+fn is_followed(history: &History, send: &Exchange) -> bool {
+    history.sends().any(|hop| is_hop(hop) && hop.sent.at == send.replies_at)
+}
+
+fn wait_ends_at(send: &Exchange) -> Option<Instant> {
+    let seconds = send.heard()?.head.headers.get("retry-after")?.parse().unwrap();
+    Some(send.replies_at + Duration::from_secs_f64(seconds))
+}
+
+fn is_faithful(Entry { record, own, .. }: &Entry) -> bool {
+    let Some(own) = own.as_ref().filter(|own| own.had_headers) else { return true };
+    let (head, cause) = (&own.exchange.answer().unwrap().head, &record.cause);
+    let has_code = || cause.provider_code == Some(format!("e{}", head.status));
+    cause.http_status == Some(head.status)
+        && cause.request_id.as_deref() == head.headers.get("x-request-id")
+        && (head.status < 400 || !own.had_whole_body || has_code())
+}
+
+fn tells_its_last_cause(call: &Call) -> bool {
+    let told = &call.outcome.as_ref().unwrap().status.cause;
+    let last = call.history.last().filter(|_| matches!(call.state(), State::Failed | State::Unknown));
+    // These come of a look-up or of the app, after the last send.
+    let is_newer = matches!(told.reason, Some(Reason::Auth | Reason::KeyConflict));
+    is_newer || last.is_none_or(|last| Cause { reason: told.reason, ..last.record.cause.clone() } == *told)
+}

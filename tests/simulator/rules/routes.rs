@@ -1,0 +1,32 @@
+//! Where requests and their credentials may go.
+
+use crate::scenario::{ELSEWHERE, History};
+use crate::world::{Call, Exchange};
+use resilient_fetch::policy::plan::Redirect;
+
+/// No send or look-up goes to one endpoint while another has the write, or has it on its way.
+pub fn stays_where_it_is_in_doubt(history: &History, call: &Call) -> bool {
+    call.requests.iter().all(|exchange| {
+        let origin = exchange.request.url.origin();
+        let mut earlier = history.commits_for(call).filter(|commit| commit.sent < exchange.sent);
+        origin == ELSEWHERE || earlier.all(|commit| commit.origin == origin)
+    })
+}
+
+/// Each secret is spelled `secret-of-` and the first word of its host.
+pub fn keeps_credentials_at_their_origin(history: &History, call: &Call) -> bool {
+    call.requests.iter().all(|exchange| {
+        let Exchange { request, .. } = &**exchange;
+        let host = request.url.origin().trim_start_matches("http://").trim_end_matches(".test");
+        let texts = request.headers.iter().map(|(_, text)| text).chain([request.url.query()]);
+        let are_its_own =
+            texts.flat_map(|text| text.split("secret-of-").skip(1)).all(|owner| owner.starts_with(host));
+
+        // When `fetch` follows a redirect to another origin, it leaves only `Authorization` behind.
+        let fetch_follows = request.redirect.or(call.spec.redirect) != Some(Redirect::Manual);
+        let would_leak =
+            request.headers.iter().any(|(name, text)| name != "authorization" && text.contains("secret-of-"));
+        let has_token = history.logins.as_ref().is_some_and(|logins| request.headers.has(logins.header));
+        are_its_own && !(fetch_follows && would_leak) && !(has_token && request.url.origin() == ELSEWHERE)
+    })
+}

@@ -1,0 +1,92 @@
+//! Joins a scenario's server and app to the world.
+
+use super::{App, ELSEWHERE, Job, Sabotage, Server, Wish, one_in, pick, token_of, up_to, user_of};
+use crate::world::{Call, Chore, Mishap, Model, Moment, Reply};
+use fastrand::Rng;
+use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::identity::Login;
+use resilient_fetch::policy::job::protocol::{Errand, RefreshResult};
+use resilient_fetch::policy::job::{Action, Event};
+use resilient_fetch::policy::outgoing::Outgoing;
+use std::time::Duration;
+
+pub struct Stage {
+    pub wishes: Vec<Wish>,
+    pub server: Server,
+    pub app: App,
+    pub sabotage: Option<Sabotage>,
+    pub calls: Vec<Call>,
+    pub rng: Rng,
+}
+
+impl Stage {
+    fn is_signed_in(&self, request: &Outgoing, now: Instant) -> bool {
+        self.app.logins.as_ref().is_none_or(|logins| {
+            let token = user_of(request, logins).zip(token_of(request, logins));
+            token.is_some_and(|(user, token)| logins.is_valid(user, token, now))
+        })
+    }
+}
+
+impl Model for Stage {
+    fn respond(&mut self, now: Moment, call: &Call, errand: Errand, request: &Outgoing) -> (Duration, Reply) {
+        let wish = &self.wishes[call.number];
+        let job = Job {
+            id: wish.id,
+            user: self.app.logins.as_ref().and_then(|logins| user_of(request, logins)).map(String::from),
+            account: request.headers.get("stripe-account").map(String::from),
+        };
+        let reply = match errand {
+            _ if request.url.origin() == ELSEWHERE => self.server.answer(200, &[]),
+            _ if !self.is_signed_in(request, now.at) => self.server.answer(401, &[]),
+            Errand::Send => self.server.send(now, job, wish, request),
+            Errand::Lookup => self.server.look_up(now.at, job, request),
+        };
+        (up_to(&mut self.rng, if errand == Errand::Send { 400 } else { 2000 }), reply)
+    }
+
+    fn ended(&mut self, call: Call) {
+        self.calls.push(call);
+    }
+
+    fn time_for(&mut self, chore: Chore) -> Duration {
+        let (luck, longest) = match chore {
+            Chore::Callback => (self.app.slow_callbacks, 40),
+            Chore::ReadingTheBody => (self.app.slow_reads, 3000),
+        };
+        if luck.strikes(&mut self.rng) { up_to(&mut self.rng, longest) } else { Duration::ZERO }
+    }
+
+    fn login(&mut self, now: Instant) -> Option<Login> {
+        self.app.logins.as_ref().unwrap().login(now, &mut self.rng)
+    }
+
+    fn refresh(&mut self, now: Moment, call: &Call) -> (Duration, RefreshResult) {
+        let (delay, result) = self.app.logins.as_mut().unwrap().refresh(now, call.number, &mut self.rng);
+        (if self.sabotage == Some(Sabotage::RefreshIsNotAwaited) { Duration::ZERO } else { delay }, result)
+    }
+
+    fn fall_back(&mut self) -> (Duration, bool) {
+        let longest = pick(&mut self.rng, &[1, 100, 100_000]);
+        (up_to(&mut self.rng, longest), !one_in(&mut self.rng, 4))
+    }
+
+    fn mishap(&mut self, actions: usize) -> Option<Mishap> {
+        if actions > 0 && self.app.faults.strikes(&mut self.rng) {
+            return Some(Mishap::Fault { after: self.rng.usize(..actions) });
+        }
+        self.app.aborts.strikes(&mut self.rng).then(|| Mishap::Abort(self.rng.usize(..self.wishes.len())))
+    }
+
+    fn alter_event(&self, call: &Call, event: &mut Event) {
+        if let Some(sabotage) = self.sabotage {
+            sabotage.alter_event(call, event);
+        }
+    }
+
+    fn alter_actions(&self, call: &Call, actions: &mut Vec<Action>) {
+        if let Some(sabotage) = self.sabotage {
+            *actions = actions.drain(..).flat_map(|action| sabotage.replace(call, action)).collect();
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! One call: what was asked, and all that its caller has seen of it.
+
+use super::network::{Exchange, Piece, View};
+use super::{Moment, Place};
+use crate::common::value;
+use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::headers::Headers;
+use resilient_fetch::policy::job::protocol::Errand;
+use resilient_fetch::policy::job::{AttemptId, Parcel};
+use resilient_fetch::policy::plan::{Mode, Redirect};
+use resilient_fetch::policy::status::{AttemptRecord, Outcome};
+use resilient_fetch::policy::value::Value;
+use resilient_fetch::policy::vocabulary::State;
+use serde_json::Value as Json;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+pub const HOME: &str = "http://home.test";
+
+pub struct Spec {
+    pub mode: Mode,
+    pub method: &'static str,
+    pub url: String,
+    pub headers: Headers,
+    /// It serves as its own digest and fingerprint.
+    pub body: &'static str,
+    pub init: Value,
+    pub parent_headers: Headers,
+    pub redirect: Option<Redirect>,
+}
+
+impl Spec {
+    pub fn get(init: Json) -> Rc<Spec> {
+        Rc::new(Spec {
+            mode: Mode::Send,
+            method: "GET",
+            url: format!("{HOME}/"),
+            headers: Headers::default(),
+            body: "",
+            init: value(init),
+            parent_headers: Headers::default(),
+            redirect: None,
+        })
+    }
+}
+
+/// A line of a call's history.
+pub struct Entry {
+    pub record: AttemptRecord,
+    pub logged: Moment,
+    /// The send that it is about, where this call is the one to report it.
+    pub own: Option<Witnessed>,
+}
+
+pub struct Witnessed {
+    pub exchange: Rc<Exchange>,
+    pub had_headers: bool,
+    pub had_whole_body: bool,
+}
+
+/// What has befallen a call from outside.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Upset {
+    Aborted,
+    Faulted,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Feed {
+    #[default]
+    Open,
+    Whole,
+    Cut,
+}
+
+pub struct Call {
+    pub number: usize,
+    pub spec: Rc<Spec>,
+    pub started_at: Instant,
+    pub ended_at: Instant,
+    /// Who was signed in when it first asked.
+    pub owner: Option<String>,
+    pub requests: Vec<Rc<Exchange>>,
+    pub history: Vec<Entry>,
+    pub upsets: Vec<Upset>,
+    /// When it first had a verdict.
+    pub decided: Option<Moment>,
+    /// The state that `fallback` was shown.
+    pub fell_back_from: Option<State>,
+    pub outcome: Option<Outcome>,
+    pub parcel: Option<Parcel>,
+    pub response: Option<Rc<Exchange>>,
+    /// The body that the caller was given, and when.
+    pub received: Vec<(Moment, Piece)>,
+    pub feed: Feed,
+    pub(super) holdings: Holdings,
+}
+
+/// What the driver keeps for a call that is running.
+#[derive(Default)]
+pub(super) struct Holdings {
+    pub views: BTreeMap<AttemptId, View>,
+    pub backlog: u64,
+    pub alarm: Option<Place>,
+}
+
+impl Call {
+    pub fn new(number: usize, spec: Rc<Spec>, started_at: Instant) -> Call {
+        Call {
+            number,
+            spec,
+            started_at,
+            ended_at: Instant::NEVER,
+            owner: None,
+            requests: Vec::new(),
+            history: Vec::new(),
+            upsets: Vec::new(),
+            decided: None,
+            fell_back_from: None,
+            outcome: None,
+            parcel: None,
+            response: None,
+            received: Vec::new(),
+            feed: Feed::Open,
+            holdings: Holdings::default(),
+        }
+    }
+
+    pub fn state(&self) -> State {
+        self.outcome.as_ref().unwrap().status.state
+    }
+
+    pub fn has_faulted(&self) -> bool {
+        self.upsets.contains(&Upset::Faulted)
+    }
+
+    pub fn was_aborted(&self) -> bool {
+        self.upsets.contains(&Upset::Aborted)
+    }
+
+    pub fn sends(&self) -> impl Iterator<Item = &Rc<Exchange>> {
+        self.requests.iter().filter(|exchange| exchange.errand == Errand::Send)
+    }
+
+    pub fn view(&self, request: AttemptId) -> &View {
+        self.holdings.views.get(&request).expect("the call has no view of that request")
+    }
+
+    pub(super) fn view_mut(&mut self, request: AttemptId) -> &mut View {
+        self.holdings.views.get_mut(&request).expect("the call has no view of that request")
+    }
+}

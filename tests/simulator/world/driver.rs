@@ -1,0 +1,213 @@
+//! One turn of one call, as src/web/client/driver.rs takes it.
+
+use super::call::{Entry, Feed, Upset, Witnessed};
+use super::network::{Exchange, Flow, Reply, View};
+use super::results::Awaited;
+use super::{Call, Chore, Happening, Mishap, Model, World, trace};
+use resilient_fetch::policy::client::ending_of_lost_job;
+use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::job::protocol::{Errand, Loan};
+use resilient_fetch::policy::job::{Action, AttemptId, Event, Parcel};
+use resilient_fetch::policy::outgoing::Outgoing;
+use resilient_fetch::policy::protect::line::JobKey;
+use resilient_fetch::policy::status::AttemptRecord;
+use resilient_fetch::policy::vocabulary::{Effect, Reason, Verdict};
+use std::rc::Rc;
+
+impl<M: Model> World<M> {
+    pub(super) fn give(&mut self, key: JobKey, event: Event) {
+        let mut actions = self.decide(key, event);
+        match self.model.mishap(actions.len()) {
+            Some(Mishap::Fault { after }) => {
+                let unfinished = actions.split_off(after);
+                self.perform_all(key, actions);
+                self.recover(key, unfinished);
+            }
+            Some(Mishap::Abort(number)) => {
+                self.at(self.now.at, Happening::Abort(number));
+                self.perform_all(key, actions);
+            }
+            None => self.perform_all(key, actions),
+        }
+        if self.call(key).feed != Feed::Open {
+            self.end(key);
+        }
+    }
+
+    pub(super) fn wake(&mut self, key: JobKey) {
+        self.expect(key, self.now.at, Awaited::Wake);
+    }
+
+    pub(super) fn call(&mut self, key: JobKey) -> &mut Call {
+        self.calls.get_mut(&key).unwrap()
+    }
+
+    fn decide(&mut self, key: JobKey, mut event: Event) -> Vec<Action> {
+        self.now.turn += 1;
+        let (call, now) = (&self.calls[&key], self.clock());
+        self.model.alter_event(call, &mut event);
+        trace::event(self.now, call, &event);
+        let mut actions = self.client.handle(key, event, now).unwrap_or_else(|| {
+            ending_of_lost_job(Effect::parse(call.spec.init.text_of("effect")).unwrap(), Reason::Network)
+        });
+        self.model.alter_actions(call, &mut actions);
+        actions
+    }
+
+    /// What was left of the turn is dropped, but for what other calls depend on.
+    fn recover(&mut self, key: JobKey, mut actions: Vec<Action>) {
+        self.call(key).upsets.push(Upset::Faulted);
+        actions.retain(|action| matches!(action, Action::Lend(_) | Action::Refresh(_)));
+        actions.extend(self.decide(key, Event::Fault));
+        self.perform_all(key, actions);
+        for other in self.calls.keys().copied().collect::<Vec<_>>() {
+            self.wake(other);
+        }
+    }
+
+    fn end(&mut self, key: JobKey) {
+        let mut call = self.calls.remove(&key).unwrap();
+        if let Some(alarm) = std::mem::take(&mut call.holdings).alarm {
+            self.agenda.remove(&alarm);
+        }
+        call.ended_at = self.now.at;
+        self.model.ended(call);
+    }
+
+    fn perform_all(&mut self, key: JobKey, actions: Vec<Action>) {
+        for action in actions {
+            trace::line(format_args!("    {action:?}"));
+            self.perform(key, action);
+        }
+    }
+
+    fn perform(&mut self, key: JobKey, action: Action) {
+        let (now, call) = (self.now, self.calls.get_mut(&key).unwrap());
+        match action {
+            Action::Identify(question) => self.after(Chore::Callback, key, Awaited::Login(question)),
+            Action::Prepare(_) => self.after(Chore::Callback, key, Awaited::Preparation),
+            Action::Fingerprint(_) => self.after(Chore::Callback, key, Awaited::Fingerprint),
+            Action::Refresh(refresh) => {
+                let (delay, result) = self.model.refresh(now, call);
+                self.at(now.at + delay, Happening::Refreshed(refresh.ticket, result));
+            }
+            Action::Send(id, request) => self.transmit(key, id, Errand::Send, request),
+            Action::Ask(id, request) => self.transmit(key, id, Errand::Lookup, request),
+            Action::Lend(loan) => self.lend(loan),
+            Action::Await(id) => self.await_reply(key, id),
+            Action::Read { request, with_bytes } => {
+                if let Some(at) = call.view_mut(request).begin_read() {
+                    self.expect(key, at, Awaited::Chunk { request, with_bytes });
+                }
+            }
+            Action::Events(id, packed) => {
+                let fields = std::str::from_utf8(&packed).unwrap().split('\r');
+                let data = fields.skip(2).step_by(3).map(String::from).collect();
+                call.view_mut(id).held.last_mut().unwrap().events = data;
+            }
+            Action::Release(id) => self.release(key, id),
+            Action::Inspect(inspection) => self.expect(key, now.at, Awaited::Inspection(inspection)),
+            Action::Abandon(id) => call.view_mut(id).abandon(),
+            Action::FallBack(outcome) => {
+                (call.decided, call.fell_back_from) = (Some(now), Some(outcome.status.state));
+                let (delay, has_response) = self.model.fall_back();
+                self.expect(key, now.at + delay, Awaited::Fallback { has_response });
+            }
+            Action::Log { record, is_own } => {
+                let own = if is_own { witness(call, &record) } else { None };
+                call.history.push(Entry { record, logged: now, own });
+            }
+            Action::Settle { outcome, .. } => {
+                call.decided.get_or_insert(now);
+                call.outcome = Some(outcome);
+            }
+            Action::Deliver(parcel) => {
+                if let Parcel::Response { request, .. } | Parcel::Events { request, .. } = parcel {
+                    call.response = Some(call.view(request).exchange.clone());
+                }
+                call.parcel.get_or_insert(parcel);
+            }
+            Action::Close { whole } => call.feed = if whole { Feed::Whole } else { Feed::Cut },
+            Action::Wake(other) => self.wake(other),
+            Action::WakeAt { at, .. } => self.set_alarm(key, at),
+            Action::Publish { .. } | Action::Join(_) | Action::BreakerChanged(_) => {}
+            Action::Consult(_) | Action::Gate(..) | Action::Rest(..) | Action::LookUp(..) => {
+                unreachable!("no fleet, queue or lookup function is modelled")
+            }
+        }
+    }
+
+    /// A request takes the place of earlier ones of its kind.
+    fn transmit(&mut self, key: JobKey, id: AttemptId, errand: Errand, request: Outgoing) {
+        let (sent, call) = (self.now, self.calls.get_mut(&key).unwrap());
+        let (delay, reply) = self.model.respond(sent, call, errand, &request);
+        trace::line(format_args!("      in {delay:?}: {reply:?}"));
+        let (sender, replies_at, connection) = (call.number, sent.at + delay, Default::default());
+        let exchange = Rc::new(Exchange { sender, errand, request, sent, reply, replies_at, connection });
+        call.requests.push(exchange.clone());
+        call.holdings.views.retain(|_, view| view.exchange.errand != errand);
+        call.holdings.views.insert(id, View::of(exchange));
+        self.await_reply(key, id);
+    }
+
+    fn await_reply(&mut self, key: JobKey, id: AttemptId) {
+        let exchange = self.call(key).view(id).exchange.clone();
+        if !matches!(exchange.reply, Reply::Silence) {
+            self.expect(key, exchange.replies_at, Awaited::Response(id));
+        }
+    }
+
+    fn lend(&mut self, Loan { request, from, to }: Loan) {
+        let is_open = |key| self.calls.get(&key).is_some_and(|call| call.feed == Feed::Open);
+        if is_open(from) && is_open(to) {
+            let lent = self.calls[&from].view(request);
+            assert!(lent.can_be_lent, "a body was lent after its start had gone");
+            let view = View::of(lent.exchange.clone());
+            self.call(to).holdings.views.insert(request, view);
+        }
+    }
+
+    fn release(&mut self, key: JobKey, id: AttemptId) {
+        let (now, call) = (self.now, self.call(key));
+        let view = call.view_mut(id);
+        view.can_be_lent = false;
+        let pieces = std::mem::take(&mut view.held);
+        let was_drained = call.holdings.backlog == 0;
+        call.holdings.backlog += pieces.iter().map(|piece| piece.chunk().length).sum::<u64>();
+        call.received.extend(pieces.into_iter().map(|piece| (now, piece)));
+        if was_drained && call.holdings.backlog > 0 {
+            self.after(Chore::ReadingTheBody, key, Awaited::Reader);
+        }
+    }
+
+    /// As in the driver, the alarm is reset only to bring it forward.
+    fn set_alarm(&mut self, key: JobKey, at: Instant) {
+        let alarm = self.call(key).holdings.alarm;
+        if at < alarm.map_or(Instant::NEVER, |alarm| alarm.at) {
+            alarm.and_then(|alarm| self.agenda.remove(&alarm));
+            self.call(key).holdings.alarm = Some(self.at(at, Happening::Result(key, Awaited::Alarm)));
+        }
+    }
+
+    fn after(&mut self, chore: Chore, key: JobKey, awaited: Awaited) {
+        let done_at = self.now.at + self.model.time_for(chore);
+        self.expect(key, done_at, awaited);
+    }
+
+    fn expect(&mut self, key: JobKey, at: Instant, awaited: Awaited) {
+        self.at(at, Happening::Result(key, awaited));
+    }
+}
+
+/// What the call knows of its latest send. `None` for an attempt that had no credentials to leave with.
+fn witness(call: &Call, record: &AttemptRecord) -> Option<Witnessed> {
+    if record.result == Verdict::Unsent && record.cause.reason == Some(Reason::Auth) {
+        return None;
+    }
+    let view = call.holdings.views.values().rfind(|view| view.exchange.errand == Errand::Send)?;
+    Some(Witnessed {
+        exchange: view.exchange.clone(),
+        had_headers: view.exchange.heard().is_some(),
+        had_whole_body: view.flow == Flow::Ended,
+    })
+}

@@ -1,0 +1,167 @@
+//! A client and its driver, on a clock that jumps to the next thing that happens.
+
+mod call;
+mod driver;
+mod model;
+mod network;
+mod results;
+pub mod trace;
+
+pub use call::{Call, Entry, Feed, HOME, Spec};
+pub use model::{Chore, Mishap, Model};
+pub use network::{Answer, Chunk, Ending, Exchange, Reply};
+
+use crate::common::{at, parse_json, value};
+use call::Upset;
+use resilient_fetch::policy::client::Client;
+use resilient_fetch::policy::clock::{Instant, Now};
+use resilient_fetch::policy::host::{Host, Runtime};
+use resilient_fetch::policy::job::Event;
+use resilient_fetch::policy::job::protocol::RefreshResult;
+use resilient_fetch::policy::plan::{Entropy, Request};
+use resilient_fetch::policy::protect::line::JobKey;
+use resilient_fetch::policy::url::Url;
+use resilient_fetch::policy::value::Value;
+use results::Awaited;
+use serde_json::Value as Json;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+/// A time, which the count of turns so far sets apart from others in the same instant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment {
+    pub at: Instant,
+    pub turn: u64,
+}
+
+/// Where a happening is in the agenda.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    at: Instant,
+    serial: u64,
+}
+
+pub enum Happening {
+    Call(Rc<Spec>, usize),
+    /// The call with this number is aborted, if it is running.
+    Abort(usize),
+    /// Every seventh live call stops dead, as on Workers when its client disconnects.
+    Vanish,
+    ClockForward(Duration),
+    ClockBack(Duration),
+    Refreshed(u32, RefreshResult),
+    Result(JobKey, Awaited),
+}
+
+pub struct World<M> {
+    pub client: Client,
+    pub model: M,
+    pub now: Moment,
+    pub vanished: usize,
+    /// What the wall clock would have said at the start.
+    epoch: Instant,
+    agenda: BTreeMap<Place, Happening>,
+    scheduled: u64,
+    calls: BTreeMap<JobKey, Call>,
+    rng: fastrand::Rng,
+}
+
+impl<M: Model> World<M> {
+    pub fn new(options: Json, runtime: Runtime, model: M, seed: u64) -> Self {
+        let host = Host { runtime, page_scheme: None, parse_json, parse_url };
+        World {
+            client: Client::new(&value(options), host).unwrap(),
+            model,
+            now: Moment::default(),
+            vanished: 0,
+            epoch: at(1.8e12),
+            agenda: BTreeMap::new(),
+            scheduled: 0,
+            calls: BTreeMap::new(),
+            rng: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    pub fn at(&mut self, time: Instant, happening: Happening) -> Place {
+        self.scheduled += 1;
+        let place = Place { at: time.max(self.now.at), serial: self.scheduled };
+        self.agenda.insert(place, happening);
+        place
+    }
+
+    /// Runs until nothing is left to happen, and checks that every call has ended and given back what it held.
+    pub fn finish(&mut self) {
+        self.run_until(Instant::NEVER);
+        assert_eq!(self.running_calls(), 0, "a call never ended");
+        assert!(self.vanished > 0 || self.client.is_idle());
+    }
+
+    pub fn running_calls(&self) -> usize {
+        self.calls.len()
+    }
+
+    pub fn run_until(&mut self, end: Instant) {
+        while let Some(entry) = self.agenda.first_entry().filter(|entry| entry.key().at <= end) {
+            self.now.at = entry.key().at;
+            match entry.remove() {
+                Happening::Call(spec, number) => self.open(spec, number),
+                Happening::Abort(number) => self.abort(number),
+                Happening::Vanish => {
+                    let before = self.calls.len();
+                    self.calls.retain(|_, call| call.number % 7 != 0);
+                    self.vanished += before - self.calls.len();
+                }
+                Happening::ClockForward(span) => self.epoch = self.epoch + span,
+                Happening::ClockBack(span) => self.epoch = self.epoch - span,
+                Happening::Refreshed(ticket, result) => {
+                    for waiter in self.client.refreshed(ticket, result) {
+                        self.wake(waiter);
+                    }
+                }
+                Happening::Result(key, awaited) => self.complete(key, awaited),
+            }
+        }
+    }
+
+    fn clock(&self) -> Now {
+        Now { steady: self.now.at, wall: self.epoch + self.now.at.since(Instant::ZERO) }
+    }
+
+    fn open(&mut self, spec: Rc<Spec>, number: usize) {
+        let request = Request {
+            mode: spec.mode,
+            method: spec.method.into(),
+            destination: self.client.locate(&spec.url, spec.mode).unwrap(),
+            headers: spec.headers.clone(),
+            layers: Value::Absent,
+            init: spec.init.clone(),
+            effect: spec.init.get("effect").clone(),
+            parent_headers: spec.parent_headers.clone(),
+            redirect: spec.redirect,
+            has_unread_body: false,
+            round: None,
+            entropy: Entropy { id: self.rng.u128(..).to_le_bytes(), seed: self.rng.u64(..), secret: 1 },
+        };
+        let (key, _) = self.client.open(request, self.clock()).unwrap();
+        self.calls.insert(key, Call::new(number, spec, self.now.at));
+        self.give(key, Event::Start);
+    }
+
+    fn abort(&mut self, number: usize) {
+        if let Some((&key, call)) = self.calls.iter_mut().find(|(_, call)| call.number == number) {
+            call.upsets.push(Upset::Aborted);
+            self.give(key, Event::Abort);
+        }
+    }
+}
+
+/// Enough for absolute URLs, and for paths from the root.
+fn parse_url(text: &str, base: Option<&str>) -> Option<Url> {
+    let href = match text.strip_prefix("http://") {
+        Some(rest) if rest.contains('/') => text.into(),
+        Some(_) => format!("{text}/"),
+        None => format!("{}{text}", Url::from_href(base?.into()).origin()),
+    };
+    Some(Url::from_href(href))
+}

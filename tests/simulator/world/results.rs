@@ -1,0 +1,83 @@
+//! What a call can wait for, and the event that each result becomes.
+
+use super::network::Flow;
+use super::{Model, World};
+use crate::common::parse_json;
+use resilient_fetch::policy::identity::Login;
+use resilient_fetch::policy::job::protocol::{Identify, Inspection, Prepared};
+use resilient_fetch::policy::job::{AttemptId, Event, News};
+use resilient_fetch::policy::protect::line::JobKey;
+use resilient_fetch::policy::value::Value;
+
+pub enum Awaited {
+    Alarm,
+    Wake,
+    Login(Identify),
+    Preparation,
+    Fingerprint,
+    Fallback {
+        has_response: bool,
+    },
+    Response(AttemptId),
+    Chunk {
+        request: AttemptId,
+        with_bytes: bool,
+    },
+    Inspection(Inspection),
+    /// The caller reads all that was released.
+    Reader,
+}
+
+impl<M: Model> World<M> {
+    pub(super) fn complete(&mut self, key: JobKey, awaited: Awaited) {
+        if let Some(event) = self.event_for(key, awaited) {
+            self.give(key, event);
+        }
+    }
+
+    fn event_for(&mut self, key: JobKey, awaited: Awaited) -> Option<Event> {
+        let call = self.calls.get_mut(&key)?;
+        let holdings = &mut call.holdings;
+        Some(match awaited {
+            Awaited::Alarm => {
+                holdings.alarm = None;
+                Event::Tick
+            }
+            Awaited::Wake => Event::Tick,
+            Awaited::Login(question) => Event::Identified(self.model.login(self.now.at).map(|login| {
+                call.owner = call.owner.take().or(login.owner.clone());
+                Login {
+                    owner: login.owner.filter(|_| question.owner),
+                    headers: question.headers_for.map(|_| login.headers).unwrap_or_default(),
+                }
+            })),
+            Awaited::Preparation => Event::Prepared(Some(Prepared {
+                digest: call.spec.body.into(),
+                scoped_key: None,
+                replayable: true,
+            })),
+            Awaited::Fingerprint => Event::Fingerprinted(Some(call.spec.body.into())),
+            Awaited::Fallback { has_response } => Event::FellBack(has_response),
+            // A request that another has replaced was aborted, and says so late.
+            Awaited::Response(request) => {
+                let news = holdings.views.get(&request).map(|view| view.receive());
+                Event::Request(request, news.unwrap_or(News::NetworkError(String::new())))
+            }
+            Awaited::Chunk { request, with_bytes } => {
+                let news =
+                    holdings.views.get_mut(&request).map(|view| view.end_read(with_bytes, holdings.backlog));
+                Event::Request(request, news.unwrap_or(News::BodyCut))
+            }
+            Awaited::Inspection(Inspection { request, json, .. }) => {
+                let held = &holdings.views.get(&request)?.held;
+                let text: String = held.iter().map(|piece| piece.chunk().text.as_str()).collect();
+                let json = if json { parse_json(text.as_bytes()) } else { Value::Absent };
+                Event::Request(request, News::Inspected { json, classification: Value::Absent })
+            }
+            Awaited::Reader => {
+                holdings.backlog = 0;
+                holdings.views.values().all(|view| view.flow != Flow::Reading).then_some(Event::Drained)?
+            }
+        })
+    }
+}

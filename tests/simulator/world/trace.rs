@@ -1,0 +1,48 @@
+//! Prints each turn of a schedule that has failed.
+
+use super::{Call, Moment};
+use resilient_fetch::policy::job::{Event, News};
+use std::cell::Cell;
+use std::fmt::Arguments;
+
+thread_local! {
+    static IS_ON: Cell<bool> = const { Cell::new(false) };
+}
+
+/// For the rest of this test.
+pub fn turn_on() {
+    IS_ON.set(true);
+}
+
+pub fn line(text: Arguments) {
+    if IS_ON.get() {
+        println!("{text}");
+    }
+}
+
+pub fn event(now: Moment, call: &Call, event: &Event) {
+    if IS_ON.get() {
+        println!("{} ms, call {}: {}", now.at.as_millis(), call.number, describe(event));
+    }
+}
+
+fn describe(event: &Event) -> String {
+    match event {
+        Event::Start => "Start".into(),
+        Event::Tick => "Tick".into(),
+        Event::Abort => "Abort".into(),
+        Event::Fault => "Fault".into(),
+        Event::Drained => "Drained".into(),
+        Event::Identified(login) => format!("Identified {login:?}"),
+        Event::Prepared(prepared) => format!("{prepared:?}"),
+        Event::Fingerprinted(own) => format!("Fingerprinted {own:?}"),
+        Event::FellBack(has_response) => format!("FellBack {has_response}"),
+        Event::Request(id, News::Headers(head)) => format!("{id:?} Headers {}", head.status),
+        Event::Request(id, News::NetworkError(code)) => format!("{id:?} NetworkError {code}"),
+        Event::Request(id, News::Chunk { length, .. }) => format!("{id:?} Chunk {length}"),
+        Event::Request(id, News::BodyEnded) => format!("{id:?} BodyEnded"),
+        Event::Request(id, News::BodyCut) => format!("{id:?} BodyCut"),
+        Event::Request(id, News::Inspected { .. }) => format!("{id:?} Inspected"),
+        Event::Granted(_) | Event::Gated(_) | Event::Request(..) => unreachable!("it is not modelled"),
+    }
+}
