@@ -54,7 +54,7 @@ pub fn refreshes_only_when_it_must(history: &History, call: &Call) -> bool {
             logins.renewals.iter().filter(|other| other.user == run.user && other.began < run.began);
         let tokens_tried = call.requests.iter().filter(|exchange| exchange.sent < run.began);
         let mut tokens_tried = tokens_tried.filter_map(|exchange| token_of(&exchange.request, logins));
-        !logins.is_valid(run.user, run.replaces, run.began.at)
+        !logins.is_valid(&run.user, run.replaces, run.began.at)
             && earlier.all(|other| other.ends_at <= run.began.at)
             && (logins.tokens != Tokens::AlwaysRefused || tokens_tried.all(|token| token == run.replaces))
     })

@@ -29,13 +29,15 @@ pub fn repeats_nothing_blindly(history: &History, call: &Call) -> bool {
 pub fn has_a_true_verdict(history: &History, call: &Call) -> bool {
     let (wish, decided) = (history.wish(call), call.decided.unwrap());
     let mut commits = history.commits_for(call).filter(|commit| commit.body == wish.body);
+    let waits_for_body = || {
+        wish.mode == Mode::Send
+            && call.response.as_ref().is_none_or(|response| response.answer().unwrap().head.is_ok())
+    };
     match (call.state(), wish.effect.changes_state()) {
         (State::Succeeded, true) => commits.any(|commit| commit.applied_at <= decided.at),
         (State::Failed | State::Cancelled, true) => commits.all(|commit| commit.sent > decided),
-        // A caller of `fetch` learns of its own abort in mid-body from the read, not from the outcome.
-        (State::Succeeded, false) => {
-            call.feed == Feed::Whole || call.was_aborted() && wish.mode != Mode::Send
-        }
+        // A caller that holds a response learns of its own abort in mid-body from the read, not from the outcome.
+        (State::Succeeded, false) => call.feed == Feed::Whole || call.was_aborted() && !waits_for_body(),
         (State::Unknown, false) => false,
         _ => true,
     }
@@ -59,12 +61,13 @@ pub fn keeps_the_servers_waits(history: &History, call: &Call) -> bool {
 pub fn keeps_to_its_attempts(history: &History, call: &Call) -> bool {
     let allowed = history.wish(call).attempts_allowed();
     let is_counted = |send: &&Rc<Exchange>| send.heard().is_none_or(|answer| answer.head.status != 401);
-    let made_before = |send: &Exchange| {
-        let earlier = call.history.iter().filter(|entry| entry.logged <= send.sent);
-        earlier.filter(|entry| entry.record.cause.http_status != Some(401)).count()
+    let is_refused = |entry: &Entry| entry.record.cause.http_status == Some(401);
+    let has_one_to_spare = |send: &Rc<Exchange>| {
+        let mut earlier = call.history.iter().filter(|entry| entry.logged <= send.sent);
+        earlier.clone().filter(|entry| !is_refused(entry)).count() < allowed
+            || earlier.next_back().is_some_and(is_refused)
     };
-    attempts(call).filter(is_counted).count() <= allowed
-        && attempts(call).all(|send| made_before(send) < allowed)
+    attempts(call).filter(is_counted).count() <= allowed && attempts(call).all(has_one_to_spare)
 }
 
 pub fn keeps_the_cause(history: &History, call: &Call) -> bool {
@@ -79,7 +82,7 @@ pub fn keeps_the_cause(history: &History, call: &Call) -> bool {
     };
     // Where the client follows a redirect itself, the last hop stands for the attempt.
     call.sends().all(|send| reports_of(send) == 1 || is_followed(history, send))
-        && call.history.iter().all(is_faithful)
+        && call.history.iter().all(|entry| is_faithful(call, entry))
         && tells_its_last_cause(call)
 }
 
@@ -114,13 +117,13 @@ fn wait_ends_at(send: &Exchange) -> Option<Instant> {
     Some(send.replies_at + Duration::from_secs_f64(seconds))
 }
 
-fn is_faithful(Entry { record, own, .. }: &Entry) -> bool {
+fn is_faithful(call: &Call, Entry { record, own, .. }: &Entry) -> bool {
     let Some(own) = own.as_ref().filter(|own| own.had_headers) else { return true };
     let (head, cause) = (&own.exchange.answer().unwrap().head, &record.cause);
     let has_code = || cause.provider_code == Some(format!("e{}", head.status));
     cause.http_status == Some(head.status)
         && cause.request_id.as_deref() == head.headers.get("x-request-id")
-        && (head.status < 400 || !own.had_whole_body || has_code())
+        && (head.status < 400 || !own.had_whole_body || call.was_aborted() || has_code())
 }
 
 fn tells_its_last_cause(call: &Call) -> bool {

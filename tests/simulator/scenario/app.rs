@@ -1,7 +1,7 @@
 //! The app around the client: who is signed in, their tokens, and how often things go wrong.
 
 use super::{one_in, up_to};
-use crate::world::Moment;
+use crate::world::{Call, Moment};
 use fastrand::Rng;
 use resilient_fetch::policy::clock::Instant;
 use resilient_fetch::policy::identity::Login;
@@ -44,7 +44,7 @@ pub enum Tokens {
 /// One run of `refresh`.
 #[derive(Debug)]
 pub struct Renewal {
-    pub user: &'static str,
+    pub user: String,
     /// The number of the call that started it.
     pub call: usize,
     /// The token that it was to replace.
@@ -80,12 +80,19 @@ impl Logins {
         (!self.throws.strikes(rng)).then_some(login)
     }
 
-    pub fn refresh(&mut self, now: Moment, call: usize, rng: &mut Rng) -> (Duration, RefreshResult) {
-        let (user, delay) = (self.user_at(now.at), up_to(rng, 1500));
+    pub fn refresh(&mut self, now: Moment, call: &Call, rng: &mut Rng) -> (Duration, RefreshResult) {
+        let (user, delay) = (call.owner.clone().unwrap(), up_to(rng, 1500));
         let throws = self.refreshing == Refreshing::MayThrow && one_in(rng, 3);
         let result = if throws { RefreshResult::Failed } else { RefreshResult::Done };
-        let replaces = self.issues(user, now.at).count();
-        self.renewals.push(Renewal { user, call, replaces, began: now, ends_at: now.at + delay, result });
+        let replaces = self.issues(&user, now.at).count();
+        self.renewals.push(Renewal {
+            user,
+            call: call.number,
+            replaces,
+            began: now,
+            ends_at: now.at + delay,
+            result,
+        });
         (delay, result)
     }
 

@@ -19,11 +19,12 @@ pub fn explore(area: Area, count: u64, sightings: &[Sighting]) {
     for seed in 0..count {
         let history =
             std::panic::catch_unwind(|| play(area, seed, None)).unwrap_or_else(|_| replay(area, seed));
-        for Breach { rule, call } in breaches(&history) {
+        let found = breaches(&history);
+        for &Breach { rule, call } in &found {
             failures.entry(rule).or_default().push(Failure { turns: history.turns, seed, call });
         }
         for (times, (_, is_seen)) in seen.iter_mut().zip(sightings) {
-            *times += u64::from(is_seen(&history));
+            *times += u64::from(found.is_empty() && is_seen(&history));
         }
     }
     for (rule, failures) in &failures {

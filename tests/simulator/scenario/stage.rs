@@ -62,7 +62,7 @@ impl Model for Stage {
     }
 
     fn refresh(&mut self, now: Moment, call: &Call) -> (Duration, RefreshResult) {
-        let (delay, result) = self.app.logins.as_mut().unwrap().refresh(now, call.number, &mut self.rng);
+        let (delay, result) = self.app.logins.as_mut().unwrap().refresh(now, call, &mut self.rng);
         (if self.sabotage == Some(Sabotage::RefreshIsNotAwaited) { Duration::ZERO } else { delay }, result)
     }
 

@@ -54,12 +54,14 @@ impl<M: Model> World<M> {
         actions
     }
 
-    /// What was left of the turn is dropped, but for what other calls depend on.
+    /// What was left of the turn is dropped, but for its outcome and what other calls depend on.
     fn recover(&mut self, key: JobKey, mut actions: Vec<Action>) {
         self.call(key).upsets.push(Upset::Faulted);
-        actions.retain(|action| matches!(action, Action::Lend(_) | Action::Refresh(_)));
+        actions
+            .retain(|action| matches!(action, Action::Lend(_) | Action::Refresh(_) | Action::Settle { .. }));
         actions.extend(self.decide(key, Event::Fault));
         self.perform_all(key, actions);
+        self.call(key).parcel.get_or_insert(Parcel::Nothing);
         for other in self.calls.keys().copied().collect::<Vec<_>>() {
             self.wake(other);
         }
