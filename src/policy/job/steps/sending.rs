@@ -138,7 +138,7 @@ impl Turn<'_> {
         }
         self.note_credentials(attempt.credentials, &head);
         let answer = Answer::new(attempt.id, head, self.now.steady);
-        if answer.head.is_ok() {
+        if answer.head.status < 400 {
             self.offer(&attempt, &answer);
         }
         self.read_answer(attempt, answer);
