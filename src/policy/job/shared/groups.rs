@@ -56,8 +56,9 @@ pub struct Member {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Seat {
     Following,
-    /// It leads, or is reading the leader's answer in its own way.
-    Active,
+    /// It is reading this answer of the leader's in its own way, and the job may have moved on since.
+    Reading(AttemptId),
+    Leading,
 }
 
 /// What one call tells another. It is read at the start of that call's next turn.
@@ -123,15 +124,17 @@ impl Group {
         self.members.retain(|member| member.job != job);
     }
 
-    pub fn activate(&mut self, job: JobKey) {
+    pub fn promote(&mut self, job: JobKey) {
+        self.leader = job;
         self.members
             .iter_mut()
             .filter(|member| member.job == job)
-            .for_each(|member| member.seat = Seat::Active);
+            .for_each(|member| member.seat = Seat::Leading);
     }
 
-    pub fn activate_all(&mut self) {
-        self.members.iter_mut().for_each(|member| member.seat = Seat::Active);
+    pub fn let_followers_read(&mut self, answer: AttemptId) {
+        let followers = self.members.iter_mut().filter(|member| member.seat == Seat::Following);
+        followers.for_each(|member| member.seat = Seat::Reading(answer));
     }
 
     pub fn has(&self, job: JobKey) -> bool {

@@ -87,7 +87,7 @@ impl Turn<'_> {
         if plan.effect.changes_state() {
             self.shared.memory.mark_as_running(&plan.job_id);
         }
-        let group = Group::led_by(self.as_member(Seat::Active), identity, self.can_share());
+        let group = Group::led_by(self.as_member(Seat::Leading), identity, self.can_share());
         self.shared.groups.insert(identity.job, group);
     }
 

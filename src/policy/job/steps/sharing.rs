@@ -36,7 +36,7 @@ impl Turn<'_> {
             _ if !is_shareable => self.go_apart(),
             (Offer::Open(shared), _) if is_new(shared.answer.id) => {
                 let (shared, leader) = (shared.clone(), group.leader);
-                self.follow(Seat::Active);
+                self.follow(Seat::Reading(shared.answer.id));
                 self.act(Action::Lend(Loan { request: shared.answer.id, from: leader, to: self.job.key }));
                 self.read_shared(*shared);
             }
@@ -64,7 +64,7 @@ impl Turn<'_> {
             self.tell(follower, Notice::Answer(Box::new(shared.clone())));
         }
         if let Some(group) = self.led_group() {
-            group.activate_all();
+            group.let_followers_read(answer.id);
             group.offer = Offer::Open(Box::new(shared));
         }
     }

@@ -28,7 +28,8 @@ impl Turn<'_> {
         if !self.leads() {
             return self.leader_outlasts(why);
         }
-        let seat = if matches!(phase, Phase::Sending(_)) { Seat::Following } else { Seat::Active };
+        let seat =
+            if matches!(phase, Phase::Sending(_)) { Seat::Following } else { Seat::Reading(attempt.id) };
         let Some(heir) = self.heir(seat, why) else { return false };
         self.pass_baton(heir, self.job.report.voice);
         if seat == Seat::Following {
@@ -60,7 +61,7 @@ impl Turn<'_> {
         let own = self.job.key;
         let Some(group) = self.led_group() else { return self.unseat() };
         let still_reading =
-            group.others(own).find(|member| member.seat == Seat::Active).map(|member| member.job);
+            group.others(own).find(|member| member.seat != Seat::Following).map(|member| member.job);
         if let Some(heir) = still_reading.filter(|_| !matches!(legacy, Legacy::Answered | Legacy::Found)) {
             return self.pass_baton(heir, Voice::Successor);
         }
@@ -117,14 +118,14 @@ impl Turn<'_> {
     fn heir(&self, seat: Seat, why: StoppedBy) -> Option<JobKey> {
         let group = self.group().filter(|group| group.leader == self.job.key)?;
         let outlasts = |other: &&Member| {
-            other.seat == seat && other.outlasts(&self.as_member(Seat::Active), why, &self.job.progress)
+            other.seat == seat && other.outlasts(&self.as_member(Seat::Leading), why, &self.job.progress)
         };
         group.others(self.job.key).find(outlasts).map(|member| member.job)
     }
 
     fn leader_outlasts(&self, why: StoppedBy) -> bool {
         let Some(group) = self.group().filter(|group| group.has(self.job.key)) else { return false };
-        let own = self.as_member(Seat::Active);
+        let own = self.as_member(Seat::Following);
         group
             .others(own.job)
             .any(|other| other.job == group.leader && other.outlasts(&own, why, &self.job.progress))
@@ -134,8 +135,7 @@ impl Turn<'_> {
         let own = self.job.key;
         let Some(group) = self.led_group() else { return };
         group.remove(own);
-        group.activate(heir);
-        group.leader = heir;
+        group.promote(heir);
         // The heir may already have given part of the answer to its caller.
         if let Offer::Open(shared) = &group.offer {
             group.offer = Offer::Taken(shared.answer.id);
