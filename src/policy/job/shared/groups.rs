@@ -22,6 +22,8 @@ pub struct Group {
     /// What a call that joins must catch up on.
     pub status: Option<Status>,
     pub history: Vec<(AttemptId, AttemptRecord)>,
+    /// How far the job had come when its leader ended, for a successor that is still reading an answer.
+    pub left_off: Option<Box<Progress>>,
     /// The leader is one of them.
     members: Vec<Member>,
 }
@@ -74,7 +76,7 @@ pub enum Notice {
     /// The job has ended for all. With no `StoppedBy`, a look-up found it applied.
     Ended(Box<Progress>, Option<Answer>, Option<StoppedBy>),
     /// The leader has ended with nothing to share. Start again from what the client remembers.
-    Vacant,
+    Vacant(Box<Progress>),
 }
 
 /// A leader's duties to the client.
@@ -111,6 +113,7 @@ impl Group {
             offer,
             status: None,
             history: Vec::new(),
+            left_off: None,
             members,
         }
     }

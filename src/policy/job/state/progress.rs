@@ -41,6 +41,13 @@ impl Progress {
         self.last_target.is_some()
     }
 
+    /// Takes what a leader that has gone spent, and the waits that it was given.
+    pub fn catch_up(&mut self, leader: Progress) {
+        self.attempts = self.attempts.max(leader.attempts);
+        self.possibly_billed = self.possibly_billed.max(leader.possibly_billed);
+        (self.retry_at, self.routing, self.delays) = (leader.retry_at, leader.routing, leader.delays);
+    }
+
     pub fn carry(&self) -> Carry {
         Carry {
             attempts: self.attempts,

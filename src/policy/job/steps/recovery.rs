@@ -21,7 +21,7 @@ impl Turn<'_> {
             self.recover();
         } else if progress.attempts >= self.job.plan.options.max_attempts {
             // Only an SDK's own retry has no attempts, and it retries after its timeout.
-            progress.cause.reason = Some(Reason::Timeout);
+            progress.cause.reason.get_or_insert(Reason::Timeout);
             self.stop(StoppedBy::Attempts);
         } else {
             self.admit();

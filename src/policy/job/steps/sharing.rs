@@ -86,7 +86,7 @@ impl Turn<'_> {
                 Notice::Answer(shared) => self.read_shared(*shared),
                 Notice::Resume(progress, attempt) => self.resume(*progress, attempt),
                 Notice::Ended(progress, answer, why) => self.end_with_leader(*progress, answer, why),
-                Notice::Vacant => self.claim_id(),
+                Notice::Vacant(leader) => self.fill_vacancy(*leader),
                 Notice::Lead(_) => {}
             }
         }

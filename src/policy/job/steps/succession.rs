@@ -3,7 +3,7 @@
 use crate::policy::job::protocol::{Action, Loan};
 use crate::policy::job::shared::groups::{Baton, Member, Notice, Offer, Seat};
 use crate::policy::job::state::{
-    attempt::Attempt, phase::Phase, progress::Progress, report::Voice, timers::Timer,
+    attempt::Attempt, evidence::Evidence, phase::Phase, progress::Progress, report::Voice, timers::Timer,
 };
 use crate::policy::job::turn::Turn;
 use crate::policy::protect::line::JobKey;
@@ -53,16 +53,18 @@ impl Turn<'_> {
 
     /// Lets go of the id, now that the job has its verdict.
     pub fn release_id(&mut self, legacy: Legacy) {
+        self.inherit_later_attempts();
         self.remember(None);
         self.disband(legacy);
     }
 
     pub fn disband(&mut self, legacy: Legacy) {
-        let own = self.job.key;
+        let (own, progress) = (self.job.key, self.job.progress.clone());
         let Some(group) = self.led_group() else { return self.unseat() };
         let still_reading =
             group.others(own).find(|member| member.seat != Seat::Following).map(|member| member.job);
         if let Some(heir) = still_reading.filter(|_| !matches!(legacy, Legacy::Answered | Legacy::Found)) {
+            group.left_off = Some(Box::new(progress));
             return self.pass_baton(heir, Voice::Successor);
         }
         let (followers, id) = (group.followers(), group.identity.job);
@@ -74,10 +76,31 @@ impl Turn<'_> {
                     self.ending_for(follower, Some(why))
                 }
                 Legacy::Found => self.ending_for(follower, None),
-                _ => Notice::Vacant,
+                _ => Notice::Vacant(Box::new(progress.clone())),
             };
             self.tell(follower, notice);
         }
+    }
+
+    /// A successor inherits the attempts that were made while it read its answer, and any doubt about them.
+    pub fn inherit_later_attempts(&mut self) {
+        let Some(left_off) = self.led_group().and_then(|group| group.left_off.take()) else { return };
+        let progress = &mut self.job.progress;
+        if left_off.attempts > progress.attempts && progress.evidence != Evidence::Applied {
+            if let Some(doubt) = left_off.evidence.doubt().filter(|_| self.job.plan.effect.changes_state()) {
+                progress.evidence.cast_doubt(doubt);
+            }
+            progress.catch_up(*left_off);
+        }
+    }
+
+    /// The leader has ended with nothing to share.
+    pub fn fill_vacancy(&mut self, leader: Progress) {
+        if leader.evidence != Evidence::Applied {
+            self.job.progress.cause = leader.cause.clone();
+        }
+        self.job.progress.catch_up(leader);
+        self.claim_id();
     }
 
     /// The baton counts at once, whatever the notices before it lead to.

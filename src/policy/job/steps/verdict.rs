@@ -64,6 +64,7 @@ impl Turn<'_> {
         if ending.found.is_failure() {
             self.note_failure(&ending, is_billed);
         }
+        self.inherit_later_attempts();
         self.set_offer(Offer::NotYet);
 
         let Ending { attempt, found, answer, .. } = ending;
