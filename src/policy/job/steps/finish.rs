@@ -55,6 +55,7 @@ impl Turn<'_> {
         if self.leave_job(why) {
             return self.leave_pending(why);
         }
+        self.doubt_if_overtaken();
         let progress = &mut self.job.progress;
         let is_given_up = matches!(why, StoppedBy::Abort | StoppedBy::Deadline);
         if progress.evidence == Evidence::AppliedEarlier && !progress.has_tried() && is_given_up {

@@ -105,6 +105,25 @@ impl Turn<'_> {
         self.settle(self.outcome(State::Pending, phase, Some(why)), Parcel::Nothing);
     }
 
+    /// The refusal that a call has read may be old news: its job may have sent the write again since.
+    pub fn doubt_if_overtaken(&mut self) {
+        let progress = &self.job.progress;
+        let Some(identity) = self.job.caller.identity.filter(|_| progress.has_tried() && !self.holds_id())
+        else {
+            return;
+        };
+        let has_gone_on = |group: &Group| {
+            !group.has(self.job.key)
+                || group.status.as_ref().is_some_and(|status| status.attempts > progress.attempts)
+        };
+        if self.job.plan.effect.changes_state()
+            && progress.evidence == Evidence::NotApplied
+            && (self.group().is_some_and(has_gone_on) || !self.shared.memory.recall(&identity).is_clear())
+        {
+            self.job.progress.evidence.cast_doubt(Doubt::new(self.now.steady, None));
+        }
+    }
+
     /// Takes what the leader has learned. A doubt that this call came with outlives the leader's refusals.
     pub fn adopt(&mut self, progress: Progress) {
         let own = std::mem::replace(&mut self.job.progress, progress).evidence;
