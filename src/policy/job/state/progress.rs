@@ -15,6 +15,8 @@ pub enum Outlook {
     Open,
     /// The cool-down paces the next attempt, or it is paid for, so the retry budget is spared.
     Paced,
+    /// It met a 401 and is to go once more, whichever call leads the job by then.
+    Renewable,
     /// A `generate` has used up its repeats of attempts that may be billed.
     TooCostly,
     Hopeless,

@@ -1,6 +1,7 @@
 //! What a job does when it has no success yet: look the write up, try again, or stop.
 
 use crate::policy::clock::Instant;
+use crate::policy::job::protocol::Errand;
 use crate::policy::job::state::{phase::Phase, progress::Outlook, timers::Timer, upload::Upload};
 use crate::policy::job::turn::Turn;
 use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
@@ -8,6 +9,8 @@ use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
 enum Recovery {
     /// Another call may be doing it.
     Claim,
+    /// The call that met a 401 has left.
+    Resend,
     LookUp,
     Retry,
     Stop(StoppedBy),
@@ -31,6 +34,7 @@ impl Turn<'_> {
     pub fn recover(&mut self) {
         match self.choose_recovery() {
             Recovery::Claim => self.claim_id(),
+            Recovery::Resend => self.resend(Errand::Send),
             Recovery::LookUp => self.look_up(),
             Recovery::Retry => self.retry_or_stop(),
             Recovery::Stop(why) => self.stop(why),
@@ -44,6 +48,7 @@ impl Turn<'_> {
             Some(why) => Recovery::Stop(why),
             None if self.has_given_content() => Recovery::Stop(StoppedBy::UnsafeToRepeat),
             None if !self.holds_id() && (is_in_doubt || !is_hopeless) => Recovery::Claim,
+            None if self.job.progress.outlook == Outlook::Renewable => Recovery::Resend,
             None if is_in_doubt && self.job.plan.options.lookup.is_some() => Recovery::LookUp,
             None => Recovery::Retry,
         }

@@ -16,10 +16,12 @@ impl Turn<'_> {
         self.has_refresh() || self.asks_headers()
     }
 
+    pub fn is_renewable(&self, refused: Credentials) -> bool {
+        matches!(refused, Credentials::Own(_)) && self.job.renewal.is_possible()
+    }
+
     pub fn may_renew(&self, refused: Credentials) -> bool {
-        matches!(refused, Credentials::Own(_))
-            && self.job.renewal.is_possible()
-            && self.job.interrupted.is_none()
+        self.is_renewable(refused) && self.job.interrupted.is_none()
     }
 
     pub fn renew(&mut self, errand: Errand, url: &str, refused: Credentials) {
@@ -108,12 +110,12 @@ impl Turn<'_> {
         self.enter(Phase::Reauthorizing(refused));
     }
 
-    fn resend(&mut self, errand: Errand) {
+    pub fn resend(&mut self, errand: Errand) {
         self.job.renewal.owe(errand);
         if errand == Errand::Lookup {
             return self.look_up();
         }
-        self.job.progress.outlook = Outlook::Open;
+
         self.abandon_last_answer();
         self.admit();
     }

@@ -62,7 +62,7 @@ impl Turn<'_> {
         self.give_back();
         self.record(&Ending::unanswered(attempt, found.clone()));
         let progress = &mut self.job.progress;
-        (progress.cause, progress.outlook) = (found.cause, Outlook::Open);
+        progress.cause = found.cause;
         progress.routing.note_failure(target, Instant::LONG_AGO);
         self.recover();
     }
@@ -109,7 +109,7 @@ impl Turn<'_> {
         let number = self.next_attempt_number();
         let progress = &mut self.job.progress;
         (progress.attempts, progress.last_target) = (number, Some(target));
-        (progress.cause, progress.retry_at) = (Cause::default(), None);
+        (progress.cause, progress.retry_at, progress.outlook) = (Cause::default(), None, Outlook::Open);
         progress.evidence.note_working(false);
         self.job.renewal.note_sent();
         self.job.report.owned = Some(attempt.id);

@@ -72,13 +72,15 @@ impl Turn<'_> {
         let is_unauthorized = found.verdict == Verdict::Refused
             && found.cause.http_status == Some(401)
             && found.cause.reason == Some(Reason::Auth);
+        let is_renewable =
+            is_unauthorized && self.job.upload != Upload::Spent && self.is_renewable(attempt.credentials);
+        if is_renewable {
+            self.job.progress.outlook = Outlook::Renewable;
+        }
         match found.verdict {
             Verdict::Succeeded => self.succeed_with(Legacy::Answered),
             Verdict::Accepted => self.on_accepted(found.wait),
-            _ if is_unauthorized
-                && self.job.upload != Upload::Spent
-                && self.may_renew(attempt.credentials) =>
-            {
+            _ if is_renewable && self.job.interrupted.is_none() => {
                 let url = self.composer(attempt.target).attempt_url();
                 self.renew(
                     Errand::Send,
