@@ -105,7 +105,7 @@ impl Client {
                 let progress = Progress { evidence: Evidence::InDoubt(doubt), ..Progress::default() };
                 (Some(State::Unknown), Some(ending), Some(progress.carry()))
             }
-            Known::Applied(_) => (Some(State::Succeeded), None, None),
+            Known::Applied(..) => (Some(State::Succeeded), None, None),
             Known::Failed(ending) => (None, Some(ending), None),
             Known::Nothing | Known::OtherApplied => (None, None, None),
         };

@@ -6,6 +6,7 @@ use crate::policy::identity::Identity;
 use crate::policy::job::state::evidence::{Doubt, Evidence, Version};
 use crate::policy::job::state::progress::Progress;
 use crate::policy::plan::IdSource;
+use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Cause;
 use crate::policy::vocabulary::Reason;
 use rustc_hash::FxBuildHasher;
@@ -21,7 +22,8 @@ pub enum Known {
     /// It was not applied.
     Failed(Ending),
     InDoubt(Doubt, Ending),
-    Applied(Ending),
+    /// Only that target can tell a repeat from a new write.
+    Applied(Ending, Option<Target>),
     /// A request with other content was applied.
     OtherApplied,
 }
@@ -30,6 +32,13 @@ impl Known {
     /// Whether no request with the id went through, as far as is known.
     pub fn is_clear(self) -> bool {
         matches!(self, Known::Nothing | Known::Failed(_))
+    }
+
+    fn target(self) -> Option<Target> {
+        match self {
+            Known::InDoubt(Doubt { target, .. }, _) | Known::Applied(_, target) => target,
+            _ => None,
+        }
     }
 }
 
@@ -118,12 +127,12 @@ impl Memory {
         let under_other_token = self.by_action.get(identity.action).filter(is_for_this_keeper);
         let is_same = own.identity.is_some_and(|other| other.request == identity.request);
         match (own.known, under_other_token) {
-            (Known::Applied(_), _) if is_same => own.known,
+            (Known::Applied(..), _) if is_same => own.known,
             (known, Some(other)) if other.serial > own.serial || known.is_clear() && !is_same => other.known,
             (Known::InDoubt(doubt, ending), _) if !is_same => {
                 Known::InDoubt(Doubt { about: Version::Earlier, ..doubt }, ending)
             }
-            (Known::Applied(_), _) => Known::OtherApplied,
+            (Known::Applied(..), _) => Known::OtherApplied,
             (known, _) => known,
         }
     }
@@ -153,7 +162,9 @@ impl Memory {
         let Cause { reason, http_status, .. } = progress.cause;
         let ending = Ending { reason, http_status, retry_at: progress.retry_at };
         let (known, about) = match (progress.evidence, earlier.known) {
-            (Evidence::Applied, _) => (Known::Applied(ending), Some(*identity)),
+            (Evidence::Applied, known) => {
+                (Known::Applied(ending, progress.last_target.or(known.target())), Some(*identity))
+            }
             // A doubt stays with the request that it is about.
             (Evidence::InDoubt(doubt), Known::InDoubt(_, ending)) if doubt.about == Version::Earlier => {
                 (Known::InDoubt(Doubt { about: Version::This, ..doubt }, ending), earlier.identity)
@@ -161,16 +172,17 @@ impl Memory {
             (Evidence::InDoubt(doubt), _) => {
                 (Known::InDoubt(Doubt { about: Version::This, ..doubt }, ending), Some(*identity))
             }
-            (Evidence::OtherApplied, _) => {
-                (Known::Applied(Ending::default()), earlier.identity.filter(|other| other != identity))
-            }
-            (_, Known::Applied(_)) => return,
+            (Evidence::OtherApplied, _) => (
+                Known::Applied(Ending::default(), earlier.known.target()),
+                earlier.identity.filter(|other| other != identity),
+            ),
+            (_, Known::Applied(..)) => return,
             _ => (Known::Failed(ending), Some(*identity)),
         };
         // Forgetting a doubt risks a blind repeat, so doubts go last. A generated id seldom comes back.
         let worth = match known {
             Known::InDoubt(..) => Worth::High,
-            Known::Applied(_) if source == IdSource::Chosen => Worth::Medium,
+            Known::Applied(..) if source == IdSource::Chosen => Worth::Medium,
             _ => Worth::Low,
         };
         self.mark_as_write(job_id, worth);
@@ -182,7 +194,9 @@ impl Memory {
         let Some(&earlier) = self.by_caller.get(identity.job) else { return };
         let ending = Ending { http_status: progress.cause.http_status, ..Ending::default() };
         let (known, worth) = match (earlier.known, progress.evidence) {
-            (Known::InDoubt(..), Evidence::Applied) => (Known::Applied(ending), Worth::Medium),
+            (Known::InDoubt(doubt, _), Evidence::Applied) => {
+                (Known::Applied(ending, doubt.target), Worth::Medium)
+            }
             (Known::InDoubt(..), Evidence::RuledOut(_)) => (Known::Failed(ending), Worth::Low),
             _ => return,
         };
@@ -200,7 +214,7 @@ impl Memory {
         match record.known {
             Known::InDoubt(..) => *self.by_action.entry(action) = record,
             // Another caller's doubt is not this one's to clear.
-            Known::Failed(_) | Known::Applied(_)
+            Known::Failed(_) | Known::Applied(..)
                 if self.by_action.get(action).is_some_and(|other| other.identity == record.identity) =>
             {
                 self.by_action.remove(action);

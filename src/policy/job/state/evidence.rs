@@ -14,8 +14,8 @@ pub enum Evidence {
     /// It was in doubt at this target, until a look-up showed that it had not been applied.
     RuledOut(Option<Target>),
     Applied,
-    /// An earlier call applied this same request, and this one repeats it.
-    AppliedEarlier,
+    /// An earlier call applied this same request at this target, and this one repeats it.
+    AppliedEarlier(Option<Target>),
     /// The id belongs to a request with other content, which was applied.
     OtherApplied,
 }
@@ -87,7 +87,9 @@ impl Evidence {
     /// The only target that the job may use.
     pub fn pinned(self) -> Option<Target> {
         match self {
-            Evidence::InDoubt(Doubt { target, .. }) | Evidence::RuledOut(target) => target,
+            Evidence::InDoubt(Doubt { target, .. })
+            | Evidence::RuledOut(target)
+            | Evidence::AppliedEarlier(target) => target,
             _ => None,
         }
     }
@@ -107,7 +109,7 @@ impl Evidence {
             Evidence::InDoubt(Doubt { word: ServersWord::Working, .. }) if why != StoppedBy::Abort => {
                 State::Pending
             }
-            Evidence::InDoubt(_) | Evidence::AppliedEarlier => State::Unknown,
+            Evidence::InDoubt(_) | Evidence::AppliedEarlier(_) => State::Unknown,
             _ if why == StoppedBy::Abort => State::Cancelled,
             Evidence::NotApplied | Evidence::RuledOut(_) | Evidence::OtherApplied => State::Failed,
         }
@@ -115,7 +117,7 @@ impl Evidence {
 
     /// Adds a doubt to what is known. Nothing that the server has accepted is forgotten.
     pub fn cast_doubt(&mut self, doubt: Doubt) {
-        let was_accepted = self.is_accepted() || *self == Evidence::AppliedEarlier;
+        let was_accepted = self.is_accepted() || matches!(self, Evidence::AppliedEarlier(_));
         let word = if was_accepted { doubt.word.max(ServersWord::Accepted) } else { doubt.word };
         *self = Evidence::InDoubt(Doubt { word, target: doubt.target.or(self.pinned()), ..doubt });
     }

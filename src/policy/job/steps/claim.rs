@@ -26,13 +26,13 @@ impl Turn<'_> {
             Known::Nothing
         };
         match known {
-            Known::Applied(ending) if effect == Effect::Write => {
+            Known::Applied(ending, _) if effect == Effect::Write => {
                 self.job.progress.cause = Cause { reason: None, ..ending.cause() };
                 self.job.last_answer = None;
                 return self.succeed();
             }
             Known::OtherApplied if effect == Effect::Write => return self.stop_for_key_conflict(),
-            Known::Applied(_) => self.job.progress.evidence = Evidence::AppliedEarlier,
+            Known::Applied(_, target) => self.job.progress.evidence = Evidence::AppliedEarlier(target),
             Known::InDoubt(doubt, ending) => self.inherit_doubt(doubt, ending.reason),
             Known::OtherApplied | Known::Failed(_) | Known::Nothing => {}
         }
@@ -61,7 +61,7 @@ impl Turn<'_> {
     pub fn begin_check(&mut self) {
         let Some(identity) = self.job.caller.identity else { return self.begin() };
         let known = self.shared.memory.recall_id(&identity);
-        if self.shared.groups.contains_key(&identity.job) || matches!(known, Known::Applied(_)) {
+        if self.shared.groups.contains_key(&identity.job) || matches!(known, Known::Applied(..)) {
             self.job.report.voice = Voice::Aside;
         }
         if let Known::InDoubt(doubt, ending) = known {

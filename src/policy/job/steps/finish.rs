@@ -58,7 +58,7 @@ impl Turn<'_> {
         self.doubt_if_overtaken();
         let progress = &mut self.job.progress;
         let is_given_up = matches!(why, StoppedBy::Abort | StoppedBy::Deadline);
-        if progress.evidence == Evidence::AppliedEarlier && !progress.has_tried() && is_given_up {
+        if matches!(progress.evidence, Evidence::AppliedEarlier(_)) && !progress.has_tried() && is_given_up {
             progress.cause = Cause::default();
             return self.succeed();
         }
