@@ -64,11 +64,13 @@ struct Record {
     /// A later record has a higher one.
     serial: u64,
     worth: Worth,
+    /// It took the place of the success of a request with other content.
+    follows_success: bool,
 }
 
 impl Default for Record {
     fn default() -> Self {
-        Record { known: Known::Nothing, identity: None, serial: 0, worth: Worth::Low }
+        Record { known: Known::Nothing, identity: None, serial: 0, worth: Worth::Low, follows_success: false }
     }
 }
 
@@ -142,6 +144,12 @@ impl Memory {
         self.by_caller.get(identity.job).map_or(Known::Nothing, |record| record.known)
     }
 
+    /// Whether the id has been applied with other content, as an `idempotent` write's may be.
+    pub fn has_applied_another(&self, identity: &Identity) -> bool {
+        self.by_caller.get(identity.job).is_some_and(|record| record.follows_success)
+            || self.recall(identity) == Known::OtherApplied
+    }
+
     /// Whether any caller is known to have used the id for a write.
     pub fn is_a_write(&self, job_id: &str) -> bool {
         self.by_id.get(FxBuildHasher.hash_one(job_id)).is_some()
@@ -186,7 +194,12 @@ impl Memory {
             _ => Worth::Low,
         };
         self.mark_as_write(job_id, worth);
-        self.store(identity.job, Record { known, identity: about, serial: 0, worth }, source);
+        let follows_success = self.has_applied_another(identity);
+        self.store(
+            identity.job,
+            Record { known, identity: about, serial: 0, worth, follows_success },
+            source,
+        );
     }
 
     /// Keeps what `check` found out about a doubt.

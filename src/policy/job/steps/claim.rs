@@ -14,6 +14,10 @@ impl Turn<'_> {
         let Some(identity) = self.job.caller.identity.filter(|_| !self.holds_id()) else {
             return self.begin();
         };
+        if self.job.plan.effect == Effect::Idempotent && self.shared.memory.has_applied_another(&identity) {
+            // It would report the other request's success.
+            self.job.plan.options.lookup = None;
+        }
         if self.shared.groups.contains_key(&identity.job) {
             return self.meet(identity);
         }
