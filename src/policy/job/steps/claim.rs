@@ -35,7 +35,9 @@ impl Turn<'_> {
                 self.job.last_answer = None;
                 return self.succeed();
             }
-            Known::OtherApplied if effect == Effect::Write => return self.stop_for_key_conflict(),
+            Known::OtherApplied if effect == Effect::Write => {
+                return self.stop_for_key_conflict(Evidence::NotApplied);
+            }
             Known::Applied(_, target) => self.job.progress.evidence = Evidence::AppliedEarlier(target),
             Known::InDoubt(doubt, ending) => self.inherit_doubt(doubt, ending.reason),
             Known::OtherApplied | Known::Failed(_) | Known::Nothing => {}
@@ -55,9 +57,20 @@ impl Turn<'_> {
             || self.leads()
     }
 
-    pub fn stop_for_key_conflict(&mut self) {
+    /// A request with other content holds the id. This one may still have gone through before it.
+    pub fn yield_to_other_request(&mut self, identity: &Identity) {
+        let evidence = match self.shared.memory.recall(identity) {
+            _ if !self.job.plan.effect.changes_state() => Evidence::NotApplied,
+            Known::InDoubt(doubt, _) if doubt.about != Version::Earlier => Evidence::InDoubt(doubt),
+            Known::Applied(_, target) => Evidence::AppliedEarlier(target),
+            _ => self.job.progress.evidence,
+        };
+        self.stop_for_key_conflict(evidence);
+    }
+
+    fn stop_for_key_conflict(&mut self, evidence: Evidence) {
         self.job.report.voice = Voice::Aside;
-        self.job.progress.evidence = Evidence::NotApplied;
+        self.job.progress.evidence = evidence;
         self.job.progress.cause = Cause::of(Reason::KeyConflict);
         self.stop(StoppedBy::NotRetryable);
     }

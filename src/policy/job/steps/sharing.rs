@@ -17,7 +17,7 @@ impl Turn<'_> {
     pub fn meet(&mut self, identity: Identity) {
         let Some(group) = self.shared.groups.get(&identity.job) else { return self.begin() };
         if group.identity.request != identity.request {
-            return self.stop_for_key_conflict();
+            return self.yield_to_other_request(&identity);
         }
         let is_shareable =
             group.takes_followers && self.can_share() && group.identity.range == identity.range;
