@@ -141,6 +141,13 @@ impl Evidence {
         }
     }
 
+    /// A ledger holds this very request, whichever one the client took the doubt to be about.
+    pub fn recognise(&mut self) {
+        if let Evidence::InDoubt(doubt) = self {
+            doubt.about = Version::This;
+        }
+    }
+
     pub fn pin(&mut self, target: Target) {
         if let Evidence::InDoubt(doubt) = self {
             doubt.target = Some(target);

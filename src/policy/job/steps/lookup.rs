@@ -85,7 +85,12 @@ impl Turn<'_> {
 
     pub fn on_fingerprinted(&mut self, Reading { source, mut answer, .. }: Reading, own: Option<String>) {
         let Source::Lookup(inquiry) = source else { return self.recover() };
-        if own.as_deref() == answer.head.headers.get(FINGERPRINT) {
+        let is_own = own.as_deref() == answer.head.headers.get(FINGERPRINT);
+        let evidence = &mut self.job.progress.evidence;
+        if is_own {
+            evidence.recognise();
+        }
+        if is_own || evidence.doubt().is_some_and(|doubt| doubt.about == Version::Earlier) {
             return self.on_finding(inquiry.series, Finding::of(&answer.head), Some(answer));
         }
         // A proxy may have changed the URL on its way. The ledger can tell, and runs nothing under a key that it holds.
@@ -223,12 +228,10 @@ impl Turn<'_> {
     /// After a reload the client cannot know whether the request has been edited. A ledger can.
     fn verify(&mut self, inquiry: Inquiry, answer: Answer) {
         let plan = &self.job.plan;
-        let is_unseen =
-            self.job.progress.evidence.doubt().is_some_and(|doubt| doubt.about != Version::Earlier);
+
         let can_compare =
             plan.options.resume && plan.mode != Mode::Check && answer.head.headers.has(FINGERPRINT);
-        let Some(url) =
-            (is_unseen && can_compare).then(|| self.composer(inquiry.target).attempt_url().ok()).flatten()
+        let Some(url) = can_compare.then(|| self.composer(inquiry.target).attempt_url().ok()).flatten()
         else {
             return self.on_finding(inquiry.series, Finding::of(&answer.head), Some(answer));
         };
