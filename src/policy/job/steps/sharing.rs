@@ -132,6 +132,13 @@ impl Turn<'_> {
         }
     }
 
+    /// Adds the shared job's attempts to this call's history.
+    pub fn log_history(&mut self) {
+        for (id, record) in self.group().map(|group| group.history.clone()).unwrap_or_default() {
+            self.log(id, record);
+        }
+    }
+
     pub fn group(&self) -> Option<&Group> {
         self.shared.groups.get(&self.job.caller.identity?.job)
     }
@@ -192,14 +199,12 @@ impl Turn<'_> {
             return;
         };
         group.seat(member);
-        let (leader, history, status) = (group.leader, group.history.clone(), group.status.clone());
+        let (leader, status) = (group.leader, group.status.clone());
         self.job.report.voice = Voice::Echo;
         self.abandon_last_answer();
         self.enter(Phase::Following);
         self.act(Action::Join(leader));
-        for (id, record) in history {
-            self.log(id, record);
-        }
+        self.log_history();
         if let Some(status) = status {
             self.echo(status);
         }

@@ -85,13 +85,19 @@ impl Turn<'_> {
     /// A successor inherits the attempts that were made while it read its answer, and any doubt about them.
     pub fn inherit_later_attempts(&mut self) {
         let Some(left_off) = self.led_group().and_then(|group| group.left_off.take()) else { return };
-        let progress = &mut self.job.progress;
-        if left_off.attempts > progress.attempts && progress.evidence != Evidence::Applied {
-            if let Some(doubt) = left_off.evidence.doubt().filter(|_| self.job.plan.effect.changes_state()) {
-                progress.evidence.cast_doubt(doubt);
-            }
-            progress.catch_up(*left_off);
+        if left_off.attempts <= self.job.progress.attempts || self.job.progress.evidence == Evidence::Applied
+        {
+            return;
         }
+        self.log_history();
+        if !self.has_given_content() {
+            self.job.progress.cause = left_off.cause.clone();
+        }
+        let progress = &mut self.job.progress;
+        if let Some(doubt) = left_off.evidence.doubt().filter(|_| self.job.plan.effect.changes_state()) {
+            progress.evidence.cast_doubt(doubt);
+        }
+        progress.catch_up(*left_off);
     }
 
     /// The leader has ended with nothing to share.
