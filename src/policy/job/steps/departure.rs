@@ -46,6 +46,7 @@ impl Turn<'_> {
 
     pub fn launch(&mut self, Departure { target, purpose, .. }: Departure, signed: Signed) {
         match purpose {
+            _ if self.time_left().is_zero() => self.stop(StoppedBy::Deadline),
             Purpose::LookUp(url, series) => self.ask(target, url, series, signed),
             Purpose::Send(url) if self.holds_id() => self.send(target, url, signed),
             Purpose::Send(_) => {
