@@ -4,7 +4,7 @@
 use super::route::Choice;
 use crate::policy::clock::Instant;
 use crate::policy::job::state::place::{LanePlace, SlotLinePlace};
-use crate::policy::job::state::{phase::Phase, timers::Timer};
+use crate::policy::job::state::{phase::Phase, progress::Outlook, timers::Timer};
 use crate::policy::job::turn::Turn;
 use crate::policy::protect::{endpoints::Target, pace::TIMER_SLACK};
 use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
@@ -55,7 +55,10 @@ impl Turn<'_> {
     /// Ends the job without waiting for `choice`. An earlier attempt's cause is the better one, if there is one.
     fn stop_short_of(&mut self, choice: Choice, why: StoppedBy) {
         let progress = &mut self.job.progress;
-        if !progress.has_tried() && progress.evidence.doubt().is_none() {
+        // A 401 that has been mended is no reason to sign in.
+        if !progress.has_tried() && progress.evidence.doubt().is_none()
+            || progress.outlook == Outlook::Renewable
+        {
             progress.cause.reason = Some(choice.reason);
         }
         progress.retry_at = Some(choice.ready_at).filter(|at| *at < Instant::NEVER);
