@@ -3,7 +3,7 @@
 use super::succession::Legacy;
 use crate::policy::job::protocol::{Action, Parcel};
 use crate::policy::job::shared::groups::Notice;
-use crate::policy::job::state::answer::{Answer, Delivery};
+use crate::policy::job::state::answer::{Answer, Delivery, Form};
 use crate::policy::job::state::evidence::{Doubt, Evidence};
 use crate::policy::job::state::phase::Phase;
 use crate::policy::job::state::{report::Voice, timers::Timer};
@@ -108,7 +108,13 @@ impl Turn<'_> {
         }
         match phase {
             Phase::Closed => self.stay(phase),
-            Phase::Relaying(relay) => self.lose_remainder(*relay, Reason::Incomplete),
+            Phase::Relaying(mut relay) => {
+                // The last events may never have reached the caller.
+                if relay.answer.is_stream() {
+                    relay.answer.form = Form::Events;
+                }
+                self.lose_remainder(*relay, Reason::Incomplete);
+            }
             Phase::Behind | Phase::Following => self.leave_pending(StoppedBy::NotRetryable),
             _ => {
                 if self.job.caller.identity.is_none() {
