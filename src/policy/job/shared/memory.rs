@@ -3,7 +3,7 @@
 use crate::policy::bounded_map::{BoundedMap, Evictable, Worth};
 use crate::policy::clock::Instant;
 use crate::policy::identity::Identity;
-use crate::policy::job::state::evidence::{Doubt, Evidence, Version};
+use crate::policy::job::state::evidence::{Doubt, Evidence, ServersWord, Version};
 use crate::policy::job::state::progress::Progress;
 use crate::policy::plan::IdSource;
 use crate::policy::protect::endpoints::Target;
@@ -134,6 +134,15 @@ impl Memory {
             (Known::InDoubt(doubt, ending), _) if !is_same => {
                 Known::InDoubt(Doubt { about: Version::Earlier, ..doubt }, ending)
             }
+            // A ledger has refused one request, and has not said which it holds.
+            (Known::OtherApplied, _) if !is_same => Known::InDoubt(
+                Doubt {
+                    about: Version::Earlier,
+                    word: ServersWord::Accepted,
+                    ..Doubt::new(Instant::LONG_AGO, None)
+                },
+                Ending::default(),
+            ),
             (Known::Applied(..), _) => Known::OtherApplied,
             (known, _) => known,
         }
@@ -177,20 +186,23 @@ impl Memory {
             (Evidence::InDoubt(doubt), Known::InDoubt(_, ending)) if doubt.about == Version::Earlier => {
                 (Known::InDoubt(Doubt { about: Version::This, ..doubt }, ending), earlier.identity)
             }
+            (Evidence::InDoubt(Doubt { about: Version::Earlier, .. }), Known::OtherApplied) => return,
             (Evidence::InDoubt(doubt), _) => {
                 (Known::InDoubt(Doubt { about: Version::This, ..doubt }, ending), Some(*identity))
             }
-            (Evidence::OtherApplied, _) => (
-                Known::Applied(Ending::default(), earlier.known.target()),
-                earlier.identity.filter(|other| other != identity),
-            ),
-            (_, Known::Applied(..)) => return,
+            (Evidence::OtherApplied, Known::InDoubt(doubt, _))
+                if !progress.has_tried() && earlier.identity != Some(*identity) =>
+            {
+                (Known::Applied(Ending::default(), doubt.target), earlier.identity)
+            }
+            (Evidence::OtherApplied, _) => (Known::OtherApplied, Some(*identity)),
+            (_, Known::Applied(..) | Known::OtherApplied) => return,
             _ => (Known::Failed(ending), Some(*identity)),
         };
         // Forgetting a doubt risks a blind repeat, so doubts go last. A generated id seldom comes back.
         let worth = match known {
             Known::InDoubt(..) => Worth::High,
-            Known::Applied(..) if source == IdSource::Chosen => Worth::Medium,
+            Known::Applied(..) | Known::OtherApplied if source == IdSource::Chosen => Worth::Medium,
             _ => Worth::Low,
         };
         self.mark_as_write(job_id, worth);
@@ -227,7 +239,7 @@ impl Memory {
         match record.known {
             Known::InDoubt(..) => *self.by_action.entry(action) = record,
             // Another caller's doubt is not this one's to clear.
-            Known::Failed(_) | Known::Applied(..)
+            Known::Failed(_) | Known::Applied(..) | Known::OtherApplied
                 if self.by_action.get(action).is_some_and(|other| other.identity == record.identity) =>
             {
                 self.by_action.remove(action);

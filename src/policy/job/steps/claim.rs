@@ -78,7 +78,9 @@ impl Turn<'_> {
     pub fn begin_check(&mut self) {
         let Some(identity) = self.job.caller.identity else { return self.begin() };
         let known = self.shared.memory.recall_id(&identity);
-        if self.shared.groups.contains_key(&identity.job) || matches!(known, Known::Applied(..)) {
+        if self.shared.groups.contains_key(&identity.job)
+            || matches!(known, Known::Applied(..) | Known::OtherApplied)
+        {
             self.job.report.voice = Voice::Aside;
         }
         if let Known::InDoubt(doubt, ending) = known {
