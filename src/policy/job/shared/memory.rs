@@ -5,7 +5,7 @@ use crate::policy::clock::Instant;
 use crate::policy::identity::Identity;
 use crate::policy::job::state::evidence::{Doubt, Evidence, ServersWord, Version};
 use crate::policy::job::state::progress::Progress;
-use crate::policy::plan::IdSource;
+use crate::policy::plan::{IdSource, Plan};
 use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Cause;
 use crate::policy::vocabulary::Reason;
@@ -134,6 +134,7 @@ impl Memory {
             (Known::InDoubt(doubt, ending), _) if !is_same => {
                 Known::InDoubt(Doubt { about: Version::Earlier, ..doubt }, ending)
             }
+            (Known::OtherApplied, Some(other)) if !is_same => other.known,
             // A ledger has refused one request, and has not said which it holds.
             (Known::OtherApplied, _) if !is_same => Known::InDoubt(
                 Doubt {
@@ -174,7 +175,8 @@ impl Memory {
     }
 
     /// Keeps how a write has ended.
-    pub fn remember(&mut self, identity: &Identity, job_id: &str, source: IdSource, progress: &Progress) {
+    pub fn remember(&mut self, identity: &Identity, plan: &Plan, progress: &Progress) {
+        let (job_id, source) = (&plan.job_id, plan.id_source);
         let earlier = self.by_caller.get(identity.job).copied().unwrap_or_default();
         let Cause { reason, http_status, .. } = progress.cause;
         let ending = Ending { reason, http_status, retry_at: progress.retry_at };
@@ -190,8 +192,9 @@ impl Memory {
             (Evidence::InDoubt(doubt), _) => {
                 (Known::InDoubt(Doubt { about: Version::This, ..doubt }, ending), Some(*identity))
             }
+            // After a reload, the request in doubt need not be the one that was applied.
             (Evidence::OtherApplied, Known::InDoubt(doubt, _))
-                if !progress.has_tried() && earlier.identity != Some(*identity) =>
+                if !plan.options.resume && earlier.identity != Some(*identity) =>
             {
                 (Known::Applied(Ending::default(), doubt.target), earlier.identity)
             }

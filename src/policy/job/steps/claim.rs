@@ -95,7 +95,7 @@ impl Turn<'_> {
         let Some(identity) = self.job.caller.identity.filter(|_| plan.effect.changes_state()) else { return };
         let is_news = progress.has_tried() && progress.evidence == Evidence::Applied;
         if plan.mode != Mode::Check && (self.holds_id() || is_news) {
-            self.shared.memory.remember(&identity, &plan.job_id, plan.id_source, progress);
+            self.shared.memory.remember(&identity, plan, progress);
         } else if plan.mode == Mode::Check && !self.shared.groups.contains_key(&identity.job) {
             self.shared.memory.resolve(&identity, progress);
         }
