@@ -3,7 +3,7 @@
 use super::any_call;
 use super::sharing::shared_jobs;
 use crate::rules::Rule;
-use crate::scenario::{ELSEWHERE, History, Sabotage, Scenario, assert_caught, explore, pick};
+use crate::scenario::{ELSEWHERE, History, Sabotage, Scenario, assert_caught, explore, one_in, pick};
 use fastrand::Rng;
 use resilient_fetch::policy::job::protocol::Errand;
 use serde_json::json;
@@ -15,16 +15,17 @@ fn endpoints(rng: &mut Rng) -> Scenario {
     let url = pick(rng, &["/orders", "/orders?access_token=secret-of-home"]);
     for wish in &mut scenario.wishes {
         (wish.url, wish.authorization) = (url.into(), authorization);
+        wish.redirect = wish.redirect.filter(|_| one_in(rng, 4));
     }
     let endpoint = |host| {
         json!({
             "baseUrl": format!("http://{host}.test"),
             "weight": rng.u8(1..4),
-            "headers": rng.bool().then(|| json!({ "x-api-key": format!("secret-of-{host}") })),
+            "headers": one_in(rng, 3).then(|| json!({ "x-api-key": format!("secret-of-{host}") })),
         })
     };
     scenario.options["endpoints"] = ["home", "standby", "reserve"].map(endpoint).as_slice().into();
-    scenario.options["headers"] = rng.bool().then(|| json!({ "x-session": "secret-of-home" })).into();
+    scenario.options["headers"] = (!one_in(rng, 4)).then(|| json!({ "x-session": "secret-of-home" })).into();
     scenario
 }
 

@@ -39,7 +39,7 @@ fn a_fault_ends_its_call_truthfully_and_strands_no_other() {
 }
 
 #[test]
-fn a_driver_that_hides_a_fault_is_caught() {
-    assert_caught(faults, Sabotage::FaultsAreSwallowed, Rule::NothingIsLeft);
+fn a_driver_that_mishandles_a_fault_is_caught() {
+    assert_caught(faults, Sabotage::FaultsCloseNothing, Rule::NothingIsLeft);
     assert_caught(faults, Sabotage::FaultsLookLikeFailures, Rule::NoFalseVerdict);
 }

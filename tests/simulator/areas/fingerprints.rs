@@ -1,4 +1,4 @@
-//! One id with two bodies, in one page's life or across a reload.
+//! One id with several bodies, in one page's life or across a reload.
 
 use super::{any_call, scenario_of};
 use crate::rules::Rule;
@@ -9,7 +9,7 @@ use fastrand::Rng;
 use resilient_fetch::policy::clock::Instant;
 use resilient_fetch::policy::vocabulary::{Effect, Reason};
 
-const BODIES: &[&str] = &["first", "edited"];
+const BODIES: &[&str] = &["first", "first", "edited", "edited", "edited again"];
 
 fn edits(rng: &mut Rng) -> Scenario {
     let effect = pick(rng, &[Effect::Write, Effect::Write, Effect::Idempotent]);

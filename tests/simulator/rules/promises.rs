@@ -5,7 +5,7 @@ use crate::world::{Call, Entry, Exchange, Feed};
 use resilient_fetch::policy::clock::Instant;
 use resilient_fetch::policy::job::Parcel;
 use resilient_fetch::policy::plan::Mode;
-use resilient_fetch::policy::status::Cause;
+use resilient_fetch::policy::status::AttemptRecord;
 use resilient_fetch::policy::vocabulary::{Effect, Reason, State};
 use std::rc::Rc;
 use std::time::Duration;
@@ -63,9 +63,12 @@ pub fn keeps_to_its_attempts(history: &History, call: &Call) -> bool {
     let is_counted = |send: &&Rc<Exchange>| send.heard().is_none_or(|answer| answer.head.status != 401);
     let is_refused = |entry: &Entry| entry.record.cause.http_status == Some(401);
     let has_one_to_spare = |send: &Rc<Exchange>| {
-        let mut earlier = call.history.iter().filter(|entry| entry.logged <= send.sent);
-        earlier.clone().filter(|entry| !is_refused(entry)).count() < allowed
-            || earlier.next_back().is_some_and(is_refused)
+        let earlier: Vec<_> = call.history.iter().filter(|entry| entry.logged <= send.sent).collect();
+        // A call whose leader has gone may join a job that another has begun afresh.
+        let start =
+            earlier.iter().rposition(|entry| entry.own.is_none() && entry.record.attempt == 1).unwrap_or(0);
+        earlier[start..].iter().filter(|entry| !is_refused(entry)).count() < allowed
+            || earlier.last().is_some_and(|entry| is_refused(entry))
     };
     attempts(call).filter(is_counted).count() <= allowed && attempts(call).all(has_one_to_spare)
 }
@@ -126,10 +129,23 @@ fn is_faithful(call: &Call, Entry { record, own, .. }: &Entry) -> bool {
         && (head.status < 400 || !own.had_whole_body || call.was_aborted() || has_code())
 }
 
+/// A call whose caller has seen part of a stream tells of that one, whatever its job did next.
 fn tells_its_last_cause(call: &Call) -> bool {
     let told = &call.outcome.as_ref().unwrap().status.cause;
-    let last = call.history.last().filter(|_| matches!(call.state(), State::Failed | State::Unknown));
     // These come of a look-up or of the app, after the last send.
     let is_newer = matches!(told.reason, Some(Reason::Auth | Reason::KeyConflict));
-    is_newer || last.is_none_or(|last| Cause { reason: told.reason, ..last.record.cause.clone() } == *told)
+    if is_newer || !matches!(call.state(), State::Failed | State::Unknown) {
+        return true;
+    }
+    let is_told = |Entry { record: AttemptRecord { cause, .. }, own, .. }: &Entry| {
+        // The leader may have read further than a call that shared its answer.
+        let may_lack_code = own.is_none() && cause.provider_code.is_none();
+        (told.http_status, &told.request_id) == (cause.http_status, &cause.request_id)
+            && (may_lack_code || told.provider_code == cause.provider_code)
+    };
+    if matches!(call.parcel, Some(Parcel::Events { .. })) && !call.received.is_empty() {
+        call.history.iter().any(is_told)
+    } else {
+        call.history.last().is_none_or(is_told)
+    }
 }

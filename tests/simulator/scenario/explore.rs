@@ -14,11 +14,13 @@ pub type Sighting = (&'static str, fn(&History) -> bool);
 /// `SCHEDULES` in the environment replaces `count`, for a longer search.
 pub fn explore(area: Area, count: u64, sightings: &[Sighting]) {
     let count = std::env::var("SCHEDULES").map_or(count, |text| text.parse().unwrap());
+    let (started, mut turns) = (std::time::Instant::now(), 0);
     let mut seen = vec![0; sightings.len()];
     let mut failures: BTreeMap<Rule, Vec<Failure>> = BTreeMap::new();
     for seed in 0..count {
         let history =
             std::panic::catch_unwind(|| play(area, seed, None)).unwrap_or_else(|_| replay(area, seed));
+        turns += history.turns;
         let found = breaches(&history);
         for &Breach { rule, call } in &found {
             failures.entry(rule).or_default().push(Failure { turns: history.turns, seed, call });
@@ -33,6 +35,7 @@ pub fn explore(area: Area, count: u64, sightings: &[Sighting]) {
         replay(area, shortest.seed);
     }
     assert!(failures.is_empty(), "broken: {:?}", failures.keys());
+    println!("{turns} turns in {:.1?} for {count} schedules", started.elapsed());
     for (times, (what, _)) in seen.into_iter().zip(sightings) {
         println!("{what}: {times} of {count} schedules");
         assert!(times * 500 >= count, "too seldom seen: {what}");

@@ -24,7 +24,7 @@ pub enum Sabotage {
     LeaversAreCancelled,
     DigestsAreEqual,
     FingerprintsAreLost,
-    FaultsAreSwallowed,
+    FaultsCloseNothing,
     FaultsLookLikeFailures,
     OwnersAreEqual,
     OwnersAreForgotten,
@@ -48,7 +48,7 @@ impl Sabotage {
             (NothingIsHeldBack, Event::Request(_, News::Chunk { bytes, .. })) => bytes.clear(),
             (CutsLookLikeLastEvents, Event::Request(_, news @ News::BodyCut)) => *news = News::LastEvent,
             (DigestsAreEqual, Event::Prepared(Some(prepared))) => prepared.digest.clear(),
-            (FaultsAreSwallowed, Event::Fault) => *event = Event::Tick,
+
             (OwnersAreEqual, Event::Identified(Some(login))) => login.owner = Some("anyone".into()),
             (OwnersAreForgotten, Event::Identified(Some(login))) => {
                 login.owner = Some(call.number.to_string())
@@ -83,6 +83,7 @@ impl Sabotage {
             {
                 outcome.status.state = State::Cancelled
             }
+            (FaultsCloseNothing, Action::Close { .. }) if call.has_faulted() => return Vec::new(),
             (FaultsLookLikeFailures, Action::Settle { outcome, .. }) if call.has_faulted() => {
                 outcome.status.state = State::Failed
             }
