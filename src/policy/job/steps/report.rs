@@ -40,7 +40,7 @@ impl Turn<'_> {
         if status.attempts > progress.attempts || status.cause.reason.is_some() {
             progress.cause = status.cause.clone();
         }
-        progress.attempts = progress.attempts.max(status.attempts);
+        progress.attempts = status.attempts;
         self.show(status);
     }
 

@@ -19,8 +19,11 @@ impl Turn<'_> {
         if group.identity.request != identity.request {
             return self.yield_to_other_request(&identity);
         }
+        // To follow a job that was begun afresh would undo this call's own attempts, and their cause.
+        let is_behind =
+            group.status.as_ref().map_or(0, |status| status.attempts) < self.job.progress.attempts;
         let is_shareable =
-            group.takes_followers && self.can_share() && group.identity.range == identity.range;
+            group.takes_followers && !is_behind && self.can_share() && group.identity.range == identity.range;
         let is_new = |id: AttemptId| !self.job.report.has_logged(id);
         match (&group.offer, self.job.interrupted) {
             (Offer::Streaming(id), _) if is_shareable && is_new(*id) => {
