@@ -25,6 +25,7 @@ fn endpoints(rng: &mut Rng) -> Scenario {
         })
     };
     scenario.options["endpoints"] = ["home", "standby", "reserve"].map(endpoint).as_slice().into();
+    scenario.server.health = 0;
     scenario.options["headers"] = (!one_in(rng, 4)).then(|| json!({ "x-session": "secret-of-home" })).into();
     scenario
 }

@@ -68,10 +68,12 @@ fn sign_in(scenario: &mut Scenario, logins: Logins) {
 /// Eight writes that all leave with the first token, to a healthy server.
 fn burst(tokens: Tokens, seed: u64) -> History {
     let rng = &mut Rng::with_seed(seed);
-    let wish = |id| Wish { id, deadline: ms(60_000), init: json!({}), ..Wish::random(rng, Effect::Write) };
+    let wish = |id| Wish { id, init: json!({}), ..Wish::random(rng, Effect::Write) };
     let wishes = ["a", "b", "c", "d", "e", "f", "g", "h"].map(wish).into();
     let mut scenario = scenario_of(rng, wishes, &[1]);
-    scenario.wishes.iter_mut().for_each(|wish| wish.at = at(0));
+    for wish in &mut scenario.wishes {
+        (wish.at, wish.deadline) = (at(0), ms(60_000));
+    }
     (scenario.options, scenario.happenings, scenario.server.health) = (json!({}), Vec::new(), 100);
     sign_in(&mut scenario, one_user(tokens));
     let history = scenario.play(None, rng);

@@ -24,7 +24,12 @@ fn any_effect(rng: &mut Rng) -> Effect {
 
 /// Starts the calls at random, together or far apart, with some aborts and jumps of the clock.
 fn scenario_of(rng: &mut Rng, mut wishes: Vec<Wish>, spreads: &[u64]) -> Scenario {
+    let runtime = if one_in(rng, 5) { Runtime::Workers } else { Runtime::Server };
+    // On Workers a waiting call polls, so a long deadline costs thousands of turns.
+    let longest =
+        if runtime == Runtime::Workers && !one_in(rng, 20) { Duration::from_secs(5) } else { Duration::MAX };
     for wish in &mut wishes {
+        wish.deadline = wish.deadline.min(longest);
         let spread = pick(rng, spreads);
         wish.at = Instant::ZERO + up_to(rng, spread);
     }
@@ -45,7 +50,7 @@ fn scenario_of(rng: &mut Rng, mut wishes: Vec<Wish>, spreads: &[u64]) -> Scenari
         happenings.push((Instant::ZERO + up_to(rng, 6000), jump));
     }
     Scenario {
-        runtime: if one_in(rng, 5) { Runtime::Workers } else { Runtime::Server },
+        runtime,
         options: json!({
             "cooldown": rng.bool(),
             "maxConcurrent": pick(rng, &[1, 1, 10]),
