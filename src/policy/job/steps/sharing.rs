@@ -223,7 +223,11 @@ impl Turn<'_> {
     fn end_with_leader(&mut self, progress: Progress, answer: Option<Answer>, why: Option<StoppedBy>) {
         self.adopt(progress);
         let own = self.job.last_answer.take();
-        self.job.last_answer = answer.or(own.filter(Answer::is_stream));
+        self.job.last_answer = match (own, answer) {
+            // A read that it gave up may still report, and would be taken for one of the new view's.
+            (Some(own), Some(shared)) if own.id == shared.id && !own.is_whole() => Some(own),
+            (own, shared) => shared.or(own.filter(Answer::is_stream)),
+        };
         match why {
             Some(why) => self.stop(why),
             None => self.succeed(),
