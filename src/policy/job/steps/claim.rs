@@ -61,7 +61,11 @@ impl Turn<'_> {
     pub fn yield_to_other_request(&mut self, identity: &Identity) {
         let evidence = match self.shared.memory.recall(identity) {
             _ if !self.job.plan.effect.changes_state() => Evidence::NotApplied,
-            Known::InDoubt(doubt, _) if doubt.about != Version::Earlier => Evidence::InDoubt(doubt),
+            Known::InDoubt(doubt, _)
+                if doubt.about != Version::Earlier || self.shared.memory.has_applied_another(identity) =>
+            {
+                Evidence::InDoubt(doubt)
+            }
             Known::Applied(_, target) => Evidence::AppliedEarlier(target),
             _ => self.job.progress.evidence,
         };
