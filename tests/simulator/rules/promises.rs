@@ -6,7 +6,7 @@ use resilient_fetch::policy::clock::Instant;
 use resilient_fetch::policy::job::Parcel;
 use resilient_fetch::policy::plan::Mode;
 use resilient_fetch::policy::status::AttemptRecord;
-use resilient_fetch::policy::vocabulary::{Effect, Reason, State};
+use resilient_fetch::policy::vocabulary::{Effect, Reason, State, Verdict};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -62,11 +62,12 @@ pub fn keeps_to_its_attempts(history: &History, call: &Call) -> bool {
     let allowed = history.wish(call).attempts_allowed();
     let is_counted = |send: &&Rc<Exchange>| send.heard().is_none_or(|answer| answer.head.status != 401);
     let is_refused = |entry: &Entry| entry.record.cause.http_status == Some(401);
+    let is_shared = |entry: &Entry| entry.own.as_ref().is_none_or(|own| own.exchange.sender != call.number);
     let has_one_to_spare = |send: &Rc<Exchange>| {
         let earlier: Vec<_> = call.history.iter().filter(|entry| entry.logged <= send.sent).collect();
         // A call whose leader has gone may join a job that another has begun afresh.
         let start =
-            earlier.iter().rposition(|entry| entry.own.is_none() && entry.record.attempt == 1).unwrap_or(0);
+            earlier.iter().rposition(|entry| is_shared(entry) && entry.record.attempt == 1).unwrap_or(0);
         earlier[start..].iter().filter(|entry| !is_refused(entry)).count() < allowed
             || earlier.last().is_some_and(|entry| is_refused(entry))
     };
@@ -86,7 +87,7 @@ pub fn keeps_the_cause(history: &History, call: &Call) -> bool {
     // Where the client follows a redirect itself, the last hop stands for the attempt.
     call.sends().all(|send| reports_of(send) == 1 || is_followed(history, send))
         && call.history.iter().all(|entry| is_faithful(call, entry))
-        && tells_its_last_cause(call)
+        && (tells_its_last_cause(call) || came_too_late_for_a_success(history, call))
 }
 
 pub fn falls_back_only_from_failure(history: &History, call: &Call) -> bool {
@@ -127,6 +128,14 @@ fn is_faithful(call: &Call, Entry { record, own, .. }: &Entry) -> bool {
     cause.http_status == Some(head.status)
         && cause.request_id.as_deref() == head.headers.get("x-request-id")
         && (head.status < 400 || !own.had_whole_body || call.was_aborted() || has_code())
+}
+
+/// The last attempt in its history was a success for another call, so it is no cause of this one's failure.
+fn came_too_late_for_a_success(history: &History, call: &Call) -> bool {
+    let Some(last) = call.history.last().filter(|_| call.requests.is_empty()) else { return false };
+    history.calls.iter().flat_map(|other| &other.history).any(|Entry { record, .. }| {
+        record.result == Verdict::Succeeded && record.cause.request_id == last.record.cause.request_id
+    })
 }
 
 /// A call whose caller has seen part of a stream tells of that one, whatever its job did next.
