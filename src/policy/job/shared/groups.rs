@@ -22,6 +22,8 @@ pub struct Group {
     /// What a call that joins must catch up on.
     pub status: Option<Status>,
     pub history: Vec<(AttemptId, AttemptRecord)>,
+    /// How far the job had come when its leader ended, for a successor that is still reading an answer.
+    pub left_off: Option<Box<Progress>>,
     /// The leader is one of them.
     members: Vec<Member>,
 }
@@ -56,8 +58,9 @@ pub struct Member {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Seat {
     Following,
-    /// It leads, or is reading the leader's answer in its own way.
-    Active,
+    /// It is reading this answer of the leader's in its own way, and the job may have moved on since.
+    Reading(AttemptId),
+    Leading,
 }
 
 /// What one call tells another. It is read at the start of that call's next turn.
@@ -73,7 +76,7 @@ pub enum Notice {
     /// The job has ended for all. With no `StoppedBy`, a look-up found it applied.
     Ended(Box<Progress>, Option<Answer>, Option<StoppedBy>),
     /// The leader has ended with nothing to share. Start again from what the client remembers.
-    Vacant,
+    Vacant(Box<Progress>),
 }
 
 /// A leader's duties to the client.
@@ -110,6 +113,7 @@ impl Group {
             offer,
             status: None,
             history: Vec::new(),
+            left_off: None,
             members,
         }
     }
@@ -123,15 +127,17 @@ impl Group {
         self.members.retain(|member| member.job != job);
     }
 
-    pub fn activate(&mut self, job: JobKey) {
+    pub fn promote(&mut self, job: JobKey) {
+        self.leader = job;
         self.members
             .iter_mut()
             .filter(|member| member.job == job)
-            .for_each(|member| member.seat = Seat::Active);
+            .for_each(|member| member.seat = Seat::Leading);
     }
 
-    pub fn activate_all(&mut self) {
-        self.members.iter_mut().for_each(|member| member.seat = Seat::Active);
+    pub fn let_followers_read(&mut self, answer: AttemptId) {
+        let followers = self.members.iter_mut().filter(|member| member.seat == Seat::Following);
+        followers.for_each(|member| member.seat = Seat::Reading(answer));
     }
 
     pub fn has(&self, job: JobKey) -> bool {

@@ -3,9 +3,10 @@
 use crate::policy::bounded_map::{BoundedMap, Evictable, Worth};
 use crate::policy::clock::Instant;
 use crate::policy::identity::Identity;
-use crate::policy::job::state::evidence::{Doubt, Evidence, Version};
+use crate::policy::job::state::evidence::{Doubt, Evidence, ServersWord, Version};
 use crate::policy::job::state::progress::Progress;
-use crate::policy::plan::IdSource;
+use crate::policy::plan::{IdSource, Plan};
+use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Cause;
 use crate::policy::vocabulary::Reason;
 use rustc_hash::FxBuildHasher;
@@ -21,7 +22,8 @@ pub enum Known {
     /// It was not applied.
     Failed(Ending),
     InDoubt(Doubt, Ending),
-    Applied(Ending),
+    /// Only that target can tell a repeat from a new write.
+    Applied(Ending, Option<Target>),
     /// A request with other content was applied.
     OtherApplied,
 }
@@ -30,6 +32,13 @@ impl Known {
     /// Whether no request with the id went through, as far as is known.
     pub fn is_clear(self) -> bool {
         matches!(self, Known::Nothing | Known::Failed(_))
+    }
+
+    fn target(self) -> Option<Target> {
+        match self {
+            Known::InDoubt(Doubt { target, .. }, _) | Known::Applied(_, target) => target,
+            _ => None,
+        }
     }
 }
 
@@ -55,11 +64,13 @@ struct Record {
     /// A later record has a higher one.
     serial: u64,
     worth: Worth,
+    /// It took the place of the success of a request with other content.
+    follows_success: bool,
 }
 
 impl Default for Record {
     fn default() -> Self {
-        Record { known: Known::Nothing, identity: None, serial: 0, worth: Worth::Low }
+        Record { known: Known::Nothing, identity: None, serial: 0, worth: Worth::Low, follows_success: false }
     }
 }
 
@@ -118,12 +129,22 @@ impl Memory {
         let under_other_token = self.by_action.get(identity.action).filter(is_for_this_keeper);
         let is_same = own.identity.is_some_and(|other| other.request == identity.request);
         match (own.known, under_other_token) {
-            (Known::Applied(_), _) if is_same => own.known,
+            (Known::Applied(..), _) if is_same => own.known,
             (known, Some(other)) if other.serial > own.serial || known.is_clear() && !is_same => other.known,
             (Known::InDoubt(doubt, ending), _) if !is_same => {
                 Known::InDoubt(Doubt { about: Version::Earlier, ..doubt }, ending)
             }
-            (Known::Applied(_), _) => Known::OtherApplied,
+            (Known::OtherApplied, Some(other)) if !is_same => other.known,
+            // A ledger has refused one request, and has not said which it holds.
+            (Known::OtherApplied, _) if !is_same => Known::InDoubt(
+                Doubt {
+                    about: Version::Earlier,
+                    word: ServersWord::Accepted,
+                    ..Doubt::new(Instant::LONG_AGO, None)
+                },
+                Ending::default(),
+            ),
+            (Known::Applied(..), _) => Known::OtherApplied,
             (known, _) => known,
         }
     }
@@ -131,6 +152,12 @@ impl Memory {
     /// What is known of the id, whichever request it was for.
     pub fn recall_id(&self, identity: &Identity) -> Known {
         self.by_caller.get(identity.job).map_or(Known::Nothing, |record| record.known)
+    }
+
+    /// Whether the id has been applied with other content, as an `idempotent` write's may be.
+    pub fn has_applied_another(&self, identity: &Identity) -> bool {
+        self.by_caller.get(identity.job).is_some_and(|record| record.follows_success)
+            || self.recall(identity) == Known::OtherApplied
     }
 
     /// Whether any caller is known to have used the id for a write.
@@ -148,33 +175,46 @@ impl Memory {
     }
 
     /// Keeps how a write has ended.
-    pub fn remember(&mut self, identity: &Identity, job_id: &str, source: IdSource, progress: &Progress) {
+    pub fn remember(&mut self, identity: &Identity, plan: &Plan, progress: &Progress) {
+        let (job_id, source) = (&plan.job_id, plan.id_source);
         let earlier = self.by_caller.get(identity.job).copied().unwrap_or_default();
         let Cause { reason, http_status, .. } = progress.cause;
         let ending = Ending { reason, http_status, retry_at: progress.retry_at };
         let (known, about) = match (progress.evidence, earlier.known) {
-            (Evidence::Applied, _) => (Known::Applied(ending), Some(*identity)),
+            (Evidence::Applied, known) => {
+                (Known::Applied(ending, progress.last_target.or(known.target())), Some(*identity))
+            }
             // A doubt stays with the request that it is about.
             (Evidence::InDoubt(doubt), Known::InDoubt(_, ending)) if doubt.about == Version::Earlier => {
                 (Known::InDoubt(Doubt { about: Version::This, ..doubt }, ending), earlier.identity)
             }
+            (Evidence::InDoubt(Doubt { about: Version::Earlier, .. }), Known::OtherApplied) => return,
             (Evidence::InDoubt(doubt), _) => {
                 (Known::InDoubt(Doubt { about: Version::This, ..doubt }, ending), Some(*identity))
             }
-            (Evidence::OtherApplied, _) => {
-                (Known::Applied(Ending::default()), earlier.identity.filter(|other| other != identity))
+            // After a reload, the request in doubt need not be the one that was applied.
+            (Evidence::OtherApplied, Known::InDoubt(doubt, _))
+                if !plan.options.resume && earlier.identity != Some(*identity) =>
+            {
+                (Known::Applied(Ending::default(), doubt.target), earlier.identity)
             }
-            (_, Known::Applied(_)) => return,
+            (Evidence::OtherApplied, _) => (Known::OtherApplied, Some(*identity)),
+            (_, Known::Applied(..) | Known::OtherApplied) => return,
             _ => (Known::Failed(ending), Some(*identity)),
         };
         // Forgetting a doubt risks a blind repeat, so doubts go last. A generated id seldom comes back.
         let worth = match known {
             Known::InDoubt(..) => Worth::High,
-            Known::Applied(_) if source == IdSource::Chosen => Worth::Medium,
+            Known::Applied(..) | Known::OtherApplied if source == IdSource::Chosen => Worth::Medium,
             _ => Worth::Low,
         };
         self.mark_as_write(job_id, worth);
-        self.store(identity.job, Record { known, identity: about, serial: 0, worth }, source);
+        let follows_success = self.has_applied_another(identity);
+        self.store(
+            identity.job,
+            Record { known, identity: about, serial: 0, worth, follows_success },
+            source,
+        );
     }
 
     /// Keeps what `check` found out about a doubt.
@@ -182,7 +222,9 @@ impl Memory {
         let Some(&earlier) = self.by_caller.get(identity.job) else { return };
         let ending = Ending { http_status: progress.cause.http_status, ..Ending::default() };
         let (known, worth) = match (earlier.known, progress.evidence) {
-            (Known::InDoubt(..), Evidence::Applied) => (Known::Applied(ending), Worth::Medium),
+            (Known::InDoubt(doubt, _), Evidence::Applied) => {
+                (Known::Applied(ending, doubt.target), Worth::Medium)
+            }
             (Known::InDoubt(..), Evidence::RuledOut(_)) => (Known::Failed(ending), Worth::Low),
             _ => return,
         };
@@ -200,7 +242,7 @@ impl Memory {
         match record.known {
             Known::InDoubt(..) => *self.by_action.entry(action) = record,
             // Another caller's doubt is not this one's to clear.
-            Known::Failed(_) | Known::Applied(_)
+            Known::Failed(_) | Known::Applied(..) | Known::OtherApplied
                 if self.by_action.get(action).is_some_and(|other| other.identity == record.identity) =>
             {
                 self.by_action.remove(action);

@@ -15,6 +15,8 @@ pub enum Outlook {
     Open,
     /// The cool-down paces the next attempt, or it is paid for, so the retry budget is spared.
     Paced,
+    /// It met a 401 and is to go once more, whichever call leads the job by then.
+    Renewable,
     /// A `generate` has used up its repeats of attempts that may be billed.
     TooCostly,
     Hopeless,
@@ -39,6 +41,13 @@ pub struct Progress {
 impl Progress {
     pub fn has_tried(&self) -> bool {
         self.last_target.is_some()
+    }
+
+    /// Takes what a leader that has gone spent, and the waits that it was given.
+    pub fn catch_up(&mut self, leader: Progress) {
+        self.attempts = self.attempts.max(leader.attempts);
+        self.possibly_billed = self.possibly_billed.max(leader.possibly_billed);
+        (self.retry_at, self.routing, self.delays) = (leader.retry_at, leader.routing, leader.delays);
     }
 
     pub fn carry(&self) -> Carry {

@@ -3,7 +3,7 @@
 use super::succession::Legacy;
 use crate::policy::job::protocol::{Action, Parcel};
 use crate::policy::job::shared::groups::Notice;
-use crate::policy::job::state::answer::{Answer, Delivery};
+use crate::policy::job::state::answer::{Answer, Delivery, Form};
 use crate::policy::job::state::evidence::{Doubt, Evidence};
 use crate::policy::job::state::phase::Phase;
 use crate::policy::job::state::{report::Voice, timers::Timer};
@@ -55,9 +55,10 @@ impl Turn<'_> {
         if self.leave_job(why) {
             return self.leave_pending(why);
         }
+        self.doubt_if_overtaken();
         let progress = &mut self.job.progress;
         let is_given_up = matches!(why, StoppedBy::Abort | StoppedBy::Deadline);
-        if progress.evidence == Evidence::AppliedEarlier && !progress.has_tried() && is_given_up {
+        if matches!(progress.evidence, Evidence::AppliedEarlier(_)) && !progress.has_tried() && is_given_up {
             progress.cause = Cause::default();
             return self.succeed();
         }
@@ -107,7 +108,13 @@ impl Turn<'_> {
         }
         match phase {
             Phase::Closed => self.stay(phase),
-            Phase::Relaying(relay) => self.lose_remainder(*relay, Reason::Incomplete),
+            Phase::Relaying(mut relay) => {
+                // The last events may never have reached the caller.
+                if relay.answer.is_stream() {
+                    relay.answer.form = Form::Events;
+                }
+                self.lose_remainder(*relay, Reason::Incomplete);
+            }
             Phase::Behind | Phase::Following => self.leave_pending(StoppedBy::NotRetryable),
             _ => {
                 if self.job.caller.identity.is_none() {

@@ -17,10 +17,13 @@ impl Turn<'_> {
     pub fn meet(&mut self, identity: Identity) {
         let Some(group) = self.shared.groups.get(&identity.job) else { return self.begin() };
         if group.identity.request != identity.request {
-            return self.stop_for_key_conflict();
+            return self.yield_to_other_request(&identity);
         }
+        // To follow a job that was begun afresh would undo this call's own attempts, and their cause.
+        let is_behind =
+            group.status.as_ref().map_or(0, |status| status.attempts) < self.job.progress.attempts;
         let is_shareable =
-            group.takes_followers && self.can_share() && group.identity.range == identity.range;
+            group.takes_followers && !is_behind && self.can_share() && group.identity.range == identity.range;
         let is_new = |id: AttemptId| !self.job.report.has_logged(id);
         match (&group.offer, self.job.interrupted) {
             (Offer::Streaming(id), _) if is_shareable && is_new(*id) => {
@@ -36,7 +39,7 @@ impl Turn<'_> {
             _ if !is_shareable => self.go_apart(),
             (Offer::Open(shared), _) if is_new(shared.answer.id) => {
                 let (shared, leader) = (shared.clone(), group.leader);
-                self.follow(Seat::Active);
+                self.follow(Seat::Reading(shared.answer.id));
                 self.act(Action::Lend(Loan { request: shared.answer.id, from: leader, to: self.job.key }));
                 self.read_shared(*shared);
             }
@@ -64,7 +67,7 @@ impl Turn<'_> {
             self.tell(follower, Notice::Answer(Box::new(shared.clone())));
         }
         if let Some(group) = self.led_group() {
-            group.activate_all();
+            group.let_followers_read(answer.id);
             group.offer = Offer::Open(Box::new(shared));
         }
     }
@@ -86,7 +89,7 @@ impl Turn<'_> {
                 Notice::Answer(shared) => self.read_shared(*shared),
                 Notice::Resume(progress, attempt) => self.resume(*progress, attempt),
                 Notice::Ended(progress, answer, why) => self.end_with_leader(*progress, answer, why),
-                Notice::Vacant => self.claim_id(),
+                Notice::Vacant(leader) => self.fill_vacancy(*leader),
                 Notice::Lead(_) => {}
             }
         }
@@ -105,11 +108,37 @@ impl Turn<'_> {
         self.settle(self.outcome(State::Pending, phase, Some(why)), Parcel::Nothing);
     }
 
+    /// The refusal that a call has read may be old news: its job may have sent the write again since.
+    pub fn doubt_if_overtaken(&mut self) {
+        let progress = &self.job.progress;
+        let Some(identity) = self.job.caller.identity.filter(|_| progress.has_tried() && !self.holds_id())
+        else {
+            return;
+        };
+        let has_gone_on = |group: &Group| {
+            !group.has(self.job.key)
+                || group.status.as_ref().is_some_and(|status| status.attempts > progress.attempts)
+        };
+        if self.job.plan.effect.changes_state()
+            && progress.evidence == Evidence::NotApplied
+            && (self.group().is_some_and(has_gone_on) || !self.shared.memory.recall(&identity).is_clear())
+        {
+            self.job.progress.evidence.cast_doubt(Doubt::new(self.now.steady, None));
+        }
+    }
+
     /// Takes what the leader has learned. A doubt that this call came with outlives the leader's refusals.
     pub fn adopt(&mut self, progress: Progress) {
         let own = std::mem::replace(&mut self.job.progress, progress).evidence;
         if self.job.progress.evidence == Evidence::NotApplied && own.doubt().is_some() {
             self.job.progress.evidence = own;
+        }
+    }
+
+    /// Adds the shared job's attempts to this call's history.
+    pub fn log_history(&mut self) {
+        for (id, record) in self.group().map(|group| group.history.clone()).unwrap_or_default() {
+            self.log(id, record);
         }
     }
 
@@ -173,14 +202,12 @@ impl Turn<'_> {
             return;
         };
         group.seat(member);
-        let (leader, history, status) = (group.leader, group.history.clone(), group.status.clone());
+        let (leader, status) = (group.leader, group.status.clone());
         self.job.report.voice = Voice::Echo;
         self.abandon_last_answer();
         self.enter(Phase::Following);
         self.act(Action::Join(leader));
-        for (id, record) in history {
-            self.log(id, record);
-        }
+        self.log_history();
         if let Some(status) = status {
             self.echo(status);
         }
@@ -196,7 +223,11 @@ impl Turn<'_> {
     fn end_with_leader(&mut self, progress: Progress, answer: Option<Answer>, why: Option<StoppedBy>) {
         self.adopt(progress);
         let own = self.job.last_answer.take();
-        self.job.last_answer = answer.or(own.filter(Answer::is_stream));
+        self.job.last_answer = match (own, answer) {
+            // A read that it gave up may still report, and would be taken for one of the new view's.
+            (Some(own), Some(shared)) if own.id == shared.id && !own.is_whole() => Some(own),
+            (own, shared) => shared.or(own.filter(Answer::is_stream)),
+        };
         match why {
             Some(why) => self.stop(why),
             None => self.succeed(),
