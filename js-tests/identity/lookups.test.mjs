@@ -15,11 +15,11 @@ test("a lost write with Private-Token is found, and sent once", async (t) => {
   const headers = { "private-token": "ann", "stripe-account": "acct_1" };
   const isAnn = (call) => Object.keys(headers).every((name) => call.headers[name] === headers[name]);
   const server = await serve(t, losingBookings(isAnn));
-  for (const send of [
-    ({ send }) => send(server.url, { ...booking, headers }),
-    ({ send }) => send(new Request(server.url, { ...post, headers }), { ...quick, lookup, settleMs: 0 }),
+  for (const [input, init] of [
+    [server.url, { ...booking, headers }],
+    [new Request(server.url, { ...post, headers }), { ...quick, lookup, settleMs: 0 }],
   ]) {
-    assertHas(await send(new ResilientFetch()), { state: "succeeded", attempts: 1 });
+    assertHas(await new ResilientFetch().send(input, init), { state: "succeeded", attempts: 1 });
   }
   assert.equal(writesTo(server).length, 2);
 });

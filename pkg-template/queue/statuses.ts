@@ -56,13 +56,12 @@ export class Statuses {
   }
 
   #worded(
-    { cause, ...fields }: JobStatus & { history: readonly AttemptRecord[] },
+    bare: JobStatus & { history: readonly AttemptRecord[] },
     jobId: string,
     slot: string | undefined,
     wording: Wording,
   ): QueuedStatus {
     const { locale, action, messages } = { ...this.#setup.link.options, ...wording };
-    const bare = { ...fields, ...cause };
     const message = messageFor(bare, { locale, action, messages });
     return Object.freeze({ ...bare, message, jobId, ...(slot !== undefined && { slot }) }) as QueuedStatus;
   }

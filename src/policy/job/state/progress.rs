@@ -1,7 +1,6 @@
 //! What a job has done and learned. When calls share a job, this is what one hands to the next.
 
 use super::evidence::Evidence;
-use super::phase::Unauthorized;
 use super::routing::Routing;
 use crate::policy::backoff::Delays;
 use crate::policy::carry::Carry;
@@ -16,6 +15,8 @@ pub enum Outlook {
     Open,
     /// The cool-down paces the next attempt, or it is paid for, so the retry budget is spared.
     Paced,
+    /// It met a 401 and is to go once more, whichever call leads the job by then.
+    Renewable,
     /// A `generate` has used up its repeats of attempts that may be billed.
     TooCostly,
     Hopeless,
@@ -33,8 +34,6 @@ pub struct Progress {
     /// When the server said that it could be asked again.
     pub retry_at: Option<Instant>,
     pub outlook: Outlook,
-    /// A send that got a 401, and may yet go once more.
-    pub unauthorized: Option<Box<Unauthorized>>,
     pub routing: Routing,
     pub delays: Delays,
 }
@@ -42,6 +41,13 @@ pub struct Progress {
 impl Progress {
     pub fn has_tried(&self) -> bool {
         self.last_target.is_some()
+    }
+
+    /// Takes what a leader that has gone spent, and the waits that it was given.
+    pub fn catch_up(&mut self, leader: Progress) {
+        self.attempts = self.attempts.max(leader.attempts);
+        self.possibly_billed = self.possibly_billed.max(leader.possibly_billed);
+        (self.retry_at, self.routing, self.delays) = (leader.retry_at, leader.routing, leader.delays);
     }
 
     pub fn carry(&self) -> Carry {

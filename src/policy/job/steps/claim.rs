@@ -14,6 +14,10 @@ impl Turn<'_> {
         let Some(identity) = self.job.caller.identity.filter(|_| !self.holds_id()) else {
             return self.begin();
         };
+        if self.job.plan.effect == Effect::Idempotent && self.shared.memory.has_applied_another(&identity) {
+            // It would report the other request's success.
+            self.job.plan.options.lookup = None;
+        }
         if self.shared.groups.contains_key(&identity.job) {
             return self.meet(identity);
         }
@@ -26,13 +30,15 @@ impl Turn<'_> {
             Known::Nothing
         };
         match known {
-            Known::Applied(ending) if effect == Effect::Write => {
+            Known::Applied(ending, _) if effect == Effect::Write => {
                 self.job.progress.cause = Cause { reason: None, ..ending.cause() };
                 self.job.last_answer = None;
                 return self.succeed();
             }
-            Known::OtherApplied if effect == Effect::Write => return self.stop_for_key_conflict(),
-            Known::Applied(_) => self.job.progress.evidence = Evidence::AppliedEarlier,
+            Known::OtherApplied if effect == Effect::Write => {
+                return self.stop_for_key_conflict(Evidence::NotApplied);
+            }
+            Known::Applied(_, target) => self.job.progress.evidence = Evidence::AppliedEarlier(target),
             Known::InDoubt(doubt, ending) => self.inherit_doubt(doubt, ending.reason),
             Known::OtherApplied | Known::Failed(_) | Known::Nothing => {}
         }
@@ -51,9 +57,24 @@ impl Turn<'_> {
             || self.leads()
     }
 
-    pub fn stop_for_key_conflict(&mut self) {
+    /// A request with other content holds the id. This one may still have gone through before it.
+    pub fn yield_to_other_request(&mut self, identity: &Identity) {
+        let evidence = match self.shared.memory.recall(identity) {
+            _ if !self.job.plan.effect.changes_state() => Evidence::NotApplied,
+            Known::InDoubt(doubt, _)
+                if doubt.about != Version::Earlier || self.shared.memory.has_applied_another(identity) =>
+            {
+                Evidence::InDoubt(doubt)
+            }
+            Known::Applied(_, target) => Evidence::AppliedEarlier(target),
+            _ => self.job.progress.evidence,
+        };
+        self.stop_for_key_conflict(evidence);
+    }
+
+    fn stop_for_key_conflict(&mut self, evidence: Evidence) {
         self.job.report.voice = Voice::Aside;
-        self.job.progress.evidence = Evidence::NotApplied;
+        self.job.progress.evidence = evidence;
         self.job.progress.cause = Cause::of(Reason::KeyConflict);
         self.stop(StoppedBy::NotRetryable);
     }
@@ -61,7 +82,9 @@ impl Turn<'_> {
     pub fn begin_check(&mut self) {
         let Some(identity) = self.job.caller.identity else { return self.begin() };
         let known = self.shared.memory.recall_id(&identity);
-        if self.shared.groups.contains_key(&identity.job) || matches!(known, Known::Applied(_)) {
+        if self.shared.groups.contains_key(&identity.job)
+            || matches!(known, Known::Applied(..) | Known::OtherApplied)
+        {
             self.job.report.voice = Voice::Aside;
         }
         if let Known::InDoubt(doubt, ending) = known {
@@ -76,7 +99,7 @@ impl Turn<'_> {
         let Some(identity) = self.job.caller.identity.filter(|_| plan.effect.changes_state()) else { return };
         let is_news = progress.has_tried() && progress.evidence == Evidence::Applied;
         if plan.mode != Mode::Check && (self.holds_id() || is_news) {
-            self.shared.memory.remember(&identity, &plan.job_id, plan.id_source, progress);
+            self.shared.memory.remember(&identity, plan, progress);
         } else if plan.mode == Mode::Check && !self.shared.groups.contains_key(&identity.job) {
             self.shared.memory.resolve(&identity, progress);
         }
@@ -87,7 +110,7 @@ impl Turn<'_> {
         if plan.effect.changes_state() {
             self.shared.memory.mark_as_running(&plan.job_id);
         }
-        let group = Group::led_by(self.as_member(Seat::Active), identity, self.can_share());
+        let group = Group::led_by(self.as_member(Seat::Leading), identity, self.can_share());
         self.shared.groups.insert(identity.job, group);
     }
 

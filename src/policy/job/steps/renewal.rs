@@ -16,18 +16,18 @@ impl Turn<'_> {
         self.has_refresh() || self.asks_headers()
     }
 
+    pub fn is_renewable(&self, refused: Credentials) -> bool {
+        matches!(refused, Credentials::Own(_)) && self.job.renewal.is_possible()
+    }
+
     pub fn may_renew(&self, refused: Credentials) -> bool {
-        matches!(refused, Credentials::Own(_))
-            && self.job.renewal.is_possible()
-            && self.job.interrupted.is_none()
+        self.is_renewable(refused) && self.job.interrupted.is_none()
     }
 
     pub fn renew(&mut self, errand: Errand, url: &str, refused: Credentials) {
         let Credentials::Own(signature) = refused else { return self.give_up_signing(errand) };
         self.release_slot();
-        let refused = Unauthorized { errand, url: url.into(), signature };
-        self.job.progress.unauthorized = (errand == Errand::Send).then(|| Box::new(refused.clone()));
-        self.reauthorize(refused);
+        self.reauthorize(Unauthorized { errand, url: url.into(), signature });
     }
 
     pub fn on_reauthorized(&mut self, refused: Unauthorized, login: Option<Login>) {
@@ -87,7 +87,7 @@ impl Turn<'_> {
     /// Whatever the server last said, nobody is following the job any more.
     pub fn stop_for_sign_in(&mut self) {
         let progress = &mut self.job.progress;
-        (progress.retry_at, progress.outlook, progress.unauthorized) = (None, Outlook::Hopeless, None);
+        (progress.retry_at, progress.outlook) = (None, Outlook::Hopeless);
         progress.evidence.note_working(false);
         self.stop(StoppedBy::NotRetryable);
     }
@@ -115,7 +115,7 @@ impl Turn<'_> {
         }
     }
 
-    pub fn reauthorize(&mut self, refused: Unauthorized) {
+    fn reauthorize(&mut self, refused: Unauthorized) {
         if !self.asks_headers() && !self.asks_owner() {
             return self.on_reauthorized(refused, Some(Login::default()));
         }
@@ -124,17 +124,16 @@ impl Turn<'_> {
         self.enter(Phase::Reauthorizing(refused));
     }
 
-    fn resend(&mut self, errand: Errand) {
+    pub fn resend(&mut self, errand: Errand) {
         // The refresh was still worth making: the caller's next upload would meet the same 401.
         if errand == Errand::Send && self.job.upload == Upload::Spent {
-            self.job.progress.unauthorized = None;
             return self.stop(StoppedBy::BodyNotReplayable);
         }
         self.job.renewal.owe(errand);
         if errand == Errand::Lookup {
             return self.look_up();
         }
-        self.job.progress.outlook = Outlook::Open;
+
         self.abandon_last_answer();
         self.admit();
     }

@@ -3,7 +3,7 @@
 use crate::policy::job::protocol::{Action, Loan};
 use crate::policy::job::shared::groups::{Baton, Member, Notice, Offer, Seat};
 use crate::policy::job::state::{
-    attempt::Attempt, phase::Phase, progress::Progress, report::Voice, timers::Timer,
+    attempt::Attempt, evidence::Evidence, phase::Phase, progress::Progress, report::Voice, timers::Timer,
 };
 use crate::policy::job::turn::Turn;
 use crate::policy::protect::line::JobKey;
@@ -28,7 +28,8 @@ impl Turn<'_> {
         if !self.leads() {
             return self.leader_outlasts(why);
         }
-        let seat = if matches!(phase, Phase::Sending(_)) { Seat::Following } else { Seat::Active };
+        let seat =
+            if matches!(phase, Phase::Sending(_)) { Seat::Following } else { Seat::Reading(attempt.id) };
         let Some(heir) = self.heir(seat, why) else { return false };
         self.pass_baton(heir, self.job.report.voice);
         if seat == Seat::Following {
@@ -52,16 +53,18 @@ impl Turn<'_> {
 
     /// Lets go of the id, now that the job has its verdict.
     pub fn release_id(&mut self, legacy: Legacy) {
+        self.inherit_later_attempts();
         self.remember(None);
         self.disband(legacy);
     }
 
     pub fn disband(&mut self, legacy: Legacy) {
-        let own = self.job.key;
+        let (own, progress) = (self.job.key, self.job.progress.clone());
         let Some(group) = self.led_group() else { return self.unseat() };
         let still_reading =
-            group.others(own).find(|member| member.seat == Seat::Active).map(|member| member.job);
+            group.others(own).find(|member| member.seat != Seat::Following).map(|member| member.job);
         if let Some(heir) = still_reading.filter(|_| !matches!(legacy, Legacy::Answered | Legacy::Found)) {
+            group.left_off = Some(Box::new(progress));
             return self.pass_baton(heir, Voice::Successor);
         }
         let (followers, id) = (group.followers(), group.identity.job);
@@ -73,10 +76,37 @@ impl Turn<'_> {
                     self.ending_for(follower, Some(why))
                 }
                 Legacy::Found => self.ending_for(follower, None),
-                _ => Notice::Vacant,
+                _ => Notice::Vacant(Box::new(progress.clone())),
             };
             self.tell(follower, notice);
         }
+    }
+
+    /// A successor inherits the attempts that were made while it read its answer, and any doubt about them.
+    pub fn inherit_later_attempts(&mut self) {
+        let Some(left_off) = self.led_group().and_then(|group| group.left_off.take()) else { return };
+        if left_off.attempts <= self.job.progress.attempts || self.job.progress.evidence == Evidence::Applied
+        {
+            return;
+        }
+        self.log_history();
+        if !self.has_given_content() {
+            self.job.progress.cause = left_off.cause.clone();
+        }
+        let progress = &mut self.job.progress;
+        if let Some(doubt) = left_off.evidence.doubt().filter(|_| self.job.plan.effect.changes_state()) {
+            progress.evidence.cast_doubt(doubt);
+        }
+        progress.catch_up(*left_off);
+    }
+
+    /// The leader has ended with nothing to share.
+    pub fn fill_vacancy(&mut self, leader: Progress) {
+        if leader.evidence != Evidence::Applied {
+            self.job.progress.cause = leader.cause.clone();
+        }
+        self.job.progress.catch_up(leader);
+        self.claim_id();
     }
 
     /// The baton counts at once, whatever the notices before it lead to.
@@ -94,12 +124,7 @@ impl Turn<'_> {
     /// Goes on from where the last leader left off.
     pub fn resume(&mut self, progress: Progress, attempt: Option<Attempt>) {
         self.adopt(progress);
-        let Some(mut attempt) = attempt else {
-            return match self.job.progress.unauthorized.clone().filter(|_| self.job.interrupted.is_none()) {
-                Some(refused) => self.reauthorize(*refused),
-                None => self.begin(),
-            };
-        };
+        let Some(mut attempt) = attempt else { return self.begin() };
         self.job.last_answer = None;
         self.job.upload.note_sent();
         attempt.times_out_at = self.attempt_ends_at(attempt.sent_at);
@@ -122,14 +147,14 @@ impl Turn<'_> {
     fn heir(&self, seat: Seat, why: StoppedBy) -> Option<JobKey> {
         let group = self.group().filter(|group| group.leader == self.job.key)?;
         let outlasts = |other: &&Member| {
-            other.seat == seat && other.outlasts(&self.as_member(Seat::Active), why, &self.job.progress)
+            other.seat == seat && other.outlasts(&self.as_member(Seat::Leading), why, &self.job.progress)
         };
         group.others(self.job.key).find(outlasts).map(|member| member.job)
     }
 
     fn leader_outlasts(&self, why: StoppedBy) -> bool {
         let Some(group) = self.group().filter(|group| group.has(self.job.key)) else { return false };
-        let own = self.as_member(Seat::Active);
+        let own = self.as_member(Seat::Following);
         group
             .others(own.job)
             .any(|other| other.job == group.leader && other.outlasts(&own, why, &self.job.progress))
@@ -139,8 +164,7 @@ impl Turn<'_> {
         let own = self.job.key;
         let Some(group) = self.led_group() else { return };
         group.remove(own);
-        group.activate(heir);
-        group.leader = heir;
+        group.promote(heir);
         // The heir may already have given part of the answer to its caller.
         if let Offer::Open(shared) = &group.offer {
             group.offer = Offer::Taken(shared.answer.id);
