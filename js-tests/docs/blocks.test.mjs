@@ -42,6 +42,7 @@ const PARSERS = {
   html(code) {
     for (const [, map] of code.matchAll(/<script type="importmap">(.*?)<\/script>/gs)) JSON.parse(map);
   },
+  mermaid: (code) => assert.match(code, /^(stateDiagram-v2|flowchart|sequenceDiagram)\b/),
   text() {},
 };
 

@@ -26,6 +26,7 @@ export function typeCheck(blocks) {
   const nameOf = (block) => `block${blocks.indexOf(block)}.${block.language}`;
   // Blank lines keep the page's line numbers.
   for (const block of blocks) writeFileSync(join(folder, nameOf(block)), "\n".repeat(block.line) + block.code);
+  writeFileSync(join(folder, "bundler.d.ts"), 'declare module "*?url" { const url: string; export default url; }');
 
   let complaints = "";
   // Plain JS has no way to say that an element exists, so it is checked without `strict`.
@@ -43,7 +44,8 @@ export function typeCheck(blocks) {
       module: "preserve",
       moduleDetection: "force",
     };
-    writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions, files: group.map(nameOf) }));
+    const files = ["bundler.d.ts", ...group.map(nameOf)];
+    writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions, files }));
     const tsc = [join(root, "node_modules/typescript/bin/tsc"), "--pretty", "false"];
     const { status, stdout, stderr } = spawnSync(process.execPath, tsc, { cwd: folder, encoding: "utf8" });
     if (status !== 0) complaints += stdout + stderr || `tsc ended with ${status}`;

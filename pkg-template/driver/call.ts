@@ -10,6 +10,7 @@ import type { Context } from "./context.js";
 import { unpackEvents } from "./events.js";
 import { Exchange } from "./exchange.js";
 import { Feed } from "./feed.js";
+import { isWorkers } from "./host.js";
 import type { Instance } from "./instance.js";
 import { type Letter, Mailbox } from "./mailbox.js";
 import { Queries } from "./queries.js";
@@ -17,6 +18,14 @@ import { runRefresh } from "./refresh.js";
 import { Source } from "./source.js";
 
 type Settle = (value?: unknown) => void;
+
+const liveCalls = new WeakMap<Instance, Map<number, Call>>();
+
+/** An instance's calls, by key. On Workers there is no such list: it would pin every abandoned call. */
+function liveCallsOf(instance: Instance): Map<number, Call> | undefined {
+  if (!liveCalls.has(instance) && !isWorkers()) liveCalls.set(instance, new Map());
+  return liveCalls.get(instance);
+}
 
 /** Owns a call's JS values, and is lent to Rust for each turn. src/web/client/call.rs declares it. It decides nothing. */
 export class Call implements Bindings.Call {
@@ -28,6 +37,7 @@ export class Call implements Bindings.Call {
   readonly queries: Queries;
   readonly reports: Caller;
   readonly #instance: Instance;
+  readonly #live: Map<number, Call> | undefined;
   readonly #mailbox = new Mailbox();
   readonly #alarm = new Alarm((callback) => this.#ring(callback));
   readonly #feed: Feed;
@@ -40,13 +50,14 @@ export class Call implements Bindings.Call {
     this.given = given;
     this.hooks = hooks;
     this.#instance = instance;
+    this.#live = liveCallsOf(instance);
     this.queries = new Queries(this);
     this.reports = new Caller(this, context.board);
     this.#feed = new Feed(() => this.#onDrained(), this.reports.failure);
   }
 
   start(): void {
-    this.#instance.calls?.set(this.key, this);
+    this.#live?.set(this.key, this);
     this.#mailbox.post((client) => client.start(this));
     this.reports.listen();
     void this.#mailbox.serve((letter) => this.#turn(letter) || this.#recover());
@@ -105,7 +116,7 @@ export class Call implements Bindings.Call {
   }
 
   lend({ request, from, to }: Bindings.Loan): void {
-    const [lender, borrower] = [this.#instance.calls?.get(from), this.#instance.calls?.get(to)];
+    const [lender, borrower] = [this.#live?.get(from), this.#live?.get(to)];
     if (!lender || !borrower) return;
     const view = lender.exchange(request).lend();
     borrower.#drop(request);
@@ -113,12 +124,12 @@ export class Call implements Bindings.Call {
   }
 
   join(leader: number): void {
-    const other = this.#instance.calls?.get(leader);
+    const other = this.#live?.get(leader);
     if (other) this.reports.join(other.reports);
   }
 
   wake(key: number): void {
-    const other = this.#instance.calls?.get(key);
+    const other = this.#live?.get(key);
     if (other) other.#mailbox.post((client) => client.tick(other));
   }
 
@@ -149,7 +160,7 @@ export class Call implements Bindings.Call {
 
   close(whole: boolean): AbortController[] {
     this.#mailbox.close();
-    this.#instance.calls?.delete(this.key);
+    this.#live?.delete(this.key);
     this.#alarm.clear();
     this.#feed.close(whole);
     this.reports.close();
@@ -182,7 +193,7 @@ export class Call implements Bindings.Call {
       for (const controller of this.close(false)) controller.abort();
     }
     this.reports.breakDown();
-    for (const key of this.#instance.calls?.keys() ?? []) this.wake(key);
+    for (const key of this.#live?.keys() ?? []) this.wake(key);
   }
 
   #ring(callback: () => void): void {

@@ -4,14 +4,18 @@ import { messageFor } from "../messages/index.js";
 import { noteAbort, ResilientFetchError } from "../outcome.js";
 import type { ClientOptions } from "../types/options.js";
 import type { AttemptRecord, Outcome, Status } from "../types/status.js";
-import type { Call } from "./call.js";
 import { notify } from "./callbacks.js";
 import type { Exchange } from "./exchange.js";
 import type { Feed } from "./feed.js";
+import type { Job } from "./job.js";
 import { hasBody, link, streamOf, withBody } from "./response.js";
 import { unwatch, watch } from "./signals.js";
 
 type Answer = Extract<Bindings.Parcel, { request: unknown }>;
+
+interface Call extends Job {
+  leave(): void;
+}
 
 /** What the caller is told and given: statuses, a response and an outcome. */
 export class Caller implements Bindings.Reports {

@@ -5,7 +5,6 @@ import type { Core } from "../core/core.js";
 import { freeWhenCollected } from "../core/shared-core.js";
 import type * as Bindings from "../generated/client.js";
 import { timers } from "./alarm.js";
-import type { Call } from "./call.js";
 import { host, isWorkers, pageOrigin } from "./host.js";
 
 /** Where no client can be freed, a module serves this many, and is collected whole with the last of them. */
@@ -30,8 +29,6 @@ export function isCallOption(name: string): boolean {
 
 /** A `ResilientFetch` of the Rust core's. */
 export class Instance {
-  /** The live calls, by key. On Workers there is no such list: it would pin every abandoned call. */
-  readonly calls: Map<number, Call> | undefined = isWorkers() ? undefined : new Map();
   readonly #core: Core<typeof Bindings>;
   readonly #client: Bindings.ResilientFetch;
 

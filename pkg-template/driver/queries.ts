@@ -1,12 +1,20 @@
 import { textOf } from "../core/codecs.js";
 import type * as Bindings from "../generated/client.js";
 import type { Classification, ClientOptions } from "../types/options.js";
-import type { Call } from "./call.js";
 import { attempt, handled } from "./callbacks.js";
+import type { Caller } from "./caller.js";
+import type { Exchange } from "./exchange.js";
 import { bytesOf } from "./feed.js";
 import { linesOfMap, readHeaders } from "./headers.js";
+import type { Job } from "./job.js";
 import { fingerprintForLedger, prepare, prepareAtOnce } from "./prepare.js";
 import { hasBody, withBody } from "./response.js";
+
+interface Call extends Job {
+  readonly reports: Caller;
+  track(request: number, errand: Bindings.Errand, controller: AbortController, response: Promise<Response>): Exchange;
+  exchange(request: number): Exchange;
+}
 
 /** Puts the policy's questions to the caller's functions and body. */
 export class Queries implements Bindings.Queries {

@@ -1,0 +1,11 @@
+import type { Effect } from "../generated/client.js";
+import type { CallArguments } from "./arguments.js";
+import type { RoundHooks } from "./client-link.js";
+
+/** What every part of a call knows of its job. */
+export interface Job {
+  readonly jobId: string;
+  readonly effect: Effect;
+  readonly given: CallArguments;
+  readonly hooks: RoundHooks | undefined;
+}
