@@ -29,5 +29,6 @@ function transportOf(call: CallArguments, baggage: "connection" | "proxy"): Init
   const { dispatcher, client, proxy, tls } = call.extras as Record<string, unknown>;
   const credentials = call.extras.credentials ?? call.request?.credentials;
   const own = baggage === "connection" && { client, tls, ...(credentials && { credentials }) };
-  return { dispatcher, proxy, ...own, [OWN_REQUEST]: true };
+  const route = { dispatcher, proxy };
+  return { ...route, ...own, [OWN_REQUEST]: true };
 }
