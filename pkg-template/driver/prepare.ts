@@ -6,11 +6,15 @@ import { keep } from "./body.js";
 import { ledgerFingerprint, sha256 } from "./digest.js";
 import { bodyDigest } from "./fingerprint.js";
 
+const OPEN_BRACE = 0x7b;
+
 /** `undefined` if the call needs `prepare`. Most do not, and their first status is there when the call returns. */
 export function prepareAtOnce(call: CallArguments, preparation: Preparation): Prepared | undefined {
   const content = call.body ? "replayable" in call.body && call.body.replayable : "";
-  if (preparation.keyToScope || (typeof content !== "string" && !ArrayBuffer.isView(content))) return undefined;
-  return { digest: bodyDigest(content, preparation.boundary), scopedKey: undefined, replayable: true };
+  const { keyToScope, wantsDigest, boundary } = preparation;
+  if (keyToScope || content === false || (wantsDigest && content instanceof Blob)) return undefined;
+  const digest = wantsDigest && !(content instanceof Blob) ? bodyDigest(content, boundary) : "";
+  return { digest, scopedKey: undefined, replayable: true, model: modelOf(call) };
 }
 
 export async function prepare(call: CallArguments, preparation: Preparation, signal: AbortSignal): Promise<Prepared> {
@@ -22,7 +26,16 @@ export async function prepare(call: CallArguments, preparation: Preparation, sig
     scopedKey:
       keyToScope && (await sha256(JSON.stringify([call.options.scope, keyToScope.key, call.method, keyToScope.url]))),
     replayable: !call.body || "replayable" in call.body,
+    model: modelOf(call),
   };
+}
+
+/** A search is far cheaper than a parse. Inside a JSON string the quotes are escaped, so a prompt cannot match. */
+function modelOf({ body }: CallArguments): string | undefined {
+  const content = body && "replayable" in body ? body.replayable : "";
+  if (content instanceof Blob) return undefined;
+  const text = typeof content === "string" ? content : content[0] === OPEN_BRACE ? new TextDecoder().decode(content) : "";
+  return /"model"\s*:\s*"([^"]{1,200})"/.exec(text)?.[1];
 }
 
 async function digestOf({ body }: CallArguments, { limit, boundary }: Preparation): Promise<string> {

@@ -7,6 +7,11 @@ type Frozen<Fields> = { readonly [Name in keyof Fields]: Readonly<Fields[Name]> 
 
 export interface BreakerStatus extends Readonly<Core.BreakerStatus> {}
 
+/** Calls that the cool-down is holding back. */
+export interface LaneStatus extends Readonly<Omit<Core.LaneStatus, "reason">> {
+  readonly reason: Reason;
+}
+
 export interface Tally extends Frozen<Core.Tally> {}
 
 export interface KeyStatus extends Readonly<Omit<Core.KeyStatus, "reason">> {
@@ -20,7 +25,8 @@ export interface EndpointStats extends Frozen<Omit<Core.EndpointStats, "keys">> 
 }
 
 /** Counts since the client was made, and how it stands now. */
-export interface Stats extends Frozen<Omit<Core.Stats, "breakers" | "endpoints">> {
+export interface Stats extends Frozen<Omit<Core.Stats, "lanes" | "breakers" | "endpoints">> {
+  readonly lanes: readonly LaneStatus[];
   readonly breakers: readonly BreakerStatus[];
   readonly endpoints: readonly EndpointStats[];
 }

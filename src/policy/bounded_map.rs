@@ -57,6 +57,10 @@ impl<T: Evictable + Default> BoundedMap<T> {
         self.entries.iter().map(|(key, entry)| (*key, entry))
     }
 
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.entries.values_mut()
+    }
+
     fn evict(&mut self) {
         let mut excess = self.entries.len() - (T::CAPACITY - T::CAPACITY / 8);
         for worth in [Worth::Low, Worth::Medium, Worth::High] {

@@ -13,7 +13,7 @@ use super::options::ClientOptions;
 use super::options::field::{Checked, Field};
 use super::plan::{Mode, Plan, Request};
 use super::protect::line::JobKey;
-use super::stats::{BreakerStatus, EndpointStats, Stats};
+use super::stats::{BreakerStatus, EndpointStats, LaneStatus, Stats};
 use super::status::{Cause, Outcome, Status, advice};
 use super::value::Value;
 use super::vocabulary::{Effect, Reason, State, StoppedBy};
@@ -66,6 +66,7 @@ impl Client {
 
     /// Gives `event` to a job, and returns what its driver must do, in order. `None` if there is no such job.
     pub fn handle(&mut self, key: JobKey, event: Event, now: Now) -> Option<Vec<Action>> {
+        self.shared.live_jobs = self.jobs.len();
         let job = self.jobs.get_mut(&key)?;
         let mut turn = Turn { job, shared: &mut self.shared, now, actions: Vec::with_capacity(6) };
         turn.handle(event);
@@ -117,6 +118,7 @@ impl Client {
         if self.shared.host.is_workers() {
             self.sweep(now);
         }
+        let lanes = self.shared.lanes.values_mut().filter_map(|lane| LaneStatus::of(lane, now)).collect();
         let shared = &self.shared;
         let origins = shared.origins.iter().filter(|_| shared.protection.breaker.is_some());
         let breakers = origins.map(|(_, origin)| BreakerStatus {
@@ -129,6 +131,7 @@ impl Client {
             tally: shared.tally.clone(),
             in_flight: shared.slots.len(),
             waiting: shared.waiting.len(),
+            lanes,
             breakers: breakers.collect(),
             endpoints: shared
                 .protection

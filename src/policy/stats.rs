@@ -2,7 +2,9 @@
 
 use super::clock::{Instant, Now};
 use super::protect::breaker::BreakerState;
-use super::protect::endpoints::{Endpoint, Key};
+use super::protect::cooldown::LaneState;
+use super::protect::lane::{Lane, LaneName};
+use super::protect::{endpoints::Endpoint, key::Key};
 use super::protect::tally::Tally;
 use super::vocabulary::Reason;
 use serde::Serialize;
@@ -17,10 +19,30 @@ pub struct Stats {
     pub tally: Tally,
     /// Slots in use.
     pub in_flight: usize,
-    /// Calls in line for a slot, the rate limit or a cool-down.
+    /// Calls in line for a slot, the rate limit, a cool-down or the retry budget.
     pub waiting: usize,
+    pub lanes: Vec<LaneStatus>,
     pub breakers: Vec<BreakerStatus>,
     pub endpoints: Vec<EndpointStats>,
+}
+
+/// Calls that the cool-down is holding back.
+#[derive(Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct LaneStatus {
+    pub origin: String,
+    /// With `*` for an id. Absent if the lane covers every path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    pub state: LaneState,
+    pub reason: Reason,
+    /// While it is `pacing`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub per_second: Option<f64>,
+    pub waiting: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -61,6 +83,20 @@ pub struct KeyStatus {
     pub retry_at: Option<Instant>,
 }
 
+impl LaneStatus {
+    /// `None` if its calls go freely.
+    pub fn of(Lane { cooldown, line, name }: &mut Lane, now: Now) -> Option<LaneStatus> {
+        // A lane with waiters is kept up to date by them.
+        if line.is_empty() {
+            cooldown.refresh(now.steady, 0);
+        }
+        let state = cooldown.state(now.steady)?;
+        let LaneName { origin, path, model } = name.as_deref()?.clone();
+        let per_second = cooldown.per_second().filter(|_| state == LaneState::Pacing);
+        Some(LaneStatus { origin, path, model, state, reason: cooldown.reason, per_second, waiting: line.len() })
+    }
+}
+
 impl EndpointStats {
     pub fn of(endpoint: &Endpoint, now: Now) -> EndpointStats {
         EndpointStats {
@@ -74,12 +110,12 @@ impl EndpointStats {
 
 impl KeyStatus {
     fn of(key: &Key, now: Now) -> KeyStatus {
-        let state = match key.set_aside {
-            Some(_) => KeyState::SetAside,
-            None if key.rests_until > now.steady => KeyState::Resting,
-            None => KeyState::Ready,
+        let (state, until) = match key.set_aside {
+            Some(aside) => (KeyState::SetAside, aside.until),
+            None if key.rests_until > now.steady => (KeyState::Resting, key.rests_until),
+            None => (KeyState::Ready, now.steady),
         };
-        let retry_at = (state == KeyState::Resting).then(|| now.wall_time_of(key.rests_until));
-        KeyStatus { state, reason: key.set_aside, retry_at }
+        let retry_at = (until > now.steady).then(|| now.wall_time_of(until));
+        KeyStatus { state, reason: key.set_aside.map(|aside| aside.reason), retry_at }
     }
 }

@@ -87,6 +87,9 @@ pub struct Prepared {
     #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
     pub scoped_key: Option<String>,
     pub replayable: bool,
+    /// The `model` of a JSON body.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
+    pub model: Option<String>,
 }
 
 #[derive(Debug)]

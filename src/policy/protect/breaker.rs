@@ -3,6 +3,9 @@
 use crate::policy::clock::Instant;
 use std::time::Duration;
 
+/// A probe that hangs keeps the next one back for a pause, and for at least this long.
+const SHORTEST_LEASE: Duration = Duration::from_secs(1);
+
 #[derive(Clone, Copy, Debug)]
 pub struct BreakerRule {
     pub failures: u32,
@@ -30,7 +33,8 @@ pub struct Breaker {
     /// Failures in a row while closed; good probes while half open.
     streak: u32,
     open_until: Instant,
-    probing: bool,
+    /// Until then, the probe that is out is the only one.
+    probing_until: Instant,
 }
 
 impl Default for Breaker {
@@ -40,7 +44,7 @@ impl Default for Breaker {
             round: 0,
             streak: 0,
             open_until: Instant::ZERO,
-            probing: false,
+            probing_until: Instant::LONG_AGO,
         }
     }
 }
@@ -56,15 +60,17 @@ impl Breaker {
     }
 
     pub fn admits(&self, now: Instant) -> bool {
-        !self.probing && self.open_until(now).is_none()
+        self.probing_until <= now && self.open_until(now).is_none()
     }
 
     /// Lets an admitted attempt in. The round that it returns must come back to `report`, however the attempt ends.
-    pub fn enter(&mut self) -> u32 {
+    pub fn enter(&mut self, rule: BreakerRule, now: Instant) -> u32 {
         if self.state == BreakerState::Open {
             self.change(BreakerState::HalfOpen);
         }
-        self.probing = self.state == BreakerState::HalfOpen;
+        if self.state == BreakerState::HalfOpen {
+            self.probing_until = now + rule.open_for.max(SHORTEST_LEASE);
+        }
         self.round
     }
 
@@ -72,7 +78,7 @@ impl Breaker {
         if round != self.round || self.state == BreakerState::Open {
             return;
         }
-        self.probing = false;
+        self.probing_until = Instant::LONG_AGO;
         match (self.state, health) {
             (_, Health::Unclear) => {}
             (BreakerState::Closed, Health::Up) => self.streak = 0,

@@ -1,16 +1,17 @@
-//! When everything fails, retries multiply the load. Each one must be paid for by recent calls.
+//! When everything fails, retries multiply the load. Each one waits until recent answers have paid for it.
 
-use crate::policy::clock::Instant;
+use crate::policy::clock::{Instant, from_millis};
 use std::time::Duration;
 
-/// What a quiet client always has, so that a page with few calls gets its retries.
+/// This many jobs are no load, and their retries are free.
+pub const HANDFUL: usize = 16;
+/// What a quiet client always has.
 const RESERVE: f64 = 20.0;
 const RESERVE_REFILL_PER_SECOND: f64 = 1.0;
-const EARNED_PER_CALL: f64 = 0.2;
-/// A call whose first attempt fails gives most of that back: in a full outage, retries help nobody.
-const FORFEITED_PER_FAILURE: f64 = 0.15;
+/// More than one, so that after an outage the retries that succeed let ever more go.
+const EARNED_PER_ANSWER: f64 = 2.0;
 /// Savings above the reserve halve in this time.
-const MEMORY: Duration = Duration::from_secs(10);
+const MEMORY: Duration = Duration::from_secs(2);
 
 pub struct Budget {
     balance: f64,
@@ -25,28 +26,29 @@ impl Default for Budget {
 
 impl Budget {
     pub fn deposit(&mut self, now: Instant) {
-        self.add(now, EARNED_PER_CALL);
+        self.add(now, EARNED_PER_ANSWER);
     }
 
-    pub fn forfeit(&mut self, now: Instant) {
-        self.add(now, -FORFEITED_PER_FAILURE);
+    pub fn withdraw(&mut self, now: Instant) {
+        self.add(now, -1.0);
     }
 
-    /// Pays for one retry, if it can.
-    pub fn withdraw(&mut self, now: Instant) -> bool {
-        self.add(now, 0.0);
-        let affordable = self.balance >= 1.0;
-        self.balance -= f64::from(u8::from(affordable));
-        affordable
+    /// When a retry with `ahead` others before it is paid for, if no answer pays sooner.
+    pub fn ready_at(&self, now: Instant, ahead: usize) -> Instant {
+        let lacking = (ahead + 1) as f64 - self.balance_at(now);
+        now + from_millis((1000.0 * lacking / RESERVE_REFILL_PER_SECOND).round())
     }
 
     fn add(&mut self, now: Instant, amount: f64) {
+        (self.balance, self.updated_at) = (self.balance_at(now) + amount, now);
+    }
+
+    fn balance_at(&self, now: Instant) -> f64 {
         let elapsed = now.since(self.updated_at).as_secs_f64();
-        let aged = if self.balance > RESERVE {
+        if self.balance > RESERVE {
             RESERVE + (self.balance - RESERVE) / (1.0 + elapsed / MEMORY.as_secs_f64())
         } else {
             (self.balance + elapsed * RESERVE_REFILL_PER_SECOND).min(RESERVE)
-        };
-        (self.balance, self.updated_at) = ((aged + amount).max(-1.0), now);
+        }
     }
 }

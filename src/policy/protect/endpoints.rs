@@ -1,5 +1,6 @@
 //! The base URLs that a client may use, their share of the traffic, and their pools of keys.
 
+use super::key::Key;
 use super::tally::Tally;
 use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
@@ -7,7 +8,6 @@ use crate::policy::options::field::{Checked, Field};
 use crate::policy::options::is_printable;
 use crate::policy::stable_hash::stable_hash;
 use crate::policy::value::Value;
-use crate::policy::vocabulary::Reason;
 use serde::{Deserialize, Serialize};
 
 /// Where an attempt goes, and with which pooled key.
@@ -19,14 +19,6 @@ pub struct Target {
     /// A key is known by its hash, so that a job keeps it when the pool is replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<u32>,
-}
-
-pub struct Key {
-    pub id: u32,
-    pub token: String,
-    pub rests_until: Instant,
-    /// Why it is no longer used.
-    pub set_aside: Option<Reason>,
 }
 
 #[derive(Default)]

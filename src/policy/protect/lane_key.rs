@@ -1,7 +1,8 @@
-//! Names the calls that one of a server's limits covers. A fleet's coordinator stores its pauses under these names,
-//! and hears them from Workers of different releases, so what is hashed here, and how, is a stored format.
+//! Names the calls that one of a server's limits covers. A fleet's coordinator stores its pauses under
+//! [`LaneSeed::for_fleet`], and hears it from Workers of different releases, so that hash is a stored format.
 
 use super::endpoints::Target;
+use super::lane::Width;
 use crate::policy::credentials::{CredentialRule, Role};
 use crate::policy::headers::Headers;
 use crate::policy::stable_hash::stable_hash;
@@ -21,9 +22,14 @@ const ORDER: &[&str] = &[
     "x-access-token",
 ];
 
-/// A call's path and caller, at any endpoint.
+/// Hashes of what sets a call's lanes apart, at any endpoint.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct LaneSeed(u64);
+pub struct LaneSeed {
+    caller: u64,
+    path: u64,
+    route: u64,
+    model: u64,
+}
 
 pub struct Traffic<'a> {
     pub url: &'a Url,
@@ -49,13 +55,49 @@ impl LaneSeed {
             let others = headers.iter().filter(|(name, _)| is_other(name)).map(|(_, value)| value);
             caller = listed.chain(others).fold(caller, stable_hash);
         }
-        LaneSeed(stable_hash(0, url.path()) ^ owner.into_iter().fold(caller, stable_hash).rotate_left(1))
+        LaneSeed {
+            caller: owner.into_iter().fold(caller, stable_hash).rotate_left(1),
+            path: stable_hash(0, url.path()),
+            route: route_of(url.path()).fold(1, stable_hash),
+            model: 0,
+        }
     }
 
-    pub fn at(self, origin: &str, target: Target) -> u64 {
-        let place = (target.endpoint.unwrap_or(0) as u64) << 32 | u64::from(target.key.unwrap_or(0));
-        stable_hash(self.0 ^ place, origin)
+    pub fn with_model(self, model: &str) -> LaneSeed {
+        LaneSeed { model: stable_hash(2, model), ..self }
     }
+
+    pub fn at(self, width: Width, origin: &str, target: Target) -> u64 {
+        let calls = match width {
+            Width::Resource => self.path ^ self.model,
+            Width::Route => self.route,
+            Width::Account => 0,
+        };
+        self.place(calls, origin, target)
+    }
+
+    pub fn for_fleet(self, origin: &str, target: Target) -> u64 {
+        self.place(self.path, origin, target)
+    }
+
+    /// Names the calls that take about as long as each other, whoever makes them.
+    pub fn for_answer_times(self, origin: &str) -> u64 {
+        stable_hash(self.route ^ self.model, origin)
+    }
+
+    fn place(self, calls: u64, origin: &str, target: Target) -> u64 {
+        let place = (target.endpoint.unwrap_or(0) as u64) << 32 | u64::from(target.key.unwrap_or(0));
+        stable_hash(calls ^ self.caller ^ place, origin)
+    }
+}
+
+/// The segments of a path, with `*` for each id. An id has a digit in it, and is no version such as `v1` or `v2beta`.
+pub fn route_of(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').map(|segment| {
+        let digits = segment.bytes().filter(u8::is_ascii_digit).count();
+        let is_version = digits <= 2 && matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..]);
+        if digits > 0 && !is_version { "*" } else { segment }
+    })
 }
 
 /// As JavaScript's `escape`.

@@ -1,6 +1,10 @@
 //! Jobs waiting their turn, lowest ticket first.
 
+use crate::policy::clock::Instant;
 use std::collections::VecDeque;
+
+/// How many of the newest waiters are searched for one with more time.
+const SEARCHED: usize = 64;
 
 /// Names a live job to its client and its driver. A later job has a higher key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
@@ -14,10 +18,11 @@ impl From<JobKey> for f64 {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-struct Waiter {
-    ticket: u64,
-    job: JobKey,
+#[derive(Clone, Copy)]
+pub struct Waiter {
+    pub ticket: u64,
+    pub job: JobKey,
+    pub deadline: Instant,
 }
 
 #[derive(Default)]
@@ -31,9 +36,14 @@ impl Line {
         self.waiters.partition_point(|waiter| waiter.ticket < ticket)
     }
 
-    pub fn join(&mut self, ticket: u64, job: JobKey) {
-        let (position, waiter) = (self.position(ticket), Waiter { ticket, job });
-        if self.waiters.get(position) != Some(&waiter) {
+    /// How many are behind `ticket`.
+    pub fn behind(&self, ticket: u64) -> usize {
+        self.waiters.len() - self.position(ticket + 1)
+    }
+
+    pub fn join(&mut self, waiter: Waiter) {
+        let position = self.position(waiter.ticket);
+        if self.waiters.get(position).is_none_or(|other| other.ticket != waiter.ticket) {
             self.waiters.insert(position, waiter);
         }
     }
@@ -47,6 +57,18 @@ impl Line {
 
     pub fn head(&self) -> Option<JobKey> {
         self.waiters.front().map(|waiter| waiter.job)
+    }
+
+    pub fn tail(&self) -> Option<JobKey> {
+        self.waiters.back().map(|waiter| waiter.job)
+    }
+
+    pub fn latest_deadline(&self) -> Option<Instant> {
+        self.waiters.iter().rev().take(SEARCHED).map(|waiter| waiter.deadline).max()
+    }
+
+    pub fn len(&self) -> usize {
+        self.waiters.len()
     }
 
     pub fn is_empty(&self) -> bool {

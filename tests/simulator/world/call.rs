@@ -30,6 +30,10 @@ pub struct Spec {
 }
 
 impl Spec {
+    pub fn model(&self) -> Option<String> {
+        Some(serde_json::from_str::<Json>(self.body).ok()?["model"].as_str()?.into())
+    }
+
     pub fn get(init: Json) -> Rc<Spec> {
         Rc::new(Spec {
             mode: Mode::Send,

@@ -55,6 +55,7 @@ impl<M: Model> World<M> {
                 digest: call.spec.body.into(),
                 scoped_key: None,
                 replayable: true,
+                model: call.spec.model(),
             })),
             Awaited::Fingerprint => Event::Fingerprinted(Some(call.spec.body.into())),
             Awaited::Fallback { has_response } => Event::FellBack(has_response),

@@ -1,24 +1,36 @@
 //! A cool-down for calls that are each given a time and never heard from again.
 //!
-//! The cool-down speeds up with each call that it releases, so it is told of a call only once that call's time has
-//! come. Otherwise a crowd would book its way to a pace that no answer has vouched for.
+//! A time cannot be taken back, so the line is booked at a pace that the server is known to take. What the cool-down
+//! allows beyond that goes to new calls, at once. It is told of a call only when that call's time has come.
 
 use crate::policy::bounded_map::{Evictable, Worth};
 use crate::policy::clock::Instant;
 use crate::policy::protect::breaker::Health;
-use crate::policy::protect::cooldown::Cooldown;
+use crate::policy::protect::cooldown::{Applicant, Cooldown, Refusal};
 use crate::policy::protect::fleet_link::Report;
 use crate::policy::protect::pace::{Pace, Rate};
 use crate::policy::vocabulary::Reason;
+use std::collections::VecDeque;
 use std::time::Duration;
+
+/// How many calls a report can still be matched to.
+const MOST_UNHEARD: usize = 4096;
 
 #[derive(Default)]
 pub struct Lane {
     cooldown: Cooldown,
     /// The times given out that have not come yet, in order.
-    booked: Vec<Instant>,
+    booked: VecDeque<Instant>,
+    /// The calls that have gone and not been reported, in order.
+    unheard: VecDeque<Gone>,
     /// The fleet's rate once more, so that the calls held here do not leave in a bunch.
     pace: Pace,
+}
+
+#[derive(Clone, Copy)]
+struct Gone {
+    at: Instant,
+    serial: u64,
 }
 
 impl Evictable for Lane {
@@ -33,9 +45,7 @@ impl Lane {
     /// When one more call may go, at `earliest` or later.
     pub fn ready_at(&mut self, now: Instant, earliest: Instant, rate: Option<Rate>) -> Instant {
         self.catch_up(now);
-        let from = now.max(self.hold_until());
-        let ahead = self.booked.len() - self.booked.partition_point(|at| *at < from);
-        let at = self.cooldown.ready_at(from, ahead).max(from).max(earliest);
+        let at = self.free_time(now).max(earliest);
         rate.map_or(at, |rate| self.pace.ready_at(at, rate, 0, Duration::ZERO).max(at))
     }
 
@@ -50,12 +60,20 @@ impl Lane {
     pub fn hear(&mut self, report: &Report, now: Instant) {
         self.catch_up(now);
         let (sent_at, ended_at) = (now - report.sent_ago, now - report.ended_ago);
-        if report.is_retry {
-            self.release(sent_at, true);
-        }
-        if let Some(wait) = report.hold.filter(|wait| ended_at + *wait > now) {
+        let known = if report.is_retry { None } else { self.take_nearest(sent_at) };
+        let serial = known.unwrap_or_else(|| self.cooldown.note_sent(now));
+        if report.refused {
             let reason = if report.health == Health::Down { Reason::Overloaded } else { Reason::RateLimited };
-            self.cooldown.hold(ended_at, wait, sent_at, report.refused, reason);
+            if let Some(wait) = report.hold {
+                self.cooldown.note_wait(ended_at, wait);
+            }
+            let refusal = Refusal { serial, job: serial, within: None, sent_at, wait: report.hold, reason };
+            self.cooldown.note_refused(now, refusal);
+        } else if report.health == Health::Up {
+            self.cooldown.note_accepted(now, serial, self.booked.len());
+            if let Some(wait) = report.hold {
+                self.cooldown.note_exhausted(ended_at, wait);
+            }
         }
     }
 
@@ -72,20 +90,49 @@ impl Lane {
     }
 
     pub fn restore(&mut self, until: Instant, now: Instant) {
-        self.cooldown.hold(now, until.since(now), now, false, Reason::RateLimited);
+        self.cooldown.note_exhausted(now, until.since(now));
+    }
+
+    fn free_time(&self, now: Instant) -> Instant {
+        let next = self.cooldown.ready_at(now, Applicant::NEXT).max(now);
+        if !self.cooldown.governs(now, false) {
+            return next;
+        }
+        let (fast, safe) = (self.cooldown.per_second(), Rate::per_second(self.cooldown.safe_per_second()));
+        // The cool-down's pace has room for it beside the calls that are booked.
+        if let Some(rate) = fast.map(Rate::per_second)
+            && self.booked.front().is_none_or(|first| *first > next)
+            && next < now + rate.interval
+            && self.has_room(next, rate)
+        {
+            return next;
+        }
+        self.booked.back().map_or(next, |last| next.max(*last + safe.interval))
+    }
+
+    fn has_room(&self, at: Instant, rate: Rate) -> bool {
+        const LOOKAHEAD: usize = 2;
+        self.booked.get(LOOKAHEAD).is_none_or(|later| *later >= at + rate.time_for(LOOKAHEAD))
     }
 
     fn catch_up(&mut self, now: Instant) {
-        let due: Vec<Instant> = self.booked.drain(..self.booked.partition_point(|at| *at <= now)).collect();
-        for at in due {
-            self.release(at, at < now || !self.booked.is_empty());
+        while let Some(at) = self.booked.pop_front_if(|at| *at <= now) {
+            self.cooldown.refresh(at, self.booked.len());
+            if self.unheard.len() == MOST_UNHEARD {
+                self.unheard.pop_front();
+            }
+            self.unheard.push_back(Gone { at, serial: self.cooldown.note_sent(at) });
         }
+        self.cooldown.refresh(now, self.booked.len());
     }
 
-    /// A call that went during a hold says nothing about the pace after it.
-    fn release(&mut self, at: Instant, backlog: bool) {
-        if at >= self.hold_until() {
-            self.cooldown.release(at, backlog);
-        }
+    /// A report does not name its call, so it is taken for the one that went nearest to its time.
+    fn take_nearest(&mut self, sent_at: Instant) -> Option<u64> {
+        let after = self.unheard.partition_point(|gone| gone.at < sent_at);
+        let distance = |index: &usize| {
+            self.unheard.get(*index).map_or(Duration::MAX, |gone| gone.at.since(sent_at).max(sent_at.since(gone.at)))
+        };
+        let nearest = [after, after.saturating_sub(1)].into_iter().min_by_key(distance)?;
+        self.unheard.remove(nearest).map(|gone| gone.serial)
     }
 }

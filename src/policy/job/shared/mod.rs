@@ -11,7 +11,8 @@ use crate::policy::identity::{Identifier, Identity, Login};
 use crate::policy::options::{ClientOptions, Options, login::LoginOptions, protection::Protection};
 use crate::policy::plan::Plan;
 use crate::policy::protect::line::{JobKey, Line};
-use crate::policy::protect::{Lane, Origin, fleet_link::FleetLink, pace::Pace, tally::Tally};
+use crate::policy::protect::{answer_times::AnswerTimes, lane::Lane};
+use crate::policy::protect::{Origin, fleet_link::FleetLink, pace::Pace, tally::Tally};
 use groups::{Group, Notice};
 use memory::Memory;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,6 +27,8 @@ pub struct Shared {
     pub tally: Tally,
     pub origins: BoundedMap<Origin>,
     pub lanes: BoundedMap<Lane>,
+    pub answer_times: BoundedMap<AnswerTimes>,
+    pub live_jobs: usize,
     /// The jobs that hold a slot.
     pub slots: FxHashSet<JobKey>,
     /// The jobs in any line.
@@ -56,6 +59,8 @@ impl Shared {
             tally: Tally::default(),
             origins: BoundedMap::default(),
             lanes: BoundedMap::default(),
+            answer_times: BoundedMap::default(),
+            live_jobs: 0,
             slots: FxHashSet::default(),
             waiting: FxHashSet::default(),
             line: Line::default(),

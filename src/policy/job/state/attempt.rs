@@ -3,7 +3,7 @@
 use crate::policy::clock::Instant;
 use crate::policy::job::protocol::AttemptId;
 use crate::policy::outgoing::Trail;
-use crate::policy::protect::endpoints::Target;
+use crate::policy::protect::{endpoints::Target, lane::LanePasses};
 use crate::policy::url::Url;
 
 /// One send.
@@ -16,10 +16,19 @@ pub struct Attempt {
     pub url: String,
     /// No attempt of this round went before it.
     pub is_first: bool,
+    pub passes: LanePasses,
+    pub stage: Stage,
     pub sent_at: Instant,
     pub times_out_at: Instant,
     pub credentials: Credentials,
     pub redirects: Redirects,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    Unanswered,
+    /// Its first event has come, and it has been counted as accepted.
+    Streaming,
 }
 
 /// Who follows an attempt's redirects.

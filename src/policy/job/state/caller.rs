@@ -11,6 +11,8 @@ pub struct Caller {
     /// `None` until it is worked out, and for a read that no later call can name.
     pub identity: Option<Identity>,
     pub lane: LaneSeed,
+    /// The one that its body names.
+    pub model: Option<String>,
     /// What `headers` gave when it was asked who is calling, for a request that leaves at once.
     pub fresh_headers: Option<Headers>,
 }

@@ -1,24 +1,25 @@
 //! The lines that a job waits in, and the permits that it holds.
 
 use crate::policy::protect::endpoints::Target;
+use crate::policy::protect::lane::{LanePasses, Width};
 
 #[derive(Default)]
 pub struct Place {
-    pub lane: LanePlace,
+    /// The one whose line it is in.
+    pub brake: Option<Brake>,
+    /// For the attempt that is about to leave.
+    pub passes: LanePasses,
     pub slot_line: SlotLinePlace,
     pub fleet: FleetPlace,
     /// It must be given back, however the attempt ends.
     pub breaker: Option<BreakerPass>,
 }
 
-/// Each holds the lane's key.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum LanePlace {
-    #[default]
-    Outside,
-    InLine(u64),
-    /// The lane's pace has let it through.
-    Through(u64),
+/// What may keep a job back for the server's sake. Each holds the key of its lane or origin.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Brake {
+    Lane(Width, u64),
+    Budget(u64),
 }
 
 /// Each holds the job's ticket.
@@ -27,7 +28,7 @@ pub enum SlotLinePlace {
     #[default]
     Outside,
     InLine(u64),
-    /// It keeps its ticket while a cool-down calls it away.
+    /// It keeps its ticket while it waits at a brake.
     Away(u64),
 }
 

@@ -13,8 +13,8 @@ use crate::policy::status::Cause;
 pub enum Outlook {
     #[default]
     Open,
-    /// The cool-down paces the next attempt, or it is paid for, so the retry budget is spared.
-    Paced,
+    /// It is to go where it has failed before, so the retry budget must pay.
+    Unpaid,
     /// It met a 401 and is to go once more, whichever call leads the job by then.
     Renewable,
     /// A `generate` has used up its repeats of attempts that may be billed.

@@ -1,12 +1,13 @@
-//! The gates before an attempt: the server's waits, the cool-down's pace, then the client's slots and rate.
+//! The gates before an attempt: the server's waits, the brakes, then the client's slots and rate.
 //! A job passes through all of this again each time that it is woken.
 
 use super::route::Choice;
 use crate::policy::clock::Instant;
-use crate::policy::job::state::place::{LanePlace, SlotLinePlace};
+use crate::policy::job::state::place::SlotLinePlace;
 use crate::policy::job::state::{phase::Phase, progress::Outlook, timers::Timer};
 use crate::policy::job::turn::Turn;
-use crate::policy::protect::{endpoints::Target, pace::TIMER_SLACK};
+use crate::policy::protect::answer_times::{AnswerTimes, Needs};
+use crate::policy::protect::{endpoints::Target, line::Waiter, pace::TIMER_SLACK};
 use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ impl Turn<'_> {
     pub fn admit(&mut self) {
         let now = self.now.steady;
         if self.time_left().is_zero() {
-            return self.stop(StoppedBy::Deadline);
+            return self.stop(self.why_out_of_time());
         }
         let choice = self.choose(now);
         if let Some(why) =
@@ -23,27 +24,47 @@ impl Turn<'_> {
             return self.stop_short_of(choice, why);
         }
         let Choice { target, ready_at, reason, .. } = choice;
-        if let Some(until) = self.wait_for_lane(target, ready_at) {
+        if self.job.place.slot_line == SlotLinePlace::Outside {
+            self.job.place.slot_line = SlotLinePlace::Away(self.shared.next_serial());
+        }
+        if self.job.progress.routing.barred_until(target).is_some_and(|until| until > now) {
+            // A wait of its own must not block a line.
+            self.leave_brake();
             self.leave_slot_line();
             self.job.progress.cause.reason.get_or_insert(reason);
-            self.job.progress.retry_at = Some(ready_at).filter(|at| *at > now);
+            self.job.progress.retry_at = Some(ready_at);
+            self.wait(ready_at);
+        } else if let Some(until) = self.wait_at_brake(target) {
+            self.leave_slot_line();
             self.wait(until);
         } else if self.must_consult() {
             self.leave_lines();
             self.consult(target);
         } else if let Some(until) = self.wait_for_slot() {
             self.wait(until);
+        } else if self.should_give_way(target) {
+            self.stop(StoppedBy::Deadline);
         } else {
+            self.take_slot();
+            self.pass_brake(target);
             self.leave_lines();
-            (self.job.place.lane, self.job.place.slot_line) = Default::default();
+            self.job.place.slot_line = SlotLinePlace::Outside;
             self.depart_to_send(target);
         }
     }
 
     pub fn leave_lines(&mut self) {
-        self.leave_lane_line();
+        self.leave_brake();
         self.leave_slot_line();
         self.shared.waiting.remove(&self.job.key);
+    }
+
+    pub fn is_in_slot_line(&self) -> bool {
+        matches!(self.job.place.slot_line, SlotLinePlace::InLine(_))
+    }
+
+    pub fn waiter(&self, ticket: u64) -> Waiter {
+        Waiter { ticket, job: self.job.key, deadline: self.deadline() }
     }
 
     pub fn release_slot(&mut self) {
@@ -65,57 +86,48 @@ impl Turn<'_> {
         self.stop(why);
     }
 
-    /// When to look again, if the job may not go yet. The oldest job goes first, so that none starves.
-    fn wait_for_lane(&mut self, target: Target, ready_at: Instant) -> Option<Instant> {
-        let (now, key, job, polls) =
-            (self.now.steady, self.lane_key(target), self.job.key, self.shared.host.is_workers());
-        match self.job.place.lane {
-            LanePlace::Through(lane) if lane == key && ready_at <= now => return None,
-            LanePlace::InLine(lane) if lane == key => {}
-            _ => self.leave_lane(),
-        }
-        let Some(lane) = self.lane(key).filter(|lane| ready_at <= now.max(lane.cooldown.hold_until())) else {
-            // A wait of its own must not block the line.
-            self.leave_lane();
-            return (ready_at > now).then_some(ready_at);
-        };
-        let ahead = lane.line.position(job.0);
-        if let Some(until) = next_look(now, lane.cooldown.ready_at(now, ahead), ahead, polls) {
-            lane.line.join(job.0, job);
-            self.job.place.lane = LanePlace::InLine(key);
-            return Some(until);
-        }
-        lane.cooldown.release(now, !lane.line.is_empty());
-        self.leave_lane();
-        self.job.place.lane = LanePlace::Through(key);
-        None
-    }
-
     fn wait_for_slot(&mut self) -> Option<Instant> {
-        let (now, shared) = (self.now.steady, &mut *self.shared);
-        let (ticket, slack) = match self.job.place.slot_line {
-            SlotLinePlace::InLine(ticket) => (ticket, TIMER_SLACK),
-            SlotLinePlace::Away(ticket) => (ticket, Duration::ZERO),
-            SlotLinePlace::Outside => (shared.next_serial(), Duration::ZERO),
+        let (SlotLinePlace::InLine(ticket) | SlotLinePlace::Away(ticket)) = self.job.place.slot_line else {
+            return None;
         };
+        let (now, shared) = (self.now.steady, &*self.shared);
         let ahead = shared.line.position(ticket);
         let free = (shared.protection.max_concurrent as usize).saturating_sub(shared.slots.len());
         let ready_at = match shared.protection.rate {
             _ if ahead >= free => Instant::NEVER,
-            Some(rate) => shared.pace.ready_at(now, rate, ahead, slack),
+            Some(rate) => shared.pace.ready_at(now, rate, ahead, self.slack()),
             None => now,
         };
-        let until = next_look(now, ready_at, ahead, shared.host.is_workers());
-        if until.is_some() {
-            shared.line.join(ticket, self.job.key);
-            self.job.place.slot_line = SlotLinePlace::InLine(ticket);
-        } else {
-            if let Some(rate) = shared.protection.rate {
-                shared.pace.take(now, rate, slack);
-            }
-            shared.slots.insert(self.job.key);
+        let until = next_look(now, ready_at, ahead, shared.host.is_workers())?;
+        let waiter = self.waiter(ticket);
+        self.shared.line.join(waiter);
+        self.job.place.slot_line = SlotLinePlace::InLine(ticket);
+        Some(until)
+    }
+
+    fn take_slot(&mut self) {
+        if let Some(rate) = self.shared.protection.rate {
+            let slack = self.slack();
+            self.shared.pace.take(self.now.steady, rate, slack);
         }
-        until
+        self.shared.slots.insert(self.job.key);
+    }
+
+    fn slack(&self) -> Duration {
+        if self.is_in_slot_line() { TIMER_SLACK } else { Duration::ZERO }
+    }
+
+    /// Whether the job has too little time left, and one that waits for its place has more. Unsent is a sure verdict,
+    /// where a write that is cut off is in doubt.
+    fn should_give_way(&mut self, target: Target) -> bool {
+        let at_brake = self.brake_line().and_then(|line| line.latest_deadline());
+        let latest = at_brake.max(self.shared.line.latest_deadline());
+        let Some(rival) = latest.filter(|at| *at > self.deadline()) else { return false };
+        let times = self.shared.answer_times.get(self.answer_times_key(target));
+        let Some(Needs { usual, safe }) = times.and_then(AnswerTimes::needs) else { return false };
+        let (left, rivals_left) = (self.time_left(), rival.since(self.now.steady));
+        // A caller who allows less than is usual may know that this call is a quick one.
+        usual < self.job.plan.time_allowed && (left < usual || left < safe && safe <= rivals_left)
     }
 
     fn wait(&mut self, until: Instant) {
@@ -131,20 +143,6 @@ impl Turn<'_> {
         self.publish(StatusPhase::Waiting, self.job.progress.retry_at);
     }
 
-    fn leave_lane(&mut self) {
-        self.leave_lane_line();
-        self.job.place.lane = LanePlace::Outside;
-    }
-
-    fn leave_lane_line(&mut self) {
-        let LanePlace::InLine(key) = self.job.place.lane else { return };
-        self.job.place.lane = LanePlace::Outside;
-        let Some(lane) = self.shared.lanes.get_mut(key) else { return };
-        lane.line.leave(self.job.key.0);
-        let head = lane.line.head();
-        self.wake(head);
-    }
-
     fn leave_slot_line(&mut self) {
         if let SlotLinePlace::InLine(ticket) = self.job.place.slot_line {
             self.job.place.slot_line = SlotLinePlace::Away(ticket);
@@ -156,7 +154,7 @@ impl Turn<'_> {
 
 /// When a waiter should look again, or `None` if it may go. Only the head of a line has a timer, and it wakes the next
 /// as it leaves. Where no call may wake another each `polls`, the nearest most often.
-fn next_look(now: Instant, ready_at: Instant, ahead: usize, polls: bool) -> Option<Instant> {
+pub fn next_look(now: Instant, ready_at: Instant, ahead: usize, polls: bool) -> Option<Instant> {
     if polls {
         (ready_at > now).then(|| ready_at.min(now + Duration::from_millis(5 + 2 * ahead as u64)))
     } else if ahead > 0 {

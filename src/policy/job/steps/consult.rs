@@ -17,12 +17,16 @@ impl Turn<'_> {
         let (now, left) = (self.now.steady, self.time_left());
         let question = Question {
             origin: self.origin_name(target).into(),
-            lane: self.lane_key(target) as u32,
+            lane: self.fleet_lane(target),
             time_left: Some(left),
             reports: self.shared.fleet.take_reports(now),
         };
         self.act(Action::Consult(question));
         self.enter_until(Phase::Consulting(target), Timer::Attempt, now + PATIENCE.min(left / 2));
+    }
+
+    pub fn fleet_lane(&self, target: Target) -> u32 {
+        self.job.caller.lane.for_fleet(self.origin_name(target), target) as u32
     }
 
     pub fn on_grant(&mut self, target: Target, grant: Option<Grant>) {

@@ -3,20 +3,36 @@
 use super::verdict::Ending;
 use crate::policy::job::protocol::Action;
 use crate::policy::job::state::place::{BreakerPass, FleetPlace};
-use crate::policy::job::state::{answer::Answer, attempt::Attempt, progress::Outlook};
+use crate::policy::job::state::{answer::Answer, attempt::Attempt, attempt::Stage};
 use crate::policy::job::turn::Turn;
 use crate::policy::protect::breaker::{BreakerState, Health};
-use crate::policy::protect::{endpoints::Target, fleet_link::Report, tally::Tally};
+use crate::policy::protect::lane::{LaneName, LanePass, Width};
+use crate::policy::url::Url;
+use crate::policy::protect::{cooldown::Refusal, endpoints::Target, fleet_link::Report, tally::Tally};
 use crate::policy::stats::BreakerStatus;
 use crate::policy::vocabulary::{Reason, StoppedBy};
 use crate::policy::wait::{rate_limit::until_reset, server_now};
 use std::time::Duration;
 
+/// What the end of an attempt says about the server's room for calls.
+#[derive(Clone, Copy)]
+enum Reception {
+    Accepted,
+    Refused(Reason),
+    TooSlow,
+    Unclear,
+}
+
 impl Turn<'_> {
-    pub fn enter_breaker(&mut self, target: Target) {
-        if self.shared.protection.breaker.is_some() {
+    /// An attempt is on its way, so it is the one probe of a half-open breaker, or of a key that was set aside.
+    pub fn take_probes(&mut self, target: Target) {
+        let now = self.now.steady;
+        if let Some(key) = self.shared.protection.endpoints.key_mut(target) {
+            key.note_sent(now);
+        }
+        if let Some(rule) = self.shared.protection.breaker {
             let breaker = &mut self.origin(target).breaker;
-            let (before, round) = (breaker.state(), breaker.enter());
+            let (before, round) = (breaker.state(), breaker.enter(rule, now));
             self.job.place.breaker = Some(BreakerPass { target, round });
             self.report_change(target, before);
         }
@@ -24,10 +40,6 @@ impl Turn<'_> {
 
     pub fn note_sent(&mut self, attempt: &Attempt) {
         self.tally(Some(attempt.target), &|tally| tally.attempts += 1);
-        if attempt.is_first {
-            let now = self.now.steady;
-            self.origin(attempt.target).budget.deposit(now);
-        }
     }
 
     pub fn note_result(&mut self, ending: &Ending) {
@@ -44,42 +56,47 @@ impl Turn<'_> {
         if reason.is_some() && !is_aborted {
             self.tally(Some(attempt.target), &|tally| tally.failed_attempts += 1);
         }
-        if health == Health::Down && attempt.is_first {
-            self.origin(attempt.target).budget.forfeit(now);
-        }
 
-        // A wait about one job, such as a 409's or a 202's, is not for the others.
-        let asked = found.wait.filter(|_| reason.is_some_and(Reason::is_transient) && !found.running);
-        let hold = asked
-            .or_else(|| self.until_allowance_returns(ending.answer.as_ref().filter(|_| reason.is_none())?));
-        if let Some(wait) = hold
-            && let Some(lane) = self.lane(self.lane_key(attempt.target))
-        {
-            lane.cooldown.hold(
-                now,
-                wait,
-                attempt.sent_at,
-                asked.is_some(),
-                reason.unwrap_or(Reason::RateLimited),
-            );
-            self.job.progress.outlook = Outlook::Paced;
+        let reception = match reason {
+            _ if attempt.stage == Stage::Streaming => Reception::Unclear,
+            // A wait about one job, such as a 409's, is not for the others.
+            _ if health == Health::Up || found.running => Reception::Accepted,
+            Some(Reason::Timeout) if !is_aborted => Reception::TooSlow,
+            Some(Reason::Timeout | Reason::Incomplete) | None => Reception::Unclear,
+            Some(reason) => Reception::Refused(reason),
+        };
+        let hold = match reception {
+            Reception::Refused(_) => found.wait,
+            _ => ending.answer.as_ref().filter(|_| reason.is_none()).and_then(|answer| self.until_allowance_returns(answer)),
+        };
+        match reception {
+            Reception::Accepted => self.note_accepted(attempt, reason.is_none()),
+            Reception::Refused(reason) => self.note_refused(attempt, reason, hold),
+            Reception::TooSlow => self.note_answer_time(attempt),
+            Reception::Unclear => {}
+        }
+        if let (Some(wait), None, [Some(pass), ..]) = (hold, reason, attempt.passes) {
+            self.change_lane(pass.key, |lane| lane.cooldown.note_exhausted(now, wait));
+            self.name_lane(pass, attempt);
         }
         if let Some(key) = self.shared.protection.endpoints.key_mut(attempt.target) {
-            if ending.sets_key_aside() {
-                key.set_aside = reason;
-            } else if reason == Some(Reason::RateLimited) {
-                key.rests_until = key.rests_until.max(now + hold.unwrap_or_default());
+            match reason {
+                Some(reason) if ending.sets_key_aside() => key.note_refused(now, reason),
+                Some(Reason::RateLimited) => {
+                    key.rests_until = key.rests_until.max(now + hold.unwrap_or_default());
+                }
+                _ => {}
             }
         }
         if self.shared.protection.has_fleet {
             let report = Report {
                 origin: self.origin_name(attempt.target).into(),
-                lane: self.lane_key(attempt.target) as u32,
+                lane: self.fleet_lane(attempt.target),
                 ticket: if let FleetPlace::Granted { ticket } = self.job.place.fleet { ticket } else { 0.0 },
                 is_retry: !attempt.is_first,
                 health,
                 hold,
-                refused: asked.is_some(),
+                refused: matches!(reception, Reception::Refused(_)),
                 sent_ago: now.since(attempt.sent_at),
                 ended_ago: Duration::ZERO,
             };
@@ -87,7 +104,65 @@ impl Turn<'_> {
         }
     }
 
-    /// A stream reports at its first event, so that a long one does not hold a half-open breaker shut.
+    /// A stream reports at its first event, so that a long one holds nothing shut.
+    pub fn note_stream_began(&mut self, attempt: &mut Attempt) {
+        self.report_health(Health::Up);
+        let is_news = std::mem::replace(&mut attempt.stage, Stage::Streaming) == Stage::Unanswered;
+        if is_news && self.job.report.owned == Some(attempt.id) {
+            self.note_accepted(attempt, true);
+        }
+    }
+
+    pub fn answer_times_key(&self, target: Target) -> u64 {
+        self.job.caller.lane.for_answer_times(self.origin_name(target))
+    }
+
+    fn note_accepted(&mut self, attempt: &Attempt, has_succeeded: bool) {
+        let now = self.now.steady;
+        for LanePass { key, serial, .. } in attempt.passes.into_iter().flatten() {
+            self.change_lane(key, |lane| lane.cooldown.note_accepted(now, serial, lane.line.len()));
+        }
+        let origin = self.origin(attempt.target);
+        origin.budget.deposit(now);
+        let next_retry = origin.line.head();
+        self.wake(next_retry);
+        if has_succeeded {
+            self.note_answer_time(attempt);
+            if let Some(key) = self.shared.protection.endpoints.key_mut(attempt.target) {
+                key.note_accepted(attempt.sent_at);
+            }
+        }
+    }
+
+    fn note_refused(&mut self, attempt: &Attempt, reason: Reason, wait: Option<Duration>) {
+        let (now, job, mut within) = (self.now.steady, self.job.key.0, None);
+        for pass in attempt.passes.into_iter().flatten() {
+            let refusal = Refusal { serial: pass.serial, job, within, sent_at: attempt.sent_at, wait, reason };
+            self.change_lane(pass.key, |lane| {
+                if let (Some(wait), Width::Resource) = (wait, pass.width) {
+                    lane.cooldown.note_wait(now, wait);
+                }
+                lane.cooldown.note_refused(now, refusal);
+            });
+            self.name_lane(pass, attempt);
+            within = Some(pass.key);
+        }
+    }
+
+    /// An attempt that timed out counts too, or only the quick ones would be seen.
+    fn note_answer_time(&mut self, attempt: &Attempt) {
+        let key = self.answer_times_key(attempt.target);
+        self.shared.answer_times.entry(key).add(self.now.steady.since(attempt.sent_at));
+    }
+
+    fn name_lane(&mut self, LanePass { width, key, .. }: LanePass, attempt: &Attempt) {
+        let lanes = &mut self.shared.lanes;
+        if let Some(lane) = lanes.get_mut(key).filter(|lane| lane.name.is_none() && lane.cooldown.is_active()) {
+            let url = Url::from_href(attempt.url.clone());
+            lane.name = Some(Box::new(LaneName::of(width, &url, self.job.caller.model.as_deref())));
+        }
+    }
+
     pub fn report_health(&mut self, health: Health) {
         if let (Some(BreakerPass { target, round }), Some(rule)) =
             (self.job.place.breaker.take(), self.shared.protection.breaker)

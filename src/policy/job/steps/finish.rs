@@ -37,6 +37,7 @@ impl Turn<'_> {
             Phase::Reauthorizing(refused) | Phase::Refreshing(refused, _) if why == StoppedBy::Deadline => {
                 self.on_renewal_too_late(refused.errand);
             }
+            Phase::Admitting if why == StoppedBy::Deadline => self.stop(self.why_out_of_time()),
             Phase::FallingBack(why) => self.on_fallback(why, false),
             Phase::Relaying(relay) => self.lose_remainder(*relay, Reason::Timeout),
             _ => self.stop(why),

@@ -4,6 +4,7 @@
 
 mod prepare;
 
+mod brakes;
 mod claim;
 mod sharing;
 mod succession;

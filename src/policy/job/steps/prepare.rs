@@ -53,8 +53,10 @@ impl Turn<'_> {
         self.job.caller.owner = owner;
         self.job.caller.fresh_headers = self.is_known_by_headers().then(|| headers.clone());
 
-        let needs_preparing =
-            self.needs_identity() || plan.options.scope.is_some() || self.job.upload == Upload::Unread;
+        let needs_preparing = self.needs_identity()
+            || plan.options.scope.is_some()
+            || self.job.upload == Upload::Unread
+            || plan.method == "POST";
         if plan.mode == Mode::Check {
             self.identify(headers, "");
             self.begin_check();
@@ -67,13 +69,17 @@ impl Turn<'_> {
     }
 
     pub fn on_prepared(&mut self, login: Headers, prepared: Option<Prepared>) {
-        let Some(Prepared { digest, scoped_key, replayable }) = prepared else {
+        let Some(Prepared { digest, scoped_key, replayable, model }) = prepared else {
             self.doubt_if_id_is_known();
             return self.refuse(Parcel::Mistake { message: UNREADABLE_BODY });
         };
         self.job.upload = if replayable { Upload::Replayable } else { Upload::Once };
         if let Some(key) = scoped_key {
             self.job.plan.key = key;
+        }
+        if let Some(model) = model {
+            self.job.caller.lane = self.job.caller.lane.with_model(&model);
+            self.job.caller.model = Some(model);
         }
         if self.needs_identity() {
             self.identify(login, &digest);

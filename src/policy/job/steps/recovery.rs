@@ -93,14 +93,7 @@ impl Turn<'_> {
             self.job.progress.retry_at = Some(choice.ready_at).filter(|at| *at < Instant::NEVER);
             return Err(choice.refusal.unwrap_or(StoppedBy::Deadline));
         }
-        let is_free = barred_until.is_none()
-            || self.job.progress.outlook == Outlook::Paced
-            || !self.shared.protection.retry_budget;
-        if !is_free && !self.origin(choice.target).budget.withdraw(now) {
-            return Err(StoppedBy::RetryBudget);
-        }
-        // A call that takes the job over during the wait does not pay again.
-        self.job.progress.outlook = Outlook::Paced;
+        self.job.progress.outlook = if barred_until.is_some() { Outlook::Unpaid } else { Outlook::Open };
 
         self.abandon_last_answer();
         self.release_slot();

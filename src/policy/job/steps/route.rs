@@ -1,16 +1,21 @@
 //! Chooses the endpoint and key for the next request.
 
 use crate::policy::clock::Instant;
-use crate::policy::job::turn::Turn;
+use crate::policy::job::{state::upload::Upload, turn::Turn};
 use crate::policy::outgoing::Composer;
 use crate::policy::protect::endpoints::Target;
-use crate::policy::protect::{Lane, Origin};
+use crate::policy::protect::{Origin, cooldown::LaneState, lane::Width};
 use crate::policy::stable_hash::stable_hash;
 use crate::policy::vocabulary::{Reason, StoppedBy};
+use std::time::Duration;
+
+/// A wait shorter than this is no reason to go elsewhere.
+const TOLERANCE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
 pub struct Choice {
     pub target: Target,
+    /// It cannot go sooner.
     pub ready_at: Instant,
     /// What holds it back until then.
     pub reason: Reason,
@@ -27,45 +32,59 @@ impl Turn<'_> {
         };
         let endpoints = &self.shared.protection.endpoints;
         let choices = endpoints.targets_from(preferred).map(|target| self.weigh(target, at));
-        let best =
-            choices.min_by_key(|choice| (choice.refusal.is_some(), choice.ready_at.max(self.now.steady)));
+        let best = choices.min_by_key(|choice| (choice.refusal.is_some(), self.expected_at(choice)));
         best.unwrap_or_else(|| self.weigh(Target::default(), at))
     }
 
     fn weigh(&self, target: Target, at: Instant) -> Choice {
         let mut ready_at = self.job.progress.routing.barred_until(target).unwrap_or(Instant::LONG_AGO);
-        let mut reason = Reason::RateLimited;
-        if let Some(Lane { cooldown, .. }) = self.shared.lanes.get(self.lane_key(target)) {
-            (ready_at, reason) = (ready_at.max(cooldown.hold_until()), cooldown.reason);
+        if let Some(lane) = self.shared.lanes.get(self.lane_key(Width::Resource, target)) {
+            ready_at = ready_at.max(lane.cooldown.exhausted_until());
         }
-        let set_aside = match self.shared.protection.endpoints.key(target) {
-            Some(key) => {
-                ready_at = ready_at.max(key.rests_until);
-                key.set_aside
-            }
+        let refuse = |reason, ready_at, why| Choice { target, ready_at, reason, refusal: Some(why) };
+        match self.shared.protection.endpoints.key(target).map(|key| key.set_aside) {
             // The key of a doubtful attempt has left the pool.
-            None => target.key.map(|_| Reason::Auth),
-        };
-        if set_aside.is_some() || ready_at == Instant::NEVER {
-            let reason = set_aside.unwrap_or(Reason::QuotaExhausted);
-            return Choice {
-                target,
-                ready_at: Instant::NEVER,
-                reason,
-                refusal: Some(StoppedBy::NotRetryable),
-            };
+            None if target.key.is_some() => return refuse(Reason::Auth, Instant::NEVER, StoppedBy::NotRetryable),
+            Some(Some(aside)) if self.now.steady < aside.until || ready_at == Instant::NEVER => {
+                return refuse(aside.reason, ready_at.max(aside.until), StoppedBy::NotRetryable);
+            }
+            _ if ready_at == Instant::NEVER => {
+                return refuse(Reason::QuotaExhausted, ready_at, StoppedBy::NotRetryable);
+            }
+            _ => {}
         }
         let origin =
             self.shared.protection.breaker.and_then(|_| self.shared.origins.get(self.origin_key(target)));
         match origin.filter(|origin| !origin.breaker.admits(at)) {
-            Some(Origin { breaker, .. }) => Choice {
-                target,
-                ready_at: breaker.open_until(at).map_or(ready_at, |until| until.max(ready_at)),
-                reason: Reason::CircuitOpen,
-                refusal: Some(StoppedBy::CircuitOpen),
-            },
-            None => Choice { target, ready_at, reason, refusal: None },
+            Some(Origin { breaker, .. }) => {
+                let ready_at = breaker.open_until(at).map_or(ready_at, |until| until.max(ready_at));
+                refuse(Reason::CircuitOpen, ready_at, StoppedBy::CircuitOpen)
+            }
+            None => Choice { target, ready_at, reason: Reason::RateLimited, refusal: None },
         }
+    }
+
+    /// When a call there is likely to get through. It only ranks targets.
+    fn expected_at(&self, Choice { target, ready_at, refusal, .. }: &Choice) -> Instant {
+        let now = self.now.steady;
+        let key = self.shared.protection.endpoints.key(*target).filter(|_| refusal.is_none());
+        let is_last_chance = self.next_attempt_number() >= self.job.plan.options.max_attempts
+            || self.job.upload == Upload::Once;
+        let rests_until = match key {
+            Some(key) if key.set_aside.is_some() && is_last_chance => self.deadline(),
+            Some(key) => key.rests_until,
+            None => now,
+        };
+        let turn_at = self.governor(*target).map_or(now, |(_, lane)| {
+            let at = lane.cooldown.ready_at(now, self.applicant(lane));
+            match lane.cooldown.state(now) {
+                Some(LaneState::Pacing) => at - TOLERANCE,
+                // The job may lose its place as the next probe.
+                Some(LaneState::Probing) if at > now => self.deadline(),
+                _ => at,
+            }
+        });
+        now.max(*ready_at).max(rests_until).max(turn_at)
     }
 
     pub fn composer(&self, target: Target) -> Composer<'_> {
@@ -92,16 +111,11 @@ impl Turn<'_> {
         self.shared.origins.entry(key)
     }
 
-    pub fn lane_key(&self, target: Target) -> u64 {
-        self.job.caller.lane.at(self.origin_name(target), target)
+    pub fn lane_key(&self, width: Width, target: Target) -> u64 {
+        self.job.caller.lane.at(width, self.origin_name(target), target)
     }
 
-    /// `None` with `cooldown` off.
-    pub fn lane(&mut self, key: u64) -> Option<&mut Lane> {
-        self.shared.protection.cooldown.then(|| self.shared.lanes.entry(key))
-    }
-
-    fn origin_key(&self, target: Target) -> u64 {
+    pub fn origin_key(&self, target: Target) -> u64 {
         stable_hash(0, self.origin_name(target))
     }
 }

@@ -5,7 +5,7 @@ use crate::policy::classify::{Assessment, Head, identifier};
 use crate::policy::clock::Instant;
 use crate::policy::host::Runtime;
 use crate::policy::job::protocol::{Action, News, Parcel};
-use crate::policy::job::state::attempt::{Attempt, Credentials, Redirects};
+use crate::policy::job::state::attempt::{Attempt, Credentials, Redirects, Stage};
 use crate::policy::job::state::phase::{Phase, Purpose, Signed};
 use crate::policy::job::state::{answer::Answer, progress::Outlook, timers::Timer, upload::Upload};
 use crate::policy::job::turn::Turn;
@@ -24,7 +24,7 @@ impl Turn<'_> {
         let Ok(url) = self.composer(target).attempt_url() else {
             return self.refuse(Parcel::Mistake { message: "the URL leaves its endpoint's baseUrl" });
         };
-        self.enter_breaker(target);
+        self.take_probes(target);
         self.publish_sending(self.next_attempt_number());
         self.depart(target, Purpose::Send(url));
     }
@@ -101,6 +101,8 @@ impl Turn<'_> {
             key_index: self.shared.protection.endpoints.key_index(target),
             url: url.for_log().into(),
             is_first: !self.job.progress.has_tried(),
+            passes: std::mem::take(&mut self.job.place.passes),
+            stage: Stage::Unanswered,
             sent_at: self.now.steady,
             times_out_at: self.attempt_ends_at(self.now.steady),
             credentials,

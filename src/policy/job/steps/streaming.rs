@@ -10,7 +10,6 @@ use crate::policy::job::state::phase::{Phase, Streaming};
 use crate::policy::job::state::{attempt::Attempt, timers::Timer};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::Mode;
-use crate::policy::protect::breaker::Health;
 use crate::policy::status::Cause;
 use crate::policy::stream::{EventStream, Rules, Stop, dialect::Meaning};
 use crate::policy::value::Value;
@@ -98,7 +97,7 @@ impl Turn<'_> {
     }
 
     /// Gives the caller what has come, unless holding it back leaves room for another attempt.
-    fn pass_on(&mut self, Streaming { answer, events, .. }: &mut Streaming) {
+    fn pass_on(&mut self, Streaming { attempt, answer, events }: &mut Streaming) {
         let has_failed = events.has_failed();
         // A preamble that came in one chunk with an error has not been handed over, so it need not be.
         let commits = if has_failed {
@@ -110,7 +109,7 @@ impl Turn<'_> {
             self.job.delivery = Delivery::Content;
         }
         if self.has_given_content() && !has_failed {
-            self.report_health(Health::Up);
+            self.note_stream_began(attempt);
         }
         let is_only_keep_alives = !has_failed && events.is_between_events();
         if self.has_given_content() || is_only_keep_alives {

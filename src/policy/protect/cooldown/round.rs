@@ -1,0 +1,110 @@
+//! A stretch of calls at one pace. Each is faster than the last, until too many are refused.
+
+use super::noise::unlikely_count;
+use super::refusals::{Refusals, WINDOW};
+use crate::policy::clock::Instant;
+use crate::policy::protect::pace::{Pace, Rate, TIMER_SLACK};
+use std::time::Duration;
+
+/// A calm round's share of the goodput.
+pub const CALM: f64 = 0.9;
+const FIRST_STEP: f64 = 0.02;
+/// Calls a second.
+const SLOWEST: f64 = 0.1;
+const FASTEST: f64 = 1e6;
+/// A slow round need not fill a window: it ends after this long, once it has had a few calls.
+const LONG_ENOUGH: Duration = Duration::from_secs(1);
+const FEWEST_CALLS: u64 = 4;
+/// After this long without calls, a pace is stale.
+const IDLE: Duration = Duration::from_secs(2);
+/// A pace this many times what is being sent holds nothing back.
+const AMPLE: f64 = 4.0;
+
+#[derive(Clone, Copy)]
+pub enum Aim {
+    /// To find a limit of which little is known. Each round doubles the pace.
+    Search,
+    /// To stay under the limit, and see what is refused even there.
+    Calm { goodput: f64 },
+    /// To find out whether the limit has risen. The next round is faster by `step`, which doubles.
+    Grow { step: f64 },
+}
+
+pub struct Round {
+    pub aim: Aim,
+    pub per_second: f64,
+    /// The last call before this run of rounds. Refusals up to it say nothing of this pace.
+    pub pace_began_after: u64,
+    began_after: u64,
+    began_at: Instant,
+    pace: Pace,
+}
+
+impl Round {
+    pub fn new(now: Instant, sent: u64, aim: Aim, per_second: f64) -> Round {
+        Round {
+            aim,
+            per_second: per_second.clamp(SLOWEST, FASTEST),
+            pace_began_after: sent,
+            began_after: sent,
+            began_at: now,
+            pace: Pace::default(),
+        }
+    }
+
+    /// The limiter has just been found empty, so the first call waits its turn too.
+    pub fn calm(now: Instant, sent: u64, goodput: f64) -> Round {
+        let mut round = Round::new(now, sent, Aim::Calm { goodput }, CALM * goodput);
+        round.take(now);
+        round
+    }
+
+    pub fn ready_at(&self, now: Instant, ahead: usize) -> Instant {
+        self.pace.ready_at(now, self.rate(), ahead, TIMER_SLACK)
+    }
+
+    pub fn take(&mut self, now: Instant) {
+        self.pace.take(now, self.rate(), TIMER_SLACK);
+    }
+
+    /// It lasts until its first refusals have had the `lag` that they need to come.
+    pub fn is_over(&self, now: Instant, sent: u64, lag: Duration) -> bool {
+        let (calls, age) = (sent - self.began_after, now.since(self.began_at));
+        age >= lag && calls >= if age >= LONG_ENOUGH { FEWEST_CALLS } else { WINDOW }
+    }
+
+    pub fn is_too_fast(&self, refusals: &Refusals, noise: f64) -> bool {
+        let latest = refusals.latest_serial();
+        let calls = latest.saturating_sub(self.pace_began_after).min(WINDOW);
+        !matches!(self.aim, Aim::Calm { .. })
+            && refusals.after(latest - calls).count() >= unlikely_count(noise, calls)
+    }
+
+    pub fn is_needless(&self, now: Instant, sent: u64) -> bool {
+        let room = self.per_second * now.since(self.began_at).as_secs_f64();
+        room >= AMPLE * (sent - self.began_after) as f64
+    }
+
+    pub fn is_stale_after(&self, quiet: Duration) -> bool {
+        quiet > IDLE + self.rate().interval
+    }
+
+    /// Becomes the next round.
+    pub fn speed_up(&mut self, now: Instant, sent: u64, noise: f64) {
+        let (aim, per_second) = match self.aim {
+            Aim::Search => (Aim::Search, 2.0 * self.per_second),
+            Aim::Calm { goodput } => {
+                self.pace_began_after = sent;
+                // Small steps could not be heard over loud noise.
+                (Aim::Grow { step: FIRST_STEP + noise / 2.0 }, goodput / (1.0 - noise))
+            }
+            Aim::Grow { step } => (Aim::Grow { step: (2.0 * step).min(1.0) }, (1.0 + step) * self.per_second),
+        };
+        (self.aim, self.per_second) = (aim, per_second.clamp(SLOWEST, FASTEST));
+        (self.began_after, self.began_at) = (sent, now);
+    }
+
+    fn rate(&self) -> Rate {
+        Rate::per_second(self.per_second)
+    }
+}
