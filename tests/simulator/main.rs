@@ -7,6 +7,7 @@ mod areas;
 mod common;
 mod crowds;
 mod day;
+mod load;
 mod rules;
 mod scenario;
 mod timing;

@@ -116,7 +116,8 @@ impl Lane {
     }
 
     fn catch_up(&mut self, now: Instant) {
-        while let Some(at) = self.booked.pop_front_if(|at| *at <= now) {
+        while let Some(at) = self.booked.front().copied().filter(|at| *at <= now) {
+            self.booked.pop_front();
             self.cooldown.refresh(at, self.booked.len());
             if self.unheard.len() == MOST_UNHEARD {
                 self.unheard.pop_front();
