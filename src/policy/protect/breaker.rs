@@ -3,7 +3,6 @@
 use crate::policy::clock::Instant;
 use std::time::Duration;
 
-/// A probe that hangs keeps the next one back for a pause, and for at least this long.
 const SHORTEST_LEASE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +10,13 @@ pub struct BreakerRule {
     pub failures: u32,
     pub successes: u32,
     pub open_for: Duration,
+}
+
+impl BreakerRule {
+    /// How long a probe that hangs keeps the next one back.
+    pub fn lease(self) -> Duration {
+        self.open_for.max(SHORTEST_LEASE)
+    }
 }
 
 crate::words!(BreakerState { Closed, Open, HalfOpen });
@@ -64,12 +70,12 @@ impl Breaker {
     }
 
     /// Lets an admitted attempt in. The round that it returns must come back to `report`, however the attempt ends.
-    pub fn enter(&mut self, rule: BreakerRule, now: Instant) -> u32 {
+    pub fn enter(&mut self, lease_until: Instant) -> u32 {
         if self.state == BreakerState::Open {
             self.change(BreakerState::HalfOpen);
         }
         if self.state == BreakerState::HalfOpen {
-            self.probing_until = now + rule.open_for.max(SHORTEST_LEASE);
+            self.probing_until = lease_until;
         }
         self.round
     }

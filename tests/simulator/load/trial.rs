@@ -85,8 +85,8 @@ impl Trial {
     }
 
     pub fn run(self) -> Score {
-        let Trial { jobs, seconds, request, seed, runtime, .. } = self;
-        let (options, init) = (self.options.clone(), value(self.init.clone()));
+        let Trial { jobs, seconds, request, seed, .. } = self;
+        let (options, runtime, init) = (self.options.clone(), self.runtime.clone(), value(self.init.clone()));
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut world = World::new(options, runtime, (self, Score { jobs, ..Score::default() }), seed);
         for number in 0..jobs {

@@ -16,7 +16,6 @@ pub struct Circuit {
     breaker: Breaker,
     /// When it last opened or closed.
     changed_at: Instant,
-    probe_until: Instant,
 }
 
 impl Evictable for Circuit {
@@ -29,17 +28,13 @@ impl Evictable for Circuit {
 
 impl Circuit {
     /// When to come back, if no call may go.
-    pub fn shut_until(&mut self, rule: BreakerRule, now: Instant) -> Option<Instant> {
-        if self.breaker.state() == BreakerState::HalfOpen && now >= self.probe_until {
-            self.report(Health::Unclear, rule, now);
-        }
+    pub fn shut_until(&self, now: Instant) -> Option<Instant> {
         (!self.breaker.admits(now)).then(|| self.breaker.open_until(now).unwrap_or(now))
     }
 
     /// Lets in a call that will go `at` that time. A probe's ticket is the time of its grant.
     pub fn enter(&mut self, now: Instant, at: Instant) -> f64 {
-        self.breaker.enter();
-        self.probe_until = at + PROBE_LEASE;
+        self.breaker.enter(at + PROBE_LEASE);
         if self.breaker.state() == BreakerState::HalfOpen { now.as_millis() } else { 0.0 }
     }
 
@@ -74,7 +69,7 @@ impl Circuit {
     }
 
     fn report(&mut self, health: Health, rule: BreakerRule, now: Instant) {
-        let round = self.breaker.enter();
+        let round = self.breaker.enter(now);
         self.breaker.report(round, health, rule, now);
     }
 }

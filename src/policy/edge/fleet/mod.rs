@@ -101,9 +101,8 @@ impl Coordinator {
             reason: Some(reason),
             refused: true,
         };
-        let mut circuit =
-            limits.breaker.map(|rule| (rule, self.circuits.entry(origin_key(&question.origin))));
-        if let Some(until) = circuit.as_mut().and_then(|(rule, circuit)| circuit.shut_until(*rule, now)) {
+        let circuit = limits.breaker.map(|_| self.circuits.entry(origin_key(&question.origin)));
+        if let Some(until) = circuit.as_ref().and_then(|circuit| circuit.shut_until(now)) {
             return refusal(until, Reason::CircuitOpen);
         }
 
@@ -126,7 +125,7 @@ impl Coordinator {
         if let Some(lane) = lane {
             lane.book(now, at, limits.rate);
         }
-        let ticket = circuit.map_or(0.0, |(_, circuit)| circuit.enter(now, at));
+        let ticket = circuit.map_or(0.0, |circuit| circuit.enter(now, at));
         self.charge(limits.rate, now);
         Grant { wait, ticket, reason: (at > now).then_some(reason), refused: false }
     }

@@ -32,7 +32,7 @@ impl Turn<'_> {
         }
         if let Some(rule) = self.shared.protection.breaker {
             let breaker = &mut self.origin(target).breaker;
-            let (before, round) = (breaker.state(), breaker.enter(rule, now));
+            let (before, round) = (breaker.state(), breaker.enter(now + rule.lease()));
             self.job.place.breaker = Some(BreakerPass { target, round });
             self.report_change(target, before);
         }
