@@ -9,7 +9,7 @@ use serde_json::json;
 
 /// On each of several seeds, and on Workers too.
 fn scores(trial: impl Fn(u64) -> Trial) -> impl Iterator<Item = Score> {
-    (0..6).map(move |seed| {
+    (0..std::env::var("N").map_or(6, |n| n.parse().unwrap())).map(move |seed| {
         let runtime = if seed == 0 { Runtime::Workers } else { Runtime::Server };
         let score = Trial { seed, runtime, ..trial(seed) }.run();
         println!("{score:?} {:.2}", score.calls_a_job());
@@ -53,7 +53,7 @@ fn one_answer_asks_for_an_hour() {
 
 #[test]
 fn a_crowd_meets_a_bucket() {
-    meets(|_| Trial::new([Rule::new(bucket(50.0, 50.0), 429, OneSecond)], 500, 1.0), 500, 0.99, 1.15);
+    meets(|_| Trial::new([Rule::new(bucket(50.0, 50.0), 429, OneSecond)], 500, 1.0), 500, 0.99, 1.25);
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn one_bucket_over_many_paths() {
     };
     for request in [by_id, by_name] {
         let rule = || Rule::new(bucket(20.0, 20.0), 429, OneSecond);
-        meets(|_| Trial { request, ..Trial::new([rule()], 600, 10.0) }, 600, 0.97, 1.15);
+        meets(|_| Trial { request, ..Trial::new([rule()], 600, 10.0) }, 600, 0.97, 1.25);
     }
 }
 

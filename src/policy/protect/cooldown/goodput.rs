@@ -6,6 +6,17 @@ use std::time::Duration;
 
 /// A count that may start with a full limiter is spread over at least this long.
 const SHORTEST_GUESS: Duration = Duration::from_secs(1);
+/// A few refusals cannot cut the pace by more than this factor.
+const STEEPEST_FALL: f64 = 4.0;
+
+#[derive(Clone, Copy)]
+pub struct Measure {
+    pub per_second: f64,
+    /// The share by which it is below the last one.
+    pub fall: f64,
+    /// It may well be too high.
+    pub is_rough: bool,
+}
 
 /// How many calls had been accepted, of those sent by a time.
 #[derive(Clone, Copy)]
@@ -17,6 +28,7 @@ pub struct Mark {
 pub struct Goodput {
     previous_start: Mark,
     start: Mark,
+    round_start: Mark,
     last_refusal: Mark,
     latest: Option<f64>,
 }
@@ -24,13 +36,13 @@ pub struct Goodput {
 impl Default for Goodput {
     fn default() -> Self {
         let never = Mark { at: Instant::LONG_AGO, accepted: 0 };
-        Goodput { previous_start: never, start: never, last_refusal: never, latest: None }
+        Goodput { previous_start: never, start: never, round_start: never, last_refusal: never, latest: None }
     }
 }
 
 impl Goodput {
     pub fn restart(&mut self, mark: Mark) {
-        *self = Goodput { previous_start: mark, start: mark, last_refusal: mark, ..*self };
+        *self = Goodput { previous_start: mark, start: mark, round_start: mark, last_refusal: mark, ..*self };
     }
 
     /// While calls go freely, only the last second or two count.
@@ -41,6 +53,14 @@ impl Goodput {
         } else if age > SHORTEST_GUESS {
             (self.previous_start, self.start) = (self.start, mark);
         }
+    }
+
+    /// A round has ended. Once the pace has leapt without a refusal, the slower rounds before say nothing of the limit.
+    pub fn note_round(&mut self, end: Mark, was_leap: bool) {
+        if was_leap {
+            (self.previous_start, self.start) = (self.round_start, self.round_start);
+        }
+        self.round_start = end;
     }
 
     pub fn note_refusal(&mut self, mark: Mark) {
@@ -54,16 +74,19 @@ impl Goodput {
         accepted / span.max(SHORTEST_GUESS).as_secs_f64()
     }
 
-    /// Calls a second since the last measure, at most `pace`. Starts a new count.
-    pub fn measure(&mut self, pace: f64) -> f64 {
+    /// What came of sending at `pace` since the last measure. Starts a new count.
+    pub fn measure(&mut self, pace: f64) -> Measure {
         // With nothing accepted since, these refusals are the end of the last count.
         if self.last_refusal.accepted > self.start.accepted {
             self.previous_start = self.start;
         }
         self.start = self.last_refusal;
         let (accepted, span) = self.since(self.previous_start);
-        // One more call at the present pace keeps a small count from giving zero.
-        *self.latest.insert(((accepted + 1.0) / (span.as_secs_f64() + 1.0 / pace)).min(pace))
+        // With none accepted, the limiter may have been half way to the next.
+        let counted = accepted.max(0.5) / span.as_secs_f64();
+        let per_second = counted.min(pace).max(pace / STEEPEST_FALL);
+        let before = self.latest.replace(per_second).unwrap_or(per_second);
+        Measure { per_second, fall: (1.0 - per_second / before).max(0.0), is_rough: per_second > counted }
     }
 
     pub fn latest(&self) -> Option<f64> {

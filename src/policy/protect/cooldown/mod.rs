@@ -160,7 +160,7 @@ impl Cooldown {
                 self.search(now, FIRST_GUESS, waiting);
             }
             Mode::Paced(round) if round.is_stale_after(quiet_for) => self.mode = Mode::Free,
-            Mode::Paced(round) if round.is_over(now, self.sent, self.lag) => self.end_round(now, waiting),
+            Mode::Paced(round) if round.is_over(now, self.sent, self.lag) => self.end_round(now, *round, waiting),
             Mode::Probing(_) if quiet_for > RECENT => self.mode = Mode::Free,
             Mode::Probing(probe) if probe.has_got_through(now) => self.resume(now, waiting),
             _ => {}
@@ -176,6 +176,7 @@ impl Cooldown {
             Mode::Paced(round) => round.take(now),
             Mode::Probing(probe) => probe.note_sent(now, self.sent, self.lag),
         }
+        if std::env::var("TR").is_ok() { match &self.mode { Mode::Free => eprint!("F"), Mode::Probing(_) => eprint!("P"), Mode::Paced(r) => if r.began_after + 1 == self.sent { eprint!("\n{:.1} {}{:.1} q{:.2} ", now.as_millis()/1000.0, match r.aim { Aim::Search => "S", Aim::Calm{..} => "C", _ => "G" }, r.per_second, self.noise.share(now)) } else { eprint!(".") } } } // TRACE
         self.last_sent = now;
         self.sent
     }
@@ -209,31 +210,33 @@ impl Cooldown {
             return;
         }
         self.reason = refusal.reason;
+        if std::env::var("TR").is_ok() { eprint!("x"); } // TRACE
         self.lag = now.since(refusal.sent_at).max(self.lag - self.lag / 8).min(LONGEST_LAG);
         self.refusals.add(refusal);
-        let (latest, noise) = (self.refusals.latest_serial(), self.noise.share(now));
+        let latest = self.refusals.latest_serial();
+        let noise = match &self.mode {
+            Mode::Paced(round) => round.allowing_for(self.noise.share(now)),
+            _ => self.noise.share(now),
+        };
         self.goodput.note_refusal(self.mark(refusal.sent_at, latest));
         let is_shut = self.refusals.streak() >= noise::unlikely_streak(noise);
         match &mut self.mode {
             Mode::Free if self.refusals.are_a_herds(HERD.max(noise::unlikely_count(noise, WINDOW))) => {
-                let per_second = self.goodput.guess().max(FIRST_GUESS);
-                if is_shut {
-                    self.mode = Mode::Probing(Probe::after_free(now, per_second, refusal.wait));
+                let search = Round::new(now, self.sent, Aim::Search, self.goodput.guess().max(FIRST_GUESS));
+                self.mode = if is_shut {
+                    Mode::Probing(Probe::after_free(now, search, refusal.wait))
                 } else {
-                    self.begin(now, Aim::Search, per_second);
-                }
+                    Mode::Paced(search)
+                };
             }
             Mode::Free => {}
             Mode::Probing(probe) => probe.note_refused(now, refusal),
             Mode::Paced(round) if is_shut && latest > round.pace_began_after => {
-                let per_second = round.per_second;
+                let probe = Probe::after_pace(now, *round, refusal.wait);
                 self.measure_noise(now, latest);
-                self.mode = Mode::Probing(Probe::after_pace(now, per_second, refusal.wait));
+                self.mode = Mode::Probing(probe);
             }
-            Mode::Paced(round) if round.is_too_fast(&self.refusals, noise) => {
-                let per_second = round.per_second;
-                self.calm_down(now, per_second);
-            }
+            &mut Mode::Paced(round) if round.is_too_fast(&self.refusals, noise) => self.slow_down(now, round),
             Mode::Paced(_) => {}
         }
     }
@@ -242,43 +245,41 @@ impl Cooldown {
         Mark { at, accepted: serial.saturating_sub(self.refusals.total()) }
     }
 
-    fn begin(&mut self, now: Instant, aim: Aim, per_second: f64) {
-        self.mode = Mode::Paced(Round::new(now, self.sent, aim, per_second));
-    }
-
     fn search(&mut self, now: Instant, per_second: f64, waiting: usize) {
         self.goodput.restart(self.mark(now, self.sent));
-        self.begin(now, Aim::Search, per_second.max(waiting as f64 / DRAIN.as_secs_f64()));
+        let per_second = per_second.max(waiting as f64 / DRAIN.as_secs_f64());
+        self.mode = Mode::Paced(Round::new(now, self.sent, Aim::Search, per_second));
     }
 
-    fn calm_down(&mut self, now: Instant, per_second: f64) {
-        let goodput = self.goodput.measure(per_second);
-        self.mode = Mode::Paced(Round::calm(now, self.sent, goodput));
+    fn slow_down(&mut self, now: Instant, round: Round) {
+        let goodput = self.goodput.measure(round.per_second);
+        self.mode = Mode::Paced(round.slower(now, self.sent, goodput));
     }
 
     fn resume(&mut self, now: Instant, waiting: usize) {
         let Mode::Probing(probe) = &self.mode else { return };
-        let per_second = probe.pace_before;
         if probe.was_a_limit(now) {
-            self.calm_down(now, per_second);
+            self.slow_down(now, probe.before);
         } else {
-            self.search(now, per_second, waiting);
+            self.search(now, probe.before.per_second, waiting);
         }
     }
 
-    fn end_round(&mut self, now: Instant, waiting: usize) {
+    fn end_round(&mut self, now: Instant, round: Round, waiting: usize) {
         self.measure_noise(now, self.sent);
-        let Mode::Paced(round) = &mut self.mode else { return };
+        self.goodput.note_round(self.mark(now, self.sent), round.is_leaping());
         if waiting == 0 && round.is_needless(now, self.sent) {
             self.mode = Mode::Free;
+        } else if round.has_not_settled(&self.refusals) {
+            self.slow_down(now, round);
         } else {
-            round.speed_up(now, self.sent, self.noise.share(now));
+            self.mode = Mode::Paced(round.faster(now, self.sent, self.noise.share(now)));
         }
     }
 
     /// A calm round is under the limit, so what it had refused up to `serial` is noise.
     fn measure_noise(&mut self, now: Instant, serial: u64) {
-        if let Mode::Paced(round @ Round { aim: Aim::Calm { .. }, .. }) = &self.mode {
+        if let Mode::Paced(round @ Round { aim: Aim::Calm(_), .. }) = &self.mode {
             self.noise.add(now, self.refusals.sample(round.pace_began_after, serial));
         }
     }

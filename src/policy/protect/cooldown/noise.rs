@@ -37,7 +37,9 @@ impl Noise {
         if now.since(self.sampled_at) > MEMORY {
             return 0.0;
         }
-        (self.sum.refused / (self.sum.calls + 1.0)).min(LOUDEST)
+        // One standard deviation high: too much noise costs some calls, and too little costs jobs.
+        let Sample { calls, refused } = self.sum;
+        ((refused + refused.sqrt().min(refused)) / (calls + 2.0)).min(LOUDEST)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::Applicant;
 use super::refusals::Refusal;
+use super::round::Round;
 use crate::policy::clock::Instant;
-use crate::policy::protect::pace::Rate;
 use std::time::Duration;
 
 const LONGEST_GAP: Duration = Duration::from_secs(2);
@@ -13,8 +13,8 @@ const SHORTEST_TRIAL: Duration = Duration::from_millis(100);
 const OUTAGE: Duration = Duration::from_secs(1);
 
 pub struct Probe {
-    /// Calls a second.
-    pub pace_before: f64,
+    /// The round that it broke off.
+    pub before: Round,
     began_at: Instant,
     becomes_outage_at: Instant,
     turn: Turn,
@@ -27,15 +27,16 @@ enum Turn {
 }
 
 impl Probe {
-    pub fn after_free(now: Instant, pace_before: f64, wait: Option<Duration>) -> Probe {
-        Probe { becomes_outage_at: now, ..Probe::after_pace(now, pace_before, wait) }
+    /// With no pace before it, there is no rate to go back to, so a search follows however soon it ends.
+    pub fn after_free(now: Instant, search: Round, wait: Option<Duration>) -> Probe {
+        Probe { becomes_outage_at: now, ..Probe::after_pace(now, search, wait) }
     }
 
-    pub fn after_pace(now: Instant, pace_before: f64, wait: Option<Duration>) -> Probe {
-        let rate = Rate::per_second(pace_before);
+    pub fn after_pace(now: Instant, before: Round, wait: Option<Duration>) -> Probe {
+        let rate = before.rate();
         let gap = rate.interval.min(wait.unwrap_or(LONGEST_GAP)).min(LONGEST_GAP);
         Probe {
-            pace_before,
+            before,
             began_at: now,
             becomes_outage_at: now + OUTAGE.max(rate.time_for(3)),
             turn: Turn::Resting { since: now, gap },

@@ -1,5 +1,6 @@
 //! A stretch of calls at one pace. Each is faster than the last, until too many are refused.
 
+use super::goodput::Measure;
 use super::noise::unlikely_count;
 use super::refusals::{Refusals, WINDOW};
 use crate::policy::clock::Instant;
@@ -9,6 +10,9 @@ use std::time::Duration;
 /// A calm round's share of the goodput.
 pub const CALM: f64 = 0.9;
 const FIRST_STEP: f64 = 0.02;
+const LEAP: f64 = 0.5;
+/// Slowing down for noise is slow to undo, so a leap stops only for more refusals than this much would explain.
+const NOISE_IN_A_LEAP: f64 = 0.3;
 /// Calls a second.
 const SLOWEST: f64 = 0.1;
 const FASTEST: f64 = 1e6;
@@ -24,18 +28,21 @@ const AMPLE: f64 = 4.0;
 pub enum Aim {
     /// To find a limit of which little is known. Each round doubles the pace.
     Search,
+    /// To come down to a rough measure, such as a search's. If any call is refused, it is measured again.
+    Settle(Measure),
     /// To stay under the limit, and see what is refused even there.
-    Calm { goodput: f64 },
+    Calm(Measure),
     /// To find out whether the limit has risen. The next round is faster by `step`, which doubles.
     Grow { step: f64 },
 }
 
+#[derive(Clone, Copy)]
 pub struct Round {
     pub aim: Aim,
     pub per_second: f64,
     /// The last call before this run of rounds. Refusals up to it say nothing of this pace.
     pub pace_began_after: u64,
-    began_after: u64,
+    pub began_after: u64,
     began_at: Instant,
     pace: Pace,
 }
@@ -53,8 +60,10 @@ impl Round {
     }
 
     /// The limiter has just been found empty, so the first call waits its turn too.
-    pub fn calm(now: Instant, sent: u64, goodput: f64) -> Round {
-        let mut round = Round::new(now, sent, Aim::Calm { goodput }, CALM * goodput);
+    pub fn slower(&self, now: Instant, sent: u64, goodput: Measure) -> Round {
+        let is_rough = goodput.is_rough || matches!(self.aim, Aim::Search);
+        let aim = if is_rough { Aim::Settle(goodput) } else { Aim::Calm(goodput) };
+        let mut round = Round::new(now, sent, aim, CALM * goodput.per_second);
         round.take(now);
         round
     }
@@ -76,8 +85,26 @@ impl Round {
     pub fn is_too_fast(&self, refusals: &Refusals, noise: f64) -> bool {
         let latest = refusals.latest_serial();
         let calls = latest.saturating_sub(self.pace_began_after).min(WINDOW);
-        !matches!(self.aim, Aim::Calm { .. })
+        matches!(self.aim, Aim::Search | Aim::Grow { .. })
             && refusals.after(latest - calls).count() >= unlikely_count(noise, calls)
+    }
+
+    pub fn has_not_settled(&self, refusals: &Refusals) -> bool {
+        matches!(self.aim, Aim::Settle(_)) && refusals.latest_serial() > self.began_after
+    }
+
+    /// The noise to judge it by.
+    pub fn allowing_for(&self, noise: f64) -> f64 {
+        let is_doubtful = matches!(self.aim, Aim::Search) || self.is_leaping() && noise > 0.05;
+        if is_doubtful { noise.max(NOISE_IN_A_LEAP) } else { noise }
+    }
+
+    pub fn is_leaping(&self) -> bool {
+        match self.aim {
+            Aim::Search => true,
+            Aim::Settle(_) | Aim::Calm(_) => false,
+            Aim::Grow { step } => step >= LEAP,
+        }
     }
 
     pub fn is_needless(&self, now: Instant, sent: u64) -> bool {
@@ -89,22 +116,21 @@ impl Round {
         quiet > IDLE + self.rate().interval
     }
 
-    /// Becomes the next round.
-    pub fn speed_up(&mut self, now: Instant, sent: u64, noise: f64) {
+    pub fn faster(mut self, now: Instant, sent: u64, noise: f64) -> Round {
         let (aim, per_second) = match self.aim {
             Aim::Search => (Aim::Search, 2.0 * self.per_second),
-            Aim::Calm { goodput } => {
+            Aim::Settle(goodput) | Aim::Calm(goodput) => {
                 self.pace_began_after = sent;
-                // Small steps could not be heard over loud noise.
-                (Aim::Grow { step: FIRST_STEP + noise / 2.0 }, goodput / (1.0 - noise))
+                // Small steps cannot be heard over noise. And a goodput that fell with the pace may be no limit at all.
+                let step = FIRST_STEP + noise.max(goodput.fall);
+                (Aim::Grow { step: step.min(1.0) }, goodput.per_second / (1.0 - noise))
             }
             Aim::Grow { step } => (Aim::Grow { step: (2.0 * step).min(1.0) }, (1.0 + step) * self.per_second),
         };
-        (self.aim, self.per_second) = (aim, per_second.clamp(SLOWEST, FASTEST));
-        (self.began_after, self.began_at) = (sent, now);
+        Round { aim, per_second: per_second.clamp(SLOWEST, FASTEST), began_after: sent, began_at: now, ..self }
     }
 
-    fn rate(&self) -> Rate {
+    pub fn rate(&self) -> Rate {
         Rate::per_second(self.per_second)
     }
 }
