@@ -8,12 +8,14 @@ use std::time::Duration;
 const SHORTEST_GUESS: Duration = Duration::from_secs(1);
 /// A few refusals cannot cut the pace by more than this factor.
 const STEEPEST_FALL: f64 = 4.0;
+/// What is left of the peak after each measure.
+const PEAK_FADE: f64 = 0.95;
 
 #[derive(Clone, Copy)]
 pub struct Measure {
     pub per_second: f64,
-    /// The share by which it is below the last one.
-    pub fall: f64,
+    /// The best of the recent ones. A goodput that fell with the pace may be no limit at all.
+    pub peak: f64,
     /// It may well be too high.
     pub is_rough: bool,
 }
@@ -30,7 +32,7 @@ pub struct Goodput {
     start: Mark,
     round_start: Mark,
     last_refusal: Mark,
-    latest: Option<f64>,
+    latest: Option<Measure>,
 }
 
 impl Default for Goodput {
@@ -85,12 +87,13 @@ impl Goodput {
         // With none accepted, the limiter may have been half way to the next.
         let counted = accepted.max(0.5) / span.as_secs_f64();
         let per_second = counted.min(pace).max(pace / STEEPEST_FALL);
-        let before = self.latest.replace(per_second).unwrap_or(per_second);
-        Measure { per_second, fall: (1.0 - per_second / before).max(0.0), is_rough: per_second > counted }
+        let peak = self.latest.map_or(0.0, |latest| PEAK_FADE * latest.peak);
+        let per_second = per_second.max(peak.min(pace) / STEEPEST_FALL);
+        *self.latest.insert(Measure { per_second, peak: peak.max(counted.min(pace)), is_rough: per_second > counted })
     }
 
     pub fn latest(&self) -> Option<f64> {
-        self.latest
+        self.latest.map(|latest| latest.per_second)
     }
 
     fn since(&self, start: Mark) -> (f64, Duration) {

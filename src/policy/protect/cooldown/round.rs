@@ -121,9 +121,8 @@ impl Round {
             Aim::Search => (Aim::Search, 2.0 * self.per_second),
             Aim::Settle(goodput) | Aim::Calm(goodput) => {
                 self.pace_began_after = sent;
-                // Small steps cannot be heard over noise. And a goodput that fell with the pace may be no limit at all.
-                let step = FIRST_STEP + noise.max(goodput.fall);
-                (Aim::Grow { step: step.min(1.0) }, goodput.per_second / (1.0 - noise))
+                // Small steps could not be heard over noise.
+                (Aim::Grow { step: FIRST_STEP + noise }, goodput.peak.max(goodput.per_second) / (1.0 - noise))
             }
             Aim::Grow { step } => (Aim::Grow { step: (2.0 * step).min(1.0) }, (1.0 + step) * self.per_second),
         };
