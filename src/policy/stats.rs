@@ -4,8 +4,8 @@ use super::clock::{Instant, Now};
 use super::protect::breaker::BreakerState;
 use super::protect::cooldown::LaneState;
 use super::protect::lane::{Lane, LaneName};
-use super::protect::{endpoints::Endpoint, key::Key};
 use super::protect::tally::Tally;
+use super::protect::{endpoints::Endpoint, key::Key};
 use super::vocabulary::Reason;
 use serde::Serialize;
 
@@ -93,7 +93,15 @@ impl LaneStatus {
         let state = cooldown.state(now.steady)?;
         let LaneName { origin, path, model } = name.as_deref()?.clone();
         let per_second = cooldown.per_second().filter(|_| state == LaneState::Pacing);
-        Some(LaneStatus { origin, path, model, state, reason: cooldown.reason, per_second, waiting: line.len() })
+        Some(LaneStatus {
+            origin,
+            path,
+            model,
+            state,
+            reason: cooldown.reason,
+            per_second,
+            waiting: line.len(),
+        })
     }
 }
 

@@ -41,6 +41,11 @@ fn report(ago: f64, health: Health, hold: Option<f64>) -> Report {
     }
 }
 
+/// A success that says that nothing is left.
+fn exhausted(hold: Option<f64>) -> Report {
+    Report { refused: false, ..report(0.0, Health::Up, hold) }
+}
+
 fn ask(coordinator: &mut Coordinator, limits: Limits, now: f64, reports: &[Report]) -> Grant {
     coordinator.ask(&question(None, reports), limits, at(now))
 }
@@ -94,7 +99,7 @@ fn an_open_breaker_a_hold_and_a_slow_rate_outlast_the_coordinators_memory() {
     let slow = Limits { rate: Some(Rate { interval: ms(30_000), burst: 1 }), ..PLAIN };
     for (limits, reports) in [
         (BREAKER, vec![report(0.0, Health::Down, None); 2]),
-        (PLAIN, vec![report(0.0, Health::Unclear, Some(30_000.0))]),
+        (PLAIN, vec![exhausted(Some(30_000.0))]),
         (slow, vec![]),
     ] {
         let mut coordinator = Coordinator::default();
@@ -141,7 +146,10 @@ fn the_cool_down_keeps_an_origin_busy_and_spares_it_most_refusals() {
         let ((accepted, refused), capacity) = (overload(per_second), 60.0 * per_second);
         println!("{per_second} a second: {accepted} accepted and {refused} refused");
         // Unpaced, the origin would refuse as many as it can take.
-        assert!(accepted > 0.6 * capacity && refused < 0.4 * capacity, "{per_second}: {accepted}, {refused}");
+        assert!(
+            accepted > 0.85 * capacity && refused < 0.25 * capacity,
+            "{per_second}: {accepted}, {refused}"
+        );
     }
 }
 
@@ -157,7 +165,7 @@ proptest! {
             now += f64::from(pause);
             let hold = hold.map(f64::from);
             held_until = held_until.max(now + hold.unwrap_or(0.0));
-            let at = now + as_millis(ask(&mut coordinator, FIFTY, now, &[report(0.0, Health::Unclear, hold)]).wait);
+            let at = now + as_millis(ask(&mut coordinator, FIFTY, now, &[exhausted(hold)]).wait);
             prop_assert!(at >= held_until && at - last >= 19.99);
             last = at;
         }

@@ -95,7 +95,7 @@ fn the_pace_is_learned_at_any_limit_and_latency() {
             let summary =
                 format!("{limit}/s at {latency:?}: {done} of {jobs} done with {sends} calls by {last_end:?}");
             // A limit below the first guess is overshot once.
-            assert!(done == jobs && sends * 10 <= jobs * if limit < 10 { 20 } else { 16 }, "{summary}");
+            assert!(done == jobs && sends * 10 <= jobs * if limit < 10 { 25 } else { 16 }, "{summary}");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::cooldown::Cooldown;
 use super::lane_key::route_of;
-use super::line::{JobKey, Line};
+use super::line::{JobKey, Line, Waiter};
 use crate::policy::bounded_map::{Evictable, Worth};
 use crate::policy::url::Url;
 
@@ -59,14 +59,18 @@ pub struct LanePass {
 }
 
 impl Lane {
-    /// The oldest job goes first, so that none starves. But a probe is likely to be refused, so it falls to the newest,
-    /// which has the most attempts and time left.
+    /// The oldest job goes first, so that none starves. But a probe is likely to be refused, so it falls to the one
+    /// that can best afford it.
     pub fn front(&self) -> Option<JobKey> {
-        if self.cooldown.is_probing() { self.line.tail() } else { self.line.head() }
+        if self.cooldown.is_probing() { self.line.freshest() } else { self.line.head() }
     }
 
-    pub fn ahead_of(&self, job: JobKey) -> usize {
-        if self.cooldown.is_probing() { self.line.behind(job.0) } else { self.line.position(job.0) }
+    pub fn ahead_of(&self, waiter: Waiter) -> usize {
+        if self.cooldown.is_probing() {
+            self.line.fresher_than(waiter)
+        } else {
+            self.line.position(waiter.ticket)
+        }
     }
 }
 

@@ -1,9 +1,10 @@
 //! Jobs waiting their turn, lowest ticket first.
 
 use crate::policy::clock::Instant;
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 
-/// How many of the newest waiters are searched for one with more time.
+/// How many of the newest waiters are searched for one with more time or attempts.
 const SEARCHED: usize = 64;
 
 /// Names a live job to its client and its driver. A later job has a higher key.
@@ -23,6 +24,14 @@ pub struct Waiter {
     pub ticket: u64,
     pub job: JobKey,
     pub deadline: Instant,
+    pub attempts: u32,
+}
+
+impl Waiter {
+    /// Lowest for the one with the most attempts left, and then the most time.
+    fn wear(&self) -> (u32, Reverse<u64>) {
+        (self.attempts, Reverse(self.ticket))
+    }
 }
 
 #[derive(Default)]
@@ -36,9 +45,8 @@ impl Line {
         self.waiters.partition_point(|waiter| waiter.ticket < ticket)
     }
 
-    /// How many are behind `ticket`.
-    pub fn behind(&self, ticket: u64) -> usize {
-        self.waiters.len() - self.position(ticket + 1)
+    pub fn fresher_than(&self, waiter: Waiter) -> usize {
+        self.newest().filter(|other| other.wear() < waiter.wear()).count()
     }
 
     pub fn join(&mut self, waiter: Waiter) {
@@ -59,12 +67,12 @@ impl Line {
         self.waiters.front().map(|waiter| waiter.job)
     }
 
-    pub fn tail(&self) -> Option<JobKey> {
-        self.waiters.back().map(|waiter| waiter.job)
+    pub fn freshest(&self) -> Option<JobKey> {
+        self.newest().min_by_key(|waiter| waiter.wear()).map(|waiter| waiter.job)
     }
 
     pub fn latest_deadline(&self) -> Option<Instant> {
-        self.waiters.iter().rev().take(SEARCHED).map(|waiter| waiter.deadline).max()
+        self.newest().map(|waiter| waiter.deadline).max()
     }
 
     pub fn len(&self) -> usize {
@@ -73,5 +81,9 @@ impl Line {
 
     pub fn is_empty(&self) -> bool {
         self.waiters.is_empty()
+    }
+
+    fn newest(&self) -> impl Iterator<Item = &Waiter> {
+        self.waiters.iter().rev().take(SEARCHED)
     }
 }

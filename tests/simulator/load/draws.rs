@@ -39,11 +39,13 @@ fn draw(seed: u64, server: fn(&mut Rng, f64) -> Vec<Limit>) -> Trial {
 
 fn does_no_harm(first_seed: u64, share: f64, server: fn(&mut Rng, f64) -> Vec<Limit>) {
     let (mut done, mut done_without, mut calls, mut calls_without) = (0, 0, 0, 0);
-    for seed in first_seed..first_seed + std::env::var("D").map_or(DRAWS, |n| n.parse().unwrap()) {
-        if let Ok(s) = std::env::var("TR") { if s == seed.to_string() { let t = draw(seed, server); println!("{:?} {} {} {}", t.round_trip, t.jobs, t.seconds, serde_json::to_string(&t.init).unwrap()); Trial { request: |_| Request::get("/items".into()), ..t }.run(); } continue; } // TRACE
+    for seed in first_seed..first_seed + DRAWS {
         let (with, without) = (draw(seed, server).run(), draw(seed, server).unprotected().run());
         if with.done * 100 < without.done * 99 {
-            println!("seed {seed}: {} done of {}, and {} with no protection", with.done, with.jobs, without.done);
+            println!(
+                "seed {seed}: {} done of {}, and {} with no protection",
+                with.done, with.jobs, without.done
+            );
         }
         (done, done_without) = (done + with.done, done_without + without.done);
         (calls, calls_without) = (calls + with.calls, calls_without + without.calls);

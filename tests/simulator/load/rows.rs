@@ -9,7 +9,7 @@ use serde_json::json;
 
 /// On each of several seeds, and on Workers too.
 fn scores(trial: impl Fn(u64) -> Trial) -> impl Iterator<Item = Score> {
-    (0..std::env::var("N").map_or(6, |n| n.parse().unwrap())).map(move |seed| {
+    (0..6).map(move |seed| {
         let runtime = if seed == 0 { Runtime::Workers } else { Runtime::Server };
         let score = Trial { seed, runtime, ..trial(seed) }.run();
         println!("{score:?} {:.2}", score.calls_a_job());
@@ -135,7 +135,12 @@ fn a_blip_in_heavy_traffic() {
 #[test]
 fn a_blip_under_a_page_of_calls() {
     for request in [|_| by_id(0), by_id] {
-        meets(|_| Trial { request, ..Trial::new([Rule::new(outage(0.0, 3.0), 500, Bare)], 12, 0.0) }, 12, 1.0, 4.0);
+        meets(
+            |_| Trial { request, ..Trial::new([Rule::new(outage(0.0, 3.0), 500, Bare)], 12, 0.0) },
+            12,
+            1.0,
+            4.0,
+        );
     }
 }
 

@@ -101,7 +101,8 @@ impl Trial {
                 parent_headers: Headers::default(),
                 redirect: None,
             };
-            world.at(Instant::ZERO + ms(1000.0 * seconds * rng.f64()), Happening::Call(Rc::new(spec), number));
+            world
+                .at(Instant::ZERO + ms(1000.0 * seconds * rng.f64()), Happening::Call(Rc::new(spec), number));
         }
         world.finish();
         world.model.1

@@ -131,7 +131,9 @@ impl Lane {
     fn take_nearest(&mut self, sent_at: Instant) -> Option<u64> {
         let after = self.unheard.partition_point(|gone| gone.at < sent_at);
         let distance = |index: &usize| {
-            self.unheard.get(*index).map_or(Duration::MAX, |gone| gone.at.since(sent_at).max(sent_at.since(gone.at)))
+            self.unheard
+                .get(*index)
+                .map_or(Duration::MAX, |gone| gone.at.since(sent_at).max(sent_at.since(gone.at)))
         };
         let nearest = [after, after.saturating_sub(1)].into_iter().min_by_key(distance)?;
         self.unheard.remove(nearest).map(|gone| gone.serial)

@@ -64,7 +64,7 @@ impl Turn<'_> {
     }
 
     pub fn waiter(&self, ticket: u64) -> Waiter {
-        Waiter { ticket, job: self.job.key, deadline: self.deadline() }
+        Waiter { ticket, job: self.job.key, deadline: self.deadline(), attempts: self.job.progress.attempts }
     }
 
     pub fn release_slot(&mut self) {

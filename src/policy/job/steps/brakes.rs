@@ -30,7 +30,7 @@ impl Turn<'_> {
 
     pub fn applicant(&self, lane: &Lane) -> Applicant {
         Applicant {
-            ahead: lane.ahead_of(self.job.key),
+            ahead: lane.ahead_of(self.waiter(self.job.key.0)),
             is_retry: self.job.progress.has_tried(),
             time_allowed: self.job.plan.time_allowed,
         }
@@ -40,7 +40,9 @@ impl Turn<'_> {
     pub fn wait_at_brake(&mut self, target: Target) -> Option<Instant> {
         let (now, job) = (self.now.steady, self.job.key);
         for width in Width::NARROWEST_FIRST {
-            self.change_lane(self.lane_key(width, target), |lane| lane.cooldown.refresh(now, lane.line.len()));
+            self.change_lane(self.lane_key(width, target), |lane| {
+                lane.cooldown.refresh(now, lane.line.len())
+            });
         }
         let brake = self.governor(target).map(|(brake, _)| brake).or_else(|| self.budget_brake(target));
         if brake != self.job.place.brake {

@@ -1,27 +1,15 @@
-//! What one attempt teaches the whole client: its budget, breaker, cool-down, keys and counts.
+//! What one attempt teaches the whole client: its breaker, keys, fleet and counts.
 
-use super::verdict::Ending;
+use super::{reception::Reception, verdict::Ending};
 use crate::policy::job::protocol::Action;
 use crate::policy::job::state::place::{BreakerPass, FleetPlace};
-use crate::policy::job::state::{answer::Answer, attempt::Attempt, attempt::Stage};
+use crate::policy::job::state::{attempt::Attempt, attempt::Stage};
 use crate::policy::job::turn::Turn;
 use crate::policy::protect::breaker::{BreakerState, Health};
-use crate::policy::protect::lane::{LaneName, LanePass, Width};
-use crate::policy::url::Url;
-use crate::policy::protect::{cooldown::Refusal, endpoints::Target, fleet_link::Report, tally::Tally};
+use crate::policy::protect::{endpoints::Target, fleet_link::Report, tally::Tally};
 use crate::policy::stats::BreakerStatus;
 use crate::policy::vocabulary::{Reason, StoppedBy};
-use crate::policy::wait::{rate_limit::until_reset, server_now};
 use std::time::Duration;
-
-/// What the end of an attempt says about the server's room for calls.
-#[derive(Clone, Copy)]
-enum Reception {
-    Accepted,
-    Refused(Reason),
-    TooSlow,
-    Unclear,
-}
 
 impl Turn<'_> {
     /// An attempt is on its way, so it is the one probe of a half-open breaker, or of a key that was set aside.
@@ -57,28 +45,7 @@ impl Turn<'_> {
             self.tally(Some(attempt.target), &|tally| tally.failed_attempts += 1);
         }
 
-        let reception = match reason {
-            _ if attempt.stage == Stage::Streaming => Reception::Unclear,
-            // A wait about one job, such as a 409's, is not for the others.
-            _ if health == Health::Up || found.running => Reception::Accepted,
-            Some(Reason::Timeout) if !is_aborted => Reception::TooSlow,
-            Some(Reason::Timeout | Reason::Incomplete) | None => Reception::Unclear,
-            Some(reason) => Reception::Refused(reason),
-        };
-        let hold = match reception {
-            Reception::Refused(_) => found.wait,
-            _ => ending.answer.as_ref().filter(|_| reason.is_none()).and_then(|answer| self.until_allowance_returns(answer)),
-        };
-        match reception {
-            Reception::Accepted => self.note_accepted(attempt, reason.is_none()),
-            Reception::Refused(reason) => self.note_refused(attempt, reason, hold),
-            Reception::TooSlow => self.note_answer_time(attempt),
-            Reception::Unclear => {}
-        }
-        if let (Some(wait), None, [Some(pass), ..]) = (hold, reason, attempt.passes) {
-            self.change_lane(pass.key, |lane| lane.cooldown.note_exhausted(now, wait));
-            self.name_lane(pass, attempt);
-        }
+        let (reception, hold) = self.note_reception(ending, health);
         if let Some(key) = self.shared.protection.endpoints.key_mut(attempt.target) {
             match reason {
                 Some(reason) if ending.sets_key_aside() => key.note_refused(now, reason),
@@ -113,56 +80,6 @@ impl Turn<'_> {
         }
     }
 
-    pub fn answer_times_key(&self, target: Target) -> u64 {
-        self.job.caller.lane.for_answer_times(self.origin_name(target))
-    }
-
-    fn note_accepted(&mut self, attempt: &Attempt, has_succeeded: bool) {
-        let now = self.now.steady;
-        for LanePass { key, serial, .. } in attempt.passes.into_iter().flatten() {
-            self.change_lane(key, |lane| lane.cooldown.note_accepted(now, serial, lane.line.len()));
-        }
-        let origin = self.origin(attempt.target);
-        origin.budget.deposit(now);
-        let next_retry = origin.line.head();
-        self.wake(next_retry);
-        if has_succeeded {
-            self.note_answer_time(attempt);
-            if let Some(key) = self.shared.protection.endpoints.key_mut(attempt.target) {
-                key.note_accepted(attempt.sent_at);
-            }
-        }
-    }
-
-    fn note_refused(&mut self, attempt: &Attempt, reason: Reason, wait: Option<Duration>) {
-        let (now, job, mut within) = (self.now.steady, self.job.key.0, None);
-        for pass in attempt.passes.into_iter().flatten() {
-            let refusal = Refusal { serial: pass.serial, job, within, sent_at: attempt.sent_at, wait, reason };
-            self.change_lane(pass.key, |lane| {
-                if let (Some(wait), Width::Resource) = (wait, pass.width) {
-                    lane.cooldown.note_wait(now, wait);
-                }
-                lane.cooldown.note_refused(now, refusal);
-            });
-            self.name_lane(pass, attempt);
-            within = Some(pass.key);
-        }
-    }
-
-    /// An attempt that timed out counts too, or only the quick ones would be seen.
-    fn note_answer_time(&mut self, attempt: &Attempt) {
-        let key = self.answer_times_key(attempt.target);
-        self.shared.answer_times.entry(key).add(self.now.steady.since(attempt.sent_at));
-    }
-
-    fn name_lane(&mut self, LanePass { width, key, .. }: LanePass, attempt: &Attempt) {
-        let lanes = &mut self.shared.lanes;
-        if let Some(lane) = lanes.get_mut(key).filter(|lane| lane.name.is_none() && lane.cooldown.is_active()) {
-            let url = Url::from_href(attempt.url.clone());
-            lane.name = Some(Box::new(LaneName::of(width, &url, self.job.caller.model.as_deref())));
-        }
-    }
-
     pub fn report_health(&mut self, health: Health) {
         if let (Some(BreakerPass { target, round }), Some(rule)) =
             (self.job.place.breaker.take(), self.shared.protection.breaker)
@@ -181,13 +98,6 @@ impl Turn<'_> {
         if let Some(endpoint) = target.and_then(|target| self.shared.protection.endpoints.of_mut(target)) {
             change(&mut endpoint.tally);
         }
-    }
-
-    /// The time until a limit resets, if a success said that nothing is left of it. A stream said so at its start.
-    fn until_allowance_returns(&self, answer: &Answer) -> Option<Duration> {
-        let (headers, since_headers) = (&answer.head.headers, self.now.steady.since(answer.received_at));
-        let wait = until_reset(headers, server_now(headers, self.now.wall - since_headers), false)?;
-        Some(wait.saturating_sub(since_headers)).filter(|wait| !wait.is_zero())
     }
 
     fn report_change(&mut self, target: Target, before: BreakerState) {

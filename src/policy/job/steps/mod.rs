@@ -24,6 +24,7 @@ mod feedback;
 mod verdict;
 
 mod lookup;
+mod reception;
 mod recovery;
 mod renewal;
 

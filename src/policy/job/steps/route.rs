@@ -44,7 +44,9 @@ impl Turn<'_> {
         let refuse = |reason, ready_at, why| Choice { target, ready_at, reason, refusal: Some(why) };
         match self.shared.protection.endpoints.key(target).map(|key| key.set_aside) {
             // The key of a doubtful attempt has left the pool.
-            None if target.key.is_some() => return refuse(Reason::Auth, Instant::NEVER, StoppedBy::NotRetryable),
+            None if target.key.is_some() => {
+                return refuse(Reason::Auth, Instant::NEVER, StoppedBy::NotRetryable);
+            }
             Some(Some(aside)) if self.now.steady < aside.until || ready_at == Instant::NEVER => {
                 return refuse(aside.reason, ready_at.max(aside.until), StoppedBy::NotRetryable);
             }

@@ -88,8 +88,11 @@ impl Goodput {
         let counted = accepted.max(0.5) / span.as_secs_f64();
         let per_second = counted.min(pace).max(pace / STEEPEST_FALL);
         let peak = self.latest.map_or(0.0, |latest| PEAK_FADE * latest.peak);
-        let per_second = per_second.max(peak.min(pace) / STEEPEST_FALL);
-        *self.latest.insert(Measure { per_second, peak: peak.max(counted.min(pace)), is_rough: per_second > counted })
+        *self.latest.insert(Measure {
+            per_second,
+            peak: peak.max(counted.min(pace)),
+            is_rough: per_second > counted,
+        })
     }
 
     pub fn latest(&self) -> Option<f64> {

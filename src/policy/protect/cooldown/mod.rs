@@ -160,7 +160,9 @@ impl Cooldown {
                 self.search(now, FIRST_GUESS, waiting);
             }
             Mode::Paced(round) if round.is_stale_after(quiet_for) => self.mode = Mode::Free,
-            Mode::Paced(round) if round.is_over(now, self.sent, self.lag) => self.end_round(now, *round, waiting),
+            Mode::Paced(round) if round.is_over(now, self.sent, self.lag) => {
+                self.end_round(now, *round, waiting)
+            }
             Mode::Probing(_) if quiet_for > RECENT => self.mode = Mode::Free,
             Mode::Probing(probe) if probe.has_got_through(now) => self.resume(now, waiting),
             _ => {}
@@ -176,7 +178,6 @@ impl Cooldown {
             Mode::Paced(round) => round.take(now),
             Mode::Probing(probe) => probe.note_sent(now, self.sent, self.lag),
         }
-        if std::env::var("TR").is_ok() { match &self.mode { Mode::Free => eprint!("F"), Mode::Probing(_) => eprint!("P"), Mode::Paced(r) => if r.began_after + 1 == self.sent { eprint!("\n{:.1} {}{:.1} q{:.2} ", now.as_millis()/1000.0, match r.aim { Aim::Search => "S", Aim::Calm{..} => "C", _ => "G" }, r.per_second, self.noise.share(now)) } else { eprint!(".") } } } // TRACE
         self.last_sent = now;
         self.sent
     }
@@ -210,12 +211,11 @@ impl Cooldown {
             return;
         }
         self.reason = refusal.reason;
-        if std::env::var("TR").is_ok() { eprint!("x"); } // TRACE
         self.lag = now.since(refusal.sent_at).max(self.lag - self.lag / 8).min(LONGEST_LAG);
         self.refusals.add(refusal);
         let latest = self.refusals.latest_serial();
         let noise = match &self.mode {
-            Mode::Paced(round) => round.allowing_for(self.noise.share(now)),
+            Mode::Paced(round) => round.allowing_for(self.noise.share(now), &self.refusals),
             _ => self.noise.share(now),
         };
         self.goodput.note_refusal(self.mark(refusal.sent_at, latest));

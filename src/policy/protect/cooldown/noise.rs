@@ -29,7 +29,8 @@ pub struct Noise {
 impl Noise {
     pub fn add(&mut self, now: Instant, Sample { calls, refused }: Sample) {
         let kept = if now.since(self.sampled_at) > MEMORY { 0.0 } else { FADE };
-        self.sum = Sample { calls: self.sum.calls * kept + calls, refused: self.sum.refused * kept + refused };
+        self.sum =
+            Sample { calls: self.sum.calls * kept + calls, refused: self.sum.refused * kept + refused };
         self.sampled_at = now;
     }
 

@@ -58,7 +58,8 @@ impl Probe {
 
     pub fn note_refused(&mut self, now: Instant, refusal: Refusal) {
         if self.is_waiting_for(refusal.serial) {
-            let gap = (now.since(self.began_at) / 2).min(refusal.wait.unwrap_or(LONGEST_GAP)).min(LONGEST_GAP);
+            let gap =
+                (now.since(self.began_at) / 2).min(refusal.wait.unwrap_or(LONGEST_GAP)).min(LONGEST_GAP);
             self.turn = Turn::Resting { since: now, gap };
         }
     }

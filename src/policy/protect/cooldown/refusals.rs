@@ -10,6 +10,8 @@ use std::time::Duration;
 /// How many of the latest calls a lane is judged by.
 pub const WINDOW: u64 = 20;
 const KEPT: usize = 64;
+/// Luck may spare a run of calls this many refusals.
+const UNSEEN: f64 = 6.0;
 /// A limit is taken to cover a wide lane once this many of the narrower ones in it have met it.
 const SPREAD: usize = 4;
 
@@ -65,6 +67,16 @@ impl Refusals {
         window().count() >= count
             && distinct(window().map(|refusal| refusal.job)) >= HERD
             && (places == 0 || places >= SPREAD)
+    }
+
+    /// The most noise that the calls after `first` leave room for, without those that are being judged.
+    pub fn noise_at_most(&self, first: u64) -> f64 {
+        let last = self.latest_serial().saturating_sub(WINDOW);
+        let refused = self.after(first).filter(|refusal| refusal.serial <= last).count();
+        if self.after(first).count() == KEPT {
+            return 1.0;
+        }
+        (refused as f64 + UNSEEN) / last.saturating_sub(first).max(1) as f64
     }
 
     /// Of the calls after `first`, up to `last`.

@@ -13,6 +13,8 @@ const FIRST_STEP: f64 = 0.02;
 const LEAP: f64 = 0.5;
 /// Slowing down for noise is slow to undo, so a leap stops only for more refusals than this much would explain.
 const NOISE_IN_A_LEAP: f64 = 0.3;
+/// Less noise than this may be a limit's last few refusals.
+const AUDIBLE: f64 = 0.05;
 /// Calls a second.
 const SLOWEST: f64 = 0.1;
 const FASTEST: f64 = 1e6;
@@ -42,7 +44,7 @@ pub struct Round {
     pub per_second: f64,
     /// The last call before this run of rounds. Refusals up to it say nothing of this pace.
     pub pace_began_after: u64,
-    pub began_after: u64,
+    began_after: u64,
     began_at: Instant,
     pace: Pace,
 }
@@ -94,9 +96,12 @@ impl Round {
     }
 
     /// The noise to judge it by.
-    pub fn allowing_for(&self, noise: f64) -> f64 {
-        let is_doubtful = matches!(self.aim, Aim::Search) || self.is_leaping() && noise > 0.05;
-        if is_doubtful { noise.max(NOISE_IN_A_LEAP) } else { noise }
+    pub fn allowing_for(&self, noise: f64, refusals: &Refusals) -> f64 {
+        match self.aim {
+            Aim::Search => noise.max(refusals.noise_at_most(self.pace_began_after).min(NOISE_IN_A_LEAP)),
+            _ if self.is_leaping() && noise > AUDIBLE => noise.max(NOISE_IN_A_LEAP),
+            _ => noise,
+        }
     }
 
     pub fn is_leaping(&self) -> bool {
@@ -126,7 +131,13 @@ impl Round {
             }
             Aim::Grow { step } => (Aim::Grow { step: (2.0 * step).min(1.0) }, (1.0 + step) * self.per_second),
         };
-        Round { aim, per_second: per_second.clamp(SLOWEST, FASTEST), began_after: sent, began_at: now, ..self }
+        Round {
+            aim,
+            per_second: per_second.clamp(SLOWEST, FASTEST),
+            began_after: sent,
+            began_at: now,
+            ..self
+        }
     }
 
     pub fn rate(&self) -> Rate {
