@@ -7,13 +7,18 @@ import { after, events, hang, ok, quick, reply, reset, serve } from "../support/
 
 const many = (count, call) => Promise.all(Array.from({ length: count }, (_, index) => call(index)));
 
-test("in an outage the retry budget holds calls near one a job, unless it is off", async (t) => {
+test("in an outage the cool-down or the budget holds calls near one a job, unless both are off", async (t) => {
   const server = await serve(t, reply(503));
-  const client = new ResilientFetch(quick);
-  const outcomes = await many(200, () => client.send(server.url));
-  assert.ok(server.calls.length > 210 && server.calls.length < 280, `${server.calls.length}`);
-  assert.ok(outcomes.some((outcome) => outcome.stoppedBy === "retry_budget"));
-  const unbounded = new ResilientFetch({ ...quick, retryBudget: false });
+  for (const [options, stoppedBy] of [
+    [{}, "deadline"],
+    [{ cooldown: false }, "retry_budget"],
+  ]) {
+    const client = new ResilientFetch({ ...quick, deadlineMs: 3000, ...options });
+    const outcomes = await many(200, () => client.send(server.url));
+    assert.ok(client.stats().attempts <= 250, `${client.stats().attempts}`);
+    assert.ok(outcomes.filter((outcome) => outcome.stoppedBy === stoppedBy).length > 100);
+  }
+  const unbounded = new ResilientFetch({ ...quick, retryBudget: false, cooldown: false });
   await many(50, () => unbounded.send(server.url));
   assertHas(unbounded.stats(), {
     calls: 50,
@@ -25,15 +30,42 @@ test("in an outage the retry budget holds calls near one a job, unless it is off
   });
 });
 
-test("one call's wait holds back the others to its path and credential only", async (t) => {
-  const server = await serve(t, reply(429, "", { "retry-after": "30" }), ok);
-  const client = new ResilientFetch({ deadlineMs: 5000 });
+test("one call's long wait holds the others to its path and credential, and only for two seconds", async (t) => {
+  const server = await serve(t, reply(429, "", { "retry-after": "3600" }), ok);
+  const [client, statuses] = [new ResilientFetch({ deadlineMs: 10_000 }), []];
   await client.send(`${server.url}/a`);
-  const held = await client.send(`${server.url}/a?page=2`);
-  assertHas(held, { state: "failed", reason: "rate_limited", attempts: 0, stoppedBy: "deadline" });
-  assert.ok(held.retryAt > Date.now());
-  assertHas(await client.send(`${server.url}/b`), { state: "succeeded" });
-  assertHas(await client.send(`${server.url}/a`, { headers: { "x-api-key": "other" } }), { state: "succeeded" });
+  const held = client.send(`${server.url}/a?page=2`, { onStatus: (status) => statuses.push(status) });
+  const others = [client.send(`${server.url}/b`), client.send(`${server.url}/a`, { headers: { "x-api-key": "k" } })];
+  assertHas(client.stats(), { inFlight: 2, waiting: 1 });
+  assertHas(client.stats().lanes[0], { origin: server.url, path: "/a", state: "holding", waiting: 1 });
+  for (const outcome of await Promise.all([held, ...others])) assertHas(outcome, { state: "succeeded", attempts: 1 });
+  assertHas(statuses[0], { phase: "waiting", reason: "rate_limited" });
+  assert.ok(server.calls[3].at - server.calls[0].at >= 2000);
+});
+
+test("stats name the model that is paced, and another model is not held", async (t) => {
+  let freeAt = 0;
+  const server = await serve(t, (call, response) => {
+    if (JSON.parse(call.body).model === "small") return ok(call, response);
+    if (call.at < freeAt) return reply(429)(call, response);
+    freeAt = call.at + 50;
+    ok(call, response);
+  });
+  const client = new ResilientFetch({ ...quick, effect: "generate", maxAttempts: 10 });
+  const ask = (model) => client.send(`${server.url}/chat?key=secret`, { method: "POST", body: `{"model":"${model}"}` });
+  const large = many(40, () => ask("large"));
+  await until(() => client.stats().lanes.some((lane) => lane.state === "pacing" && lane.model === "large"));
+  const lane = client.stats().lanes.find(({ model }) => model === "large");
+  assertHas(lane, { origin: server.url, path: "/chat", reason: "rate_limited" });
+  assert.ok(lane.perSecond > 0 && lane.waiting > 0);
+  const phases = [];
+  await client.send(`${server.url}/chat?key=secret`, {
+    method: "POST",
+    body: '{"model":"small"}',
+    onStatus: (status) => phases.push(status.phase),
+  });
+  assert.ok(!phases.includes("waiting"), `${phases}`);
+  for (const outcome of await large) assert.equal(outcome.state, "succeeded");
 });
 
 test("headers that say nothing is left start a cool-down before any 429", async (t) => {
