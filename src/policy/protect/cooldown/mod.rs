@@ -280,7 +280,9 @@ impl Cooldown {
     /// A calm round is under the limit, so what it had refused up to `serial` is noise.
     fn measure_noise(&mut self, now: Instant, serial: u64) {
         if let Mode::Paced(round @ Round { aim: Aim::Calm(_), .. }) = &self.mode {
-            self.noise.add(now, self.refusals.sample(round.pace_began_after, serial));
+            // Its first calls find the limiter empty, and the least bunching has them refused.
+            let first = round.pace_began_after + serial.saturating_sub(round.pace_began_after) / 6;
+            self.noise.add(now, self.refusals.sample(first, serial));
         }
     }
 }

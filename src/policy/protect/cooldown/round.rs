@@ -66,7 +66,7 @@ impl Round {
         let is_rough = goodput.is_rough || matches!(self.aim, Aim::Search);
         let aim = if is_rough { Aim::Settle(goodput) } else { Aim::Calm(goodput) };
         let mut round = Round::new(now, sent, aim, CALM * goodput.per_second);
-        round.take(now);
+        round.pace.take(now, round.rate(), Duration::ZERO);
         round
     }
 
