@@ -1,6 +1,7 @@
 //! The rate at which a server accepts calls. A limiter is empty at each refusal, so the calls that it accepted between
 //! two of them, over the time between them, are its rate.
 
+use super::noise::AUDIBLE;
 use crate::policy::clock::Instant;
 use std::time::Duration;
 
@@ -10,6 +11,8 @@ const SHORTEST_GUESS: Duration = Duration::from_secs(1);
 const STEEPEST_FALL: f64 = 4.0;
 /// What is left of the peak after each measure.
 const PEAK_FADE: f64 = 0.95;
+/// Measures this near to each other agree.
+const AGREEMENT: f64 = 0.03;
 
 #[derive(Clone, Copy)]
 pub struct Measure {
@@ -77,7 +80,7 @@ impl Goodput {
     }
 
     /// What came of sending at `pace` since the last measure. Starts a new count.
-    pub fn measure(&mut self, pace: f64) -> Measure {
+    pub fn measure(&mut self, pace: f64, noise: f64) -> Measure {
         // With nothing accepted since, these refusals are the end of the last count.
         if self.last_refusal.accepted > self.start.accepted {
             self.previous_start = self.start;
@@ -87,7 +90,11 @@ impl Goodput {
         // With none accepted, the limiter may have been half way to the next.
         let counted = accepted.max(0.5) / span.as_secs_f64();
         let per_second = counted.min(pace).max(pace / STEEPEST_FALL);
-        let peak = self.latest.map_or(0.0, |latest| PEAK_FADE * latest.peak);
+        // A limit gives the same figure twice, which chance seldom does. Then the peak was only a full limiter.
+        let is_confirmed =
+            |latest: &Measure| noise <= AUDIBLE && (counted / latest.per_second - 1.0).abs() < AGREEMENT;
+        let peak =
+            self.latest.filter(|latest| !is_confirmed(latest)).map_or(0.0, |latest| PEAK_FADE * latest.peak);
         *self.latest.insert(Measure {
             per_second,
             peak: peak.max(counted.min(pace)),

@@ -252,7 +252,7 @@ impl Cooldown {
     }
 
     fn slow_down(&mut self, now: Instant, round: Round) {
-        let goodput = self.goodput.measure(round.per_second);
+        let goodput = self.goodput.measure(round.per_second, self.noise.share(now));
         self.mode = Mode::Paced(round.slower(now, self.sent, goodput));
     }
 

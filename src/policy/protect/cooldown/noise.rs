@@ -6,6 +6,8 @@ use std::time::Duration;
 const MEMORY: Duration = Duration::from_secs(60);
 /// What is left of the earlier samples when a new one comes.
 const FADE: f64 = 0.7;
+/// Less noise than this may be a limit's last few refusals.
+pub const AUDIBLE: f64 = 0.05;
 /// Above this, an outage could no longer be told from noise.
 const LOUDEST: f64 = 0.7;
 /// A server is taken to be at least this noisy before a run of refusals is believed.

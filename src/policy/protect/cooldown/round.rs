@@ -1,7 +1,7 @@
 //! A stretch of calls at one pace. Each is faster than the last, until too many are refused.
 
 use super::goodput::Measure;
-use super::noise::unlikely_count;
+use super::noise::{AUDIBLE, unlikely_count};
 use super::refusals::{Refusals, WINDOW};
 use crate::policy::clock::Instant;
 use crate::policy::protect::pace::{Pace, Rate, TIMER_SLACK};
@@ -13,8 +13,6 @@ const FIRST_STEP: f64 = 0.02;
 const LEAP: f64 = 0.5;
 /// Slowing down for noise is slow to undo, so a leap stops only for more refusals than this much would explain.
 const NOISE_IN_A_LEAP: f64 = 0.3;
-/// Less noise than this may be a limit's last few refusals.
-const AUDIBLE: f64 = 0.05;
 /// Calls a second.
 const SLOWEST: f64 = 0.1;
 const FASTEST: f64 = 1e6;
@@ -123,6 +121,8 @@ impl Round {
 
     pub fn faster(mut self, now: Instant, sent: u64, noise: f64) -> Round {
         let (aim, per_second) = match self.aim {
+            // A pace that was not used has not been tested.
+            Aim::Search | Aim::Grow { .. } if self.is_needless(now, sent) => (self.aim, self.per_second),
             Aim::Search => (Aim::Search, 2.0 * self.per_second),
             Aim::Settle(goodput) | Aim::Calm(goodput) => {
                 self.pace_began_after = sent;
