@@ -24,6 +24,8 @@ extern "C" {
     #[wasm_bindgen(method, getter = scopedKey)]
     fn scoped_key(this: &Reply) -> Option<String>;
     #[wasm_bindgen(method, getter)]
+    fn model(this: &Reply) -> Option<String>;
+    #[wasm_bindgen(method, getter)]
     fn replayable(this: &Reply) -> bool;
     #[wasm_bindgen(method, getter)]
     fn state(this: &Reply) -> String;
@@ -65,6 +67,7 @@ impl Awaited {
                 digest: reply.digest(),
                 scoped_key: reply.scoped_key(),
                 replayable: reply.replayable(),
+                model: reply.model(),
             })),
             Awaited::Grant => Event::Granted(copy(&value).ok().as_ref().and_then(Grant::read)),
             Awaited::Gate => Event::Gated(value.is_truthy()),
