@@ -5,7 +5,7 @@
 #[path = "../../tests/common/mod.rs"]
 mod common;
 
-use resilient_fetch::policy::classify::{Assessment, Context, Head};
+use resilient_fetch::policy::classify::{Assessment, Context, Head, KeyUse};
 use resilient_fetch::policy::clock::Now;
 use resilient_fetch::policy::{headers::Headers, parent::Parent, vocabulary::Effect};
 
@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let mut head = Head { headers, ..Head::default() };
     for status in [200, 403, 429] {
         head.status = status;
-        let context = Context { effect: Effect::Generate, in_browser: false, wall: now.wall };
+        let context = Context { effect: Effect::Generate, key: KeyUse::ReliedOn, in_browser: false, wall: now.wall };
         let found = Assessment::of_answer(&head, &body, true, context);
         let retry_at = found.wait.map(|wait| now.wall_time_of(now.steady + wait));
         assert!(retry_at.is_none_or(|at| at >= now.wall && at.as_millis().is_finite()));

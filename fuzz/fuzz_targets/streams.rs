@@ -5,16 +5,26 @@
 #[path = "../../tests/common/mod.rs"]
 mod common;
 
-use resilient_fetch::policy::stream::{EventStream, Rules, Stop};
+use resilient_fetch::policy::body::{Interest, Watch};
+use resilient_fetch::policy::stream::{EventStream, Framing, Rules, Stop};
+use resilient_fetch::policy::{headers::Headers, vocabulary::Effect};
 
-fn read(bytes: &[u8], chunk_size: usize) -> (Vec<u8>, bool) {
-    let parse_json = common::parse_json;
-    let rules = Rules { max_event_bytes: 1 << 24, generates: true, caller_ends_it: false, parse_json };
-    let mut stream = EventStream::new(rules);
-    let events = bytes.chunks(chunk_size).flat_map(|chunk| stream.feed(chunk)).collect();
-    (events, stream.is_whole(Stop::EndOfFile))
+fn read(bytes: &[u8], framing: Framing, chunk_size: usize) -> (Vec<u8>, bool) {
+    let (parse_json, effect) = (common::parse_json, Effect::Generate);
+    let rules = Rules { framing, max_event_bytes: 1 << 24, effect, caller_ends_it: false, parse_json };
+    let mut stream = EventStream::new(rules, &Headers::default());
+    let mut events: Vec<u8> = bytes.chunks(chunk_size).flat_map(|chunk| stream.feed(chunk)).collect();
+    events.extend(stream.close(Stop::EndOfFile));
+    (events, stream.finish(Stop::EndOfFile).is_some())
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    assert_eq!(read(bytes, usize::MAX), read(bytes, 1 + bytes.len() % 13));
+    let chunk_size = 1 + bytes.len() % 13;
+    for framing in [Framing::Events, Framing::Lines] {
+        assert_eq!(read(bytes, framing, usize::MAX), read(bytes, framing, chunk_size));
+    }
+    let mut watch = Watch::new(Interest::Structure, common::parse_json);
+    bytes.chunks(chunk_size).for_each(|chunk| watch.feed(chunk));
+    watch.note_end();
+    watch.json();
 });

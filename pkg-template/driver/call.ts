@@ -141,7 +141,7 @@ export class Call implements Bindings.Call {
 
   noteEvents(request: number, packed: Uint8Array): boolean {
     const { events, hasLast } = unpackEvents(packed, this.given.options.isLastEvent);
-    this.exchange(request).held.at(-1)!.events = events;
+    if (this.given.mode === "stream") this.exchange(request).holdEvents(events);
     return hasLast;
   }
 

@@ -1,4 +1,5 @@
 import type * as Bindings from "../generated/client.js";
+import type { ServerSentEvent } from "../types/status.js";
 import { handled } from "./callbacks.js";
 import type { Chunk } from "./feed.js";
 import type { Link, Source } from "./source.js";
@@ -38,6 +39,13 @@ export class Exchange implements Bindings.Exchange {
   read(): Promise<Uint8Array | undefined> {
     if (this.#state === "idle") this.#state = "reading";
     return handled(this.#source.after(this.#position).then((link) => this.#hold(link)));
+  }
+
+  /** The end of a body can complete an event whose bytes have gone already. */
+  holdEvents(events: ServerSentEvent[]): void {
+    const last = this.held.at(-1);
+    if (last && !last.events) last.events = events;
+    else this.held.push({ bytes: new Uint8Array(), events });
   }
 
   release(): Chunk[] {

@@ -114,10 +114,12 @@ function readOwner(given: unknown): string | undefined {
   throw new TypeError();
 }
 
+/** A body that is not JSON is given as text. */
 function parseJson(bytes: Uint8Array): unknown {
+  const text = textOf(bytes);
   try {
-    return JSON.parse(textOf(bytes));
+    return JSON.parse(text);
   } catch {
-    return undefined;
+    return text;
   }
 }

@@ -24,9 +24,13 @@ pub mod vocabulary;
 pub mod wait;
 
 #[cfg(feature = "client")]
+pub mod body;
+#[cfg(feature = "client")]
 pub mod client;
 #[cfg(feature = "client")]
 pub mod destination;
+#[cfg(feature = "client")]
+pub mod dialect;
 #[cfg(feature = "client")]
 pub mod host;
 #[cfg(feature = "client")]

@@ -1,7 +1,7 @@
 //! The requests that leave: their URLs, and which headers and credentials each may carry.
 
 use super::classify::Head;
-use super::clock::{FOREVER, Instant};
+use super::clock::Instant;
 use super::credentials::{CredentialRule, Role};
 use super::headers::Headers;
 use super::host::{Host, Runtime};
@@ -81,7 +81,7 @@ impl Composer<'_> {
             headers.set("x-job-id", &plan.job_id);
             headers.set("x-attempt", attempt.to_string());
             headers.set("x-max-attempts", most.to_string());
-            if numbers.timeout != FOREVER && Instant::ZERO + numbers.timeout != Instant::NEVER {
+            if Instant::ZERO + numbers.timeout != Instant::NEVER && !plan.asks_for_a_feed() {
                 headers.set("x-deadline-ms", (numbers.timeout.as_millis() as u64).max(1).to_string());
             }
         }

@@ -1,6 +1,7 @@
 //! What is settled before a job starts: its effect, its id, its time and its headers.
 
 use super::carry::{Carry, PlanPreview};
+use super::clock::FOREVER;
 use super::destination::Destination;
 use super::headers::Headers;
 use super::host::Host;
@@ -95,6 +96,8 @@ pub struct Plan {
     /// The key goes out whatever `attemptHeaders` says.
     pub insists_on_key: bool,
     pub time_allowed: Duration,
+    /// Nobody chose its deadline, and it is a read whose caller takes events as they come. A feed has no end.
+    pub may_stay_open: bool,
     pub numbering: Option<Numbering>,
     pub round: Option<Round>,
 }
@@ -125,7 +128,9 @@ impl Plan {
             (options.max_attempts, options.resume) = (0, true);
         }
         let default_deadline = if effect == Effect::Generate { DEADLINE_TO_GENERATE } else { DEADLINE };
+        let is_unlimited = options.deadline.is_none() && parent.time_left == FOREVER;
         let plan = Plan {
+            may_stay_open: is_unlimited && effect == Effect::Read && request.mode != Mode::Send,
             time_allowed: options.deadline.unwrap_or(default_deadline).min(parent.time_left),
             insists_on_key: own_key.is_some() || declared == Some(Effect::Idempotent),
             numbering: parent.numbering,
@@ -150,6 +155,12 @@ impl Plan {
 
     pub fn can_look_up(&self) -> bool {
         self.options.lookup.is_some() && self.effect.changes_state()
+    }
+
+    /// Whether it asks for a stream that may outlive its deadline, which a layer below must then not enforce.
+    pub fn asks_for_a_feed(&self) -> bool {
+        self.may_stay_open
+            && (self.mode == Mode::Stream || self.headers.mentions("accept", "text/event-stream"))
     }
 
     pub fn sends_attempt_headers_to(&self, origin: &str, host: &Host) -> bool {

@@ -43,7 +43,9 @@ pub fn reply(outcome: &Reported, upstream: Option<&Head>, wall: Instant) -> Repl
     let reason = outcome.reason.as_deref().and_then(Reason::parse);
     let stopped_by = outcome.stopped_by.as_deref().and_then(StoppedBy::parse);
     let streaming = outcome.phase.as_deref() == Some(StatusPhase::Streaming.word());
-    let body_lost = matches!(reason, Some(Reason::Incomplete | Reason::TooLarge));
+    // With a provider's word, `incomplete` is an answer that a limit or a filter ended.
+    let is_cut = reason == Some(Reason::Incomplete) && outcome.provider_code.is_none();
+    let body_lost = is_cut || reason == Some(Reason::TooLarge);
     let forwarded = upstream.filter(|head| (200..600).contains(&head.status)).filter(|head| match state {
         State::Succeeded => !body_lost,
         // A 409 keeps the layer above asking, where a 202 would end its call.

@@ -3,6 +3,7 @@
 #![allow(clippy::indexing_slicing, clippy::unwrap_used)]
 
 mod backoff;
+mod bodies;
 #[path = "../common/mod.rs"]
 mod common;
 mod streams;

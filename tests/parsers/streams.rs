@@ -1,15 +1,23 @@
 use crate::common::parse_json;
 use proptest::prelude::*;
-use resilient_fetch::policy::stream::{EventStream, Rules, Stop};
+use resilient_fetch::policy::stream::{EventStream, Framing, Rules, Stop};
+use resilient_fetch::policy::{headers::Headers, vocabulary::Effect};
 use serde_json::json;
 
-const RULES: Rules = Rules { max_event_bytes: 1 << 20, generates: true, caller_ends_it: false, parse_json };
+const RULES: Rules = Rules {
+    framing: Framing::Events,
+    max_event_bytes: 1 << 20,
+    effect: Effect::Generate,
+    caller_ends_it: false,
+    parse_json,
+};
 
 /// The events, and whether the stream is whole at a clean end of file.
 fn read<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> (Vec<u8>, bool) {
-    let mut stream = EventStream::new(RULES);
-    let events = chunks.into_iter().flat_map(|chunk| stream.feed(chunk)).collect();
-    (events, stream.is_whole(Stop::EndOfFile))
+    let mut stream = EventStream::new(RULES, &Headers::default());
+    let mut events: Vec<u8> = chunks.into_iter().flat_map(|chunk| stream.feed(chunk)).collect();
+    events.extend(stream.close(Stop::EndOfFile));
+    (events, stream.finish(Stop::EndOfFile).is_some_and(|finish| !finish.is_failure()))
 }
 
 /// The standard's algorithm, on a whole text.
@@ -98,7 +106,7 @@ proptest! {
     fn no_proper_prefix_of_a_dialect_is_whole(texts in texts(), spaced: bool) {
         for stream in dialects(&texts, spaced) {
             prop_assert!(read([stream.as_bytes()]).1, "{stream}");
-            for length in 0..stream.len() {
+            for length in 0..stream.trim_end().len() {
                 prop_assert!(!read([&stream.as_bytes()[..length]]).1, "whole after {length} bytes of {stream}");
             }
         }

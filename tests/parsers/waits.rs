@@ -17,6 +17,22 @@ fn a_two_digit_year_more_than_fifty_ahead_is_in_the_past() {
     assert!(http_date("Sunday, 01-Jan-78 00:00:00 GMT", NOW).unwrap() < NOW);
 }
 
+#[test]
+fn a_rate_limit_from_a_cache_or_with_any_flaw_is_ignored() {
+    let wait = |fields| until_reset(&headers(fields), NOW, false);
+    for good in [r#""a";r=0;t=5"#, r#"a;r=0;t=5;pk=:YQ==:;x"#, "limit=9, remaining=0, reset=5"] {
+        assert_eq!(wait(json!({ "ratelimit": good, "age": "0" })), Some(ms(5000)), "{good}");
+        assert_eq!(wait(json!({ "ratelimit": good, "age": "120" })), None);
+    }
+    assert_eq!(wait(json!({ "x-ratelimit-remaining": "0", "x-ratelimit-reset": "5", "age": "1" })), None);
+    for tail in [";", ",", ".5", "s", ", ???", r#", "b"#, r#", "b";r=x"#, " junk"] {
+        assert_eq!(wait(json!({ "ratelimit": format!(r#""a";r=0;t=5{tail}"#) })), None, "{tail}");
+    }
+    for bad in ["r=0;t=5", ";r=0;t=5", r#""a;r=0;t=5"#, r#""a";r=0.0;t=5"#, r#""a";r=0;t=-5"#] {
+        assert_eq!(wait(json!({ "ratelimit": bad })), None, "{bad}");
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 

@@ -1,6 +1,8 @@
 //! Providers wrap their errors in different envelopes. This finds the same few facts in each.
 
+use super::rules::Z_AI_SPENT;
 use crate::policy::clock::from_millis;
+use crate::policy::headers::Headers;
 use crate::policy::value::Value;
 use crate::policy::wait::span::duration;
 use std::time::Duration;
@@ -24,16 +26,20 @@ pub struct ErrorBody<'a> {
 const IMPLIED_STATUSES: &[(&[&str], u16)] = &[
     (&["overloaded_error", "server_is_overloaded"], 529),
     (&["rate_limit_error", "rate_limit_exceeded", "slow_down", "insufficient_quota"], 429),
+    (&["engine_overloaded_error", "exceeded_current_quota_error"], 429),
+    (Z_AI_SPENT, 429),
     (&["authentication_error", "invalid_api_key"], 401),
     (&["billing_error"], 402),
     (&["permission_error"], 403),
     (&["not_found_error"], 404),
     (&["request_too_large"], 413),
-    (&["invalid_request_error", "invalid_prompt", "context_length_exceeded"], 400),
+    (&["invalid_request_error", "invalid_prompt", "context_length_exceeded", "Arrearage"], 400),
+    (&["bio_policy", "misalignment_policy_violation", "data_residency_mismatch"], 400),
 ];
 
 impl<'a> ErrorBody<'a> {
-    pub fn read(json: &'a Value) -> Self {
+    /// `json` is text for a body that is not JSON.
+    pub fn read(json: &'a Value, headers: &Headers) -> Self {
         // Gemini may wrap the envelope in an array.
         let root = if json.is_map() { json } else { json.at(0) };
         let candidates = [
@@ -55,16 +61,22 @@ impl<'a> ErrorBody<'a> {
             numeric_code: error.number_of("code") + error.number_of("error_code"),
             ..ErrorBody::default()
         };
-        let messages = ["message", "title", "detail", "error"].into_iter().map(|key| error.text_of(key));
-        body.message = messages.into_iter().find(|text| !text.is_empty()).unwrap_or("").to_ascii_lowercase();
+        let fields = ["message", "title", "detail", "error", "errorMessage"].map(|key| error.text_of(key));
+        let bare = json.text().map(str::trim_ascii).filter(|text| !text.starts_with(['<', '{', '[']));
+        let messages: Vec<_> = fields.into_iter().chain(bare).filter(|text| !text.is_empty()).collect();
+        body.message = messages.join("\n").to_ascii_lowercase();
+        body.add_code(aws_error_name(headers.first("x-amzn-errortype")));
         body.add_code(error.get("details").text_of("error_code"));
-        for key in ["code", "error_code", "status", "type"] {
+        for key in ["code", "error_code", "errorCode", "status", "type", "errorType"] {
             body.add_code(error.text_of(key));
         }
         if body.numeric_code >= 1.0 {
             body.add_code(&(body.numeric_code as u64).to_string());
         }
+        body.add_code(error.get("metadata").text_of("limit_source"));
         for detail in error.get("details").items() {
+            body.add_code(detail.text_of("reason"));
+            body.add_code(detail.text_of("issue"));
             let is_daily = |quota: &str| mentions(quota, &["perday", "daily"]);
             body.daily_quota |= is_daily(detail.get("metadata").text_of("quota_limit"))
                 || detail
@@ -91,12 +103,29 @@ impl<'a> ErrorBody<'a> {
         mentions(&self.message, phrases) || self.codes.iter().any(|code| mentions(code, phrases))
     }
 
+    /// Whether it holds no more than the name of its status.
+    pub fn explains_nothing(&self) -> bool {
+        let is_bare = |text: &str| {
+            let text = text.to_ascii_lowercase();
+            matches!(text.as_str(), "conflict" | "409" | "422") || text.starts_with("unprocessable")
+        };
+        self.message.lines().chain(self.codes.iter().map(String::as_str)).all(is_bare)
+    }
+
     pub fn implied_status(&self) -> u16 {
         if (400.0..600.0).contains(&self.numeric_code) {
             return self.numeric_code as u16;
         }
-        IMPLIED_STATUSES.iter().find(|(codes, _)| self.has_code(codes)).map_or(500, |(_, status)| *status)
+        let listed = IMPLIED_STATUSES.iter().find(|(codes, _)| self.has_code(codes));
+        // OpenAI's Responses has a dozen codes for an image that it cannot use.
+        let is_bad_image = self.codes.iter().any(|code| code.split('_').any(|word| word == "image"));
+        listed.map_or(if is_bad_image { 400 } else { 500 }, |(_, status)| *status)
     }
+}
+
+/// The name in `namespace#Name:url`.
+fn aws_error_name(header: &str) -> &str {
+    header.split(':').next().and_then(|name| name.rsplit('#').next()).unwrap_or("")
 }
 
 fn mentions(text: &str, phrases: &[&str]) -> bool {
@@ -109,5 +138,5 @@ pub fn reports_error(json: &Value) -> bool {
     let root = if json.is_map() { json } else { json.at(0) };
     root.get("error").is_map()
         || !root.text_of("error").is_empty()
-        || root.get("choices").items().iter().any(|choice| choice.text_of("finish_reason") == "error")
+        || root.get("choices").at(0).get("error").is_map()
 }

@@ -10,11 +10,18 @@ use super::value::Value;
 use super::vocabulary::{Effect, Reason, State, Verdict};
 use super::wait::{rate_limit::until_reset, retry_after};
 use error_body::ErrorBody;
-use rules::Handling;
+use rules::{Handling, Refusal};
 use std::time::Duration;
 
-const REQUEST_ID_HEADERS: &[&str] =
-    &["x-request-id", "request-id", "x-generation-id", "apim-request-id", "x-github-request-id", "cf-ray"];
+const REQUEST_ID_HEADERS: &[&str] = &[
+    "x-request-id",
+    "request-id",
+    "x-generation-id",
+    "apim-request-id",
+    "x-github-request-id",
+    "x-amzn-requestid",
+    "cf-ray",
+];
 
 /// Codes that Node and Bun give only when no connection was made.
 const NEVER_CONNECTED: &[&str] =
@@ -73,9 +80,20 @@ pub struct Assessment {
     pub running: bool,
 }
 
+/// What became of a request's idempotency key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KeyUse {
+    Unsent,
+    /// It went with the attempt headers, to a server that may not know it.
+    Offered,
+    /// The caller set it, or said that the server honours it.
+    ReliedOn,
+}
+
 #[derive(Clone, Copy)]
 pub struct Context {
     pub effect: Effect,
+    pub key: KeyUse,
     pub in_browser: bool,
     pub wall: Instant,
 }
@@ -105,7 +123,7 @@ impl Assessment {
             Assessment { verdict, cause: head.cause(), retryable: false, wait: None, running: false };
         let writes = context.effect.changes_state();
         if head.status >= 400 || hidden_error {
-            found.read_error(head, &ErrorBody::read(json), context);
+            found.read_error(head, &ErrorBody::read(json, &head.headers), context);
             if writes && (head.redirected || head.is_ok()) {
                 found.verdict = Verdict::Doubtful;
             }
@@ -130,9 +148,15 @@ impl Assessment {
     fn read_error(&mut self, head: &Head, body: &ErrorBody, context: Context) {
         let status = if head.status >= 400 { head.status } else { body.implied_status() };
         let named_wait = retry_after(&head.headers, context.wall);
-        let (reason, handling) = rules::look_up(status, &head.headers, body, named_wait.is_some());
+        let (reason, handling) = rules::look_up(Refusal {
+            status,
+            headers: &head.headers,
+            body,
+            names_wait: named_wait.is_some(),
+            key: context.key,
+        });
         // Chromium resends after a 408 on its own, so an earlier copy may have run.
-        let refused = matches!(handling, Handling::Stop | Handling::Retry | Handling::RetryInAMinute)
+        let refused = matches!(handling, Handling::Stop | Handling::Retry | Handling::RetryIn(_))
             && !(status == 408 && context.in_browser);
         let retryable =
             body.retryable.unwrap_or(true) && !matches!(handling, Handling::Stop | Handling::DoubtAndStop);
@@ -140,8 +164,10 @@ impl Assessment {
         self.running = handling == Handling::StillRunning;
         self.wait = named_wait.filter(|wait| !wait.is_zero()).or(body.wait).filter(|wait| !wait.is_zero());
         if self.wait.is_none() && reason == Reason::RateLimited {
-            let reset = until_reset(&head.headers, context.wall, true);
-            self.wait = reset.or((handling == Handling::RetryInAMinute).then_some(Duration::from_secs(60)));
+            self.wait = until_reset(&head.headers, context.wall, true);
+        }
+        if let Handling::RetryIn(wait) = handling {
+            self.wait.get_or_insert(wait);
         }
         if body.daily_quota {
             self.wait = None;
@@ -202,7 +228,9 @@ impl Assessment {
 /// The server's own word on whether to retry.
 pub fn retry_header(headers: &Headers) -> Option<bool> {
     let says = |word: &str| {
-        ["x-should-retry", "stripe-should-retry"].iter().any(|name| headers.mentions(name, word))
+        ["x-should-retry", "stripe-should-retry", "transient-error"]
+            .iter()
+            .any(|name| headers.mentions(name, word))
     };
     if says("false") { Some(false) } else { says("true").then_some(true) }
 }

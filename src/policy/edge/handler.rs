@@ -3,7 +3,7 @@
 use super::answer::{Answer, AnswerBody};
 use super::order::{Command, Finding, KeyState, Receipt};
 use super::problem::Problem;
-use crate::policy::classify::{Assessment, Context, Head};
+use crate::policy::classify::{Assessment, Context, Head, KeyUse};
 use crate::policy::clock::Instant;
 use crate::policy::credentials::CredentialRule;
 use crate::policy::headers::Headers;
@@ -66,7 +66,8 @@ impl HandlerResponse {
     /// Judges it as a client would. `json` is its body.
     pub fn conclude(self, json: &Value, rule: &CredentialRule) -> Conclusion {
         let head = Head { status: self.status, headers: self.headers, ..Head::default() };
-        let context = Context { effect: Effect::Write, in_browser: false, wall: Instant::ZERO };
+        let context =
+            Context { effect: Effect::Write, key: KeyUse::Unsent, in_browser: false, wall: Instant::ZERO };
         let state = match Assessment::of_answer(&head, json, false, context).verdict {
             Verdict::Succeeded => KeyState::Applied,
             Verdict::Accepted => KeyState::Accepted,

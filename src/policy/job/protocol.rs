@@ -66,7 +66,7 @@ pub enum News {
     BodyCut,
     /// The caller's `isLastEvent` held.
     LastEvent,
-    /// The body as JSON, and what the caller's `classify` returned.
+    /// The body as JSON or else as text, and what the caller's `classify` returned.
     Inspected {
         json: Value,
         classification: Value,
@@ -117,7 +117,7 @@ pub enum Action {
         request: AttemptId,
         with_bytes: bool,
     },
-    /// The events that the last chunk completed.
+    /// The events that the last chunk, or the end of the body, completed.
     Events(AttemptId, Vec<u8>),
     /// Let the caller read the chunks held so far.
     Release(AttemptId),

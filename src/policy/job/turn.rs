@@ -17,7 +17,7 @@ use super::state::upload::Upload;
 use crate::policy::clock::{Instant, Now};
 use crate::policy::plan::{Mode, Plan};
 use crate::policy::protect::line::JobKey;
-use crate::policy::vocabulary::{Reason, StoppedBy};
+use crate::policy::vocabulary::StoppedBy;
 use fastrand::Rng;
 use std::time::Duration;
 
@@ -153,7 +153,7 @@ impl Turn<'_> {
                 self.stay(Phase::Verifying(reading));
             }
             (Phase::Streaming(stream), Event::Request(_, news)) => self.on_stream_news(stream, news),
-            (Phase::Streaming(stream), Event::Drained) => self.read_stream(stream),
+            (Phase::Streaming(stream), Event::Drained) => self.on_stream_drained(stream),
             (Phase::LookingUp(inquiry), Event::Request(_, news)) => self.on_lookup_news(inquiry, news),
             (Phase::Verifying(reading), Event::Fingerprinted(own)) => self.on_fingerprinted(*reading, own),
             (Phase::Reauthorizing(refused), Event::Identified(login)) => self.on_reauthorized(refused, login),
@@ -176,7 +176,7 @@ impl Turn<'_> {
             (Phase::Reading(reading), _) => self.on_read_timeout(reading),
             (Phase::Inspecting(reading), _) => self.judge_uninspected(*reading),
             (Phase::Verifying(reading), _) => self.on_fingerprinted(*reading, None),
-            (Phase::Streaming(stream), _) => self.cut_stream(*stream, Reason::Timeout),
+            (Phase::Streaming(stream), timer) => self.on_stream_timeout(stream, timer),
             (Phase::BetweenLookups, _) => self.look_up(),
             (Phase::LookingUp(inquiry), _) => self.on_lookup_timeout(inquiry),
             (Phase::Relaying(relay), timer) => self.on_relay_timeout(relay, timer),

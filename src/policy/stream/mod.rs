@@ -1,19 +1,29 @@
-//! Follows one attempt's event stream, and says whether what arrived is whole.
+//! Follows one attempt's stream, and says whether what arrived is whole.
 
-pub mod dialect;
+mod framing;
+mod lines;
 pub mod parser;
 mod scan;
+mod tracker;
 
+pub use framing::Framing;
+
+use super::dialect::{Dialect, End, Finish};
+use super::headers::Headers;
 use super::host::ParseJson;
-use dialect::{Dialect, Meaning};
-use parser::Parser;
+use super::value::Value;
+use super::vocabulary::Effect;
+use framing::Splitter;
+use parser::RawEvent;
+use tracker::{DONE, Meaning, Tracker};
 
 /// Ends each of an event's type, id and data on the way to the driver. No field can hold one.
 const SEPARATOR: u8 = b'\r';
 
 pub struct Rules {
+    pub framing: Framing,
     pub max_event_bytes: usize,
-    pub generates: bool,
+    pub effect: Effect,
     /// The caller's `isLastEvent` says where the stream ends.
     pub caller_ends_it: bool,
     pub parse_json: ParseJson,
@@ -31,114 +41,186 @@ pub enum Stop {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Seen {
     KeepAlives,
-    Preamble,
+    /// An id with no data: a place to resume from. An MCP server may close on purpose after one.
+    Bookmark,
+    Opening,
     Content,
 }
 
 enum Course {
     Running,
-    /// By this event, well or badly.
-    Ended(Meaning),
+    Whole,
+    Failed(Finish),
+    Cut,
     TooLarge,
+}
+
+/// What the events so far come to.
+struct Standing {
+    tracker: Tracker,
+    seen: Seen,
+    course: Course,
+    /// Of those that were no keep-alives. It wraps.
+    events: u32,
 }
 
 pub struct EventStream {
     rules: Rules,
-    parser: Parser,
-    dialect: Dialect,
-    seen: Seen,
-    course: Course,
+    splitter: Splitter,
+    standing: Standing,
+}
+
+impl Standing {
+    /// Adds the event to `packed`, unless it is an error or follows an ending.
+    fn take(&mut self, event: RawEvent, rules: &Rules, packed: &mut Vec<u8>) {
+        if !matches!(self.course, Course::Running) {
+            return;
+        }
+        let seen = match self.tracker.read(&event, rules, self.seen == Seen::Content) {
+            Meaning::Failure(finish) => return self.course = Course::Failed(finish),
+            Meaning::EarlyEnd if !rules.caller_ends_it => return self.course = Course::Cut,
+            Meaning::End if !rules.caller_ends_it => {
+                self.course = Course::Whole;
+                Seen::Content
+            }
+            Meaning::KeepAlive if event.data.is_empty() && !event.id.is_empty() => Seen::Bookmark,
+            Meaning::KeepAlive => Seen::KeepAlives,
+            Meaning::Opening => Seen::Opening,
+            Meaning::Content | Meaning::End | Meaning::EarlyEnd => Seen::Content,
+        };
+        self.seen = self.seen.max(seen);
+        self.events = self.events.wrapping_add((seen >= Seen::Opening).into());
+        packed.reserve(event.kind.len() + event.id.len() + event.data.len() + 3);
+        for field in [event.kind, event.id, event.data] {
+            if !field.is_empty() {
+                packed.extend_from_slice(field);
+            }
+            packed.push(SEPARATOR);
+        }
+    }
 }
 
 impl EventStream {
-    pub fn new(rules: Rules) -> EventStream {
-        EventStream {
-            rules,
-            parser: Parser::default(),
-            dialect: Dialect::default(),
-            seen: Seen::KeepAlives,
-            course: Course::Running,
-        }
+    /// `headers` are the response's.
+    pub fn new(rules: Rules, headers: &Headers) -> EventStream {
+        let tracker = Tracker::new(Dialect::of_headers(headers));
+        let standing = Standing { tracker, seen: Seen::KeepAlives, course: Course::Running, events: 0 };
+        EventStream { splitter: Splitter::new(rules.framing), rules, standing }
     }
 
     /// The events that `chunk` completes, as UTF-8. An error event, and what follows an ending, are left out.
     pub fn feed(&mut self, chunk: &[u8]) -> Vec<u8> {
-        let EventStream { rules, parser, dialect, seen, course } = self;
-        let mut events = Vec::with_capacity(chunk.len());
-        let fed = parser.feed(chunk, rules.max_event_bytes, &mut |event| {
-            if !matches!(course, Course::Running) {
-                return;
-            }
-            // A long id is copied into every later event, so it could multiply a small chunk.
-            if events.len() > chunk.len().saturating_mul(16).saturating_add(2 * rules.max_event_bytes) {
-                return *course = Course::TooLarge;
-            }
-            match dialect.read(&event, rules.generates, rules.parse_json) {
-                Meaning::KeepAlive => {}
-                Meaning::Preamble => *seen = Seen::Preamble.max(*seen),
-                failure @ (Meaning::Error(_) | Meaning::Blocked(_)) => {
-                    return *course = Course::Ended(failure);
-                }
-                meaning => {
-                    *seen = Seen::Content;
-                    if !matches!(meaning, Meaning::Content) && !rules.caller_ends_it {
-                        *course = Course::Ended(meaning);
-                    }
-                }
-            }
-            events.reserve(event.kind.len() + event.id.len() + event.data.len() + 3);
-            for field in [event.kind, event.id, event.data] {
-                if !field.is_empty() {
-                    events.extend_from_slice(field);
-                }
-                events.push(SEPARATOR);
+        let EventStream { rules, splitter, standing } = self;
+        let mut packed = Vec::with_capacity(chunk.len());
+        // A long id is copied into every later event, so it could multiply a small chunk.
+        let most = chunk.len().saturating_mul(16).saturating_add(2 * rules.max_event_bytes);
+        let mut is_too_large = false;
+        let fed = splitter.feed(chunk, rules.max_event_bytes, &mut |event| {
+            is_too_large |= packed.len() > most;
+            if !is_too_large {
+                standing.take(event, rules, &mut packed);
             }
         });
-        if fed.is_err() && matches!(course, Course::Running) {
-            *course = Course::TooLarge;
+        if (is_too_large || fed.is_err()) && matches!(standing.course, Course::Running) {
+            standing.course = Course::TooLarge;
         }
-        events
+        packed
+    }
+
+    /// No more will come. Servers often leave out the blank line after their last event, so this gives that event,
+    /// if it is plainly complete.
+    pub fn close(&mut self, stop: Stop) -> Vec<u8> {
+        let EventStream { rules, splitter, standing } = self;
+        let mut packed = Vec::new();
+        if !matches!(standing.course, Course::Running) || !splitter.is_mid_event() {
+            return packed;
+        }
+        let (seen, mut is_complete) = (standing.seen, false);
+        let is_clean_line = stop == Stop::EndOfFile && rules.framing == Framing::Lines;
+        splitter.flush(&mut |event| {
+            let is_done = event.data.trim_ascii() == DONE;
+            is_complete = match (rules.parse_json)(event.data) {
+                Value::Absent => is_done && (stop == Stop::EndOfFile || standing.tracker.dialect.is_some()),
+                json => json.is_map() || is_clean_line,
+            };
+            if is_complete {
+                standing.take(event, rules, &mut packed);
+            }
+        });
+        let has_ended = !matches!(standing.course, Course::Running) || standing.tracker.has_finished();
+        if !(has_ended || is_complete && (is_clean_line || rules.caller_ends_it)) {
+            (standing.course, standing.seen) = (Course::Cut, seen);
+            packed.clear();
+        }
+        packed
     }
 
     /// The caller's `isLastEvent` held.
     pub fn note_last_event(&mut self) {
-        self.course = Course::Ended(Meaning::End);
+        self.standing.course = Course::Whole;
     }
 
-    pub fn ending(&self) -> Option<&Meaning> {
-        if let Course::Ended(meaning) = &self.course { Some(meaning) } else { None }
-    }
-
-    pub fn has_failed(&self) -> bool {
-        matches!(self.ending(), Some(Meaning::Error(_) | Meaning::Blocked(_)))
+    /// Whether an event has ended it, well or badly.
+    pub fn has_ended(&self) -> bool {
+        !matches!(self.standing.course, Course::Running | Course::TooLarge)
     }
 
     pub fn is_too_large(&self) -> bool {
-        matches!(self.course, Course::TooLarge)
+        matches!(self.standing.course, Course::TooLarge)
+    }
+
+    /// Whether an event has ended it badly.
+    pub fn has_failed(&self) -> bool {
+        matches!(self.standing.course, Course::Failed(_) | Course::Cut)
     }
 
     /// Whether an event other than a keep-alive has come.
     pub fn has_events(&self) -> bool {
-        self.seen > Seen::KeepAlives
+        self.standing.seen >= Seen::Opening
     }
 
     /// Whether part of the answer itself has come.
     pub fn has_content(&self) -> bool {
-        self.seen == Seen::Content
+        self.standing.seen == Seen::Content
+    }
+
+    /// It changes with each event other than a keep-alive.
+    pub fn event_count(&self) -> u32 {
+        self.standing.events
+    }
+
+    /// Whether the answer is whole, and the little that may follow is not worth a long wait.
+    pub fn is_trailing(&self) -> bool {
+        let tracker = &self.standing.tracker;
+        let may_go_on = tracker.dialect.is_some_and(|dialect| matches!(dialect.end, End::SomeTimeAfter(_)));
+        tracker.has_finished() && !may_go_on && !self.rules.caller_ends_it
     }
 
     pub fn is_between_events(&self) -> bool {
-        self.parser.is_between_events()
+        self.splitter.is_between_events()
     }
 
-    /// Whether the answer is whole if no more comes.
-    pub fn is_whole(&self, stop: Stop) -> bool {
-        match self.course {
-            Course::Ended(_) => !self.has_failed(),
-            Course::TooLarge => false,
-            Course::Running if self.rules.caller_ends_it => false,
-            Course::Running if self.dialect.is_recognised() => self.dialect.has_finished(),
-            Course::Running => stop == Stop::EndOfFile && self.has_events() && !self.parser.is_mid_event(),
+    /// How the provider ended it, once it is closed. `None` if it was cut.
+    pub fn finish(&self, stop: Stop) -> Option<Finish> {
+        let Standing { tracker, seen, course, .. } = &self.standing;
+        let is_whole = match (course, tracker.dialect.map(|dialect| &dialect.end)) {
+            (Course::Failed(finish), _) => return Some(finish.clone()),
+            (Course::Whole, _) => true,
+            (Course::Cut | Course::TooLarge, _) => false,
+            _ if self.rules.caller_ends_it => false,
+            (_, Some(End::Close)) => stop == Stop::EndOfFile,
+            (_, Some(_)) => tracker.has_finished(),
+            (_, None) => stop == Stop::EndOfFile && *seen >= self.least_answer(),
+        };
+        is_whole.then(|| tracker.finish.clone().unwrap_or_default())
+    }
+
+    /// What a stream of no known dialect must have brought.
+    fn least_answer(&self) -> Seen {
+        match (self.rules.effect, self.rules.framing) {
+            (Effect::Generate, _) => Seen::Content,
+            (_, Framing::Events) => Seen::Bookmark,
+            (_, Framing::Lines) => Seen::KeepAlives,
         }
     }
 }

@@ -6,6 +6,8 @@ use std::mem::take;
 /// Past this a buffer grows in small steps, and is given back: wasm memory never shrinks.
 const SMALL_BUFFER: usize = 64 * 1024;
 
+pub const BOM: &[u8] = "\u{feff}".as_bytes();
+
 /// Decoding is left to the host. Line ends are ASCII, so no character is ever split.
 pub struct RawEvent<'a> {
     /// Empty for the default type.
@@ -71,12 +73,17 @@ impl Parser {
         Ok(())
     }
 
-    /// Whether the bytes so far stop inside an event.
+    /// Takes the line and the event as ended.
+    pub fn flush(&mut self, emit: &mut dyn FnMut(RawEvent)) {
+        let line = take(&mut self.partial_line);
+        self.take_line(&line, emit);
+        self.take_line(&[], emit);
+    }
+
     pub fn is_mid_event(&self) -> bool {
         self.has_data || !self.kind.is_empty() || !matches!(self.partial_line.as_slice(), [] | [b':', ..])
     }
 
-    /// Whether another stream's bytes could follow these without changing meaning.
     pub fn is_between_events(&self) -> bool {
         !self.is_mid_event() && self.partial_line.is_empty()
     }
@@ -85,7 +92,7 @@ impl Parser {
     fn take_line(&mut self, mut line: &[u8], emit: &mut dyn FnMut(RawEvent)) {
         if !self.past_first_line {
             self.past_first_line = true;
-            line = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line);
+            line = without_bom(line);
         }
         match line {
             [] => {
@@ -115,6 +122,10 @@ impl Parser {
     }
 }
 
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(BOM).unwrap_or(bytes)
+}
+
 /// The value after a field's name; `None` if the name goes on.
 #[inline(always)]
 fn field_value(after_name: &[u8]) -> Option<&[u8]> {
@@ -124,7 +135,7 @@ fn field_value(after_name: &[u8]) -> Option<&[u8]> {
     }
 }
 
-fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
+pub fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
     if buffer.len() > SMALL_BUFFER && buffer.capacity() - buffer.len() < bytes.len() {
         buffer.reserve_exact(bytes.len().max(buffer.len() / 8));
     }

@@ -1,5 +1,16 @@
 //! Most events of a stream are mere deltas, and a quick look spares parsing them.
 
+use super::parser::RawEvent;
+
+/// Whether its name, or the `type` that its JSON opens with, is that of a piece of text. Anthropic's `message_delta`
+/// holds the finish word.
+pub fn is_delta(event: &RawEvent) -> bool {
+    let stated =
+        event.data.strip_prefix(br#"{"type":""#).and_then(|rest| rest.split(|byte| *byte == b'"').next());
+    let kind = stated.unwrap_or(event.kind);
+    kind.ends_with(b"delta") && kind != b"message_delta"
+}
+
 /// Whether JSON may set a key that ends a stream or opens a choice: `error`, `finish_reason`, `finishReason`,
 /// `blockReason`, or an `index` above 0.
 pub fn may_be_notable(json: &[u8]) -> bool {

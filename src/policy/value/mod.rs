@@ -27,6 +27,22 @@ impl Value {
         self.entries().iter().find(|(name, _)| name == key).map_or(&ABSENT, |(_, value)| value)
     }
 
+    /// What is set under a path of keys with dots between them, where `*` stands for each item of a list.
+    pub fn find(&self, path: &str) -> Vec<&Value> {
+        let mut found = vec![self];
+        for key in path.split('.') {
+            let children = |value| {
+                if key == "*" { Value::items(value) } else { std::slice::from_ref(Value::get(value, key)) }
+            };
+            found = found
+                .into_iter()
+                .flat_map(children)
+                .filter(|value| !matches!(value, Value::Absent | Value::Null))
+                .collect();
+        }
+        found
+    }
+
     pub fn at(&self, index: usize) -> &Value {
         self.items().get(index).unwrap_or(&ABSENT)
     }

@@ -2,7 +2,7 @@
 
 use super::date::timestamp;
 use super::server_now;
-use super::span::{count, duration, in_units};
+use super::span::{count, duration};
 use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
 use std::time::Duration;
@@ -15,6 +15,10 @@ const LONG_REFILL: Duration = Duration::from_secs(10);
 
 /// The time until every spent allowance resets. With `refused`, one that does not say what is left counts as spent.
 pub fn until_reset(headers: &Headers, wall: Instant, refused: bool) -> Option<Duration> {
+    // A cache repeats what was true for another request.
+    if count(headers.first("age")) > Some(0) {
+        return None;
+    }
     let waits = headers.iter().filter_map(|(name, value)| match name {
         "ratelimit" => structured(value),
         _ => paired(headers, name, wall, refused),
@@ -46,24 +50,42 @@ fn paired(headers: &Headers, name: &str, wall: Instant, refused: bool) -> Option
     })
 }
 
-/// `"a";r=0;t=30, "b";r=5;t=9` (draft 10) or `limit=100, remaining=0, reset=30` (draft 7).
+/// `"a";r=0;t=30, "b";r=5;t=9` (draft 10) or `limit=100, remaining=0, reset=30` (draft 7). As with any structured
+/// field, one flaw voids all of it.
 fn structured(field: &str) -> Option<Duration> {
     let (mut longest, mut left, mut reset) = (None, None, None);
     for item in split_outside_quotes(field, ',') {
-        for (index, member) in split_outside_quotes(item, ';').enumerate() {
-            let (key, number) = member.split_once('=').unwrap_or((member, ""));
-            match (index, key.trim_ascii()) {
-                (_, "remaining") | (1.., "r") => left = count(number.trim_ascii()),
-                (_, "reset") | (1.., "t") => reset = in_units(number.trim_ascii(), Duration::from_secs(1)),
-                (_, "limit") | (1.., _) => {}
-                (0, _) => (left, reset) = (None, None),
+        for (index, member) in split_outside_quotes(item, ';').map(str::trim_ascii).enumerate() {
+            if index == 0 && is_bare_item(member) {
+                (left, reset) = (None, None);
+                continue;
+            }
+            match (index, member.split_once('=').unwrap_or((member, "?1"))) {
+                (0, ("remaining", number)) | (1.., ("r", number)) => left = Some(integer(number)?),
+                (0, ("reset", number)) | (1.., ("t", number)) => reset = Some(integer(number)?),
+                (0, ("limit", number)) => drop(integer(number)?),
+                (1.., (key, value)) if is_token(key) && is_bare_item(value) => {}
+                _ => return None,
             }
             if left == Some(0) {
                 longest = longest.max(reset);
             }
         }
     }
-    longest
+    longest.map(|seconds| Duration::from_secs(seconds.min(EPOCH_FLOOR.as_secs())))
+}
+
+fn integer(text: &str) -> Option<u64> {
+    count(text).filter(|_| text.len() <= 15 && !text.contains('.'))
+}
+
+fn is_token(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.*/:".contains(&byte))
+}
+
+/// A string, a byte sequence, a boolean, a token or a number.
+fn is_bare_item(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'"', .., b'"'] | [b':', .., b':'] | b"?0" | b"?1") || is_token(text)
 }
 
 fn split_outside_quotes(field: &str, separator: char) -> impl Iterator<Item = &str> {

@@ -1,6 +1,6 @@
 //! A server that goes wrong in every way, and keeps a true record of what it applied. Each origin has its own ledger.
 
-use super::{Wish, pick, streams, up_to};
+use super::{Wish, one_in, pick, streams, up_to};
 use crate::world::{Answer, Chunk, Ending, Moment, Reply};
 use fastrand::Rng;
 use resilient_fetch::policy::classify::Head;
@@ -129,7 +129,7 @@ impl Server {
         let status = pick(rng, &[500, 502, 503, 504]);
         let fetch_follows = request.redirect.or(wish.redirect) != Some(Redirect::Manual);
         match if rng.u32(..100) < self.health { 0 } else { rng.u8(..17) } {
-            0 | 1 => (Some(now), self.success()),
+            0 | 1 => (Some(now), self.success(wish.effect)),
             2 => (Some(late), self.answer(202, &[])),
             3 => (maybe, Reply::Error("ECONNRESET")),
             4 => (maybe, Reply::Silence),
@@ -156,11 +156,13 @@ impl Server {
         }
     }
 
-    fn success(&mut self) -> Reply {
+    fn success(&mut self, effect: Effect) -> Reply {
         if self.bodies == Bodies::Plain {
             return self.answer(201, &[]);
         }
-        let head = self.head(200, &[("content-type", "text/event-stream")]);
+        let is_mislabelled = effect == Effect::Generate && one_in(&mut self.rng, 4);
+        let head = self
+            .head(200, &[("content-type", if is_mislabelled { "text/plain" } else { "text/event-stream" })]);
         Reply::Answer(streams::random(head, &mut self.rng))
     }
 

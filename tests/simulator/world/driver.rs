@@ -105,7 +105,7 @@ impl<M: Model> World<M> {
             Action::Events(id, packed) => {
                 let fields = std::str::from_utf8(&packed).unwrap().split('\r');
                 let data = fields.skip(2).step_by(3).map(String::from).collect();
-                call.view_mut(id).held.last_mut().unwrap().events = data;
+                call.view_mut(id).hold_events(data);
             }
             Action::Release(id) => self.release(key, id),
             Action::Inspect(inspection) => self.expect(key, now.at, Awaited::Inspection(inspection)),

@@ -144,6 +144,16 @@ impl View {
         }
     }
 
+    /// The end of a body can complete an event whose bytes have gone already.
+    pub fn hold_events(&mut self, events: Vec<String>) {
+        match self.held.last_mut() {
+            Some(piece) => piece.events.extend(events),
+            None => {
+                self.held.push(Piece { exchange: self.exchange.clone(), index: self.position - 1, events })
+            }
+        }
+    }
+
     pub fn receive(&self) -> News {
         match &self.exchange.reply {
             Reply::Answer(answer) if self.exchange.read_part(0) => News::Headers(answer.head.clone()),

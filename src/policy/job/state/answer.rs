@@ -1,5 +1,6 @@
 //! A response, and how far its body has been read.
 
+use crate::policy::body::{Shape, Watch};
 use crate::policy::classify::Head;
 use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Action, AttemptId, News, Parcel};
@@ -33,6 +34,8 @@ pub struct Answer {
     pub head: Rc<Head>,
     pub received_at: Instant,
     pub form: Form,
+    /// Set where its headers are not enough to say what it is.
+    pub watch: Option<Box<Watch>>,
     /// Bytes read that the caller has not been given.
     held: u64,
     flow: Flow,
@@ -42,7 +45,7 @@ impl Answer {
     pub fn new(id: AttemptId, head: impl Into<Rc<Head>>, received_at: Instant) -> Answer {
         let head = head.into();
         let flow = if head.has_body { Flow::Paused } else { Flow::Ended };
-        Answer { id, head, received_at, form: Form::Plain, held: 0, flow }
+        Answer { id, head, received_at, form: Form::Plain, watch: None, held: 0, flow }
     }
 
     /// The same answer, for a job that will read it from the start.
@@ -56,6 +59,19 @@ impl Answer {
 
     pub fn is_open(&self) -> bool {
         matches!(self.flow, Flow::Paused | Flow::Reading)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.flow == Flow::Paused
+    }
+
+    /// Whether it is known to have been read to a clean end.
+    pub fn has_ended(&self) -> bool {
+        self.flow == Flow::Ended
+    }
+
+    pub fn shape(&self) -> Option<Shape> {
+        self.watch.as_deref().map(Watch::shape)
     }
 
     pub fn is_stream(&self) -> bool {
@@ -81,11 +97,17 @@ impl Answer {
     pub fn read(&mut self) -> Option<Action> {
         (self.flow == Flow::Paused).then(|| {
             self.flow = Flow::Reading;
-            Action::Read { request: self.id, with_bytes: self.form == Form::Events }
+            let is_watched = self.watch.as_deref().is_some_and(Watch::wants_bytes);
+            Action::Read { request: self.id, with_bytes: self.form == Form::Events || is_watched }
         })
     }
 
     pub fn note(&mut self, news: &News) {
+        match (self.is_open(), &mut self.watch, news) {
+            (true, Some(watch), News::Chunk { bytes, .. }) => watch.feed(bytes),
+            (true, Some(watch), News::BodyEnded) => watch.note_end(),
+            _ => {}
+        }
         match news {
             News::Chunk { length, .. } => self.note_chunk(*length),
             News::BodyEnded => self.note_end(true),
@@ -94,14 +116,14 @@ impl Answer {
         }
     }
 
-    pub fn note_chunk(&mut self, length: u64) {
+    fn note_chunk(&mut self, length: u64) {
         self.held = self.held.saturating_add(length);
         if self.flow == Flow::Reading {
             self.flow = Flow::Paused;
         }
     }
 
-    pub fn note_end(&mut self, is_clean: bool) {
+    fn note_end(&mut self, is_clean: bool) {
         if self.is_open() {
             self.flow = if is_clean { Flow::Ended } else { Flow::Lost };
         }

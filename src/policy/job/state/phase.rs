@@ -7,9 +7,10 @@ use crate::policy::headers::Headers;
 use crate::policy::job::protocol::{Action, AttemptId, Errand, News};
 use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Outcome;
-use crate::policy::stream::EventStream;
+use crate::policy::stream::{EventStream, Framing};
 use crate::policy::url::Url;
 use crate::policy::vocabulary::{Reason, StoppedBy};
+use std::time::Duration;
 
 #[derive(Default)]
 pub enum Phase {
@@ -91,8 +92,10 @@ pub enum Goal {
     /// Enough to classify it.
     Peek,
     Whole,
-    /// None, as it will be judged event by event.
-    Stream,
+    /// Its first bytes, however long they take.
+    Start,
+    /// No more, as it will be judged event by event.
+    Stream(Framing),
 }
 
 pub struct Reading {
@@ -107,11 +110,18 @@ pub struct Streaming {
     pub attempt: Attempt,
     pub answer: Answer,
     pub events: EventStream,
+    /// When the opening events that are held must go to the caller.
+    pub releases_at: Instant,
+    pub last_event_at: Instant,
+    /// What was left of a deadline that is stopped while the stream is open.
+    pub time_saved: Option<Duration>,
 }
 
 pub struct Relay {
     pub answer: Answer,
     pub outcome: Outcome,
+    /// Set once a body that the caller was given as a plain one has turned out to be a stream.
+    pub events: Option<EventStream>,
 }
 
 impl Purpose {

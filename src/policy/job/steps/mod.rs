@@ -18,6 +18,7 @@ mod sending;
 
 mod reading;
 mod streaming;
+mod wholeness;
 
 mod feedback;
 mod verdict;

@@ -1,13 +1,15 @@
 //! Reads as much of an answer as its verdict needs, and judges it.
 
 use super::verdict::{Ending, Heard};
-use crate::policy::classify::{Assessment, Context, error_body::reports_error};
+use crate::policy::body::{Shape, Watch};
+use crate::policy::classify::{Assessment, Context, KeyUse};
 use crate::policy::job::protocol::{Action, Inspection, News};
 use crate::policy::job::state::answer::{Answer, Delivery, WINDOW_BYTES};
 use crate::policy::job::state::phase::{Goal, Phase, Reading, Source};
 use crate::policy::job::state::{attempt::Attempt, timers::Timer};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::Mode;
+use crate::policy::stream::Framing;
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, Reason, Verdict};
 use std::time::Duration;
@@ -16,22 +18,30 @@ use std::time::Duration;
 const PEEK_TIME: Duration = Duration::from_secs(1);
 
 impl Turn<'_> {
-    pub fn read_answer(&mut self, attempt: Attempt, answer: Answer) {
+    pub fn read_answer(&mut self, attempt: Attempt, mut answer: Answer) {
         let (plan, head) = (&self.job.plan, &answer.head);
         let may_hide_error = plan.effect == Effect::Generate && head.has_type("json");
-        let goal = if !head.is_ok() {
-            Goal::Peek
-        } else if head.has_body && head.status != 202 && head.has_type("text/event-stream") {
-            Goal::Stream
-        } else if plan.mode == Mode::Send || self.wants_events() || plan.mode == Mode::Sdk && may_hide_error {
-            Goal::Whole
-        } else {
-            Goal::Peek
+        // To a read, a file of rows is a download like any other.
+        let is_download = plan.effect == Effect::Read && !self.wants_events();
+        let framing = Framing::of(head).filter(|framing| {
+            head.has_body && head.status != 202 && !(is_download && *framing == Framing::Lines)
+        });
+        let goal = match framing {
+            _ if !head.is_ok() => Goal::Peek,
+            Some(framing) => Goal::Stream(framing),
+            None if plan.mode == Mode::Send || self.wants_events() => Goal::Whole,
+            None if plan.mode == Mode::Sdk && may_hide_error => Goal::Whole,
+            None if self.may_be_a_portals(head) => Goal::Start,
+            None => Goal::Peek,
         };
+        let interest = self.interest_in(head).filter(|_| framing.is_none());
         let needs_body = match goal {
-            Goal::Peek => head.status >= 400 || may_hide_error || plan.options.has_classify,
-            goal => goal == Goal::Whole,
+            Goal::Peek => {
+                head.status >= 400 || may_hide_error || plan.options.has_classify || interest.is_some()
+            }
+            goal => !matches!(goal, Goal::Stream(_)),
         };
+        answer.watch = interest.map(|interest| Box::new(Watch::new(interest, self.shared.host.parse_json)));
         let reading = Box::new(Reading { source: Source::Attempt(attempt), answer, goal, fault: None });
         if needs_body { self.begin_reading(reading) } else { self.inspect(reading) }
     }
@@ -42,7 +52,7 @@ impl Turn<'_> {
         }
         let until = reading
             .times_out_at()
-            .filter(|_| reading.goal == Goal::Whole)
+            .filter(|_| reading.goal != Goal::Peek)
             .unwrap_or(self.now.steady + PEEK_TIME);
         self.act(reading.answer.read());
         self.enter_until(Phase::Reading(reading), Timer::Attempt, until);
@@ -51,8 +61,13 @@ impl Turn<'_> {
     pub fn on_reading_news(&mut self, mut reading: Box<Reading>, news: News) {
         reading.note(&news);
         match (reading.goal, reading.answer.held()) {
-            _ if !reading.answer.is_open() => self.inspect(reading),
-            (Goal::Peek, WINDOW_BYTES..) => self.inspect(reading),
+            _ if !reading.answer.is_open() || self.has_seen_enough(&reading) => self.inspect(reading),
+            (Goal::Peek | Goal::Start, WINDOW_BYTES..) => self.inspect(reading),
+            // Only `classify` still wants more, and it has no claim on the whole attempt's time.
+            (Goal::Start, _) if !reading.answer.watch.as_deref().is_some_and(Watch::wants_bytes) => {
+                reading.goal = Goal::Peek;
+                self.begin_reading(reading);
+            }
             (Goal::Whole, held) if held > self.job.plan.options.max_body_bytes => {
                 self.act(reading.break_off(Reason::TooLarge));
                 self.inspect(reading);
@@ -65,7 +80,7 @@ impl Turn<'_> {
     }
 
     pub fn on_read_timeout(&mut self, mut reading: Box<Reading>) {
-        if reading.goal == Goal::Whole {
+        if reading.goal != Goal::Peek {
             self.act(reading.break_off(Reason::Timeout));
         }
         self.inspect(reading);
@@ -87,14 +102,24 @@ impl Turn<'_> {
     pub fn spoil(&self, found: &mut Assessment, fault: Reason) {
         if self.job.plan.effect.changes_state() {
             found.cause.reason = Some(if fault == Reason::Timeout { Reason::Incomplete } else { fault });
+            found.cause.provider_code = None;
         } else {
             found.fail(Verdict::Doubtful, fault, fault.is_transient());
         }
     }
 
     pub fn context(&self) -> Context {
+        let plan = &self.job.plan;
+        let origin = self.origin_name(self.job.progress.last_target.unwrap_or_default());
+        let is_offered =
+            plan.effect.changes_state() && plan.sends_attempt_headers_to(origin, &self.shared.host);
         Context {
-            effect: self.job.plan.effect,
+            effect: plan.effect,
+            key: match (plan.insists_on_key, is_offered) {
+                (true, _) => KeyUse::ReliedOn,
+                (_, true) => KeyUse::Offered,
+                _ => KeyUse::Unsent,
+            },
             in_browser: self.shared.host.is_browser(),
             wall: self.now.wall,
         }
@@ -105,9 +130,19 @@ impl Turn<'_> {
         self.job.plan.mode == Mode::Stream || self.job.delivery > Delivery::Nothing
     }
 
+    /// Whether the first bytes have said all that they were read for.
+    fn has_seen_enough(&self, Reading { answer, goal, .. }: &Reading) -> bool {
+        match answer.shape() {
+            None | Some(Shape::Blank | Shape::Unclear) => false,
+            Some(Shape::Stream(_)) => true,
+            _ => *goal != Goal::Whole && !answer.head.has_type("json") && !self.job.plan.options.has_classify,
+        }
+    }
+
     fn inspect(&mut self, reading: Box<Reading>) {
         let (plan, answer) = (&self.job.plan, &reading.answer);
-        let may_explain = answer.head.status >= 400 || plan.effect == Effect::Generate;
+        let is_json = answer.has_ended() && answer.shape() == Some(Shape::Json);
+        let may_explain = answer.head.status >= 400 || plan.effect == Effect::Generate && is_json;
         let (json, classify) =
             (may_explain && (1..=WINDOW_BYTES).contains(&answer.held()), plan.options.has_classify);
         if !json && !classify {
@@ -122,7 +157,7 @@ impl Turn<'_> {
     /// `classification` is `None` if the driver was never asked to inspect the answer, or did not finish in time.
     fn judge(
         &mut self,
-        Reading { source, answer, goal, fault }: Reading,
+        Reading { source, mut answer, goal, fault }: Reading,
         json: &Value,
         classification: Option<&Value>,
     ) {
@@ -131,8 +166,11 @@ impl Turn<'_> {
             Source::Lookup(inquiry) => return self.on_lookup_classified(inquiry, answer, classification),
         };
         let plan = &self.job.plan;
-        let hidden_error = plan.effect == Effect::Generate && answer.head.is_ok() && reports_error(json);
-        let mut found = Assessment::of_answer(&answer.head, json, hidden_error, self.context());
+        let framing = match (goal, answer.shape()) {
+            (Goal::Stream(framing), _) | (_, Some(Shape::Stream(framing))) => Some(framing),
+            _ => None,
+        };
+        let (mut found, heard) = self.judge_plain(&answer, json);
         match classification {
             Some(classification) => found.overrule(classification),
             // The caller has said that this server's successes need checking.
@@ -142,19 +180,18 @@ impl Turn<'_> {
             None => {}
         }
         if found.verdict == Verdict::Succeeded {
-            if goal == Goal::Stream && fault.is_none() {
-                return self.begin_stream(attempt, answer, found.cause);
+            if let (Some(framing), None) = (framing, fault) {
+                return self.begin_stream(attempt, answer, framing, found.cause);
             }
-            let wrong_type = self.wants_events() && goal != Goal::Stream;
+            let wrong_type = self.wants_events() && framing.is_none();
             if let Some(fault) = fault.or(wrong_type.then_some(Reason::NotEventStream)) {
                 self.spoil(&mut found, fault);
             }
         }
-        let heard = if answer.is_whole() || goal == Goal::Peek && answer.held() >= WINDOW_BYTES {
-            Heard::All
-        } else {
-            Heard::Part
-        };
+        // The rest of a body cannot overturn what the caller has ruled.
+        answer.watch.take_if(|_| classification.is_some_and(|ruling| ruling.is_true("applied")));
+        let is_read = answer.is_whole() || goal == Goal::Peek && answer.held() >= WINDOW_BYTES;
+        let heard = if is_read { heard } else { Heard::Part };
         self.conclude(Ending { answer: Some(answer), heard, ..Ending::unanswered(attempt, found) });
     }
 }

@@ -1,95 +1,147 @@
-//! An event stream may be tried again until its first event has gone to the caller, and never after.
+//! An event stream may be tried again until an event has gone to the caller, and never after.
 
 use super::verdict::{Ending, Heard};
-use crate::policy::classify::Assessment;
+use crate::policy::classify::Head;
 use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Action, News};
 use crate::policy::job::shared::groups::Offer;
 use crate::policy::job::state::answer::{Answer, Delivery, Form, WINDOW_BYTES};
 use crate::policy::job::state::phase::{Phase, Streaming};
-use crate::policy::job::state::{attempt::Attempt, timers::Timer};
+use crate::policy::job::state::{attempt::Attempt, timers::Timer, upload::Upload};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::Mode;
 use crate::policy::protect::breaker::Health;
 use crate::policy::status::Cause;
-use crate::policy::stream::{EventStream, Rules, Stop, dialect::Meaning};
-use crate::policy::value::Value;
+use crate::policy::stream::{EventStream, Framing, Rules, Stop};
 use crate::policy::vocabulary::{Effect, Reason, StatusPhase, Verdict};
+use std::time::Duration;
+
+/// The longest that opening events are held back, to leave room for a retry.
+const HOLD_TIME: Duration = Duration::from_secs(5);
+/// The wait for what may follow a finished answer. Timers run late, and the stream must end within 5 s.
+const TRAILER_TIME: Duration = Duration::from_millis(4500);
+/// The driver says at once whether the caller's `isLastEvent` held.
+const RULING_TIME: Duration = Duration::from_millis(1);
 
 impl Turn<'_> {
-    pub fn begin_stream(&mut self, attempt: Attempt, mut answer: Answer, cause: Cause) {
+    pub fn begin_stream(&mut self, attempt: Attempt, mut answer: Answer, framing: Framing, cause: Cause) {
         answer.form = Form::Events;
         self.job.progress.cause = cause;
         if self.job.plan.mode != Mode::Send {
             self.publish(StatusPhase::Streaming, None);
             self.deliver(answer.parcel());
         }
-        let options = &self.job.plan.options;
-        let events = EventStream::new(Rules {
-            max_event_bytes: options.max_event_bytes as usize,
-            generates: self.job.plan.effect == Effect::Generate,
-            caller_ends_it: options.has_end_rule,
-            parse_json: self.shared.host.parse_json,
+        let time_saved = self.job.plan.may_stay_open.then(|| self.time_left());
+        if time_saved.is_some() {
+            self.job.timers.stop(Timer::Deadline);
+        }
+        let first_bytes = answer.watch.take().map(|mut watch| watch.take_bytes());
+        let stream = Box::new(Streaming {
+            events: self.event_stream(framing, &answer.head),
+            attempt,
+            answer,
+            releases_at: Instant::NEVER,
+            last_event_at: self.now.steady,
+            time_saved,
         });
-        self.read_stream(Box::new(Streaming { attempt, answer, events }));
+        match first_bytes {
+            Some(bytes) => self.on_stream_chunk(stream, &bytes, 0),
+            None => self.read_stream(stream),
+        }
     }
 
-    /// The idle timer runs only while a read is waiting: a slow reader is not a silent server.
-    pub fn read_stream(&mut self, mut stream: Box<Streaming>) {
-        let Some(read) = stream.answer.read() else { return self.stay(Phase::Streaming(stream)) };
-        let limit =
-            if self.job.delivery == Delivery::Nothing { stream.attempt.times_out_at } else { Instant::NEVER };
-        self.act(read);
-        self.enter_until(
-            Phase::Streaming(stream),
-            Timer::Idle,
-            self.now.steady + self.job.plan.options.idle_timeout,
-        );
-        self.job.timers.set(Timer::Attempt, limit);
+    pub fn event_stream(&self, framing: Framing, head: &Head) -> EventStream {
+        let plan = &self.job.plan;
+        let rules = Rules {
+            framing,
+            max_event_bytes: plan.options.max_event_bytes as usize,
+            effect: plan.effect,
+            caller_ends_it: plan.options.has_end_rule,
+            parse_json: self.shared.host.parse_json,
+        };
+        EventStream::new(rules, &head.headers)
     }
 
     pub fn on_stream_news(&mut self, mut stream: Box<Streaming>, news: News) {
+        stream.answer.note(&news);
         match news {
             News::Chunk { length, bytes, backlog } => {
-                stream.answer.note_chunk(length);
-                self.on_stream_chunk(stream, &bytes, backlog.saturating_add(length));
+                self.on_stream_chunk(stream, &bytes, backlog.saturating_add(length))
             }
-            News::BodyEnded => {
-                stream.answer.note_end(true);
-                self.end_stream(*stream, Stop::EndOfFile, Reason::Incomplete);
+            News::BodyEnded => self.on_end_of_file(stream),
+            News::BodyCut => {
+                self.act(Action::Abandon(stream.answer.id));
+                self.end_stream(*stream, Reason::Incomplete);
             }
-            News::BodyCut => self.cut_stream(*stream, Reason::Incomplete),
             News::LastEvent => {
                 stream.events.note_last_event();
-                self.end_stream(*stream, Stop::Other, Reason::Incomplete);
+                self.end_stream(*stream, Reason::Incomplete);
             }
             _ => self.stay(Phase::Streaming(stream)),
         }
     }
 
-    /// No more of the stream will be read, though it has not ended.
+    /// Time that went on a slow reader was not the server's.
+    pub fn on_stream_drained(&mut self, mut stream: Box<Streaming>) {
+        if stream.answer.is_paused() {
+            stream.last_event_at = self.now.steady;
+        }
+        self.read_stream(stream);
+    }
+
+    pub fn on_stream_timeout(&mut self, mut stream: Box<Streaming>, timer: Timer) {
+        if timer != Timer::Wait {
+            return self.cut_stream(*stream, Reason::Timeout);
+        }
+        self.job.timers.stop(Timer::Wait);
+        self.pass_on(&mut stream);
+        self.stay(Phase::Streaming(stream));
+    }
+
+    /// No more of the stream will be read, though it may not have ended.
     pub fn cut_stream(&mut self, mut stream: Streaming, fault: Reason) {
+        let fault = if stream.answer.has_ended() { Reason::Incomplete } else { fault };
         self.act(stream.answer.abandon());
-        self.end_stream(stream, Stop::Other, fault);
+        self.end_stream(stream, fault);
     }
 
     pub fn has_given_content(&self) -> bool {
         self.job.delivery == Delivery::Content
     }
 
+    /// The idle timer runs only while a read is waiting: a slow reader is not a silent server.
+    fn read_stream(&mut self, mut stream: Box<Streaming>) {
+        let Some(read) = stream.answer.read() else { return self.stay(Phase::Streaming(stream)) };
+        let limit =
+            if self.job.delivery == Delivery::Nothing { stream.attempt.times_out_at } else { Instant::NEVER };
+        let trails_until =
+            if stream.events.is_trailing() { stream.last_event_at + TRAILER_TIME } else { Instant::NEVER };
+        let (idle_at, releases_at) =
+            (self.now.steady + self.job.plan.options.idle_timeout, stream.releases_at);
+        self.act(read);
+        self.enter_until(Phase::Streaming(stream), Timer::Idle, idle_at.min(trails_until));
+        self.job.timers.set(Timer::Attempt, limit);
+        self.job.timers.set(Timer::Wait, releases_at);
+    }
+
     fn on_stream_chunk(&mut self, mut stream: Box<Streaming>, bytes: &[u8], backlog: u64) {
-        let is_delivered = self.job.delivery > Delivery::Nothing;
-        if !is_delivered && stream.answer.held() > self.job.plan.options.max_body_bytes {
+        if self.job.delivery == Delivery::Nothing
+            && stream.answer.held() > self.job.plan.options.max_body_bytes
+        {
             return self.cut_stream(*stream, Reason::TooLarge);
         }
-        self.act(Action::Events(stream.answer.id, stream.events.feed(bytes)));
-        if is_delivered {
-            self.pass_on(&mut stream);
+        let count = stream.events.event_count();
+        let packed = stream.events.feed(bytes);
+        self.hand_over(&mut stream, packed);
+        if stream.events.event_count() != count {
+            stream.last_event_at = self.now.steady;
         }
-        if stream.events.ending().is_some() {
-            self.end_stream(*stream, Stop::Other, Reason::Incomplete);
+        if stream.events.has_ended() {
+            self.end_stream(*stream, Reason::Incomplete);
         } else if stream.events.is_too_large() {
             self.cut_stream(*stream, Reason::TooLarge);
+        } else if stream.answer.has_ended() {
+            self.on_end_of_file(stream);
         } else if backlog < WINDOW_BYTES || stream.answer.held() > 0 {
             self.read_stream(stream);
         } else {
@@ -97,63 +149,72 @@ impl Turn<'_> {
         }
     }
 
-    /// Gives the caller what has come, unless holding it back leaves room for another attempt.
-    fn pass_on(&mut self, Streaming { answer, events, .. }: &mut Streaming) {
-        let has_failed = events.has_failed();
-        // A preamble that came in one chunk with an error has not been handed over, so it need not be.
-        let commits = if has_failed {
-            events.has_content()
+    fn on_end_of_file(&mut self, mut stream: Box<Streaming>) {
+        self.close_events(&mut stream);
+        if self.job.plan.options.has_end_rule && !stream.events.has_ended() {
+            self.enter_until(Phase::Streaming(stream), Timer::Attempt, self.now.steady + RULING_TIME);
         } else {
-            events.has_events() || answer.held() > WINDOW_BYTES
-        };
-        if commits {
-            self.job.delivery = Delivery::Content;
+            self.end_stream(*stream, Reason::Incomplete);
+        }
+    }
+
+    fn close_events(&mut self, stream: &mut Streaming) -> Stop {
+        let stop = if stream.answer.has_ended() { Stop::EndOfFile } else { Stop::Other };
+        let packed = stream.events.close(stop);
+        if !packed.is_empty() {
+            self.hand_over(stream, packed);
+        }
+        stop
+    }
+
+    fn hand_over(&mut self, stream: &mut Streaming, packed: Vec<u8>) {
+        self.act(Action::Events(stream.answer.id, packed));
+        if self.job.delivery > Delivery::Nothing {
+            self.pass_on(stream);
+        }
+    }
+
+    /// Gives the caller what has come, unless holding it back leaves room for another attempt.
+    fn pass_on(&mut self, Streaming { answer, events, releases_at, .. }: &mut Streaming) {
+        let (has_failed, now) = (events.has_failed(), self.now.steady);
+        let is_held_enough = events.has_events() && (now >= *releases_at || !self.may_be_retried());
+        if events.has_content() || !has_failed && (is_held_enough || answer.held() > WINDOW_BYTES) {
+            (self.job.delivery, *releases_at) = (Delivery::Content, Instant::NEVER);
+        } else if events.has_events() && !self.has_given_content() {
+            *releases_at = (now + HOLD_TIME).min(*releases_at);
         }
         if self.has_given_content() && !has_failed {
             self.report_health(Health::Up);
         }
-        let is_only_keep_alives = !has_failed && events.is_between_events();
+        let is_only_keep_alives = !has_failed && !events.has_events() && events.is_between_events();
         if self.has_given_content() || is_only_keep_alives {
             self.set_offer(Offer::Streaming(answer.id));
             self.act(answer.release());
         }
     }
 
+    fn may_be_retried(&self) -> bool {
+        let job = &self.job;
+        job.plan.effect != Effect::Write
+            && job.upload == Upload::Replayable
+            && job.progress.attempts < job.plan.options.max_attempts
+    }
+
     /// Judges the stream as it stands. `fault` is what to call it if it is not whole and gave no cause itself.
-    fn end_stream(
-        &mut self,
-        Streaming { attempt, mut answer, events }: Streaming,
-        stop: Stop,
-        fault: Reason,
-    ) {
-        let is_whole = events.is_whole(stop);
-        let error = if let Some(Meaning::Error(json)) = events.ending() { Some(json) } else { None };
-        let mut found = Assessment::of_answer(
-            &answer.head,
-            error.unwrap_or(&Value::Absent),
-            error.is_some(),
-            self.context(),
-        );
-        let mut heard = if self.has_given_content() { Heard::Part } else { Heard::All };
-        match events.ending() {
-            Some(Meaning::Blocked(code)) => {
-                found.fail(Verdict::Doubtful, Reason::Rejected, false);
-                found.cause.provider_code = code.clone();
-            }
-            Some(Meaning::StoppedShort(code)) => {
-                (found.cause.reason, found.cause.provider_code) = (Some(Reason::Incomplete), code.clone())
-            }
-            None if !is_whole => {
-                heard = Heard::Part;
-                let has_stalled = self.has_given_content() && fault == Reason::Timeout;
-                self.spoil(&mut found, if has_stalled { Reason::Incomplete } else { fault });
-            }
-            _ => {}
+    fn end_stream(&mut self, mut stream: Streaming, fault: Reason) {
+        let stop = self.close_events(&mut stream);
+        let Streaming { attempt, mut answer, events, time_saved, .. } = stream;
+        if let Some(left) = time_saved {
+            self.job.timers.set(Timer::Deadline, self.now.steady + left);
         }
+        let finish = events.finish(stop);
+        let has_stalled = self.has_given_content() && fault == Reason::Timeout;
+        let fault = if has_stalled { Reason::Incomplete } else { fault };
+        let (mut found, mut heard) = self.judge_finish(&answer.head, finish.as_ref(), fault);
         if found.is_failure() && self.has_given_content() {
-            found.verdict = Verdict::Doubtful;
+            (found.verdict, heard) = (Verdict::Doubtful, Heard::Part);
         }
-        if is_whole {
+        if finish.is_some_and(|finish| !finish.is_failure()) {
             answer.form = Form::WholeEvents;
         } else {
             self.act(answer.abandon());
