@@ -1,9 +1,11 @@
 // The slow tests: the packed package in real bundlers, frameworks and test runners, and installed as a user would,
 // and beside the released version. Then the core tests once more, on the no-wasm entries.
 
+import { join } from "node:path";
 import { buildReleased } from "./build-released.mjs";
+import { cache, useCondaForge } from "./conda-forge.mjs";
 import { CHROMIUM, installPackages, installPacked, installPrograms } from "./setup.mjs";
-import { run } from "./shell.mjs";
+import { ask, run } from "./shell.mjs";
 
 const files = process.argv.slice(2);
 
@@ -11,6 +13,9 @@ await import("./build.mjs");
 installPackages("js-tests");
 installPackages("js-tests/toolchains");
 installPrograms(CHROMIUM);
+if (ask("llama-server", ["--version"]) === undefined) {
+  useCondaForge(join(cache, "llama.cpp-9222"), ["llama.cpp=9222=cpu*"], "Put llama.cpp's llama-server on PATH");
+}
 buildReleased();
 installPacked("js-tests/toolchains", "js-tests", "examples");
 

@@ -1,14 +1,13 @@
 // Runs a script with a Rust that can build wasm and a Node that the test tools accept: the machine's own where they
 // serve, else a copy from conda-forge.
 
-import { existsSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
-import { delimiter, join } from "node:path";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { cache, isInstalled, useCondaForge } from "./conda-forge.mjs";
 import { ask, run } from "./shell.mjs";
 
 const TARGET = "wasm32-unknown-unknown";
 const RUST = "1.96.0";
-const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "resilient-fetch");
 
 /** @type {(version: string | undefined, major: number, minor: number) => boolean} */
 const atLeast = (version, major, minor) => {
@@ -18,23 +17,6 @@ const atLeast = (version, major, minor) => {
 
 const isRustRecent = () => atLeast(ask("rustc", ["--version"]), 1, 89);
 const hasTarget = () => existsSync(ask("rustc", ["--print", "target-libdir", "--target", TARGET]) ?? "");
-
-/** @type {(prefix: string) => boolean} */
-const isInstalled = (prefix) => existsSync(join(prefix, ".complete"));
-
-/** @type {(prefix: string, packages: string[], advice: string) => void} */
-function useCondaForge(prefix, packages, advice) {
-  if (!isInstalled(prefix)) {
-    if (!ask("micromamba", ["--version"])) {
-      console.error(`${advice}, or install micromamba and this script will fetch it.`);
-      process.exit(1);
-    }
-    console.error(`Installing ${packages.join(" ")} into ${prefix}`);
-    run("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", ...packages], { quiet: true });
-    writeFileSync(join(prefix, ".complete"), "");
-  }
-  process.env.PATH = join(prefix, "bin") + delimiter + process.env.PATH;
-}
 
 const rustPrefix = join(cache, `rust-${RUST}`);
 if (isRustRecent() && !hasTarget() && !isInstalled(rustPrefix)) ask("rustup", ["target", "add", TARGET]);

@@ -121,6 +121,57 @@ const rows = {
   "Workers AI timeout": [reply(408, { errors: [{ code: 3007 }] }), { reason: "timeout", providerCode: "3007" }, true],
   "Envoy overload": [reply(500, "", { "x-envoy-overloaded": "true" }), { reason: "overloaded" }, true],
   "Envoy limit": [reply(403, "", { "x-envoy-ratelimited": "true" }), { reason: "rate_limited" }, true],
+  "Groq request over the limit, with a wait": [
+    reply(413, openai("rate_limit_exceeded", "Request too large for model `m`: Limit 6000, Requested 9000"), soon),
+    { reason: "too_large" },
+    false,
+  ],
+  "Gemini bad key": [
+    reply(400, { error: { code: 400, status: "INVALID_ARGUMENT", details: [{ reason: "API_KEY_INVALID" }] } }),
+    { reason: "auth" },
+    false,
+  ],
+  ...Object.fromEntries(
+    [
+      [429, { error: { type: "budget_exceeded", code: "429" } }],
+      [400, { error: { type: "budget_exceeded", code: "400" } }],
+      [429, { error: { code: 429, message: "Rate limit exceeded: free-models-per-day" } }],
+      [429, { error: { code: 429, metadata: { limit_source: "openrouter_free_tier_daily" } } }],
+      ...["1113", 1113, "1304", "1308", "1311", "1313", "1321"].map((code) => [429, { error: { code } }]),
+      [429, { error: { type: "exceeded_current_quota_error" } }],
+      [400, { code: "Arrearage" }],
+      [403, openai("AllocationQuota.FreeTierOnly")],
+    ].map(([status, body]) => [`spent: ${status} ${JSON.stringify(body)}`, [reply(status, body), spent, false]]),
+  ),
+  "Z.AI passing limit": [reply(429, openai("1302")), { reason: "rate_limited", providerCode: "1302" }, true],
+  "Moonshot overload": [reply(429, { error: { type: "engine_overloaded_error" } }), { reason: "overloaded" }, true],
+  "DashScope token limit": [
+    reply(429, openai("insufficient_quota", "See /error-code#token-limit")),
+    { reason: "rate_limited" },
+    true,
+  ],
+  "Stripe rate limit as a 400": [reply(400, openai("rate_limit")), { reason: "rate_limited" }, true],
+  "Stripe lock": [reply(429, openai("lock_timeout")), { providerCode: "lock_timeout" }, true],
+  ...Object.fromEntries(
+    [
+      [400, "ValidationException", "invalid_request", false],
+      [400, "ServiceQuotaExceededException", "quota_exhausted", false],
+      [403, "AccessDeniedException", "forbidden", false],
+      [408, "ModelTimeoutException", "timeout", true],
+      [424, "ModelErrorException", "server_error", false],
+      [429, "ThrottlingException", "rate_limited", true],
+      [429, "ModelNotReadyException", "overloaded", true],
+    ].map(([status, name, reason, retried]) => [
+      `Bedrock ${name}`,
+      [
+        reply(status, { message: "No" }, { "x-amzn-errortype": `aws.a#${name}:http://a.test/`, "x-amzn-requestid": "r" }),
+        { reason, providerCode: name, requestId: "r" },
+        retried,
+      ],
+    ]),
+  ),
+  "nginx limit_req": [reply(503, "<html>"), { reason: "overloaded" }, true],
+  501: [reply(501), { reason: "server_error" }, false],
   "a BOM and blank lines before the JSON": [
     reply(429, `\ufeff\r\n\r\n${JSON.stringify(openai("insufficient_quota"), null, 2)}`),
     spent,

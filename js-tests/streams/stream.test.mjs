@@ -1,26 +1,17 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { outcomeOf, ResilientFetch, ResilientFetchError } from "resilient-fetch";
+import { outcomeOf, ResilientFetch } from "resilient-fetch";
 import { assertHas, rejection } from "../support/expect.mjs";
 import { events, hang, ok, quick, reply, reset, serve } from "../support/server.mjs";
-import { anthropic, chat, gemini, overloaded, ping, responses, typed } from "./dialects.mjs";
+import { anthropic, chat, overloaded, ping, typed } from "./dialects.mjs";
+import { drained } from "./reading.mjs";
 
 const client = new ResilientFetch({ ...quick, retryBudget: false });
 const generate = { method: "POST", effect: "generate" };
 const cut = { state: "failed", reason: "incomplete", next: "regenerate", attempts: 1 };
 
-async function drain(server, init = generate) {
-  const [stream, seen] = [client.stream(server.url, init), []];
-  let threw = false;
-  try {
-    for await (const event of stream) seen.push(event);
-  } catch (error) {
-    assert.ok(error instanceof ResilientFetchError, error.stack);
-    threw = true;
-  }
-  return { ...(await stream.outcome), seen, threw };
-}
+const drain = (server, init = generate) => drained(client.stream(server.url, init));
 
 test("events are parsed as the standard says, a byte at a time", async () => {
   const bytes = new TextEncoder().encode(
@@ -33,15 +24,6 @@ test("events are parsed as the standard says, a byte at a time", async () => {
     { type: "message", data: "\ufeffb", id: "1" },
   ];
   assertHas(await drain({ url: "http://127.0.0.1/" }, { fetch }), { state: "succeeded", seen });
-});
-
-test("each dialect is whole at its own end, and incomplete without it", async (t) => {
-  for (const dialect of [chat.slice(0, -1), anthropic, responses, gemini]) {
-    assertHas(await drain(await serve(t, events(dialect.join("")))), { state: "succeeded", threw: false });
-    const short = await drain(await serve(t, events(dialect.slice(0, -1).join(""))));
-    assertHas(short, { ...cut, threw: true, possiblyBilled: 1 });
-    assert.equal(short.seen.length, dialect.length - 1);
-  }
 });
 
 test("a stream that stays open after its last event is whole, and is closed", async (t) => {

@@ -2,9 +2,11 @@
 
 use crate::common::{at, ms};
 use crate::crowds::origin;
-use crate::world::{Happening, Reply, Spec, World};
+use crate::world::{Answer, Chunk, Ending, Happening, Reply, Spec, World};
 use resilient_fetch::policy::host::Runtime;
+use resilient_fetch::policy::plan::Mode;
 use serde_json::{Value as Json, json};
+use std::rc::Rc;
 use std::time::Duration;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -17,13 +19,30 @@ struct Times {
 
 /// `jump` comes after half a second.
 fn play(init: Json, reply: Reply, jump: Option<Happening>, seed: u64) -> Times {
+    play_spec(Spec::get(init), reply, jump, seed)
+}
+
+/// Each event comes this many seconds after the headers.
+fn play_stream(mode: Mode, init: Json, events: impl IntoIterator<Item = (u32, &'static str)>) -> Times {
+    let Reply::Answer(answer) = Reply::of(200, json!({ "content-type": "text/event-stream" })) else {
+        unreachable!()
+    };
+    let chunks = events
+        .into_iter()
+        .map(|(second, text)| Chunk::new(ms(second * 1000), format!("{text}\n\n")))
+        .collect();
+    let spec = Spec { mode, ..Rc::into_inner(Spec::get(init)).unwrap() };
+    play_spec(Rc::new(spec), Reply::Answer(Answer { chunks, ending: Ending::Whole, ..answer }), None, 0)
+}
+
+fn play_spec(spec: Rc<Spec>, reply: Reply, jump: Option<Happening>, seed: u64) -> Times {
     let mut sends = Vec::new();
     let recorder = origin(ms(0), |now, _| {
         sends.push(now.as_millis());
         reply.clone()
     });
     let mut world = World::new(json!({}), Runtime::Server, recorder, seed);
-    world.at(at(0), Happening::Call(Spec::get(init), 0));
+    world.at(at(0), Happening::Call(spec, 0));
     if let Some(jump) = jump {
         world.at(at(500), jump);
     }
@@ -69,4 +88,32 @@ fn nothing_is_sent_after_a_device_sleeps_through_the_deadline() {
         play(init, Reply::status(500), Some(Happening::ClockBack(HOUR)), 0).sends,
         [0.0, 1000.0, 3000.0, 7000.0]
     );
+}
+
+#[test]
+fn a_reads_stream_outlives_only_a_deadline_that_nobody_chose() {
+    let end = |mode, init| play_stream(mode, init, (0..=20).map(|tick| (tick * 30, "data: tick"))).end;
+    assert_eq!(end(Mode::Fetch, json!({})), 600_000.0);
+    assert_eq!(end(Mode::Stream, json!({})), 600_000.0);
+    assert_eq!(end(Mode::Send, json!({})), 60_000.0);
+    assert_eq!(end(Mode::Stream, json!({ "deadlineMs": 60_000 })), 60_000.0);
+    assert_eq!(end(Mode::Stream, json!({ "effect": "generate" })), 300_000.0);
+}
+
+#[test]
+fn a_finished_answer_ends_within_five_seconds_of_its_last_event_whatever_pings_come() {
+    let finish = r#"data: {"choices":[{"delta":{},"finish_reason":"stop"}]}"#;
+    let usage = r#"data: {"choices":[],"usage":{}}"#;
+    for ping in [": ping", r#"data: {"type":"ping"}"#, "data: ping", r#"data: {"choices":[{"delta":{}}]}"#] {
+        let events = [(0, finish), (3, usage)].into_iter().chain((4..100).map(|second| (second, ping)));
+        assert_eq!(play_stream(Mode::Fetch, json!({}), events).end, 7500.0, "{ping}");
+    }
+}
+
+#[test]
+fn an_opening_event_is_held_for_five_seconds_and_then_bars_a_retry() {
+    let (opening, error) =
+        (r#"data: {"type":"message_start"}"#, r#"data: {"error":{"type":"overloaded_error"}}"#);
+    let sends = |second| play_stream(Mode::Stream, json!({}), [(0, opening), (second, error)]).sends.len();
+    assert_eq!([sends(4), sends(6)], [4, 1]);
 }

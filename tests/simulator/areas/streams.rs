@@ -3,11 +3,12 @@
 use super::any_call;
 use super::sharing::shared_jobs;
 use crate::rules::Rule;
-use crate::scenario::{Bodies, History, Luck, Sabotage, Scenario, assert_caught, explore, pick};
-use crate::world::{Call, Feed};
+use crate::scenario::{Bodies, History, Luck, OPENING, Sabotage, Scenario, assert_caught, explore, pick};
+use crate::world::{Answer, Call, Exchange, Feed};
 use fastrand::Rng;
 use resilient_fetch::policy::plan::Mode;
 use resilient_fetch::policy::vocabulary::State;
+use std::rc::Rc;
 
 pub fn streams(rng: &mut Rng) -> Scenario {
     let mut scenario = shared_jobs(rng);
@@ -34,6 +35,16 @@ fn is_refilled(history: &History) -> bool {
     })
 }
 
+fn drops_an_opening(history: &History) -> bool {
+    any_call(history, |call| {
+        let opened =
+            |answer: &Answer| answer.chunks[0].text.contains(OPENING) && answer.chunks[0].after.is_zero();
+        let is_dropped =
+            |send: &Rc<Exchange>| !call.received.iter().any(|(_, piece)| Rc::ptr_eq(&piece.exchange, send));
+        has_events(call) && call.sends().any(|send| send.heard().is_some_and(opened) && is_dropped(send))
+    })
+}
+
 #[test]
 fn a_stream_is_retried_only_unseen_and_succeeds_only_whole() {
     explore(
@@ -47,6 +58,7 @@ fn a_stream_is_retried_only_unseen_and_succeeds_only_whole() {
                 any_call(history, |call| has_events(call) && call.feed == Feed::Cut)
             }),
             ("a retry behind a stream that the caller holds", is_refilled),
+            ("an opening event that was held, and dropped for a retry", drops_an_opening),
         ],
     );
 }

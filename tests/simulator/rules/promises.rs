@@ -146,9 +146,10 @@ fn tells_its_last_cause(call: &Call) -> bool {
     if is_newer || !matches!(call.state(), State::Failed | State::Unknown) {
         return true;
     }
-    let is_told = |Entry { record: AttemptRecord { cause, .. }, own, .. }: &Entry| {
+    let is_told = |Entry { record: AttemptRecord { cause, result, .. }, own, .. }: &Entry| {
         // The leader may have read further than a call that shared its answer.
-        let may_lack_code = own.is_none() && cause.provider_code.is_none();
+        // And the end of a body may correct a success.
+        let may_lack_code = (own.is_none() || *result == Verdict::Succeeded) && cause.provider_code.is_none();
         (told.http_status, &told.request_id) == (cause.http_status, &cause.request_id)
             && (may_lack_code || told.provider_code == cause.provider_code)
     };

@@ -25,6 +25,11 @@ pub fn ends_whole_only_if_it_is(_: &History, call: &Call) -> bool {
         (Feed::Whole, Some(Parcel::Response { .. }), Some(response)) => {
             let answer = response.answer().unwrap();
             let pieces = call.received.iter().map(|(_, piece)| piece);
+            let is_stream = answer.head.has_type("text/plain");
+            let text: String = pieces.clone().map(|piece| piece.chunk().text.as_str()).collect();
+            if is_stream && (text.contains("data: {") || text.contains("data: [")) {
+                return text.contains(LAST_EVENT);
+            }
             answer.ending == Ending::Whole
                 && pieces.clone().all(|piece| Rc::ptr_eq(&piece.exchange, response))
                 && pieces.map(|piece| piece.index).eq(0..answer.chunks.len())

@@ -12,7 +12,7 @@ pub use app::{App, Logins, Luck, Refreshing, Tokens, token_of, user_of};
 pub use explore::{assert_caught, explore};
 pub use sabotage::Sabotage;
 pub use server::{Bodies, Commit, ELSEWHERE, Job, Keys, SETTLE, Server};
-pub use streams::{LAST_EVENT, events_of};
+pub use streams::{LAST_EVENT, OPENING, events_of};
 pub use wish::Wish;
 
 use crate::world::{Call, Exchange, Happening, World};

@@ -128,7 +128,7 @@ impl Server {
         let maybe = pick(rng, &[None, Some(now), Some(late)]);
         let status = pick(rng, &[500, 502, 503, 504]);
         let fetch_follows = request.redirect.or(wish.redirect) != Some(Redirect::Manual);
-        match if rng.u32(..100) < self.health { 0 } else { rng.u8(..17) } {
+        match if rng.u32(..100) < self.health { 0 } else { rng.u8(..18) } {
             0 | 1 => (Some(now), self.success(wish.effect)),
             2 => (Some(late), self.answer(202, &[])),
             3 => (maybe, Reply::Error("ECONNRESET")),
@@ -152,6 +152,7 @@ impl Server {
             14 if !fetch_follows => (Some(now), self.answer(303, &[("location", ELSEWHERE)])),
             // A call that reads the whole of this body judges it later than one that does not.
             15 => (None, self.answer(200, &[("x-job-state", "failed"), ("x-job-reason", "overloaded")])),
+            16 if wish.effect.changes_state() => (None, self.portal()),
             _ => (maybe, self.answer(502, &[("x-job-state", "unknown")])),
         }
     }
@@ -164,6 +165,13 @@ impl Server {
         let head = self
             .head(200, &[("content-type", if is_mislabelled { "text/plain" } else { "text/event-stream" })]);
         Reply::Answer(streams::random(head, &mut self.rng))
+    }
+
+    /// A captive portal's page.
+    fn portal(&mut self) -> Reply {
+        let mut answer = self.plain(200, &[("content-type", "text/html")]);
+        answer.chunks[0].text = "<!doctype html><title>Sign in</title>".into();
+        Reply::Answer(answer)
     }
 
     fn after_redirect(&mut self, status: u16, fields: &[(&str, &str)]) -> Reply {

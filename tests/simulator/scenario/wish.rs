@@ -71,7 +71,9 @@ impl Wish {
             mode: self.mode,
             method: "POST",
             url: self.url.clone(),
-            headers: headers(json!({ "stripe-account": self.account, "authorization": self.authorization })),
+            headers: headers(
+                json!({ "accept": "application/json", "stripe-account": self.account, "authorization": self.authorization }),
+            ),
             body: self.body,
             init: value(init),
             parent_headers: self.has_retrying_parent.then_some(("x-max-attempts", "4")).into_iter().collect(),

@@ -28,5 +28,6 @@ mod recovery;
 mod renewal;
 
 mod finish;
+mod hindsight;
 mod relay;
 mod report;

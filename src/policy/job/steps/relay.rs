@@ -1,15 +1,12 @@
 //! The job has its outcome, and the rest of the body goes to the caller under the same deadline.
 
-use super::verdict::Heard;
-use crate::policy::body::Shape;
 use crate::policy::job::protocol::News;
 use crate::policy::job::state::answer::{Answer, WINDOW_BYTES};
 use crate::policy::job::state::phase::{Phase, Relay};
 use crate::policy::job::state::timers::Timer;
 use crate::policy::job::turn::Turn;
 use crate::policy::status::Outcome;
-use crate::policy::stream::Stop;
-use crate::policy::value::Value;
+use crate::policy::stream::{EventStream, Stop};
 use crate::policy::vocabulary::{Effect, Reason, State, StoppedBy};
 use std::time::Duration;
 
@@ -36,6 +33,10 @@ impl Turn<'_> {
         relay.answer.note(&news);
         self.follow_late_stream(&mut relay);
         match news {
+            _ if relay.events.as_ref().is_some_and(EventStream::has_ended) => {
+                self.act(relay.answer.release());
+                self.judge_late(*relay);
+            }
             News::Chunk { length, backlog, .. } => {
                 self.act(relay.answer.release());
                 if backlog.saturating_add(length) < WINDOW_BYTES {
@@ -44,7 +45,7 @@ impl Turn<'_> {
                 self.job.timers.set(Timer::Idle, self.now.steady + UNREAD_TIME);
                 self.stay(Phase::Relaying(relay));
             }
-            News::BodyEnded => self.judge_remainder(*relay),
+            News::BodyEnded => self.judge_late(*relay),
             News::BodyCut => self.lose_remainder(*relay, Reason::Incomplete),
             _ => self.stay(Phase::Relaying(relay)),
         }
@@ -66,7 +67,11 @@ impl Turn<'_> {
     }
 
     /// The body was cut. A success that rested on it is corrected.
-    pub fn lose_remainder(&mut self, Relay { answer, outcome, .. }: Relay, fault: Reason) {
+    pub fn lose_remainder(&mut self, relay: Relay, fault: Reason) {
+        if relay.events.as_ref().is_some_and(|events| events.finish(Stop::Other).is_some()) {
+            return self.judge_late(relay);
+        }
+        let Relay { answer, outcome, .. } = relay;
         let is_by_caller = self.job.interrupted == Some(StoppedBy::Abort);
         if outcome.status.state == State::Succeeded && !answer.is_whole() && !is_by_caller {
             self.take_back(&outcome);
@@ -82,43 +87,5 @@ impl Turn<'_> {
             });
         }
         self.close(answer.is_whole());
-    }
-
-    /// A stream under the wrong `Content-Type` may begin after `fetch` has stopped waiting for its first bytes.
-    fn follow_late_stream(&self, Relay { answer, events, .. }: &mut Relay) {
-        if let (Some(Shape::Stream(framing)), Some(watch)) = (answer.shape(), &mut answer.watch) {
-            events.get_or_insert_with(|| self.event_stream(framing, &answer.head)).feed(&watch.take_bytes());
-        }
-    }
-
-    /// A `generate` that was slow or long had its outcome before its end was seen.
-    fn judge_remainder(&mut self, Relay { answer, outcome, events }: Relay) {
-        if self.job.plan.effect != Effect::Generate
-            || answer.watch.is_none()
-            || outcome.status.state != State::Succeeded
-        {
-            return self.close(true);
-        }
-        let is_stream = events.is_some();
-        let (found, heard) = match events {
-            Some(mut events) => {
-                events.close(Stop::EndOfFile);
-                self.judge_finish(&answer.head, events.finish(Stop::EndOfFile).as_ref(), Reason::Incomplete)
-            }
-            None => self.judge_plain(&answer, &Value::Absent),
-        };
-        let (has_failed, progress) = (found.is_failure(), &mut self.job.progress);
-        if found.cause.reason.is_some() && found.cause != progress.cause {
-            progress.cause = found.cause;
-            progress.possibly_billed = progress.possibly_billed.saturating_add((heard == Heard::Part).into());
-            self.take_back(&outcome);
-            self.announce(if has_failed {
-                self.outcome(State::Failed, None, Some(StoppedBy::UnsafeToRepeat))
-            } else {
-                self.outcome(State::Succeeded, None, None)
-            });
-        }
-        // A plain answer stays readable, as an HTTP error's does.
-        self.close(!(has_failed && is_stream));
     }
 }

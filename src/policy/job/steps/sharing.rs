@@ -27,6 +27,7 @@ impl Turn<'_> {
         let is_new = |id: AttemptId| !self.job.report.has_logged(id);
         match (&group.offer, self.job.interrupted) {
             (Offer::Streaming(id), _) if is_shareable && is_new(*id) => {
+                self.unseat();
                 self.job.report.voice = Voice::Aside;
                 self.job.last_answer = None;
                 self.settle(

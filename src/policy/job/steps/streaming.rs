@@ -19,7 +19,7 @@ use std::time::Duration;
 /// The longest that opening events are held back, to leave room for a retry.
 const HOLD_TIME: Duration = Duration::from_secs(5);
 /// The wait for what may follow a finished answer. Timers run late, and the stream must end within 5 s.
-const TRAILER_TIME: Duration = Duration::from_millis(4500);
+pub const TRAILER_TIME: Duration = Duration::from_millis(4500);
 /// The driver says at once whether the caller's `isLastEvent` held.
 const RULING_TIME: Duration = Duration::from_millis(1);
 
