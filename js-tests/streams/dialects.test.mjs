@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { ResilientFetch } from "resilient-fetch";
 import { assertHas } from "../support/expect.mjs";
 import { after, end, partly, quick, reply, serve } from "../support/server.mjs";
-import { dialects } from "./dialects.mjs";
+import { dialects, NDJSON, SSE } from "./dialects.mjs";
 import { ways } from "./reading.mjs";
 
 const client = new ResilientFetch({ ...quick, retryBudget: false, cooldown: false });
@@ -32,7 +32,7 @@ for (const [name, dialect] of Object.entries(dialects).filter(([, { ending }]) =
 
   test(`${name}: split at any byte it is whole, and cut at any byte before its end it is not`, async () => {
     const [bytes, length] = [Buffer.from(all.join("")), Buffer.byteLength(answer.join("").trimEnd())];
-    for (const [way, type] of [["stream", headers], ["fetch", headers], ["send", headers], ["fetch", JSON_TYPE]]) {
+    for (const [way, type] of [["stream", headers], ["fetch", headers], ["send", headers], ["fetch", JSON_TYPE], ["fetch", headers === SSE ? NDJSON : SSE]]) {
       for (let at = 0; at <= bytes.length; at++) {
         const [start, where] = [bytes.subarray(0, at), `${way}, ${type["content-type"]}, byte ${at}`];
         const split = await play(way, [start, bytes.subarray(at)], type);
@@ -48,7 +48,7 @@ for (const [name, dialect] of Object.entries(dialects).filter(([, { ending }]) =
     const text = all.join("");
     const { seen } = await play("stream", [Buffer.from(text)], headers);
     for (const variant of [text.replaceAll("\n", "\r\n"), `\ufeff${text}`, `\n\n${text}`, text.trimEnd(), `${text.trimEnd()}\n`]) {
-      for (const type of [headers, { "content-type": "text/plain" }, {}]) {
+      for (const type of [SSE, NDJSON, { "content-type": "text/plain" }, {}]) {
         assertHas(await play("stream", [Buffer.from(variant)], type), { state: "succeeded", seen });
       }
     }

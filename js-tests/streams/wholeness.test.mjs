@@ -47,6 +47,40 @@ test("a generate's stream is known by its bytes, even if they come after fetch h
   await Promise.all(cases.flatMap((each) => Object.keys(ways).map((way) => check(each, way))));
 });
 
+test("a plain answer that calls itself an event stream is judged as what it is", async (t) => {
+  const asEvents = (text) => reply(200, text, SSE);
+  for (const indent of [0, 2]) {
+    const [busy, limited] = [{ error: { type: "overloaded_error" } }, dialects.chat.plain("length")].map(
+      (json) => `${JSON.stringify(json, null, indent)}\n`,
+    );
+    for (const way of Object.keys(ways)) {
+      const outcome = await call(t, way, generate, asEvents(busy), events(chat.join("")));
+      assertHas(outcome, { ...succeeded, attempts: 2, possiblyBilled: 0 });
+      assert.equal(outcome.seen?.length ?? outcome.text, way === "stream" ? chat.length : chat.join(""));
+    }
+    for (const way of ["fetch", "send"]) {
+      assertHas(await call(t, way, generate, asEvents(limited)), { state: "succeeded", providerCode: "length", text: limited });
+      assertHas(await call(t, way, generate, asEvents(limited.slice(0, -3))), cut);
+      assertHas(await call(t, way, {}, asEvents(busy)), { ...succeeded, text: busy });
+    }
+    assertHas(await call(t, "stream", generate, asEvents(limited)), { reason: "not_event_stream", attempts: 1 });
+  }
+});
+
+test("bare text that calls itself an event stream reaches fetch as it comes", async (t) => {
+  for (const init of [generate, { method: "POST" }, {}]) {
+    const response = await client.fetch((await serve(t, events("Pay ", hang))).url, init);
+    const reader = response.body.getReader();
+    assert.equal(Buffer.from((await settles(reader.read(), 4000)).value).toString(), "Pay ");
+    await reader.cancel();
+    assertHas(await call(t, "fetch", init, events("Pay ", endWith("1000"))), { ...succeeded, text: "Pay 1000" });
+    assertHas(await call(t, "fetch", init, events("Pay ", reset)), { reason: "incomplete", text: undefined });
+  }
+  assertHas(await call(t, "stream", generate, events("Pay")), { state: "failed", reason: "not_event_stream" });
+  // A line that is no field does not excuse the events after it.
+  assertHas(await call(t, "fetch", generate, events(`hello\n\n${chat[0]}`)), cut);
+});
+
 test("a model's plain text is neither held back nor taken for a stream", async (t) => {
   for (const text of ["Hello", "data: the figures\n", '{"error":"none"}\n{"a":', "<html><p>Your page"]) {
     const { url } = await serve(t, partly(200, text, after(200, end), typedAs("text/plain")));
@@ -204,7 +238,7 @@ test("a captive portal's page leaves a JSON write in doubt", async (t) => {
     assertHas(await call(t, way, { ...write, classify: () => ({ applied: true }) }, portal), succeeded);
   }
   const server = await serve(t, portal);
-  const queue = new RecoveryQueue({ client, store: memoryStore() });
+  const queue = new RecoveryQueue({ client, store: memoryStore(), owner: null });
   t.after(() => queue.close());
   assertHas(await queue.send(server.url, { ...write, body: "{}" }), { state: "unknown" });
   assert.equal(server.calls.length, 1);

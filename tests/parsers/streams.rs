@@ -9,6 +9,7 @@ const RULES: Rules = Rules {
     max_event_bytes: 1 << 20,
     effect: Effect::Generate,
     caller_ends_it: false,
+    takes_plain: false,
     parse_json,
 };
 

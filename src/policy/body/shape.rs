@@ -102,7 +102,7 @@ fn of_fields(text: &[u8], interest: Interest) -> Shape {
         let is_ended = lines.peek().is_some();
         match line.strip_prefix(b"data:").map(<[u8]>::trim_ascii_start) {
             Some([b'{' | b'[', ..]) => return Shape::Stream(Framing::Events),
-            Some([]) => continue,
+            Some([]) if interest == Interest::Text => continue,
             Some(_) if interest == Interest::Text => return Shape::Text,
             _ => {}
         }

@@ -1,6 +1,7 @@
 //! Follows one attempt's stream, and says whether what arrived is whole.
 
 mod framing;
+mod label;
 mod lines;
 pub mod parser;
 mod scan;
@@ -14,6 +15,7 @@ use super::host::ParseJson;
 use super::value::Value;
 use super::vocabulary::Effect;
 use framing::Splitter;
+use label::{Finding, LabelCheck};
 use parser::RawEvent;
 use tracker::{DONE, Meaning, Tracker};
 
@@ -26,6 +28,8 @@ pub struct Rules {
     pub effect: Effect,
     /// The caller's `isLastEvent` says where the stream ends.
     pub caller_ends_it: bool,
+    /// The caller reads bytes, so a body that turns out to be no stream still serves.
+    pub takes_plain: bool,
     pub parse_json: ParseJson,
 }
 
@@ -68,6 +72,7 @@ pub struct EventStream {
     rules: Rules,
     splitter: Splitter,
     standing: Standing,
+    label_check: Option<LabelCheck>,
 }
 
 impl Standing {
@@ -105,12 +110,37 @@ impl EventStream {
     pub fn new(rules: Rules, headers: &Headers) -> EventStream {
         let tracker = Tracker::new(Dialect::of_headers(headers));
         let standing = Standing { tracker, seen: Seen::KeepAlives, course: Course::Running, events: 0 };
-        EventStream { splitter: Splitter::new(rules.framing), rules, standing }
+        let label_check = LabelCheck::new(&rules);
+        EventStream { splitter: Splitter::new(rules.framing), rules, standing, label_check }
     }
 
     /// The events that `chunk` completes, as UTF-8. An error event, and what follows an ending, are left out.
     pub fn feed(&mut self, chunk: &[u8]) -> Vec<u8> {
-        let EventStream { rules, splitter, standing } = self;
+        let Some(check) = &mut self.label_check else { return self.split(chunk) };
+        let plain = if self.rules.takes_plain { Seen::Content } else { Seen::Opening };
+        match check.feed(chunk, self.rules.framing) {
+            Finding::TooSoon => {}
+            Finding::Right => self.label_check = None,
+            Finding::Reframed(framing, bytes) => {
+                (self.rules.framing, self.splitter) = (framing, Splitter::new(framing));
+                (self.label_check, self.standing.seen) = (None, Seen::KeepAlives);
+                return self.split(&bytes);
+            }
+            Finding::Json => {
+                // Held as an opening is, since it may be an error that is worth a retry.
+                self.standing.seen = if self.rules.effect == Effect::Generate { Seen::Opening } else { plain };
+                return Vec::new();
+            }
+            Finding::Page => self.standing.seen = Seen::Opening,
+            Finding::Text => self.standing.seen = plain,
+        }
+        let packed = self.split(chunk);
+        self.label_check.take_if(|_| !packed.is_empty() || !matches!(self.standing.course, Course::Running));
+        packed
+    }
+
+    fn split(&mut self, chunk: &[u8]) -> Vec<u8> {
+        let EventStream { rules, splitter, standing, .. } = self;
         let mut packed = Vec::with_capacity(chunk.len());
         // A long id is copied into every later event, so it could multiply a small chunk.
         let most = chunk.len().saturating_mul(16).saturating_add(2 * rules.max_event_bytes);
@@ -130,9 +160,10 @@ impl EventStream {
     /// No more will come. Servers often leave out the blank line after their last event, so this gives that event,
     /// if it is plainly complete.
     pub fn close(&mut self, stop: Stop) -> Vec<u8> {
-        let EventStream { rules, splitter, standing } = self;
-        let mut packed = Vec::new();
-        if !matches!(standing.course, Course::Running) || !splitter.is_mid_event() {
+        self.label_check.iter_mut().for_each(LabelCheck::close);
+        let (is_plain, mut packed) = (self.is_plain(), Vec::new());
+        let EventStream { rules, splitter, standing, .. } = self;
+        if is_plain || !matches!(standing.course, Course::Running) || !splitter.is_mid_event() {
             return packed;
         }
         let (seen, mut is_complete) = (standing.seen, false);
@@ -163,6 +194,11 @@ impl EventStream {
     /// Whether an event has ended it, well or badly.
     pub fn has_ended(&self) -> bool {
         !matches!(self.standing.course, Course::Running | Course::TooLarge)
+    }
+
+    /// Whether it is no stream after all.
+    pub fn is_plain(&self) -> bool {
+        self.label_check.as_ref().is_some_and(LabelCheck::is_plain)
     }
 
     pub fn is_too_large(&self) -> bool {
@@ -202,6 +238,10 @@ impl EventStream {
 
     /// How the provider ended it, once it is closed. `None` if it was cut.
     pub fn finish(&self, stop: Stop) -> Option<Finish> {
+        if let Some(check) = self.label_check.as_ref().filter(|check| check.is_plain()) {
+            let finish = check.finish(self.rules.effect).filter(|_| stop == Stop::EndOfFile);
+            return finish.filter(|finish| self.rules.takes_plain || finish.is_failure());
+        }
         let Standing { tracker, seen, course, .. } = &self.standing;
         let is_whole = match (course, tracker.dialect.map(|dialect| &dialect.end)) {
             (Course::Failed(finish), _) => return Some(finish.clone()),

@@ -57,6 +57,7 @@ impl Turn<'_> {
             max_event_bytes: plan.options.max_event_bytes as usize,
             effect: plan.effect,
             caller_ends_it: plan.options.has_end_rule,
+            takes_plain: plan.mode != Mode::Stream && !plan.options.has_end_rule,
             parse_json: self.shared.host.parse_json,
         };
         EventStream::new(rules, &head.headers)
@@ -209,7 +210,11 @@ impl Turn<'_> {
         }
         let finish = events.finish(stop);
         let has_stalled = self.has_given_content() && fault == Reason::Timeout;
-        let fault = if has_stalled { Reason::Incomplete } else { fault };
+        let fault = match stop {
+            Stop::EndOfFile if events.is_plain() && self.job.plan.mode == Mode::Stream => Reason::NotEventStream,
+            _ if has_stalled => Reason::Incomplete,
+            _ => fault,
+        };
         let (mut found, mut heard) = self.judge_finish(&answer.head, finish.as_ref(), fault);
         if found.is_failure() && self.has_given_content() {
             (found.verdict, heard) = (Verdict::Doubtful, Heard::Part);
