@@ -1,5 +1,5 @@
 // The slow tests: the packed package in real bundlers, frameworks and test runners, and installed as a user would,
-// and beside the released version. Then the core tests once more, on the no-wasm entries.
+// beside the released version, and against real servers. Then the core tests once more, on the no-wasm entries.
 
 import { join } from "node:path";
 import { buildReleased } from "./build-released.mjs";

@@ -162,8 +162,12 @@ impl Server {
             return self.answer(201, &[]);
         }
         let is_mislabelled = effect == Effect::Generate && one_in(&mut self.rng, 4);
-        let head = self
-            .head(200, &[("content-type", if is_mislabelled { "text/plain" } else { "text/event-stream" })]);
+        let label = if is_mislabelled {
+            pick(&mut self.rng, &["text/plain", "text/plain", "application/x-ndjson"])
+        } else {
+            "text/event-stream"
+        };
+        let head = self.head(200, &[("content-type", label)]);
         Reply::Answer(streams::random(head, &mut self.rng))
     }
 
