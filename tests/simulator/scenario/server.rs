@@ -1,6 +1,6 @@
 //! A server that goes wrong in every way, and keeps a true record of what it applied. Each origin has its own ledger.
 
-use super::{Wish, pick, streams, up_to};
+use super::{Wish, one_in, pick, streams, up_to};
 use crate::world::{Answer, Chunk, Ending, Moment, Reply};
 use fastrand::Rng;
 use resilient_fetch::policy::classify::Head;
@@ -128,8 +128,8 @@ impl Server {
         let maybe = pick(rng, &[None, Some(now), Some(late)]);
         let status = pick(rng, &[500, 502, 503, 504]);
         let fetch_follows = request.redirect.or(wish.redirect) != Some(Redirect::Manual);
-        match if rng.u32(..100) < self.health { 0 } else { rng.u8(..17) } {
-            0 | 1 => (Some(now), self.success()),
+        match if rng.u32(..100) < self.health { 0 } else { rng.u8(..18) } {
+            0 | 1 => (Some(now), self.success(wish.effect)),
             2 => (Some(late), self.answer(202, &[])),
             3 => (maybe, Reply::Error("ECONNRESET")),
             4 => (maybe, Reply::Silence),
@@ -152,16 +152,30 @@ impl Server {
             14 if !fetch_follows => (Some(now), self.answer(303, &[("location", ELSEWHERE)])),
             // A call that reads the whole of this body judges it later than one that does not.
             15 => (None, self.answer(200, &[("x-job-state", "failed"), ("x-job-reason", "overloaded")])),
+            16 if wish.effect.changes_state() => (None, self.portal()),
             _ => (maybe, self.answer(502, &[("x-job-state", "unknown")])),
         }
     }
 
-    fn success(&mut self) -> Reply {
+    fn success(&mut self, effect: Effect) -> Reply {
         if self.bodies == Bodies::Plain {
             return self.answer(201, &[]);
         }
-        let head = self.head(200, &[("content-type", "text/event-stream")]);
+        let is_mislabelled = effect == Effect::Generate && one_in(&mut self.rng, 4);
+        let label = if is_mislabelled {
+            pick(&mut self.rng, &["text/plain", "text/plain", "application/x-ndjson"])
+        } else {
+            "text/event-stream"
+        };
+        let head = self.head(200, &[("content-type", label)]);
         Reply::Answer(streams::random(head, &mut self.rng))
+    }
+
+    /// A captive portal's page.
+    fn portal(&mut self) -> Reply {
+        let mut answer = self.plain(200, &[("content-type", "text/html")]);
+        answer.chunks[0].text = "<!doctype html><title>Sign in</title>".into();
+        Reply::Answer(answer)
     }
 
     fn after_redirect(&mut self, status: u16, fields: &[(&str, &str)]) -> Reply {

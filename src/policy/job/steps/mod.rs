@@ -19,6 +19,7 @@ mod sending;
 
 mod reading;
 mod streaming;
+mod wholeness;
 
 mod feedback;
 mod verdict;
@@ -29,5 +30,6 @@ mod recovery;
 mod renewal;
 
 mod finish;
+mod hindsight;
 mod relay;
 mod report;

@@ -6,6 +6,7 @@ use crate::policy::job::state::phase::{Phase, Relay};
 use crate::policy::job::state::timers::Timer;
 use crate::policy::job::turn::Turn;
 use crate::policy::status::Outcome;
+use crate::policy::stream::{EventStream, Stop};
 use crate::policy::vocabulary::{Effect, Reason, State, StoppedBy};
 use std::time::Duration;
 
@@ -22,16 +23,21 @@ impl Turn<'_> {
         }
         self.act(answer.read());
         let lingers = answer.is_stream();
-        self.enter(Phase::Relaying(Box::new(Relay { answer, outcome })));
+        self.enter(Phase::Relaying(Box::new(Relay { answer, outcome, events: None })));
         if lingers {
             self.job.timers.set(Timer::Attempt, self.now.steady + LINGER);
         }
     }
 
     pub fn on_relay_news(&mut self, mut relay: Box<Relay>, news: News) {
+        relay.answer.note(&news);
+        self.follow_late_stream(&mut relay);
         match news {
+            _ if relay.events.as_ref().is_some_and(EventStream::has_ended) => {
+                self.act(relay.answer.release());
+                self.judge_late(*relay);
+            }
             News::Chunk { length, backlog, .. } => {
-                relay.answer.note_chunk(length);
                 self.act(relay.answer.release());
                 if backlog.saturating_add(length) < WINDOW_BYTES {
                     return self.read_remainder(relay);
@@ -39,7 +45,7 @@ impl Turn<'_> {
                 self.job.timers.set(Timer::Idle, self.now.steady + UNREAD_TIME);
                 self.stay(Phase::Relaying(relay));
             }
-            News::BodyEnded => self.close(true),
+            News::BodyEnded => self.judge_late(*relay),
             News::BodyCut => self.lose_remainder(*relay, Reason::Incomplete),
             _ => self.stay(Phase::Relaying(relay)),
         }
@@ -61,13 +67,18 @@ impl Turn<'_> {
     }
 
     /// The body was cut. A success that rested on it is corrected.
-    pub fn lose_remainder(&mut self, Relay { answer, outcome }: Relay, fault: Reason) {
+    pub fn lose_remainder(&mut self, relay: Relay, fault: Reason) {
+        if relay.events.as_ref().is_some_and(|events| events.finish(Stop::Other).is_some()) {
+            return self.judge_late(relay);
+        }
+        let Relay { answer, outcome, .. } = relay;
         let is_by_caller = self.job.interrupted == Some(StoppedBy::Abort);
         if outcome.status.state == State::Succeeded && !answer.is_whole() && !is_by_caller {
             self.take_back(&outcome);
             let (effect, progress) = (self.job.plan.effect, &mut self.job.progress);
             progress.possibly_billed =
                 progress.possibly_billed.saturating_add((effect == Effect::Generate).into());
+            progress.cause.provider_code = None;
             progress.cause.reason = Some(if effect.changes_state() { Reason::Incomplete } else { fault });
             self.announce(if effect.changes_state() {
                 self.outcome(State::Succeeded, None, None)
