@@ -79,6 +79,10 @@ impl Client {
         Some(actions)
     }
 
+    pub fn set_online(&mut self, online: bool) {
+        self.shared.says_offline = !online;
+    }
+
     /// An [`Action::Refresh`] has ended. Gives the jobs to wake.
     pub fn refreshed(&mut self, ticket: u32, result: RefreshResult) -> Vec<JobKey> {
         let waiters = self.shared.sessions.finish(ticket, result);

@@ -7,12 +7,14 @@ pub mod bounded_map;
 pub mod carry;
 pub mod classify;
 pub mod clock;
+pub mod coding;
 pub mod credentials;
 pub mod headers;
 pub mod method;
 pub mod multipart;
 pub mod options;
 pub mod parent;
+pub mod probe;
 pub mod protect;
 pub mod reply;
 pub mod sdk;
@@ -41,6 +43,10 @@ pub mod plan;
 pub mod stats;
 #[cfg(feature = "client")]
 pub mod stream;
+#[cfg(feature = "client")]
+pub mod trail;
+#[cfg(feature = "client")]
+pub mod transport;
 
 #[cfg(feature = "edge")]
 pub mod edge;

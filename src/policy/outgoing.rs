@@ -1,23 +1,14 @@
 //! The requests that leave: their URLs, and which headers and credentials each may carry.
 
-use super::classify::Head;
 use super::clock::{FOREVER, Instant};
 use super::credentials::{CredentialRule, Role};
 use super::headers::Headers;
-use super::host::{Host, Runtime};
+use super::host::Host;
 use super::options::field::Checked;
 use super::plan::{Mode, Plan, Redirect};
 use super::protect::endpoints::{Endpoints, Target};
 use super::url::{Parameter, Url};
 use std::time::Duration;
-
-/// As `fetch`.
-const MOST_REDIRECTS: u8 = 20;
-
-/// What `fetch` leaves behind when a redirect changes the origin, and when it drops the body.
-const ORIGIN_HEADERS: &[&str] = &["authorization", "proxy-authorization", "cookie", "host"];
-const BODY_HEADERS: &[&str] =
-    &["content-encoding", "content-language", "content-length", "content-location", "content-type"];
 
 crate::words!(
     /// How much of the call, beyond what is spelled out here, goes with a request.
@@ -42,6 +33,12 @@ pub struct Outgoing {
     /// `None` leaves it as the caller had it.
     pub redirect: Option<Redirect>,
     pub baggage: Baggage,
+}
+
+impl Outgoing {
+    pub fn follows_redirects(&self, plan: &Plan) -> bool {
+        self.redirect.or(plan.redirect).is_none_or(|mode| mode == Redirect::Follow)
+    }
 }
 
 /// The numbers that an attempt reports of itself.
@@ -71,11 +68,12 @@ impl Composer<'_> {
     }
 
     /// `login` is what the `headers` option gave.
-    pub fn attempt(&self, url: Url, login: &Headers, numbers: Numbers, needs_key: bool) -> Outgoing {
+    pub fn attempt(&self, url: Url, login: &Headers, numbers: Option<Numbers>, needs_key: bool) -> Outgoing {
         let plan = self.plan;
         let mut headers = self.with_credentials(login, |_| true);
-        let is_numbered = plan.sends_attempt_headers_to(url.origin(), self.host);
-        if is_numbered {
+        let numbers = numbers.filter(|_| plan.sends_attempt_headers_to(url.origin(), self.host));
+        let is_numbered = numbers.is_some();
+        if let Some(numbers) = numbers {
             let own = (numbers.attempt, plan.options.max_attempts);
             let (attempt, most) = plan.numbering.map_or(own, |parent| (parent.attempt, parent.max_attempts));
             headers.set("x-job-id", &plan.job_id);
@@ -171,81 +169,5 @@ impl Composer<'_> {
             return url;
         }
         url.with_parameters(url.parameters().chain(added))
-    }
-}
-
-/// A request whose redirects the client follows itself, since `fetch` would take the `headers` option's along.
-#[derive(Clone, Debug)]
-pub struct Trail {
-    request: Outgoing,
-    /// The names of the headers that stay with their origin.
-    private: Vec<String>,
-    redirects: u8,
-}
-
-pub enum Hop {
-    /// The answer is no redirect.
-    Arrived,
-    Next(Outgoing),
-    /// `fetch` would give a network error.
-    Broken,
-}
-
-impl Trail {
-    /// Takes `request`'s redirects over, if `login` needs it. A browser does not show where a redirect leads.
-    pub fn take_over(
-        request: &mut Outgoing,
-        chosen: Option<Redirect>,
-        login: &Headers,
-        host: &Host,
-    ) -> Option<Trail> {
-        let would_leak = match host.runtime {
-            Runtime::Browser { .. } => false,
-            // Before a compatibility date of September 2025, Workers keep `Authorization` too.
-            Runtime::Workers => !login.is_empty(),
-            Runtime::Server => login.names().any(|name| name != "authorization"),
-        };
-        if !would_leak || request.redirect.or(chosen).is_some_and(|mode| mode != Redirect::Follow) {
-            return None;
-        }
-        request.redirect = Some(Redirect::Manual);
-        Some(Trail {
-            request: request.clone(),
-            private: login.names().map(String::from).collect(),
-            redirects: 0,
-        })
-    }
-
-    pub fn was_redirected(&self) -> bool {
-        self.redirects > 0
-    }
-
-    pub fn follow(&mut self, head: &Head, can_resend_body: bool, host: &Host) -> Hop {
-        let location = head.headers.get("location").filter(|_| matches!(head.status, 301..=303 | 307 | 308));
-        let Some(location) = location else { return Hop::Arrived };
-        let request = &mut self.request;
-        let url = (host.parse_url)(location, Some(request.url.href()));
-        let Some(url) = url.filter(|url| url.is_http() && !url.has_userinfo()) else { return Hop::Broken };
-        let becomes_get = match head.status {
-            303 => !matches!(request.method.as_str(), "GET" | "HEAD"),
-            301 | 302 => request.method == "POST",
-            _ => false,
-        };
-        if becomes_get {
-            (request.method, request.baggage) = ("GET".into(), Baggage::Fields);
-            request.headers = request.headers.filtered(|name| !BODY_HEADERS.contains(&name));
-        } else if request.baggage == Baggage::Everything {
-            request.baggage = Baggage::BodyAndFields;
-        }
-        if self.redirects == MOST_REDIRECTS || request.baggage == Baggage::BodyAndFields && !can_resend_body {
-            return Hop::Broken;
-        }
-        if url.origin() != request.url.origin() {
-            let is_private = |name: &str| self.private.iter().any(|private| private == name);
-            request.headers =
-                request.headers.filtered(|name| !ORIGIN_HEADERS.contains(&name) && !is_private(name));
-        }
-        (request.url, self.redirects) = (url, self.redirects + 1);
-        Hop::Next(request.clone())
     }
 }

@@ -39,6 +39,10 @@ pub struct Request {
     pub parent_headers: Headers,
     /// What the caller chose.
     pub redirect: Option<Redirect>,
+    /// Only `fetch` can follow its redirects: a `Request` may hide a dispatcher, and `integrity` spans all hops.
+    pub binds_redirects: bool,
+    /// The names at the top of its JSON or form, where they were asked for and could be read at once.
+    pub body_fields: Option<Vec<String>>,
     /// The body must be read before it can be sent twice.
     pub has_unread_body: bool,
     pub round: Option<Round>,
@@ -87,6 +91,7 @@ pub struct Plan {
     /// Those of `headers` that are copies of the parent's.
     pub forwarded: Headers,
     pub redirect: Option<Redirect>,
+    pub binds_redirects: bool,
     pub effect: Effect,
     pub job_id: String,
     pub id_source: IdSource,
@@ -138,6 +143,7 @@ impl Plan {
                 .filtered(|name| request.headers.get(name) == request.parent_headers.get(name)),
             headers: request.headers,
             redirect: request.redirect,
+            binds_redirects: request.binds_redirects,
             effect,
             job_id,
             id_source,
@@ -217,9 +223,9 @@ fn declared_effect(request: &Request) -> Checked<Option<Effect>> {
 }
 
 fn default_effect(request: &Request) -> Effect {
-    let is_inference = || sdk::is_inference_route(request.destination.url.path());
+    let (path, fields) = (request.destination.url.path(), request.body_fields.as_deref());
     match request.method.as_str() {
-        "POST" if request.mode == Mode::Sdk && is_inference() => Effect::Generate,
+        "POST" if request.mode == Mode::Sdk => sdk::effect_of_post(&request.headers, path, fields),
         method => effect_of_method(method),
     }
 }

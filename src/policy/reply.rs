@@ -2,13 +2,14 @@
 
 use super::classify::{Head, identifier};
 use super::clock::Instant;
+use super::coding::Decoder;
 use super::headers::Headers;
 use super::vocabulary::{Reason, State, StatusPhase, StoppedBy};
 use serde::{Deserialize, Serialize};
 
-/// The body was decoded on the way in, and the upstream's cookies are not the caller's.
+/// The body may have been decoded on the way in, and the upstream's cookies are not the caller's.
 const NOT_FORWARDED: &[&str] =
-    &["content-encoding", "content-length", "set-cookie", "alt-svc", "strict-transport-security"];
+    &["content-length", "set-cookie", "alt-svc", "strict-transport-security"];
 
 /// A status or outcome that a caller hands back. Its words may be a later release's, so they are read as text.
 #[derive(Default, Deserialize)]
@@ -38,7 +39,7 @@ pub struct Reply {
 }
 
 /// `upstream` is the outcome's response, if it has one.
-pub fn reply(outcome: &Reported, upstream: Option<&Head>, wall: Instant) -> Reply {
+pub fn reply(outcome: &Reported, upstream: Option<&Head>, decoder: Decoder, wall: Instant) -> Reply {
     let state = State::parse(&outcome.state).unwrap_or(State::Unknown);
     let reason = outcome.reason.as_deref().and_then(Reason::parse);
     let stopped_by = outcome.stopped_by.as_deref().and_then(StoppedBy::parse);
@@ -53,7 +54,7 @@ pub fn reply(outcome: &Reported, upstream: Option<&Head>, wall: Instant) -> Repl
     });
     let status = forwarded.map_or_else(|| status_for(state, reason), |head| head.status);
 
-    let mut headers = forwarded.map(|head| end_to_end(&head.headers)).unwrap_or_default();
+    let mut headers = forwarded.map(|head| end_to_end(&head.headers, decoder)).unwrap_or_default();
     if forwarded.is_none() && status != 204 {
         headers.set("content-type", "application/json");
     }
@@ -90,8 +91,11 @@ pub fn reply(outcome: &Reported, upstream: Option<&Head>, wall: Instant) -> Repl
     Reply { status, forwards: forwarded.is_some(), headers }
 }
 
-fn end_to_end(upstream: &Headers) -> Headers {
+fn end_to_end(upstream: &Headers, decoder: Decoder) -> Headers {
     upstream.filtered(|name| {
+        if name == "content-encoding" {
+            return !decoder.decodes(upstream.text(name));
+        }
         let is_upstreams_own = name.starts_with("x-job-") || name.starts_with("access-control-");
         !is_upstreams_own && !NOT_FORWARDED.contains(&name) && !upstream.is_hop_by_hop(name)
     })

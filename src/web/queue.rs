@@ -114,6 +114,10 @@ impl QueuePolicy {
         self.0.schedule.set_online(online, now());
     }
 
+    pub fn probed(&mut self, job: usize, was_answered: bool) {
+        self.0.schedule.probed(job, was_answered, now());
+    }
+
     pub fn resume(&mut self) {
         self.0.schedule.resume();
     }

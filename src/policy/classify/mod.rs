@@ -16,10 +16,6 @@ use std::time::Duration;
 const REQUEST_ID_HEADERS: &[&str] =
     &["x-request-id", "request-id", "x-generation-id", "apim-request-id", "x-github-request-id", "cf-ray"];
 
-/// Codes that Node and Bun give only when no connection was made.
-const NEVER_CONNECTED: &[&str] =
-    &["ECONNREFUSED", "ConnectionRefused", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
-
 /// A response up to its body.
 #[derive(Clone, Debug, Default)]
 pub struct Head {
@@ -90,12 +86,6 @@ impl Assessment {
             wait: None,
             running: false,
         }
-    }
-
-    /// A processed POST, a 303 and a refused connection give the same code, so it proves nothing after a redirect.
-    pub fn of_network_error(code: &str, may_have_redirected: bool) -> Self {
-        let unsent = !may_have_redirected && NEVER_CONNECTED.contains(&code);
-        Self::unanswered(if unsent { Verdict::Unsent } else { Verdict::Doubtful }, Some(Reason::Network))
     }
 
     /// `json` is the body if it was read; `hidden_error` says that it reports an error in spite of a 2xx.

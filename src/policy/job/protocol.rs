@@ -9,6 +9,7 @@ use crate::policy::protect::fleet_link::{Grant, Question};
 use crate::policy::protect::line::JobKey;
 use crate::policy::stats::BreakerStatus;
 use crate::policy::status::{AttemptRecord, Outcome, Status};
+use crate::policy::transport::Rejection;
 use crate::policy::value::Value;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -38,6 +39,8 @@ pub enum Event {
     Identified(Option<Login>),
     /// `None` if the body could not be read.
     Prepared(Option<Prepared>),
+    /// A body that was sent as it came is now in memory, with this digest. `None` if it outgrew its copy, or broke.
+    Uploaded(Option<String>),
     /// `None` if the fleet's coordinator could not be reached.
     Granted(Option<Grant>),
     /// Whether a stored job's keeper lets the request leave.
@@ -54,8 +57,9 @@ pub enum Event {
 /// What has come of a request.
 pub enum News {
     Headers(Head),
-    /// `fetch` rejected, with this code or none.
-    NetworkError(String),
+    NetworkError(Rejection),
+    /// A probe got an answer, of whatever kind.
+    Reached,
     /// `bytes` are given only where `Action::Read` asked. `backlog` is what the caller has not yet read.
     Chunk {
         length: u64,
@@ -87,6 +91,8 @@ pub struct Prepared {
     #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
     pub scoped_key: Option<String>,
     pub replayable: bool,
+    /// The body will be sent as it comes, and `Event::Uploaded` will tell what became of it.
+    pub flows: bool,
 }
 
 #[derive(Debug)]
@@ -100,6 +106,8 @@ pub enum Action {
     Rest(Checkpoint, Duration),
     /// Call `refresh`, and tell the client how it went, whether or not this job is still there.
     Refresh(Refresh),
+    /// Make a harmless request to this origin.
+    Probe(AttemptId, String),
     Send(AttemptId, Outgoing),
     /// Make a look-up's request.
     Ask(AttemptId, Outgoing),
@@ -190,6 +198,8 @@ pub struct Inspection {
 #[serde(rename_all = "camelCase")]
 pub struct Preparation {
     pub limit: f64,
+    /// A stream is read before it is sent, not as it is.
+    pub reads_ahead: bool,
     pub wants_digest: bool,
     /// What the digest leaves out, as two clicks encode one form with two boundaries.
     #[serde(skip_serializing_if = "Option::is_none")]

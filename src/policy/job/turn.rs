@@ -115,6 +115,7 @@ impl Turn<'_> {
         match event {
             Event::Fault => return self.on_fault(),
             Event::Abort => self.job.interrupted = self.job.interrupted.or(Some(StoppedBy::Abort)),
+            Event::Uploaded(ref digest) => self.on_uploaded(digest.as_deref()),
             _ => {}
         }
         self.read_notices();
@@ -142,6 +143,7 @@ impl Turn<'_> {
             (Phase::Behind, Event::Tick) => self.claim_id(),
             (Phase::Consulting(target), Event::Granted(grant)) => self.on_grant(target, grant),
             (Phase::Admitting, Event::Tick) => self.admit(),
+            (Phase::Probing(probe), Event::Request(_, news)) => self.on_probe_news(probe, &news),
             (Phase::Authorizing(departure), Event::Identified(login)) => self.on_authorized(departure, login),
             (Phase::AtGate(departure, signed), Event::Gated(true)) => self.launch(departure, signed),
             (Phase::AtGate(..), Event::Gated(false)) => self.stop(StoppedBy::Abort),
@@ -171,7 +173,8 @@ impl Turn<'_> {
             (phase, Timer::Deadline) => self.interrupt(phase, StoppedBy::Deadline),
             (Phase::Identifying | Phase::Preparing(_), _) => self.stop_unidentified(StoppedBy::Deadline),
             (Phase::Consulting(target), _) => self.on_grant(target, None),
-            (Phase::Backoff, _) => self.admit(),
+            (Phase::Backoff | Phase::Offline, _) => self.admit(),
+            (Phase::Probing(_), _) => self.wait_offline(),
             (Phase::Sending(attempt), _) => self.on_no_answer(attempt),
             (Phase::Reading(reading), _) => self.on_read_timeout(reading),
             (Phase::Inspecting(reading), _) => self.judge_uninspected(*reading),

@@ -7,6 +7,7 @@ use super::settings::Settings;
 use super::slots::Slots;
 use super::status::Connection;
 use crate::policy::clock::Instant;
+use crate::policy::probe::{PROBE_EVERY, PROBE_TIME};
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -37,6 +38,8 @@ crate::words!(
 pub enum Task {
     /// Lock the job, apply `Step::Take`, and run the round that it may begin.
     Take { job: usize, purpose: Purpose },
+    /// Make a harmless request to the job's origin, and tell `Schedule::probed` whether it was answered.
+    Probe { job: usize },
     /// Abort the job's round.
     Abort { job: usize },
     /// A `send` of this job has nothing more to wait for.
@@ -53,12 +56,23 @@ crate::words!(
     }
 );
 
+/// What the browser says of the network, and whether that is believed.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Network {
+    #[default]
+    Online,
+    Offline,
+    /// It says offline, but a probe was answered. From here on, each round checks for itself before it writes.
+    Reachable,
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Work {
     #[default]
     Idle,
     Round,
     Maintenance,
+    Probe,
     /// Another queue holds its lock.
     Elsewhere,
 }
@@ -94,7 +108,10 @@ struct Entry {
 #[derive(Default)]
 pub struct Schedule {
     pub settings: Settings,
-    offline: bool,
+    network: Network,
+    next_probe_at: Instant,
+    /// Jobs take turns, as one's origin may be in reach and another's not.
+    last_probed: JobNumber,
     paused: bool,
     resumes: u32,
     entries: Vec<Entry>,
@@ -123,7 +140,7 @@ impl Entry {
 impl Workload {
     fn add(&mut self, work: Work, change: i32) {
         let count = match work {
-            Work::Idle => return,
+            Work::Idle | Work::Probe => return,
             Work::Round => &mut self.rounds,
             Work::Maintenance => &mut self.maintenance,
             Work::Elsewhere => &mut self.elsewhere,
@@ -165,7 +182,7 @@ impl Schedule {
 
     pub fn connection(&self) -> Connection {
         match self {
-            Schedule { offline: true, .. } => Connection::Offline,
+            Schedule { network: Network::Offline, .. } => Connection::Offline,
             Schedule { paused: true, .. } => Connection::SignedOut,
             _ => Connection::Open,
         }
@@ -181,7 +198,25 @@ impl Schedule {
 
     /// A backoff that began without the network says nothing about the server, so its return cuts them all short.
     pub fn set_online(&mut self, online: bool, now: Instant) {
-        if std::mem::replace(&mut self.offline, !online) && online {
+        self.set_network(if online { Network::Online } else { Network::Offline }, now);
+    }
+
+    /// A `Task::Probe` has ended.
+    pub fn probed(&mut self, job: JobNumber, was_answered: bool, now: Instant) {
+        self.next_probe_at = now + PROBE_EVERY;
+        if self.network == Network::Offline && was_answered {
+            self.set_network(Network::Reachable, now);
+        }
+        if let Some(entry) = self.entries.get_mut(job).filter(|_| self.network == Network::Offline)
+            && entry.waiter == Waiter::AwaitsRound
+        {
+            entry.waiter = Waiter::AwaitsAnswer;
+        }
+        self.set_work(job, Work::Idle, now);
+    }
+
+    fn set_network(&mut self, network: Network, now: Instant) {
+        if std::mem::replace(&mut self.network, network) == Network::Offline && network != Network::Offline {
             for job in 0..self.entries.len() {
                 self.change(job, now, |entry| entry.skips_backoff = entry.unfinished().is_some());
             }
@@ -243,6 +278,9 @@ impl Schedule {
         {
             return Some(self.assign(job, Purpose::Maintenance, now));
         }
+        if let Some(job) = self.job_to_probe(horizon) {
+            return Some(self.probe(job, now));
+        }
         while let Some(job) = self.waiting.pop_up_to(horizon) {
             self.ready.set(job, self.record(job).map(|record| record.order));
         }
@@ -289,10 +327,28 @@ impl Schedule {
         self.entries.get(job)?.record.as_ref()
     }
 
+    fn job_to_probe(&self, horizon: Instant) -> Option<JobNumber> {
+        if self.network != Network::Offline || self.pending == 0 || horizon < self.next_probe_at {
+            return None;
+        }
+        let is_waiting = |entry: &Entry| entry.work == Work::Idle && entry.unfinished().is_some();
+        let mut in_turn = (self.last_probed + 1..self.entries.len()).chain(0..=self.last_probed);
+        in_turn.find(|job| self.entries.get(*job).is_some_and(is_waiting))
+    }
+
+    fn probe(&mut self, job: JobNumber, now: Instant) -> Task {
+        (self.last_probed, self.next_probe_at) = (job, now + PROBE_TIME);
+        self.set_work(job, Work::Probe, now);
+        Task::Probe { job }
+    }
+
     /// `None` while there is a round to wait for.
     fn task_for_send(&mut self, job: JobNumber, now: Instant) -> Option<Task> {
         let entry = self.entries.get(job)?;
         let may_begin = entry.unfinished().is_some_and(|record| now >= record.not_before);
+        if may_begin && entry.waiter == Waiter::AwaitsRound && self.network == Network::Offline {
+            return Some(self.probe(job, now));
+        }
         if may_begin && entry.waiter == Waiter::AwaitsRound && self.can_send() {
             let Some((ahead, older)) = self.blocker(job) else {
                 return Some(self.assign(job, Purpose::ImmediateRound, now));

@@ -6,6 +6,7 @@ use crate::policy::credentials::CredentialRule;
 use crate::policy::options::field::{Checked, Field};
 use crate::policy::options::login::read_credential_names;
 use crate::policy::options::read_backoff;
+use crate::policy::probe::PROBE_TIME;
 use crate::policy::value::Value;
 use serde::Serialize;
 use std::time::Duration;
@@ -46,6 +47,9 @@ pub struct Limits {
     #[serde(rename = "lockWaitMs", with = "millis")]
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
     pub lock_wait: Duration,
+    #[serde(rename = "probeMs", with = "millis")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub probe_time: Duration,
     /// An outcome that cannot be stored turns into doubt, so a store that fails is given a few more chances.
     pub store_again_after_ms: Vec<f64>,
 }
@@ -109,6 +113,7 @@ impl Settings {
             max_lost_swaps: 100,
             reload_every: RELOAD_EVERY,
             lock_wait: Duration::from_secs(5),
+            probe_time: PROBE_TIME,
             store_again_after_ms: vec![50.0, 250.0, 1000.0],
         }
     }

@@ -3,6 +3,7 @@
 use super::arguments::headers_of;
 use super::platform::now;
 use crate::policy::classify::Head;
+use crate::policy::coding::Decoder;
 use crate::policy::reply::{self, Reply};
 use crate::policy::sdk::{self, Handover, SdkEnding};
 use crate::web::convert::from_js;
@@ -12,9 +13,9 @@ use wasm_bindgen::prelude::*;
 
 /// `status` and `header_lines` are those of the outcome's response, if it has one.
 #[wasm_bindgen]
-pub fn reply(outcome: &JsValue, status: Option<u16>, header_lines: &str) -> Thrown<Ts<Reply>> {
+pub fn reply(outcome: &JsValue, status: Option<u16>, header_lines: &str, decoder: Ts<Decoder>) -> Thrown<Ts<Reply>> {
     let upstream = status.map(|status| Head { status, headers: headers_of(header_lines), ..Head::default() });
-    write(&reply::reply(&from_js(outcome)?, upstream.as_ref(), now().wall))
+    write(&reply::reply(&from_js(outcome)?, upstream.as_ref(), read(&decoder)?, now().wall))
 }
 
 #[wasm_bindgen]

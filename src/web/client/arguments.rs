@@ -5,6 +5,7 @@ use crate::policy::destination::Destination;
 use crate::policy::headers::Headers;
 use crate::policy::options::field::Mistake;
 use crate::policy::plan::{Mode, Redirect, Request};
+use crate::policy::sdk::is_inference_route;
 use crate::web::convert::{copy, from_js};
 use crate::web::typed::Thrown;
 use wasm_bindgen::prelude::*;
@@ -27,10 +28,13 @@ export interface Arguments {
     readonly given: object | undefined;
     /** What the caller chose. */
     readonly redirect: Redirect | undefined;
+    readonly bindsRedirects: boolean;
     readonly hasUnreadBody: boolean;
     readonly round: Round | undefined;
     /** The `effect` option, or what its function gives for this URL. */
     effectFor(url: string): unknown;
+    /** The names at the top of a JSON or form body. `undefined` if it cannot be read at once. */
+    bodyFields(): string[] | undefined;
 }"#;
 
 #[wasm_bindgen]
@@ -53,6 +57,10 @@ extern "C" {
     fn given(this: &Arguments) -> JsValue;
     #[wasm_bindgen(method, getter)]
     fn redirect(this: &Arguments) -> Option<String>;
+    #[wasm_bindgen(method, getter = bindsRedirects)]
+    fn binds_redirects(this: &Arguments) -> bool;
+    #[wasm_bindgen(method, js_name = bodyFields)]
+    fn body_fields(this: &Arguments) -> Option<Vec<String>>;
     #[wasm_bindgen(method, getter = hasUnreadBody)]
     fn has_unread_body(this: &Arguments) -> bool;
     #[wasm_bindgen(method, getter)]
@@ -67,6 +75,7 @@ impl Arguments {
     }
 
     pub fn read(&self, mode: Mode, destination: Destination) -> Thrown<Request> {
+        let may_be_inference = mode == Mode::Sdk && is_inference_route(destination.url.path());
         Ok(Request {
             mode,
             method: self.method(),
@@ -76,6 +85,8 @@ impl Arguments {
             effect: copy(&self.effect_for(destination.url.href())?)?,
             parent_headers: headers_of(&self.parent_header_lines().unwrap_or_default()),
             redirect: self.redirect().as_deref().and_then(Redirect::parse),
+            binds_redirects: self.binds_redirects(),
+            body_fields: may_be_inference.then(|| self.body_fields()).flatten(),
             has_unread_body: self.has_unread_body(),
             round: from_js(&self.round())?,
             entropy: entropy()?,

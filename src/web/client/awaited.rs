@@ -6,6 +6,7 @@ use crate::policy::classify::Head;
 use crate::policy::identity::Login;
 use crate::policy::job::protocol::{AttemptId, Event, News, Prepared};
 use crate::policy::protect::fleet_link::Grant;
+use crate::policy::transport::Rejection;
 use crate::web::convert::copy;
 use crate::web::typed::Thrown;
 use js_sys::Uint8Array;
@@ -26,6 +27,8 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     fn replayable(this: &Reply) -> bool;
     #[wasm_bindgen(method, getter)]
+    fn flows(this: &Reply) -> bool;
+    #[wasm_bindgen(method, getter)]
     fn state(this: &Reply) -> String;
     #[wasm_bindgen(method, getter)]
     fn received(this: &Reply) -> Option<Received>;
@@ -43,6 +46,7 @@ pub enum Awaited {
     Gate,
     Fingerprint,
     Fallback,
+    Probe(AttemptId),
     Response(AttemptId),
     Chunk { request: AttemptId, with_bytes: bool },
     Inspection(AttemptId),
@@ -65,11 +69,13 @@ impl Awaited {
                 digest: reply.digest(),
                 scoped_key: reply.scoped_key(),
                 replayable: reply.replayable(),
+                flows: reply.flows(),
             })),
             Awaited::Grant => Event::Granted(copy(&value).ok().as_ref().and_then(Grant::read)),
             Awaited::Gate => Event::Gated(value.is_truthy()),
             Awaited::Fingerprint => Event::Fingerprinted(value.as_string()),
             Awaited::Fallback => Event::FellBack(value.is_truthy()),
+            Awaited::Probe(request) => Event::Request(request, News::Reached),
             Awaited::Response(request) => {
                 Event::Request(request, News::Headers(head_of(value.unchecked_ref())))
             }
@@ -107,12 +113,22 @@ impl Awaited {
             Awaited::Fingerprint => Event::Fingerprinted(None),
             Awaited::Fallback => Event::FellBack(false),
             Awaited::Response(request) => {
-                Event::Request(request, News::NetworkError(error.as_string().unwrap_or_default()))
+                Event::Request(request, News::NetworkError(rejection_of(error)))
             }
-            Awaited::LookupFunction(request) => Event::Request(request, News::NetworkError(String::new())),
+            Awaited::Probe(request) | Awaited::LookupFunction(request) => Event::Request(request, News::NetworkError(Rejection::default())),
             Awaited::Chunk { request, .. } => Event::Request(request, News::BodyCut),
             Awaited::Inspection(_) => Event::Fault,
         }
+    }
+}
+
+fn rejection_of(error: &JsValue) -> Rejection {
+    let error = copy(error).unwrap_or_default();
+    Rejection {
+        code: error.text_of("code").into(),
+        syscall: error.text_of("syscall").into(),
+        message: error.text_of("message").into(),
+        requests: error.number_of("requests") as u32,
     }
 }
 

@@ -13,9 +13,17 @@ export interface Received {
     readonly headerLines: HeaderLines;
 }
 
+/** `Rejection` in src/policy/transport.rs. */
+export interface Rejection {
+    readonly code: string;
+    readonly syscall: string;
+    readonly message: string;
+    readonly requests: number;
+}
+
 /** One request and its response, as one call sees them. */
 export interface Exchange {
-    /** It rejects with the runtime's code for the error, if that has one. */
+    /** It rejects with a `Rejection`. */
     readonly received: Promise<Received>;
     /** Holds the next chunk and gives it, or `undefined` at the end. */
     read(): Promise<Uint8Array | undefined>;
@@ -31,6 +39,7 @@ export interface Queries {
     consult(question: object): Promise<unknown>;
     gate(errand: Errand, checkpoint: Checkpoint): Promise<boolean>;
     lookUp(request: AttemptId, key: string, controller: AbortController): Promise<{ state: string; received: Received | undefined }>;
+    probe(origin: string): Promise<void>;
     fingerprint(url: string): Promise<string>;
     inspect(inspection: Inspection): Promise<{ json: unknown; classification: unknown }>;
     fallBack(outcome: Outcome): Promise<boolean>;
@@ -54,6 +63,8 @@ export interface Call {
     readonly fetch: (input: string | Request, init: RequestInit) => Promise<Response>;
     /** Bytes that were released, and that the caller has not read. */
     readonly backlog: number;
+    /** As `navigator.onLine` has it. */
+    readonly isOnline: boolean;
     /** Something to await in place of `promise`, that settles in the call's own turn, or as the call closes. */
     watch(promise: Promise<unknown>): { then(resolve: (value: unknown) => void, reject: (error: unknown) => void): void };
     inputFor(baggage: Baggage, url: string): string | Request;
@@ -103,6 +114,8 @@ extern "C" {
     #[wasm_bindgen(method, js_name = lookUp)]
     pub fn look_up(this: &Queries, request: f64, key: &str, controller: AbortController) -> Promise;
     #[wasm_bindgen(method)]
+    pub fn probe(this: &Queries, origin: &str) -> Promise;
+    #[wasm_bindgen(method)]
     pub fn fingerprint(this: &Queries, url: &str) -> Promise;
     #[wasm_bindgen(method)]
     pub fn inspect(this: &Queries, inspection: JsValue) -> Promise;
@@ -135,6 +148,8 @@ extern "C" {
     pub fn fetch(this: &Call) -> Function;
     #[wasm_bindgen(method, getter)]
     pub fn backlog(this: &Call) -> f64;
+    #[wasm_bindgen(method, getter = isOnline)]
+    pub fn is_online(this: &Call) -> bool;
     #[wasm_bindgen(method)]
     pub fn watch(this: &Call, promise: Promise) -> Promise;
     #[wasm_bindgen(method, js_name = inputFor)]

@@ -55,7 +55,12 @@ impl Driver<'_> {
         let mut next = Some(event);
         while let Some(event) = next {
             let (now, is_fault) = (now(), matches!(event, Event::Fault));
-            let actions = match self.state.with(|state| state.client.handle(self.key, event, now))? {
+            let is_online = self.call.is_online();
+            let handled = self.state.with(|State { client, .. }| {
+                client.set_online(is_online);
+                client.handle(self.key, event, now)
+            });
+            let actions = match handled? {
                 Some(actions) => actions,
                 // The turn that threw was the job's last.
                 None if is_fault => vec![Action::Close { whole: false }],
@@ -92,6 +97,7 @@ impl Driver<'_> {
             }
             Action::Rest(checkpoint, span) => call.reports().rest(to_js(&checkpoint)?, as_millis(span)),
             Action::Refresh(refresh) => call.refresh(to_js(&refresh)?),
+            Action::Probe(id, origin) => self.expect(Awaited::Probe(id), call.queries().probe(&origin))?,
             Action::Send(id, outgoing) => {
                 self.expect(Awaited::Response(id), request(call, id, Errand::Send, &outgoing)?.received())?
             }

@@ -97,6 +97,11 @@ impl ResilientFetch {
         self.driver(call).run(Event::Drained)
     }
 
+    /// A body that was sent as it came is all in memory, with this digest, or never will be.
+    pub fn uploaded(&self, call: &Call, digest: Option<String>) -> Thrown<()> {
+        self.driver(call).run(Event::Uploaded(digest))
+    }
+
     /// One of the call's futures is ready.
     pub fn poll(&self, call: &Call) -> Thrown<()> {
         self.driver(call).poll()

@@ -35,6 +35,9 @@ pub struct Shared {
     pub pace: Pace,
     pub fleet: FleetLink,
 
+    /// What `navigator.onLine` last said.
+    pub says_offline: bool,
+
     pub memory: Memory,
     /// By [`Identity::job`].
     pub groups: FxHashMap<u64, Group>,
@@ -61,6 +64,7 @@ impl Shared {
             line: Line::default(),
             pace: Pace::default(),
             fleet: FleetLink::default(),
+            says_offline: false,
             memory: Memory::default(),
             groups: FxHashMap::default(),
             notices: FxHashMap::default(),

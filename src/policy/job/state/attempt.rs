@@ -2,8 +2,9 @@
 
 use crate::policy::clock::Instant;
 use crate::policy::job::protocol::AttemptId;
-use crate::policy::outgoing::Trail;
+use crate::policy::outgoing::Outgoing;
 use crate::policy::protect::endpoints::Target;
+use crate::policy::trail::Trail;
 use crate::policy::url::Url;
 
 /// One send.
@@ -27,15 +28,18 @@ pub struct Attempt {
 pub enum Redirects {
     ByFetch,
     ByClient(Box<Trail>),
+    /// If there is one, this request takes the attempt's place, and `fetch` follows it.
+    ByRepeat(Box<Outgoing>),
     NotFollowed,
 }
 
 impl Redirects {
-    pub fn may_have_been_followed(&self) -> bool {
+    /// `requests` is the driver's count, or 0. `None` if there is no telling.
+    pub fn were_followed(&self, requests: u32) -> Option<bool> {
         match self {
-            Redirects::ByFetch => true,
-            Redirects::ByClient(trail) => trail.was_redirected(),
-            Redirects::NotFollowed => false,
+            Redirects::ByFetch => (requests > 0).then_some(requests > 1),
+            Redirects::ByClient(trail) => Some(trail.was_redirected()),
+            Redirects::ByRepeat(_) | Redirects::NotFollowed => Some(false),
         }
     }
 }

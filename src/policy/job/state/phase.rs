@@ -27,6 +27,10 @@ pub enum Phase {
     /// In line for the cool-down, a slot or the rate limit.
     Admitting,
     Backoff,
+    /// Finding out whether a browser is as offline as it says.
+    Probing(Probe),
+    /// Between probes.
+    Offline,
     /// Asking for the credentials of a request.
     Authorizing(Departure),
     /// Asking a stored job's keeper whether the request may leave.
@@ -52,6 +56,11 @@ pub enum Phase {
     /// Only while an event is being handled: the step that handles it has the phase's data.
     #[default]
     Changing,
+}
+
+pub struct Probe {
+    pub id: AttemptId,
+    pub target: Target,
 }
 
 /// A request that is about to leave.
@@ -157,6 +166,7 @@ impl Phase {
     pub fn request(&self) -> Option<AttemptId> {
         match self {
             Phase::Sending(attempt) => Some(attempt.id),
+            Phase::Probing(probe) => Some(probe.id),
             Phase::LookingUp(inquiry) => Some(inquiry.id),
             Phase::Reading(reading) | Phase::Inspecting(reading) | Phase::Verifying(reading) => {
                 Some(reading.answer.id)

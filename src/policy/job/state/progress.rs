@@ -22,6 +22,15 @@ pub enum Outlook {
     Hopeless,
 }
 
+/// Whether attempts carry their headers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Numbering {
+    #[default]
+    AsPlanned,
+    /// They may be why a read failed.
+    Withheld,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Progress {
     /// Those of a stored job's earlier rounds count.
@@ -36,6 +45,7 @@ pub struct Progress {
     pub outlook: Outlook,
     pub routing: Routing,
     pub delays: Delays,
+    pub numbering: Numbering,
 }
 
 impl Progress {

@@ -5,6 +5,8 @@ pub enum Upload {
     Unread,
     /// It is in memory, or there is none.
     Replayable,
+    /// It is sent as it comes, and all that has come is kept.
+    Flowing,
     /// It is too large to keep.
     Once,
     Spent,
@@ -15,5 +17,9 @@ impl Upload {
         if *self == Upload::Once {
             *self = Upload::Spent;
         }
+    }
+
+    pub fn can_be_repeated(self) -> bool {
+        matches!(self, Upload::Replayable | Upload::Flowing)
     }
 }

@@ -36,7 +36,7 @@ impl Turn<'_> {
         } else {
             self.leave_lines();
             (self.job.place.lane, self.job.place.slot_line) = Default::default();
-            self.depart_to_send(target);
+            self.depart_if_connected(target);
         }
     }
 

@@ -13,8 +13,11 @@ mod route;
 mod admission;
 mod consult;
 
+mod offline;
+
 mod departure;
 mod sending;
+mod unanswered;
 
 mod reading;
 mod streaming;

@@ -67,11 +67,15 @@ impl Turn<'_> {
     }
 
     pub fn on_prepared(&mut self, login: Headers, prepared: Option<Prepared>) {
-        let Some(Prepared { digest, scoped_key, replayable }) = prepared else {
+        let Some(Prepared { digest, scoped_key, replayable, flows }) = prepared else {
             self.doubt_if_id_is_known();
             return self.refuse(Parcel::Mistake { message: UNREADABLE_BODY });
         };
-        self.job.upload = if replayable { Upload::Replayable } else { Upload::Once };
+        self.job.upload = match replayable {
+            _ if flows => Upload::Flowing,
+            true => Upload::Replayable,
+            false => Upload::Once,
+        };
         if let Some(key) = scoped_key {
             self.job.plan.key = key;
         }
@@ -79,6 +83,17 @@ impl Turn<'_> {
             self.identify(login, &digest);
         }
         self.claim_id();
+    }
+
+    /// The job's generated id may come back as a `jobId`, with the same body.
+    pub fn on_uploaded(&mut self, digest: Option<&str>) {
+        self.job.upload = if digest.is_some() { Upload::Replayable } else { Upload::Spent };
+        if let Some(digest) = digest.filter(|_| self.job.caller.identity.is_some()) {
+            self.identify(Headers::default(), digest);
+            if let (Some(identity), Some(group)) = (self.job.caller.identity, self.led_group()) {
+                group.identity = identity;
+            }
+        }
     }
 
     /// Whether an interrupted job goes on for a moment. To say `cancelled` of an id that went through would be false.
@@ -136,6 +151,9 @@ impl Turn<'_> {
         let url = || plan.destination.relative.as_deref().unwrap_or(plan.destination.url.href()).into();
         Preparation {
             limit: plan.options.max_replay_bytes as f64,
+            // An id that the caller gave may have been used before, and only the body tells for what.
+            reads_ahead: self.shared.host.is_browser()
+                || plan.id_source != IdSource::Generated && self.needs_identity(),
             wants_digest: self.needs_identity(),
             boundary: boundary(plan.headers.text("content-type")).map(String::from),
             key_to_scope: plan

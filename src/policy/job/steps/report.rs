@@ -104,7 +104,7 @@ impl Turn<'_> {
     pub fn report_rest(&mut self) {
         let rest = match self.job.phase {
             _ if self.job.plan.round.is_none() => return,
-            Phase::Backoff | Phase::BetweenLookups | Phase::Admitting => {
+            Phase::Backoff | Phase::BetweenLookups | Phase::Admitting | Phase::Offline => {
                 self.job.timers.get(Timer::Wait).since(self.now.steady)
             }
             // It may end at any moment.

@@ -1,23 +1,23 @@
 //! One send, from its leaving to the headers of its answer.
 
 use super::verdict::Ending;
-use crate::policy::classify::{Assessment, Head, identifier};
+use crate::policy::classify::{Assessment, Head};
 use crate::policy::clock::Instant;
+use crate::policy::headers::Headers;
 use crate::policy::host::Runtime;
 use crate::policy::job::protocol::{Action, News, Parcel};
 use crate::policy::job::state::attempt::{Attempt, Credentials, Redirects};
 use crate::policy::job::state::phase::{Phase, Purpose, Signed};
-use crate::policy::job::state::{answer::Answer, progress::Outlook, timers::Timer, upload::Upload};
+use crate::policy::job::state::progress::{Numbering, Outlook};
+use crate::policy::job::state::{answer::Answer, timers::Timer, upload::Upload};
 use crate::policy::job::turn::Turn;
-use crate::policy::outgoing::{Hop, Numbers, Outgoing, Trail};
+use crate::policy::outgoing::{Numbers, Outgoing};
 use crate::policy::plan::Redirect;
 use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Cause;
+use crate::policy::trail::{Hop, Trail, location_in};
 use crate::policy::url::Url;
-use crate::policy::vocabulary::{Reason, Verdict};
-
-/// Node refuses some headers only when it dispatches the request.
-const REFUSED_BY_RUNTIME: &[&str] = &["UND_ERR_INVALID_ARG", "UND_ERR_NOT_SUPPORTED"];
+use crate::policy::vocabulary::{Effect, Reason, StoppedBy, Verdict};
 
 impl Turn<'_> {
     pub fn depart_to_send(&mut self, target: Target) {
@@ -30,12 +30,17 @@ impl Turn<'_> {
     }
 
     pub fn send(&mut self, target: Target, url: Url, Signed { headers: login, credentials }: Signed) {
+        // An upload can outgrow its copy after its attempt has been judged.
+        if self.job.upload == Upload::Spent {
+            return self.stop(StoppedBy::BodyNotReplayable);
+        }
         let mut attempt = self.begin_attempt(target, &url, credentials);
         let numbers = Numbers {
             attempt: self.job.progress.attempts,
             timeout: attempt.times_out_at.since(attempt.sent_at),
         };
         let needs_key = self.job.progress.evidence.is_contested();
+        let numbers = Some(numbers).filter(|_| self.job.progress.numbering == Numbering::AsPlanned);
         let mut outgoing = self.composer(target).attempt(url, &login, numbers, needs_key);
         let chosen = self.job.plan.redirect;
         // Node keeps a copy of all that it has streamed, in case of a redirect, unless redirects are errors.
@@ -43,13 +48,7 @@ impl Turn<'_> {
         {
             outgoing.redirect.get_or_insert(Redirect::Error);
         }
-        attempt.redirects = match Trail::take_over(&mut outgoing, chosen, &login, &self.shared.host) {
-            Some(trail) => Redirects::ByClient(Box::new(trail)),
-            None if outgoing.redirect.or(chosen).is_none_or(|mode| mode == Redirect::Follow) => {
-                Redirects::ByFetch
-            }
-            None => Redirects::NotFollowed,
-        };
+        attempt.redirects = self.arrange_redirects(target, &mut outgoing, &login);
         self.job.upload.note_sent();
         self.note_sent(&attempt);
         self.dispatch(attempt, outgoing);
@@ -70,13 +69,22 @@ impl Turn<'_> {
     pub fn on_send_news(&mut self, attempt: Attempt, news: News) {
         match news {
             News::Headers(head) => self.on_headers(attempt, head),
-            News::NetworkError(code) => self.on_network_error(attempt, &code),
+            News::NetworkError(rejection) => self.on_rejection(attempt, &rejection),
             _ => self.stay(Phase::Sending(attempt)),
         }
     }
 
-    pub fn on_no_answer(&mut self, attempt: Attempt) {
-        self.give_up_on(attempt, Reason::Timeout);
+    /// In a browser, a redirect may lead to an origin whose preflight refuses the attempt headers.
+    pub fn numbers_may_fail(&self, target: Target) -> bool {
+        let (plan, host) = (&self.job.plan, &self.shared.host);
+        host.is_browser()
+            && plan.effect == Effect::Read
+            && self.job.progress.numbering == Numbering::AsPlanned
+            && plan.sends_attempt_headers_to(self.origin_name(target), host)
+    }
+
+    pub fn has_attempts_left(&self) -> bool {
+        self.job.progress.attempts < self.job.plan.options.max_attempts
     }
 
     /// A request that goes once more after a 401 is no attempt.
@@ -123,18 +131,46 @@ impl Turn<'_> {
         self.enter_until(Phase::Sending(attempt), Timer::Attempt, times_out_at);
     }
 
+    fn arrange_redirects(&self, target: Target, outgoing: &mut Outgoing, login: &Headers) -> Redirects {
+        let (plan, host) = (&self.job.plan, &self.shared.host);
+        if let Some(trail) = Trail::take_over(outgoing, plan, login, host) {
+            Redirects::ByClient(Box::new(trail))
+        } else if !outgoing.follows_redirects(plan) {
+            Redirects::NotFollowed
+        } else if self.numbers_may_fail(target)
+            && !self.has_attempts_left()
+            && host.is_same_site(outgoing.url.origin())
+        {
+            // No attempt is left to try without the headers, so they must not be redirected.
+            outgoing.redirect = Some(Redirect::Manual);
+            let repeat = self.composer(target).attempt(outgoing.url.clone(), login, None, false);
+            Redirects::ByRepeat(Box::new(repeat))
+        } else {
+            Redirects::ByFetch
+        }
+    }
+
+    fn hop(&mut self, mut attempt: Attempt, outgoing: Outgoing) {
+        self.act(Action::Abandon(attempt.id));
+        attempt.id = self.shared.next_attempt_id();
+        self.job.report.owned = Some(attempt.id);
+        self.dispatch(attempt, outgoing);
+    }
+
     fn on_headers(&mut self, mut attempt: Attempt, mut head: Head) {
-        if let Redirects::ByClient(trail) = &mut attempt.redirects {
-            match trail.follow(&head, self.job.upload == Upload::Replayable, &self.shared.host) {
-                Hop::Arrived => head.redirected |= trail.was_redirected(),
-                Hop::Broken => return self.give_up_on(attempt, Reason::Network),
-                Hop::Next(outgoing) => {
-                    self.act(Action::Abandon(attempt.id));
-                    attempt.id = self.shared.next_attempt_id();
-                    self.job.report.owned = Some(attempt.id);
-                    return self.dispatch(attempt, outgoing);
+        match &mut attempt.redirects {
+            Redirects::ByClient(trail) => {
+                match trail.follow(&head, self.job.upload.can_be_repeated(), &self.shared.host) {
+                    Hop::Arrived => head.redirected |= trail.was_redirected(),
+                    Hop::Broken => return self.on_bad_redirect(attempt),
+                    Hop::Next(outgoing) => return self.hop(attempt, outgoing),
                 }
             }
+            Redirects::ByRepeat(repeat) if head.status == 0 || location_in(&head).is_some() => {
+                let repeat = Outgoing::clone(repeat);
+                return self.hop(Attempt { redirects: Redirects::ByFetch, ..attempt }, repeat);
+            }
+            _ => {}
         }
         self.note_credentials(attempt.credentials, &head);
         let answer = Answer::new(attempt.id, head, self.now.steady);
@@ -142,27 +178,5 @@ impl Turn<'_> {
             self.offer(&attempt, &answer);
         }
         self.read_answer(attempt, answer);
-    }
-
-    fn on_network_error(&mut self, attempt: Attempt, code: &str) {
-        let may_have_redirected = attempt.redirects.may_have_been_followed();
-        let is_mistake = REFUSED_BY_RUNTIME.contains(&code);
-        let found = if is_mistake {
-            Assessment::unanswered(Verdict::Unsent, Some(Reason::InvalidRequest))
-        } else {
-            Assessment::of_network_error(code, may_have_redirected)
-        };
-        let ending = Ending { error_code: identifier(code), ..Ending::unanswered(attempt, found) };
-        if is_mistake {
-            self.record(&ending);
-            self.refuse(Parcel::Mistake { message: "the runtime refused one of the headers" });
-        } else {
-            self.conclude(ending);
-        }
-    }
-
-    fn give_up_on(&mut self, attempt: Attempt, reason: Reason) {
-        self.act(Action::Abandon(attempt.id));
-        self.conclude(Ending::unanswered(attempt, Assessment::unanswered(Verdict::Doubtful, Some(reason))));
     }
 }

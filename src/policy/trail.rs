@@ -1,0 +1,97 @@
+//! Redirects that the client follows itself, by the rules of `fetch`.
+
+use super::classify::Head;
+use super::headers::Headers;
+use super::host::{Host, Runtime};
+use super::outgoing::{Baggage, Outgoing};
+use super::plan::{Plan, Redirect};
+use super::vocabulary::Effect;
+
+/// As `fetch`.
+const MOST_REDIRECTS: u8 = 20;
+
+/// What `fetch` leaves behind when a redirect changes the origin, and when it drops the body.
+const ORIGIN_HEADERS: &[&str] = &["authorization", "proxy-authorization", "cookie", "host"];
+const BODY_HEADERS: &[&str] =
+    &["content-encoding", "content-language", "content-length", "content-location", "content-type"];
+
+#[derive(Clone, Debug)]
+pub struct Trail {
+    request: Outgoing,
+    /// The names of the headers that stay with their origin.
+    private: Vec<String>,
+    redirects: u8,
+}
+
+pub enum Hop {
+    /// The answer is no redirect.
+    Arrived,
+    Next(Outgoing),
+    /// `fetch` would give a network error.
+    Broken,
+}
+
+impl Trail {
+    /// Takes `request`'s redirects over, if `fetch` would take `login` along, or would hide which hop an error is from.
+    /// A browser does not show where a redirect leads.
+    pub fn take_over(request: &mut Outgoing, plan: &Plan, login: &Headers, host: &Host) -> Option<Trail> {
+        let hop_matters = plan.effect != Effect::Read && !plan.binds_redirects;
+        let is_needed = match host.runtime {
+            Runtime::Browser { .. } => false,
+            // Before a compatibility date of September 2025, Workers keep `Authorization` too.
+            Runtime::Workers => hop_matters || !login.is_empty(),
+            Runtime::Server => hop_matters || login.names().any(|name| name != "authorization"),
+        };
+        if !is_needed || !request.follows_redirects(plan) {
+            return None;
+        }
+        request.redirect = Some(Redirect::Manual);
+        Some(Trail {
+            request: request.clone(),
+            private: login.names().map(String::from).collect(),
+            redirects: 0,
+        })
+    }
+
+    pub fn was_redirected(&self) -> bool {
+        self.redirects > 0
+    }
+
+    pub fn follow(&mut self, head: &Head, can_resend_body: bool, host: &Host) -> Hop {
+        let Some(location) = location_in(head) else { return Hop::Arrived };
+        let request = &mut self.request;
+        let url = (host.parse_url)(&as_utf8(location), Some(request.url.href()));
+        let Some(url) = url.filter(|url| url.is_http() && !url.has_userinfo()) else { return Hop::Broken };
+        let becomes_get = match head.status {
+            303 => !matches!(request.method.as_str(), "GET" | "HEAD"),
+            301 | 302 => request.method == "POST",
+            _ => false,
+        };
+        if becomes_get {
+            (request.method, request.baggage) = ("GET".into(), Baggage::Fields);
+            request.headers = request.headers.filtered(|name| !BODY_HEADERS.contains(&name));
+        } else if request.baggage == Baggage::Everything {
+            request.baggage = Baggage::BodyAndFields;
+        }
+        if self.redirects == MOST_REDIRECTS || request.baggage == Baggage::BodyAndFields && !can_resend_body {
+            return Hop::Broken;
+        }
+        if url.origin() != request.url.origin() {
+            let is_private = |name: &str| self.private.iter().any(|private| private == name);
+            request.headers =
+                request.headers.filtered(|name| !ORIGIN_HEADERS.contains(&name) && !is_private(name));
+        }
+        (request.url, self.redirects) = (url, self.redirects + 1);
+        Hop::Next(request.clone())
+    }
+}
+
+pub fn location_in(head: &Head) -> Option<&str> {
+    head.headers.get("location").filter(|_| matches!(head.status, 301..=303 | 307 | 308))
+}
+
+/// `Headers` gives a character for each byte, but `fetch` reads a `Location` as UTF-8.
+fn as_utf8(text: &str) -> String {
+    let bytes: Option<Vec<u8>> = text.chars().map(|letter| u8::try_from(letter).ok()).collect();
+    bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_else(|| text.into())
+}
