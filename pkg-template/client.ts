@@ -6,7 +6,7 @@ import { Context } from "./driver/context.js";
 import { LONGEST_TIMER_MS } from "./driver/host.js";
 import { View } from "./driver/view.js";
 import { eventStream } from "./event-stream.js";
-import { handOver } from "./sdk.js";
+import { handOver } from "./sdk/handover.js";
 import type { CallOptions, ClientOptions, ResilientInit, SdkOptions } from "./types/options.js";
 import type { Stats } from "./types/stats.js";
 import type { EventStream, JobStore, Outcome } from "./types/status.js";
@@ -62,11 +62,11 @@ export class ResilientFetch {
 
   /** A `fetch` for an SDK whose own retries stay on. The origin still sees one attempt budget. */
   readonly sdkFetch: SdkOptions["fetch"] = (input, init) =>
-    this.#respond("sdk", input, init, (call) => handOver(call, true));
+    this.#serveSdk(input, init, true);
 
   /** Spread into an SDK's constructor, to hand all retries and timeouts to this client. */
   readonly sdkOptions: SdkOptions = Object.freeze({
-    fetch: (input: Input, init?: RequestInit) => this.#respond("sdk", input, init, (call) => handOver(call, false)),
+    fetch: (input: Input, init?: RequestInit) => this.#serveSdk(input, init, false),
     maxRetries: 0,
     timeout: LONGEST_TIMER_MS,
   });
@@ -97,6 +97,11 @@ export class ResilientFetch {
       caller.onDelivered = () => (caller.mistake ? reject(caller.mistake) : resolve(caller.outcome()));
       call.start();
     });
+  }
+
+  async #serveSdk(input: Input, init: RequestInit | undefined, sdkRetries: boolean): Promise<Response> {
+    const { encores } = this.#view.context;
+    return encores.find(input, init) ?? this.#respond("sdk", input, init, (call) => handOver(call, sdkRetries, encores));
   }
 
   #respond(

@@ -3,12 +3,10 @@ import type { Outcome, Status } from "./types/status.js";
 /** Registered, so that the ESM and CommonJS copies of the package understand each other's objects. */
 export const OUTCOME: unique symbol = Symbol.for("resilient-fetch.outcome");
 
-interface Carrier {
-  [OUTCOME]?: () => Outcome;
-  headers?: Carrier;
-  cause?: unknown;
-  lastError?: unknown;
-}
+/** The fields in which the SDKs' results and errors keep what `fetch` gave them, or was given. */
+const LEADS = ["headers", "lastError", "cause", "detail", "response", "lastResponse", "request"] as const;
+
+type Carrier = { [OUTCOME]?: () => Outcome } & { [Lead in (typeof LEADS)[number]]?: unknown };
 
 /** Abort reasons belong to the caller, so nothing is written on them. */
 const abortOutcomes = new WeakMap<object, Outcome>();
@@ -24,6 +22,30 @@ export class ResilientFetchError extends Error {
     this.outcome = outcome;
     Object.defineProperty(this, OUTCOME, { value: () => outcome });
   }
+
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return super[Symbol.hasInstance](value) || (this === ResilientFetchError && value instanceof NetworkError);
+  }
+}
+
+/** A `TypeError`, as `fetch` gives, and a `ResilientFetchError` too. */
+class NetworkError extends TypeError {
+  override readonly name: string = "ResilientFetchError";
+  readonly outcome: Outcome;
+
+  // `useChat` and axios look for these words. @google/genai would retry a message that began with them.
+  constructor(outcome: Outcome) {
+    super(`${outcome.message} (fetch: network error)`);
+    this.outcome = outcome;
+    Object.defineProperty(this, OUTCOME, { value: () => outcome });
+  }
+}
+
+/** `isCut` says that the connection failed under a body, whose status may have given the job another reason. */
+export function errorFor(outcome: Outcome, isCut = false): ResilientFetchError {
+  const { reason, providerCode } = outcome;
+  const isNetwork = isCut || reason === "network" || (reason === "incomplete" && providerCode === undefined);
+  return new (isNetwork ? NetworkError : ResilientFetchError)(outcome);
 }
 
 /** Many calls may share one signal. Its reason keeps the state that comes last here, so that no doubt is hidden. */
@@ -38,17 +60,18 @@ export function noteAbort(reason: unknown, outcome: Outcome): void {
 
 /** The outcome behind a response or error from the client, also where an SDK has wrapped it. */
 export function outcomeOf(responseOrError: unknown): Outcome | undefined {
-  let carrier = responseOrError as Carrier | undefined;
-  for (let depth = 0; carrier && depth < 8; depth++) {
-    const outcome = (carrier[OUTCOME] ?? carrier.headers?.[OUTCOME])?.() ?? abortOutcomes.get(carrier);
+  const carriers = new Set([responseOrError as Carrier | undefined]);
+  for (const carrier of carriers) {
+    if (typeof carrier !== "object" || !carrier) continue;
+    const outcome = carrier[OUTCOME]?.() ?? abortOutcomes.get(carrier);
     if (outcome) return outcome;
-    carrier = (carrier.lastError ?? carrier.cause) as Carrier | undefined;
+    if (carriers.size < 64) for (const lead of LEADS) carriers.add(carrier[lead] as Carrier | undefined);
   }
   return undefined;
 }
 
 /** A body for a response that stands for an outcome, in the shape that the AI SDKs show as an error. */
-export function describeAsJson({ state, reason, message, providerCode, httpStatus, jobId }: Status): string {
+export function describeAsJson({ state, reason, message, providerCode, httpStatus, jobId }: Status, more?: object): string {
   const error = state === "pending" ? undefined : { message, type: reason, code: providerCode };
-  return JSON.stringify({ state, jobId, httpStatus, error });
+  return JSON.stringify({ state, jobId, httpStatus, error, ...more });
 }

@@ -1,5 +1,6 @@
 import { callerMistake } from "./core/mistake.js";
 import { linesOf } from "./driver/headers.js";
+import { decoder } from "./driver/host.js";
 import { withCore } from "./driver/instance.js";
 import { hasBody } from "./driver/response.js";
 import { describeAsJson } from "./outcome.js";
@@ -10,7 +11,7 @@ export function toResponse(outcome: Status & Partial<Omit<Outcome, keyof Status>
   if (typeof outcome?.state !== "string") throw callerMistake("toResponse takes an Outcome");
   const upstream = outcome.response?.bodyUsed ? undefined : outcome.response;
   const { status, forwards, headers } = withCore(({ reply }) =>
-    reply({ ...outcome, history: undefined }, upstream?.status, upstream ? linesOf(upstream.headers) : ""),
+    reply({ ...outcome, history: undefined }, upstream?.status, upstream ? linesOf(upstream.headers) : "", decoder()),
   );
   if (forwards) return new Response(hasBody(upstream!) ? upstream!.body : null, { status, headers });
   return new Response(status === 204 ? null : describeAsJson(outcome), { status, headers });

@@ -3,8 +3,9 @@
 import { callerMistake } from "../core/mistake.js";
 import type { Arguments, Mode, Round } from "../generated/client.js";
 import type { CallOptions, ClientOptions, ResilientInit } from "../types/options.js";
-import { type Body, snapshot } from "./body.js";
+import { type Body, fieldsOf, snapshot } from "./body.js";
 import { type HeaderMap, linesOf, linesOfMap, readHeaders } from "./headers.js";
+import { host } from "./host.js";
 import { isCallOption } from "./instance.js";
 
 const TAP = Symbol.for("resilient-fetch.tap");
@@ -28,6 +29,8 @@ export interface CallArguments {
   readonly method: string;
   readonly headers: HeaderMap;
   body: Body | undefined;
+  /** For a look at once, before the call starts. */
+  readonly givenBody: unknown;
   /** The fields of `init` that are for `fetch`. */
   readonly extras: RequestInit;
   readonly options: ClientOptions;
@@ -69,6 +72,7 @@ export function readArguments(
     method,
     headers,
     body,
+    givenBody: mode === "sdk" ? init.body : undefined,
     extras,
     options,
     layers: defaults.layers,
@@ -90,6 +94,9 @@ export function describe(call: CallArguments, round?: Round): Arguments {
     layers: call.layers,
     given: call.given,
     redirect: call.extras.redirect ?? (call.request?.redirect === "follow" ? undefined : call.request?.redirect),
+    // Bun's `Request` has no field that says how to connect.
+    bindsRedirects: !!(call.extras.integrity || (call.request && !host.Bun)),
+    bodyFields: () => fieldsOf(call.givenBody),
     hasUnreadBody: call.body !== undefined && "unread" in call.body,
     round,
     effectFor: (url) => (typeof effect === "function" ? effect({ method, url }) : effect),

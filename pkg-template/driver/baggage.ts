@@ -9,19 +9,25 @@ export const OWN_REQUEST: unique symbol = Symbol.for("resilient-fetch.request");
 
 type Init = RequestInit & { duplex?: "half"; [OWN_REQUEST]: true };
 
-export function initFor(call: CallArguments, baggage: Baggage): Init {
-  if (baggage === "connection" || baggage === "proxy") return transportOf(call, baggage);
+/** The arguments of `fetch`, less what the policy spells out. */
+export function pack(call: CallArguments, baggage: Baggage, url: string): { input: string | Request; init: Init } {
+  if (baggage === "connection" || baggage === "proxy") return { input: url, init: transportOf(call, baggage) };
   const init: Init = { ...call.extras, [OWN_REQUEST]: true };
   const { body, request } = call;
-  if (!body || baggage === "fields") return init;
+  let input = (baggage === "everything" && request) || url;
+  if (!body || baggage === "fields") return { input, init };
   if ("replayable" in body) init.body = body.replayable;
-  else if ("once" in body) {
+  else if ("flowing" in body) {
+    const next = body.flowing.next();
+    if (next.input && baggage === "everything") input = next.input;
+    else [init.body, init.duplex] = [next.body ?? next.input!.body, "half"];
+  } else if ("once" in body) {
     const stream = body.once ?? (baggage === "everything" ? undefined : request?.body);
     if (stream) [init.body, init.duplex] = [stream, "half"];
     // Node keeps a copy of all that it has streamed, in case of a redirect, unless redirects are errors.
     if (!isWorkers() && !pageOrigin() && request?.redirect !== "manual") init.redirect ??= "error";
   }
-  return init;
+  return { input, init };
 }
 
 /** The fields by which Node, Deno and Bun are told how to connect. */

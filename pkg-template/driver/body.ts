@@ -1,14 +1,30 @@
 // Request bodies, kept so that every attempt sends the same bytes.
 
+import { textOf } from "../core/codecs.js";
 import { callerMistake } from "../core/mistake.js";
 import { ignore } from "./callbacks.js";
 import type { HeaderMap } from "./headers.js";
 
-type Bytes = Uint8Array<ArrayBuffer>;
+export type Bytes = Uint8Array<ArrayBuffer>;
+
+export interface Unread {
+  /** It has no `body` or `clone` if it is not a stream. */
+  readonly unread: Request | Response | { body?: undefined; arrayBuffer(): Promise<ArrayBuffer> };
+  /** The caller's, of which `unread` is a clone. */
+  readonly request?: Request | undefined;
+}
+
+/** A body that is sent as it comes. */
+export interface Upload {
+  /** What the next attempt sends. */
+  next(): { input?: Request; body?: ReadableStream };
+  stop(): void;
+}
 
 export type Body =
   | { readonly replayable: string | Blob | Bytes }
-  | { readonly unread: Pick<Request, "body" | "arrayBuffer">; readonly fromRequest?: true }
+  | Unread
+  | { readonly flowing: Upload }
   /** Too large to keep. With no stream, it is still inside the `Request`. */
   | { readonly once: ReadableStream<Uint8Array> | undefined };
 
@@ -23,7 +39,7 @@ export function snapshot(
     // Firefox has no `Request.body`, so `undefined` does not mean that there is none.
     if (!request || request.body === null || bodiless) return undefined;
     if (request.bodyUsed || request.body?.locked) throw callerMistake("the Request's body has already been read");
-    return { unread: request.clone(), fromRequest: true };
+    return { unread: request.clone(), request };
   }
   if (bodiless) throw callerMistake(`a ${method} request cannot have a body`);
   if (typeof given === "string") return { replayable: given };
@@ -47,12 +63,12 @@ export function snapshot(
   const type = unread.headers.get("content-type");
   if (type) headers["content-type"] ??= type;
   const isLive = typeof (given as ReadableStream).getReader === "function" || Symbol.asyncIterator in Object(given);
-  return { unread: isLive ? unread : { body: undefined as never, arrayBuffer: () => unread.arrayBuffer() } };
+  return { unread: isLive ? unread : { arrayBuffer: () => unread.arrayBuffer() } };
 }
 
 /** Reads a body into memory, unless it is a stream of more than `limit` bytes. */
 export async function keep(
-  body: Extract<Body, { unread: unknown }>,
+  body: Unread,
   limit: number,
   signal: AbortSignal,
 ): Promise<Body> {
@@ -70,7 +86,7 @@ export async function keep(
     chunks.push(new Uint8Array(value));
   }
   signal.removeEventListener("abort", cancel);
-  if (body.fromRequest) {
+  if (body.request) {
     cancel();
     return { once: undefined };
   }
@@ -80,6 +96,17 @@ export async function keep(
     else controller.close();
   };
   return { once: new ReadableStream({ pull, cancel }) };
+}
+
+/** The names at the top of a form, or of JSON that is in memory. */
+export function fieldsOf(given: unknown): string[] | undefined {
+  if (typeof (given as FormData | undefined)?.getAll === "function") return [...(given as FormData).keys()];
+  if (typeof given !== "string" && !ArrayBuffer.isView(given)) return undefined;
+  try {
+    return Object.keys(JSON.parse(typeof given === "string" ? given : textOf(given as Uint8Array)));
+  } catch {
+    return [];
+  }
 }
 
 export function concat(chunks: readonly Uint8Array[]): Bytes {

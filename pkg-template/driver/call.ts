@@ -2,7 +2,7 @@ import { callerMistake } from "../core/mistake.js";
 import type * as Bindings from "../generated/client.js";
 import { Alarm } from "./alarm.js";
 import type { CallArguments } from "./arguments.js";
-import { initFor } from "./baggage.js";
+import { pack } from "./baggage.js";
 import { handled, ignore } from "./callbacks.js";
 import { Caller } from "./caller.js";
 import type { RoundHooks } from "./client-link.js";
@@ -10,15 +10,17 @@ import type { Context } from "./context.js";
 import { unpackEvents } from "./events.js";
 import { Exchange } from "./exchange.js";
 import { Feed } from "./feed.js";
-import { isWorkers } from "./host.js";
+import { isNode, isOnline, isWorkers } from "./host.js";
 import type { Instance } from "./instance.js";
 import { type Letter, Mailbox } from "./mailbox.js";
 import { Queries } from "./queries.js";
 import { runRefresh } from "./refresh.js";
 import { Source } from "./source.js";
+import { Dispatches } from "./undici.js";
 
 type Settle = (value?: unknown) => void;
 
+const dispatches = new WeakMap<Promise<Response>, Dispatches>();
 const liveCalls = new WeakMap<Instance, Map<number, Call>>();
 
 /** An instance's calls, by key. On Workers there is no such list: it would pin every abandoned call. */
@@ -70,7 +72,18 @@ export class Call implements Bindings.Call {
 
   get fetch(): Bindings.Call["fetch"] {
     const { fetch = globalThis.fetch } = this.given.options;
-    return (input, init) => handled(Promise.resolve(fetch(input, init)));
+    return (input, init) => {
+      const send = (): Promise<Response> => handled(Promise.resolve(fetch(input, init)));
+      if (!isNode()) return send();
+      const seen = new Dispatches(typeof input === "string" ? input : input.url);
+      const response = seen.during(send);
+      dispatches.set(response, seen);
+      return response;
+    };
+  }
+
+  get isOnline(): boolean {
+    return isOnline();
   }
 
   get backlog(): number {
@@ -95,18 +108,18 @@ export class Call implements Bindings.Call {
     return { then: subscribe };
   }
 
-  inputFor(baggage: Bindings.Baggage, url: string): string | Request {
-    return (baggage === "everything" && this.given.request) || url;
+  pack(baggage: Bindings.Baggage, url: string): Bindings.Packed {
+    return pack(this.given, baggage, url);
   }
 
-  initFor(baggage: Bindings.Baggage): RequestInit {
-    return initFor(this.given, baggage);
+  onUploaded(digest: string | undefined): void {
+    this.#mailbox.postFirst((client) => client.uploaded(this, digest));
   }
 
   /** A request takes the place of earlier ones of its kind. */
   track(request: number, errand: Bindings.Errand, controller: AbortController, response: Promise<Response>): Exchange {
     for (const [id, earlier] of this.#exchanges) if (earlier.errand === errand) this.#drop(id);
-    const exchange = new Exchange(errand, new Source(controller, response));
+    const exchange = new Exchange(errand, new Source(controller, response, dispatches.get(response)));
     this.#exchanges.set(request, exchange);
     return exchange;
   }
@@ -166,7 +179,10 @@ export class Call implements Bindings.Call {
     this.reports.close();
     for (const reject of this.#futures) reject();
     this.#futures.clear();
-    const controllers = [this.queries.bodyReading];
+    const { body } = this.given;
+    // A server may answer in full while it is still reading.
+    if (body && "flowing" in body && !whole) body.flowing.stop();
+    const controllers = [this.queries.bodyReading, this.queries.probing];
     for (const exchange of this.#exchanges.values()) controllers.push(exchange.abandon());
     return controllers.filter((controller) => controller !== undefined);
   }

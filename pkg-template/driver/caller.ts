@@ -1,14 +1,15 @@
 import type { Board } from "../board.js";
 import type * as Bindings from "../generated/client.js";
 import { messageFor } from "../messages/index.js";
-import { noteAbort, ResilientFetchError } from "../outcome.js";
+import { errorFor, noteAbort } from "../outcome.js";
 import type { ClientOptions } from "../types/options.js";
 import type { AttemptRecord, Outcome, Status } from "../types/status.js";
+import { streamOf } from "./body-stream.js";
 import { notify } from "./callbacks.js";
 import type { Exchange } from "./exchange.js";
 import type { Feed } from "./feed.js";
 import type { Job } from "./job.js";
-import { hasBody, link, streamOf, withBody } from "./response.js";
+import { hasBody, link, withBody } from "./response.js";
 import { unwatch, watch } from "./signals.js";
 
 type Answer = Extract<Bindings.Parcel, { request: unknown }>;
@@ -34,6 +35,10 @@ export class Caller implements Bindings.Reports {
   readonly #board: Board;
   /** What the caller may still be reading. */
   #feed: Feed | undefined;
+  #exchange: Exchange | undefined;
+  /** An abort fails a body that has all arrived too. Only one that is in use is worth a listener. */
+  #body: "untouched" | "in_use" | "finished" = "untouched";
+  #isClosed = false;
   #isDelivered = false;
   #ending: { readonly gaveUp: boolean } | undefined;
   /** The `onGiveUp` functions that have heard of this job, from any of the calls that share it. */
@@ -58,11 +63,24 @@ export class Caller implements Bindings.Reports {
   };
 
   /** What to throw when there is no response, or the body is not whole. */
-  readonly failure = (): unknown => (this.abort ? this.abort.reason : new ResilientFetchError(this.outcome()));
+  readonly failure = (): unknown => (this.abort ? this.abort.reason : errorFor(this.outcome(), this.#exchange?.isCut));
 
   readonly #onAbort = (reason: unknown): void => {
     this.abort ??= { reason };
-    this.#call.leave();
+    if (!this.#isClosed) return this.#call.leave();
+    noteAbort(reason, this.outcome());
+    this.#feed?.stop();
+  };
+
+  readonly #onBodyUse = (): void => {
+    if (this.#body !== "untouched" || this.#call.given.mode === "send") return;
+    this.#body = "in_use";
+    if (this.#isClosed) this.listen();
+  };
+
+  readonly #onBodyEnd = (): void => {
+    this.#body = "finished";
+    if (this.#isClosed) this.#stopListening();
   };
 
   listen(): void {
@@ -111,11 +129,13 @@ export class Caller implements Bindings.Reports {
     this.#finish();
   }
 
-  receive({ response, isBorrowed }: Exchange, { kind, redirected }: Answer, feed: Feed): void {
+  receive(exchange: Exchange, { kind, redirected }: Answer, feed: Feed): void {
+    const { response, isBorrowed } = (this.#exchange = exchange);
     if (kind === "events" && this.#call.given.mode === "stream") this.events = this.#feed = feed;
     else if (response && hasBody(response)) {
-      const body = feed.takeWhole() ?? streamOf((this.#feed = feed), () => this.#call.leave());
-      this.response = withBody(response, body, { outcome: this.outcome, feed: this.#feed, redirected });
+      const body = this.#bodyFrom(feed);
+      const ties = { outcome: this.outcome, feed: this.#feed, onUse: this.#feed && this.#onBodyUse, redirected };
+      this.response = withBody(response, body, ties);
     } else if (response && (isBorrowed || redirected)) {
       this.response = withBody(response, null, { outcome: this.outcome, redirected });
     } else if (response) this.receiveAsIs(response);
@@ -129,13 +149,17 @@ export class Caller implements Bindings.Reports {
   deliver(kind: Bindings.Parcel["kind"]): void {
     if (this.#isDelivered) return;
     this.#isDelivered = true;
+    // All that axios keeps of an exchange is its `Request`.
+    const { request } = this.#call.given;
+    if (request && !this.mistake) link(request, this.outcome);
     this.#outcome = undefined;
     this.onDelivered(kind);
     this.#finish();
   }
 
   close(): void {
-    for (const signal of this.#call.given.signals) unwatch(signal, this.#onAbort);
+    this.#isClosed = true;
+    if (this.#body !== "in_use") this.#stopListening();
     if (this.abort) this.#feed?.stop();
   }
 
@@ -152,6 +176,17 @@ export class Caller implements Bindings.Reports {
       this.settle({ ...status, possiblyBilled: 0, stoppedBy: "not_retryable" }, carry, true);
     }
     this.deliver("nothing");
+  }
+
+  #bodyFrom(feed: Feed): BodyInit {
+    const { mode, signals } = this.#call.given;
+    const mayBeAborted = mode !== "send" && signals.length > 0 && !this.abort;
+    const whole = mayBeAborted ? undefined : feed.takeWhole();
+    return whole ?? streamOf((this.#feed = feed), { onCancel: () => this.#call.leave(), onEnd: this.#onBodyEnd });
+  }
+
+  #stopListening(): void {
+    for (const signal of this.#call.given.signals) unwatch(signal, this.#onAbort);
   }
 
   #finish(): void {

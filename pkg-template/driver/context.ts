@@ -1,5 +1,6 @@
 import { Board } from "../board.js";
 import { callerMistake } from "../core/mistake.js";
+import { Encores } from "../sdk/encores.js";
 import type { ClientOptions, Endpoint } from "../types/options.js";
 import { readHeaders } from "./headers.js";
 import { Instance } from "./instance.js";
@@ -13,6 +14,7 @@ export function checkIsObject(options: unknown): void {
 export class Context {
   readonly options: ClientOptions;
   readonly board: Board = new Board();
+  readonly encores: Encores = new Encores();
   /** The global `fetch` from before this client could have replaced it. */
   readonly earlierFetch: typeof fetch = globalThis.fetch;
   #endpoints: readonly Endpoint[] | undefined;

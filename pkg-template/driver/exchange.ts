@@ -31,6 +31,10 @@ export class Exchange implements Bindings.Exchange {
     return this.#source.response;
   }
 
+  get isCut(): boolean {
+    return this.#source.isCut;
+  }
+
   get isReading(): boolean {
     return this.#state === "reading";
   }

@@ -15,6 +15,7 @@ export function bytesOf(chunks: readonly Chunk[]): Uint8Array<ArrayBuffer> {
 export class Feed {
   /** Bytes that the caller has not read. */
   backlog = 0;
+  onSpent: (() => void) | undefined;
   #chunks: Chunk[] = [];
   #state: "open" | "whole" | "cut" | "stopped" = "open";
   #waiters: (() => void)[] = [];
@@ -32,6 +33,11 @@ export class Feed {
 
   get isStopped(): boolean {
     return this.#state === "stopped";
+  }
+
+  /** Nothing is left to read, and no more will come. */
+  get isSpent(): boolean {
+    return this.#state !== "open" && !this.#chunks.length;
   }
 
   add(chunks: readonly Chunk[]): void {
@@ -68,7 +74,8 @@ export class Feed {
     }
     const chunk = this.#chunks.shift();
     if (chunk) this.backlog -= chunk.bytes.length;
-    else this.rethrow();
+    if (this.isSpent) this.onSpent?.();
+    if (!chunk) this.rethrow();
     return chunk;
   }
 
@@ -84,5 +91,6 @@ export class Feed {
 
   #wake(): void {
     while (this.#waiters.length) this.#waiters.shift()!();
+    if (this.isSpent) this.onSpent?.();
   }
 }

@@ -21,7 +21,7 @@ export function readHeaders(given: unknown, option = "headers"): HeaderMap {
     if (!NAME.test(spelled)) throw callerMistake(`header "${spelled.split(":")[0]!.slice(0, 40)}" has an invalid name`);
     if (!VALUE.test(value)) throw callerMistake(`header "${spelled}" has a character that HTTP does not allow`);
     const name = spelled.toLowerCase();
-    headers[name] = Object.hasOwn(headers, name) ? `${headers[name]}, ${value}` : value;
+    headers[name] = Object.hasOwn(headers, name) ? headers[name] + (name === "cookie" ? "; " : ", ") + value : value;
   }
   return headers;
 }

@@ -2,26 +2,42 @@
 
 import type { Preparation, Prepared } from "../generated/client.js";
 import type { CallArguments } from "./arguments.js";
-import { keep } from "./body.js";
+import { type Bytes, keep } from "./body.js";
 import { ledgerFingerprint, sha256 } from "./digest.js";
 import { bodyDigest } from "./fingerprint.js";
+import { uploadOf } from "./upload.js";
 
 /** `undefined` if the call needs `prepare`. Most do not, and their first status is there when the call returns. */
 export function prepareAtOnce(call: CallArguments, preparation: Preparation): Prepared | undefined {
   const content = call.body ? "replayable" in call.body && call.body.replayable : "";
   if (preparation.keyToScope || (typeof content !== "string" && !ArrayBuffer.isView(content))) return undefined;
-  return { digest: bodyDigest(content, preparation.boundary), scopedKey: undefined, replayable: true };
+  return { digest: bodyDigest(content, preparation.boundary), scopedKey: undefined, replayable: true, flows: false };
 }
 
-export async function prepare(call: CallArguments, preparation: Preparation, signal: AbortSignal): Promise<Prepared> {
-  const { limit, wantsDigest, keyToScope } = preparation;
-  if (call.body && "unread" in call.body) call.body = await keep(call.body, limit, signal);
+/** `onUploaded` gets the digest of a body that flows, or `undefined` if it could not be kept. */
+export async function prepare(
+  call: CallArguments,
+  preparation: Preparation,
+  signal: AbortSignal,
+  onUploaded: (digest: string | undefined) => void,
+): Promise<Prepared> {
+  const { limit, readsAhead, wantsDigest, boundary, keyToScope } = preparation;
+  const onCopied = (whole: Bytes | undefined): void => {
+    if (!whole) return onUploaded(undefined);
+    call.body = { replayable: whole };
+    onUploaded(wantsDigest ? bodyDigest(whole, boundary) : "");
+  };
+  if (call.body && "unread" in call.body) {
+    const flowing = readsAhead ? undefined : uploadOf(call.body, limit, onCopied);
+    call.body = flowing ? { flowing } : await keep(call.body, limit, signal);
+  }
   return {
     digest: wantsDigest ? await digestOf(call, preparation) : "",
     // One user must not be able to choose another's key, so this hash is a cryptographic one.
     scopedKey:
       keyToScope && (await sha256(JSON.stringify([call.options.scope, keyToScope.key, call.method, keyToScope.url]))),
     replayable: !call.body || "replayable" in call.body,
+    flows: !!call.body && "flowing" in call.body,
   };
 }
 

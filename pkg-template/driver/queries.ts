@@ -8,18 +8,22 @@ import { bytesOf } from "./feed.js";
 import { linesOfMap, readHeaders } from "./headers.js";
 import type { Job } from "./job.js";
 import { fingerprintForLedger, prepare, prepareAtOnce } from "./prepare.js";
+import { probe } from "./probe.js";
 import { hasBody, withBody } from "./response.js";
 
 interface Call extends Job {
   readonly reports: Caller;
   track(request: number, errand: Bindings.Errand, controller: AbortController, response: Promise<Response>): Exchange;
   exchange(request: number): Exchange;
+  onUploaded(digest: string | undefined): void;
 }
 
 /** Puts the policy's questions to the caller's functions and body. */
 export class Queries implements Bindings.Queries {
   /** Stops the reading of the request's body. */
   bodyReading: AbortController | undefined;
+  /** Stops the latest probe. */
+  probing: AbortController | undefined;
   fallback: Response | undefined;
   readonly #call: Call;
   readonly #options: ClientOptions;
@@ -43,10 +47,15 @@ export class Queries implements Bindings.Queries {
 
   prepare(preparation: Bindings.Preparation): Bindings.Prepared | Promise<Bindings.Prepared> {
     const { given } = this.#call;
-    return (
-      prepareAtOnce(given, preparation) ??
-      handled(prepare(given, preparation, (this.bodyReading = new AbortController()).signal))
-    );
+    const prepared = prepareAtOnce(given, preparation);
+    if (prepared) return prepared;
+    const { signal } = (this.bodyReading = new AbortController());
+    return handled(prepare(given, preparation, signal, (digest) => this.#call.onUploaded(digest)));
+  }
+
+  probe(origin: string): Promise<void> {
+    this.probing?.abort();
+    return handled(probe(origin, this.#options, (this.probing = new AbortController()).signal));
   }
 
   consult(question: object): Promise<unknown> {

@@ -8,6 +8,8 @@ interface Ties {
   readonly outcome?: () => Outcome;
   /** What the body's stream pulls from, if it has not all arrived. */
   readonly feed?: Feed | undefined;
+  /** The caller is about to read that stream. */
+  readonly onUse?: (() => void) | undefined;
   /** The client followed a redirect itself. */
   readonly redirected?: boolean;
 }
@@ -51,18 +53,31 @@ function defineRelayed(Base: typeof Response): RelayedClass {
 
     static {
       // The constructor cannot set these. A runtime may read them while it is still constructing.
-      for (const name of ["url", "redirected", "type", "status", "bodyUsed"] as const) {
+      for (const name of ["url", "redirected", "type", "status", "statusText"] as const) {
         Object.defineProperty(this.prototype, name, {
           get(this: Response) {
             if (name === "redirected" && #ties in this && this.#ties.redirected) return true;
-            if (name !== "bodyUsed" && #original in this) return this.#original[name];
-            return (#bypassed in this && this.#bypassed) || Reflect.get(Base.prototype, name, this);
+            return #original in this ? this.#original[name] : Reflect.get(Base.prototype, name, this);
           },
         });
       }
+      Object.defineProperties(this.prototype, {
+        bodyUsed: {
+          get(this: Response) {
+            return (#bypassed in this && this.#bypassed) || Reflect.get(Base.prototype, "bodyUsed", this);
+          },
+        },
+        body: {
+          get(this: Response) {
+            if (#ties in this) this.#ties.onUse?.();
+            return Reflect.get(Base.prototype, "body", this);
+          },
+        },
+      });
       for (const name of ["arrayBuffer", "blob", "bytes", "formData", "json", "text"] as const) {
         const read: (() => Promise<unknown>) | undefined = Base.prototype[name];
         this.prototype[name] &&= async function (this: Relayed) {
+          this.#ties.onUse?.();
           // Text skips the stream, which costs a browser several tasks.
           if ((name === "text" || name === "json") && this.#stream?.locked === false && !this.bodyUsed) {
             this.#stream.getReader();
@@ -70,9 +85,10 @@ function defineRelayed(Base: typeof Response): RelayedClass {
             const text = textOf(await this.#ties.feed!.rest());
             return name === "json" ? JSON.parse(text) : text;
           }
+          const isUsable = !this.bodyUsed && !this.body?.locked;
           return read.call(this).catch((error: unknown) => {
             // Browsers replace the error of a body's stream with a bare TypeError.
-            this.#ties.feed?.rethrow();
+            if (isUsable) this.#ties.feed?.rethrow();
             throw error;
           });
         } as () => Promise<never>;
@@ -90,14 +106,6 @@ export function withBody(...parts: ConstructorParameters<RelayedClass>): Respons
 
 /** Makes `outcomeOf(carrier)` work. */
 export function link<Carrier extends object>(carrier: Carrier, outcome: () => Outcome): Carrier {
-  return Object.defineProperty(carrier, OUTCOME, { value: outcome, configurable: true });
-}
-
-export function streamOf(feed: Feed, cancel: () => void): ReadableStream<Uint8Array> {
-  const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
-    const chunk = await feed.read();
-    if (chunk) controller.enqueue(chunk.bytes);
-    else controller.close();
-  };
-  return new ReadableStream({ pull, cancel }, { highWaterMark: 0 });
+  Reflect.defineProperty(carrier, OUTCOME, { value: outcome, configurable: true });
+  return carrier;
 }

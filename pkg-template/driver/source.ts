@@ -1,7 +1,9 @@
 import type { Received } from "../generated/client.js";
 import { handled, ignore } from "./callbacks.js";
 import { linesOf } from "./headers.js";
+import { rejectionOf } from "./rejection.js";
 import { hasBody } from "./response.js";
+import type { Dispatches } from "./undici.js";
 
 /** A place in a body. Only readers point into the chain, so a chunk is freed when the last of them has passed it. */
 export interface Link {
@@ -10,25 +12,22 @@ export interface Link {
   next?: Promise<Link>;
 }
 
-interface NetworkError {
-  code?: unknown;
-  cause?: NetworkError;
-}
-
 /** One request and its response, which the calls of a double click share. */
 export class Source {
   readonly received: Promise<Received>;
   response: Response | undefined;
+  /** The connection failed in mid-body. */
+  isCut = false;
   readonly #controller: AbortController;
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   #state: "open" | "ended" | "stopped" = "open";
   #users = 0;
 
-  constructor(controller: AbortController, response: Promise<Response>) {
+  constructor(controller: AbortController, response: Promise<Response>, dispatches?: Dispatches) {
     this.#controller = controller;
     this.received = Promise.resolve(response).then(
       (arrived) => this.#accept(arrived),
-      (error: NetworkError | undefined) => Promise.reject(error?.cause?.code ?? error?.code),
+      (error: unknown) => Promise.reject(rejectionOf(error, dispatches?.count ?? 0)),
     );
     void handled(this.received);
   }
@@ -50,13 +49,18 @@ export class Source {
   }
 
   async #read(): Promise<Link> {
-    const { done, value } = await (this.#reader ??= this.response!.body!.getReader()).read();
+    const { done, value } = await (this.#reader ??= this.response!.body!.getReader()).read().catch(this.#onCut);
     // A cancelled body reads as one that has ended.
     if (this.#state === "stopped" || (!done && !ArrayBuffer.isView(value))) throw new TypeError();
     if (!done) return { bytes: value };
     this.#state = "ended";
     return {};
   }
+
+  readonly #onCut = (error: unknown): never => {
+    this.isCut = this.#state === "open";
+    throw error;
+  };
 
   #accept(response: Response): Received {
     const received = { response, hasBody: hasBody(response), headerLines: linesOf(response.headers) };

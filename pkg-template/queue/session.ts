@@ -1,3 +1,4 @@
+import { isOnline } from "../driver/host.js";
 import { askOwner } from "./login.js";
 import type { Setup } from "./setup.js";
 
@@ -20,7 +21,7 @@ export class Session {
   /** Reads both afresh, and returns the owner. */
   async update(): Promise<string | null> {
     const { policy, login } = this.#setup;
-    const online = globalThis.navigator?.onLine !== false;
+    const online = isOnline();
     if (online !== this.#online) {
       this.#online = online;
       policy.setOnline(online);

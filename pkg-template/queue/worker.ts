@@ -1,5 +1,8 @@
+import { attempt } from "../driver/callbacks.js";
+import { probe } from "../driver/probe.js";
 import { Alarm } from "./alarm.js";
 import type { Context } from "./context.js";
+import type { Entry } from "./entries.js";
 import { stored } from "./error.js";
 import { Waiters } from "./waiters.js";
 import { take, type Claim } from "./claim.js";
@@ -14,6 +17,7 @@ export class Worker {
   readonly #alarm = new Alarm(() => void this.#wake());
   #started = false;
   #willDispatch = false;
+  #probes = 0;
   #reloadAt = 0;
   #failing = false;
 
@@ -99,13 +103,14 @@ export class Worker {
       const entry = cache.entries.pin(task.job);
       if (task.kind === "abort") entry.round?.abort();
       else if (task.kind === "answer") this.waiters.answer(entry);
+      else if (task.kind === "probe") void this.#probe(cache.entries.pin(task.job));
       else {
         const claim = { entry: cache.entries.pin(task.job), purpose: task.purpose, stopped: false };
         this.#claims.set(claim, this.#run(claim));
       }
       cache.entries.unpin(entry);
     }
-    if (!this.#claims.size) {
+    if (!this.#claims.size && !this.#probes) {
       for (const drain of this.#drains) drain.done();
       this.#drains.clear();
     }
@@ -120,6 +125,21 @@ export class Worker {
     const { afterMs, keepsProcessAlive } = this.#context.policy.wake(this.#failing);
     this.#alarm.set(performance.now() + afterMs);
     this.#alarm.keepProcessAlive(keepsProcessAlive);
+  }
+
+  async #probe(entry: Entry): Promise<void> {
+    const { cache, link, limits, policy } = this.#context;
+    this.#probes++;
+    const wasAnswered = await attempt(async () => {
+      const { origin } = new URL(link.preview(entry.record!.request.url, { jobId: entry.record!.jobId }).plan.url);
+      await probe(origin, link.options, AbortSignal.timeout(limits.probeMs));
+      return true;
+    });
+    this.#probes--;
+    policy.probed(entry.id, wasAnswered ?? false);
+    cache.entries.unpin(entry);
+    if (wasAnswered) cache.noteAll();
+    this.#dispatchSoon();
   }
 
   async #run(claim: Claim): Promise<void> {

@@ -7,7 +7,8 @@ export function responseOf({ status, headers, body }: Answer, stored?: Bytes): R
     case "empty":
       return new Response(null, { status, headers });
     case "stored":
-      return new Response(stored, { status, headers });
+      // Workers would otherwise code it a second time.
+      return new Response(stored, { status, headers, encodeBody: "manual" } as ResponseInit);
     case "problem":
       return new Response(JSON.stringify({ title: body.title, status, detail: body.detail }), { status, headers });
   }

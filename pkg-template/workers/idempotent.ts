@@ -2,7 +2,8 @@ import { callerMistake } from "../core/mistake.js";
 import { attempt } from "../driver/callbacks.js";
 import { ledgerFingerprint } from "../driver/digest.js";
 import { headerMap } from "../driver/headers.js";
-import type { Expiry, HandlerResponse } from "../generated/edge.js";
+import { decoder } from "../driver/host.js";
+import type { Decoder, Expiry, HandlerResponse } from "../generated/edge.js";
 import { responseOf } from "./answer.js";
 import { parseJson, readUpTo } from "./bytes.js";
 import { decide } from "./core.js";
@@ -99,9 +100,11 @@ async function run(
   settings: IdempotentOptions,
 ): Promise<Response> {
   let response: Response;
+  let fetchedBy: Decoder | undefined;
   try {
     const given = await handler(request);
     if (typeof given?.clone !== "function") throw callerMistake("the handler must return a Response");
+    if (given.url) fetchedBy = decoder();
     // A copy's headers can be changed, as for CORS.
     response = new Response(given.body, given);
   } catch (error) {
@@ -114,6 +117,10 @@ async function run(
   const reading = decide((policy) => policy.readingOf(head));
   // A body that breaks here breaks for the caller too, and the status still says what was done.
   const body = reading && (await attempt(() => readUpTo(response.clone().body, reading.maxBytes)));
+  const coding = head.headers["content-encoding"];
+  if (coding && !(body && decide((policy) => policy.isCoded(coding, body.subarray(0, 1024), fetchedBy)))) {
+    delete head.headers["content-encoding"];
+  }
   const json = body && reading.asJson ? parseJson(body) : undefined;
   const { command, content } = decide((policy) => policy.concludeRun(settings, { ...head, bodyLost: !body }, json));
   await link.ask(command, content, body);

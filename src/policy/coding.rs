@@ -33,9 +33,12 @@ impl Decoder {
     }
 }
 
-/// Whether a handler's body, which begins with `start`, is coded already. On Workers the header may instead ask the
-/// runtime to code it, and nothing on a `Response` tells which.
-pub fn is_coded(header: &str, start: &[u8]) -> bool {
+/// Whether a handler's body, which begins with `start`, is coded. The header may instead be left over from a `fetch`, or
+/// ask Workers to code it, and nothing on a `Response` tells which. `fetched_by` is known if it has not been copied.
+pub fn is_coded(header: &str, start: &[u8], fetched_by: Option<Decoder>) -> bool {
+    if let Some(decoder) = fetched_by {
+        return !decoder.decodes(header);
+    }
     match header.to_ascii_lowercase().rsplit(',').map(str::trim_ascii).find(|coding| *coding != "identity") {
         None | Some("") => false,
         Some("gzip" | "x-gzip") => start.starts_with(&[0x1f, 0x8b]),

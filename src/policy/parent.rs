@@ -49,6 +49,7 @@ impl<'a> Parent<'a> {
         let allowed = deadline.unwrap_or(FOREVER).min(sdk_timeout.unwrap_or(FOREVER));
         // The answer needs time to travel back up.
         let margin = (allowed / 10).clamp(Duration::from_millis(20), Duration::from_millis(500));
-        Parent { job_id: id("x-job-id").or(key), key, time_left: allowed.saturating_sub(margin), numbering }
+        let time_left = if allowed == FOREVER { FOREVER } else { allowed.saturating_sub(margin) };
+        Parent { job_id: id("x-job-id").or(key), key, time_left, numbering }
     }
 }

@@ -1,6 +1,7 @@
 //! What is settled before a job starts: its effect, its id, its time and its headers.
 
 use super::carry::{Carry, PlanPreview};
+use super::clock::FOREVER;
 use super::destination::Destination;
 use super::headers::Headers;
 use super::host::Host;
@@ -100,6 +101,8 @@ pub struct Plan {
     /// The key goes out whatever `attemptHeaders` says.
     pub insists_on_key: bool,
     pub time_allowed: Duration,
+    /// A subscription has no end, so a deadline that nobody asked for stops while one is open.
+    pub may_subscribe: bool,
     pub numbering: Option<Numbering>,
     pub round: Option<Round>,
 }
@@ -132,6 +135,10 @@ impl Plan {
         let default_deadline = if effect == Effect::Generate { DEADLINE_TO_GENERATE } else { DEADLINE };
         let plan = Plan {
             time_allowed: options.deadline.unwrap_or(default_deadline).min(parent.time_left),
+            may_subscribe: effect == Effect::Read
+                && request.mode != Mode::Send
+                && options.deadline.is_none()
+                && parent.time_left == FOREVER,
             insists_on_key: own_key.is_some() || declared == Some(Effect::Idempotent),
             numbering: parent.numbering,
             options,

@@ -71,7 +71,7 @@ const SIGNS: &[(Sign, Fault)] = &[
     ),
     (Sign::CodeHolds(&["HANDSHAKE", "ALERT_PROTOCOL_VERSION", "UNRECOGNIZED_NAME"]), Fault::Unreached),
     (
-        Sign::Phrases(&["before secure TLS connection", "client error (Connect)", "TLS handshake failed"]),
+        Sign::Phrases(&["before secure TLS connection", "client error (Connect)", "TLS handshake failed", "bad port"]),
         Fault::Unreached,
     ),
     (Sign::CodeHolds(&["Redirect"]), Fault::BadRedirect),

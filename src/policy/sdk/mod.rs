@@ -97,7 +97,7 @@ crate::words!(Quirk {
 
 crate::words!(
     /// The SDK's own class of error that a thrown one passes for.
-    Disguise { None, ApiCallError, GatewayError }
+    Disguise { None, ApiCallError, GatewayError, GatewayRateLimitError }
 );
 
 /// How a job under an SDK ended.
@@ -134,6 +134,7 @@ pub fn handover(ending: SdkEnding) -> Handover {
     let made_up = marked(Some(status_for(state, reason)));
     let thrown = match sdk {
         Sdk::Vercel => Some(Disguise::ApiCallError),
+        Sdk::Gateway if status == Some(429) => Some(Disguise::GatewayRateLimitError),
         Sdk::Gateway => Some(Disguise::GatewayError),
         Sdk::Interactions => Some(Disguise::None),
         _ => None,

@@ -13,6 +13,12 @@ export interface Received {
     readonly headerLines: HeaderLines;
 }
 
+/** The arguments of `fetch`, less what the policy spells out. */
+export interface Packed {
+    readonly input: string | Request;
+    readonly init: RequestInit;
+}
+
 /** `Rejection` in src/policy/transport.rs. */
 export interface Rejection {
     readonly code: string;
@@ -67,8 +73,7 @@ export interface Call {
     readonly isOnline: boolean;
     /** Something to await in place of `promise`, that settles in the call's own turn, or as the call closes. */
     watch(promise: Promise<unknown>): { then(resolve: (value: unknown) => void, reject: (error: unknown) => void): void };
-    inputFor(baggage: Baggage, url: string): string | Request;
-    initFor(baggage: Baggage): RequestInit;
+    pack(baggage: Baggage, url: string): Packed;
     track(request: AttemptId, errand: Errand, controller: AbortController, response: Promise<Response>): Exchange;
     exchange(request: AttemptId): Exchange;
     lend(loan: Loan): void;
@@ -86,6 +91,12 @@ export interface Call {
 
 #[wasm_bindgen]
 extern "C" {
+    pub type Packed;
+    #[wasm_bindgen(method, getter)]
+    pub fn input(this: &Packed) -> JsValue;
+    #[wasm_bindgen(method, getter)]
+    pub fn init(this: &Packed) -> RequestInit;
+
     pub type Received;
     #[wasm_bindgen(method, getter)]
     pub fn response(this: &Received) -> Response;
@@ -152,10 +163,8 @@ extern "C" {
     pub fn is_online(this: &Call) -> bool;
     #[wasm_bindgen(method)]
     pub fn watch(this: &Call, promise: Promise) -> Promise;
-    #[wasm_bindgen(method, js_name = inputFor)]
-    pub fn input_for(this: &Call, baggage: &JsValue, url: &str) -> JsValue;
-    #[wasm_bindgen(method, js_name = initFor)]
-    pub fn init_for(this: &Call, baggage: &JsValue) -> RequestInit;
+    #[wasm_bindgen(method)]
+    pub fn pack(this: &Call, baggage: &JsValue, url: &str) -> Packed;
     #[wasm_bindgen(method)]
     pub fn track(
         this: &Call,

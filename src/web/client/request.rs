@@ -12,7 +12,8 @@ use web_sys::{AbortController, RequestCache, RequestRedirect};
 
 pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) -> Thrown<Exchange> {
     let (controller, baggage) = (AbortController::new()?, to_js(&outgoing.baggage)?);
-    let init = call.init_for(&baggage);
+    let packed = call.pack(&baggage, outgoing.url.href());
+    let init = packed.init();
     init.set_headers(&to_js(&outgoing.headers)?);
     init.set_signal(Some(&controller.signal()));
     if let Some(redirect) = outgoing.redirect {
@@ -28,7 +29,7 @@ pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) 
     }
     // A browser's own `fetch` refuses any other `this`.
     let response =
-        call.fetch().call2(&JsValue::UNDEFINED, &call.input_for(&baggage, outgoing.url.href()), &init);
+        call.fetch().call2(&JsValue::UNDEFINED, &packed.input(), &init);
     let response = response.unwrap_or_else(|error| Promise::<JsValue>::reject(&error).into());
     Ok(call.track(id.into(), to_js(&errand)?, controller, response))
 }

@@ -1,5 +1,6 @@
 //! The exports behind `idempotent`. Those that need its options take them first.
 
+use crate::policy::coding::{self, Decoder};
 use crate::policy::edge::answer::Answer;
 use crate::policy::edge::handler::{self, Conclusion, Failure, HandlerResponse, Reading};
 use crate::policy::edge::intake::{self, Intake};
@@ -44,6 +45,11 @@ pub fn lookup_key(options: &JsValue, job_id: &JsValue) -> Thrown<Option<String>>
 #[wasm_bindgen(js_name = readingOf)]
 pub fn reading_of(response: &Ts<HandlerResponse>) -> Thrown<Option<Ts<Reading>>> {
     read(response)?.reading().as_ref().map(write).transpose()
+}
+
+#[wasm_bindgen(js_name = isCoded)]
+pub fn is_coded(header: &str, start: &[u8], fetched_by: Option<Ts<Decoder>>) -> Thrown<bool> {
+    Ok(coding::is_coded(header, start, fetched_by.as_ref().map(read).transpose()?))
 }
 
 #[wasm_bindgen(js_name = concludeRun)]

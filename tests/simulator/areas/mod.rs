@@ -8,6 +8,7 @@ mod logins;
 mod promises;
 mod sharing;
 mod streams;
+mod unsent;
 
 use crate::scenario::{App, History, Scenario, Server, Wish, one_in, pick, up_to};
 use crate::world::{Call, Happening};

@@ -4,6 +4,7 @@ mod callers;
 mod promises;
 mod routes;
 mod streams;
+mod unsent;
 
 use crate::scenario::History;
 use crate::world::Call;
@@ -28,6 +29,8 @@ pub enum Rule {
     CallersStayApart,
     NoNeedlessRefresh,
     RefreshServesAll,
+    NoWriteWhileOffline,
+    SentOnceConnected,
 }
 
 pub struct Breach {
@@ -54,6 +57,8 @@ const CHECKS: &[(Rule, Check)] = &[
     (Rule::CallersStayApart, callers::has_only_its_own_login_and_answers),
     (Rule::NoNeedlessRefresh, callers::refreshes_only_when_it_must),
     (Rule::RefreshServesAll, callers::is_served_by_a_refresh),
+    (Rule::NoWriteWhileOffline, unsent::writes_nothing_while_offline),
+    (Rule::SentOnceConnected, unsent::is_sent_once_connected),
 ];
 
 pub fn breaches(history: &History) -> Vec<Breach> {

@@ -12,11 +12,19 @@ use std::time::Duration;
 #[derive(Default)]
 pub struct App {
     pub logins: Option<Logins>,
+    pub outage: Option<Outage>,
     pub slow_callbacks: Luck,
     pub slow_reads: Luck,
     /// For each turn.
     pub aborts: Luck,
     pub faults: Luck,
+}
+
+/// A browser's network is down from the start. Its flag says so for at least as long.
+#[derive(Clone, Copy, Debug)]
+pub struct Outage {
+    pub ends_at: Instant,
+    pub flag_clears_at: Instant,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -8,7 +8,7 @@ mod stage;
 mod streams;
 mod wish;
 
-pub use app::{App, Logins, Luck, Refreshing, Tokens, token_of, user_of};
+pub use app::{App, Logins, Luck, Outage, Refreshing, Tokens, token_of, user_of};
 pub use explore::{assert_caught, explore};
 pub use sabotage::Sabotage;
 pub use server::{Bodies, Commit, ELSEWHERE, Job, Keys, SETTLE, Server};
@@ -42,6 +42,7 @@ pub struct History {
     pub commits: Vec<Commit>,
     pub keys: Keys,
     pub logins: Option<Logins>,
+    pub outage: Option<Outage>,
     pub is_idle: bool,
     pub turns: u64,
 }
@@ -66,6 +67,7 @@ impl Scenario {
             commits: server.commits,
             keys: server.keys,
             logins: app.logins,
+            outage: app.outage,
             is_idle: world.client.is_idle(),
             turns: world.now.turn,
         }

@@ -30,6 +30,10 @@ pub enum Sabotage {
     OwnersAreForgotten,
     EachRefusalRefreshes,
     RefreshIsNotAwaited,
+    OfflineIsIgnored,
+    OfflineIsBelieved,
+    /// A refused connection is said to be the first hop's, whichever it was.
+    HopsAreNotCounted,
 }
 
 impl Sabotage {
@@ -45,6 +49,7 @@ impl Sabotage {
                 }
                 _ => {}
             },
+            (HopsAreNotCounted, Event::Request(_, News::NetworkError(rejection))) => rejection.requests = 1,
             (NothingIsHeldBack, Event::Request(_, News::Chunk { bytes, .. })) => bytes.clear(),
             (CutsLookLikeLastEvents, Event::Request(_, news @ News::BodyCut)) => *news = News::LastEvent,
             (DigestsAreEqual, Event::Prepared(Some(prepared))) => prepared.digest.clear(),

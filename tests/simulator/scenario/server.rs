@@ -128,7 +128,7 @@ impl Server {
         let maybe = pick(rng, &[None, Some(now), Some(late)]);
         let status = pick(rng, &[500, 502, 503, 504]);
         let fetch_follows = request.redirect.or(wish.redirect) != Some(Redirect::Manual);
-        match if rng.u32(..100) < self.health { 0 } else { rng.u8(..17) } {
+        match if rng.u32(..100) < self.health { 0 } else { rng.u8(..18) } {
             0 | 1 => (Some(now), self.success()),
             2 => (Some(late), self.answer(202, &[])),
             3 => (maybe, Reply::Error("ECONNRESET")),
@@ -152,6 +152,7 @@ impl Server {
             14 if !fetch_follows => (Some(now), self.answer(303, &[("location", ELSEWHERE)])),
             // A call that reads the whole of this body judges it later than one that does not.
             15 => (None, self.answer(200, &[("x-job-state", "failed"), ("x-job-reason", "overloaded")])),
+            16 if !fetch_follows => (None, Reply::Error("CERT_HAS_EXPIRED")),
             _ => (maybe, self.answer(502, &[("x-job-state", "unknown")])),
         }
     }

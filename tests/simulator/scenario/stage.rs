@@ -20,6 +20,10 @@ pub struct Stage {
 }
 
 impl Stage {
+    fn is_connected(&self, now: Instant) -> bool {
+        self.app.outage.is_none_or(|outage| now >= outage.ends_at)
+    }
+
     fn is_signed_in(&self, request: &Outgoing, now: Instant) -> bool {
         self.app.logins.as_ref().is_none_or(|logins| {
             let token = user_of(request, logins).zip(token_of(request, logins));
@@ -37,6 +41,7 @@ impl Model for Stage {
             account: request.headers.get("stripe-account").map(String::from),
         };
         let reply = match errand {
+            _ if !self.is_connected(now.at) => Reply::Error(""),
             _ if request.url.origin() == ELSEWHERE => self.server.answer(200, &[]),
             _ if !self.is_signed_in(request, now.at) => self.server.answer(401, &[]),
             Errand::Send => self.server.send(now, job, wish, request),
@@ -69,6 +74,16 @@ impl Model for Stage {
     fn fall_back(&mut self) -> (Duration, bool) {
         let longest = pick(&mut self.rng, &[1, 100, 100_000]);
         (up_to(&mut self.rng, longest), !one_in(&mut self.rng, 4))
+    }
+
+    fn says_online(&self, now: Instant) -> bool {
+        self.sabotage == Some(Sabotage::OfflineIsIgnored)
+            || self.app.outage.is_none_or(|outage| now >= outage.flag_clears_at)
+    }
+
+    fn probe(&mut self, now: Instant) -> Option<(Duration, bool)> {
+        let is_answered = self.is_connected(now) && self.sabotage != Some(Sabotage::OfflineIsBelieved);
+        (is_answered || !one_in(&mut self.rng, 5)).then(|| (up_to(&mut self.rng, 100), is_answered))
     }
 
     fn mishap(&mut self, actions: usize) -> Option<Mishap> {

@@ -22,6 +22,8 @@ pub struct Wish {
     pub account: Option<&'static str>,
     pub authorization: Option<&'static str>,
     pub redirect: Option<Redirect>,
+    /// The input is a `Request`, whose redirects only `fetch` can follow.
+    pub binds_redirects: bool,
     pub deadline: Duration,
     pub max_attempts: u32,
     /// A layer above makes the retries.
@@ -42,6 +44,7 @@ impl Wish {
             account: None,
             authorization: None,
             redirect: rng.bool().then_some(Redirect::Manual),
+            binds_redirects: rng.bool(),
             deadline: ms(pick(rng, &[300, 5000, 20_000, 60_000])),
             max_attempts: rng.u32(1..7),
             has_retrying_parent: one_in(rng, 8),
@@ -76,6 +79,7 @@ impl Wish {
             init: value(init),
             parent_headers: self.has_retrying_parent.then_some(("x-max-attempts", "4")).into_iter().collect(),
             redirect: self.redirect,
+            binds_redirects: self.binds_redirects,
         }
     }
 }

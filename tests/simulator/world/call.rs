@@ -27,6 +27,7 @@ pub struct Spec {
     pub init: Value,
     pub parent_headers: Headers,
     pub redirect: Option<Redirect>,
+    pub binds_redirects: bool,
 }
 
 impl Spec {
@@ -40,6 +41,7 @@ impl Spec {
             init: value(init),
             parent_headers: Headers::default(),
             redirect: None,
+            binds_redirects: false,
         })
     }
 }

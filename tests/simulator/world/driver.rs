@@ -47,6 +47,7 @@ impl<M: Model> World<M> {
         let (call, now) = (&self.calls[&key], self.clock());
         self.model.alter_event(call, &mut event);
         trace::event(self.now, call, &event);
+        self.client.set_online(self.model.says_online(self.now.at));
         let mut actions = self.client.handle(key, event, now).unwrap_or_else(|| {
             ending_of_lost_job(Effect::parse(call.spec.init.text_of("effect")).unwrap(), Reason::Network)
         });
@@ -92,6 +93,11 @@ impl<M: Model> World<M> {
             Action::Refresh(refresh) => {
                 let (delay, result) = self.model.refresh(now, call);
                 self.at(now.at + delay, Happening::Refreshed(refresh.ticket, result));
+            }
+            Action::Probe(request, _) => {
+                if let Some((delay, is_answered)) = self.model.probe(now.at) {
+                    self.expect(key, now.at + delay, Awaited::Probe { request, is_answered });
+                }
             }
             Action::Send(id, request) => self.transmit(key, id, Errand::Send, request),
             Action::Ask(id, request) => self.transmit(key, id, Errand::Lookup, request),

@@ -139,6 +139,8 @@ impl<M: Model> World<M> {
             effect: spec.init.get("effect").clone(),
             parent_headers: spec.parent_headers.clone(),
             redirect: spec.redirect,
+            binds_redirects: spec.binds_redirects,
+            body_fields: None,
             has_unread_body: false,
             round: None,
             entropy: Entropy { id: self.rng.u128(..).to_le_bytes(), seed: self.rng.u64(..), secret: 1 },

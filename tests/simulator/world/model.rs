@@ -47,6 +47,16 @@ pub trait Model {
         unreachable!("the client has no fallback")
     }
 
+    /// What `navigator.onLine` says.
+    fn says_online(&self, _now: Instant) -> bool {
+        true
+    }
+
+    /// How long a probe takes, and whether it is answered. `None` if it hangs.
+    fn probe(&mut self, _now: Instant) -> Option<(Duration, bool)> {
+        unreachable!("the client is online")
+    }
+
     fn mishap(&mut self, _actions: usize) -> Option<Mishap> {
         None
     }

@@ -148,7 +148,7 @@ impl View {
         match &self.exchange.reply {
             Reply::Answer(answer) if self.exchange.read_part(0) => News::Headers(answer.head.clone()),
             Reply::Error(code) => News::NetworkError((*code).into()),
-            _ => News::NetworkError(String::new()),
+            _ => News::NetworkError(Default::default()),
         }
     }
 

@@ -18,6 +18,10 @@ pub enum Awaited {
     Fallback {
         has_response: bool,
     },
+    Probe {
+        request: AttemptId,
+        is_answered: bool,
+    },
     Response(AttemptId),
     Chunk {
         request: AttemptId,
@@ -55,13 +59,16 @@ impl<M: Model> World<M> {
                 digest: call.spec.body.into(),
                 scoped_key: None,
                 replayable: true,
+                flows: false,
             })),
             Awaited::Fingerprint => Event::Fingerprinted(Some(call.spec.body.into())),
             Awaited::Fallback { has_response } => Event::FellBack(has_response),
+            Awaited::Probe { request, is_answered: true } => Event::Request(request, News::Reached),
+            Awaited::Probe { request, .. } => Event::Request(request, News::NetworkError(Default::default())),
             // A request that another has replaced was aborted, and says so late.
             Awaited::Response(request) => {
                 let news = holdings.views.get(&request).map(|view| view.receive());
-                Event::Request(request, news.unwrap_or(News::NetworkError(String::new())))
+                Event::Request(request, news.unwrap_or(News::NetworkError(Default::default())))
             }
             Awaited::Chunk { request, with_bytes } => {
                 let news =

@@ -1,6 +1,7 @@
 //! A job's timers. Its driver keeps one alarm, set for the earliest.
 
 use crate::policy::clock::Instant;
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timer {
@@ -17,21 +18,25 @@ pub enum Timer {
 /// Where several are due, the first of these is the one that counts.
 const ALL: [Timer; 4] = [Timer::Deadline, Timer::Attempt, Timer::Idle, Timer::Wait];
 
-pub struct Timers([Instant; ALL.len()]);
+pub struct Timers {
+    times: [Instant; ALL.len()],
+    /// What was left of the deadline when it was paused.
+    paused: Option<Duration>,
+}
 
 impl Timers {
     pub fn until(deadline: Instant) -> Timers {
-        let mut timers = Timers([Instant::NEVER; ALL.len()]);
+        let mut timers = Timers { times: [Instant::NEVER; ALL.len()], paused: None };
         timers.set(Timer::Deadline, deadline);
         timers
     }
 
     pub fn get(&self, timer: Timer) -> Instant {
-        self.0.get(timer as usize).copied().unwrap_or(Instant::NEVER)
+        self.times.get(timer as usize).copied().unwrap_or(Instant::NEVER)
     }
 
     pub fn set(&mut self, timer: Timer, at: Instant) {
-        if let Some(slot) = self.0.get_mut(timer as usize) {
+        if let Some(slot) = self.times.get_mut(timer as usize) {
             *slot = at;
         }
     }
@@ -42,7 +47,18 @@ impl Timers {
 
     /// Only the deadline outlives a phase.
     pub fn stop_for_new_phase(&mut self) {
-        *self = Timers::until(self.get(Timer::Deadline));
+        self.times = Timers::until(self.get(Timer::Deadline)).times;
+    }
+
+    pub fn pause_deadline(&mut self, now: Instant) {
+        self.paused = Some(self.get(Timer::Deadline).since(now));
+        self.stop(Timer::Deadline);
+    }
+
+    pub fn resume_deadline(&mut self, now: Instant) {
+        if let Some(left) = self.paused.take() {
+            self.set(Timer::Deadline, now + left);
+        }
     }
 
     pub fn due(&self, now: Instant) -> Option<Timer> {
@@ -50,6 +66,6 @@ impl Timers {
     }
 
     pub fn earliest(&self) -> Instant {
-        self.0.into_iter().fold(Instant::NEVER, Instant::min)
+        self.times.into_iter().fold(Instant::NEVER, Instant::min)
     }
 }

@@ -24,6 +24,9 @@ impl Turn<'_> {
             self.publish(StatusPhase::Streaming, None);
             self.deliver(answer.parcel());
         }
+        if self.job.plan.may_subscribe {
+            self.job.timers.pause_deadline(self.now.steady);
+        }
         let options = &self.job.plan.options;
         let events = EventStream::new(Rules {
             max_event_bytes: options.max_event_bytes as usize,

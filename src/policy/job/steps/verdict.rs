@@ -51,6 +51,7 @@ impl Ending {
 
 impl Turn<'_> {
     pub fn conclude(&mut self, mut ending: Ending) {
+        self.job.timers.resume_deadline(self.now.steady);
         self.weigh_in_context(&mut ending);
         let is_billed = self.job.plan.effect == Effect::Generate && ending.may_be_billed();
         self.job.progress.possibly_billed =

@@ -1,0 +1,55 @@
+import type { Feed } from "./feed.js";
+
+export interface BodyListener {
+  onCancel(): void;
+  /** It has been read to its end, has failed or was cancelled. */
+  onEnd(): void;
+}
+
+/** A response's body. As `fetch`'s, it is a byte stream, and it closes or fails without waiting for another read. */
+export function streamOf(feed: Feed, listener: BodyListener): ReadableStream<Uint8Array> {
+  let controller: ReadableByteStreamController;
+  let state: "idle" | "pulling" | "ended" = "idle";
+
+  function end(): void {
+    state = "ended";
+    listener.onEnd();
+    try {
+      feed.rethrow();
+      controller.close();
+      controller.byobRequest?.respond(0);
+    } catch (error) {
+      controller.error(error);
+    }
+  }
+
+  function endIfSpent(): void {
+    // A reader with a small buffer has left the rest of a chunk in the stream.
+    if (state === "idle" && feed.isSpent && (controller.desiredSize === 0 || feed.isStopped)) end();
+  }
+
+  async function pull(): Promise<void> {
+    state = "pulling";
+    let chunk;
+    do chunk = await feed.read().catch(() => undefined);
+    while (chunk?.bytes.length === 0);
+    if (state !== "pulling") return;
+    if (!chunk) return end();
+    state = "idle";
+    // The stream takes the buffer away, and other calls may share it.
+    controller.enqueue(new Uint8Array(chunk.bytes));
+    endIfSpent();
+  }
+
+  function cancel(): void {
+    state = "ended";
+    listener.onCancel();
+    listener.onEnd();
+  }
+
+  // The turn that closes a feed goes on to settle the outcome that its error holds.
+  feed.onSpent = () => void Promise.resolve().then(endIfSpent);
+  // Safari before 26 has no byte streams.
+  const type = (typeof ReadableByteStreamController === "undefined" ? undefined : "bytes") as "bytes";
+  return new ReadableStream({ type, start: (given) => void (controller = given), pull, cancel }, { highWaterMark: 0 });
+}

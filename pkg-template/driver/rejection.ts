@@ -1,0 +1,24 @@
+import type { Rejection } from "../generated/client.js";
+
+interface RuntimeError {
+  code?: unknown;
+  syscall?: unknown;
+  message?: unknown;
+  cause?: RuntimeError;
+  /** One for each address that Node tried. */
+  errors?: RuntimeError[];
+}
+
+const textIn = (value: unknown): string => (typeof value === "string" ? value : "");
+
+/** What the policy is told of an error from `fetch`. */
+export function rejectionOf(error: unknown, requests: number): Rejection {
+  const outer = error as RuntimeError | undefined;
+  const inner = outer?.cause ?? outer;
+  return {
+    code: textIn(inner?.code ?? outer?.code),
+    syscall: textIn(inner?.syscall ?? inner?.errors?.[0]?.syscall),
+    message: `${textIn(outer?.message)}\n${textIn(outer?.cause?.message)}`,
+    requests,
+  };
+}

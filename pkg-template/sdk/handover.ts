@@ -1,0 +1,69 @@
+// Gives a job's end to an SDK in the form that src/policy/sdk chose.
+
+import type { Call } from "../driver/call.js";
+import type { Caller } from "../driver/caller.js";
+import { headerMap } from "../driver/headers.js";
+import { withCore } from "../driver/instance.js";
+import { link } from "../driver/response.js";
+import type { Disguise } from "../generated/client.js";
+import { describeAsJson, OUTCOME, ResilientFetchError } from "../outcome.js";
+import type { Outcome } from "../types/status.js";
+import type { Encores } from "./encores.js";
+
+/** The marks by which the Vercel SDK knows its own errors. It does not retry one that says not to. */
+const MARKS: Record<Disguise, string[]> = {
+  none: [],
+  api_call_error: ["vercel.ai.error", "vercel.ai.error.AI_APICallError"],
+  gateway_error: ["vercel.ai.gateway.error"],
+  gateway_rate_limit_error: ["vercel.ai.gateway.error", "vercel.ai.gateway.error.GatewayRateLimitError"],
+};
+
+export async function handOver(call: Call, sdkRetries: boolean, encores: Encores): Promise<Response> {
+  const { reports: caller, given } = call;
+  const outcome = caller.outcome();
+  const { state, reason, fallback: isFallback = false } = outcome;
+  const ending = { state, reason, isFallback, status: caller.response?.status, sdkRetries };
+  const handover = withCore((core) => core.handover({ requestHeaders: given.headers, url: given.url, ...ending }));
+  if (handover.kind === "thrown") throw await disguised(caller, handover.disguise);
+  const marks = handover.kind === "marked" ? handover : undefined;
+  const response = marks?.status ? madeUp(outcome, marks.status) : caller.response;
+  if (!response) throw caller.failure();
+  if (marks) {
+    const headers = new Headers(response.headers);
+    headers.set("x-should-retry", "false");
+    headers.set("stripe-should-retry", "false");
+    Object.defineProperty(response, "headers", { value: headers });
+  }
+  if (marks?.quirk === "asks_again") return encores.keep(given, response);
+  if (marks?.quirk === "copies_headers") {
+    const entries = [...response.headers, [OUTCOME, caller.outcome]];
+    Object.defineProperty(response.headers, Symbol.iterator, { value: () => entries.values() });
+  }
+  // An SDK's errors keep the headers object, which is how `outcomeOf` finds the job.
+  link(response.headers, caller.outcome);
+  return link(response, caller.outcome);
+}
+
+/** supabase-js shows the body itself as its error, so that has a `message` too. */
+function madeUp(outcome: Outcome, status: number): Response {
+  const { message, requestId } = outcome;
+  const headers = { "content-type": "application/json", ...(requestId && { "x-request-id": requestId }) };
+  return new Response(describeAsJson(outcome, { message }), { status, headers });
+}
+
+async function disguised(caller: Caller, disguise: Disguise): Promise<unknown> {
+  const { response } = caller;
+  const responseBody = await response
+    ?.clone()
+    .text()
+    .catch(() => undefined);
+  const error = Object.assign(
+    response ? new ResilientFetchError(caller.outcome()) : (caller.failure() as object),
+    Object.fromEntries(MARKS[disguise].map((mark) => [Symbol.for(mark), true])),
+    { statusCode: response?.status, isRetryable: false },
+  );
+  return Object.defineProperties(error, {
+    responseBody: { value: responseBody },
+    responseHeaders: { value: response && headerMap(response.headers) },
+  });
+}
