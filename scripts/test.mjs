@@ -11,6 +11,7 @@ installPrograms({
   ...CHROMIUM,
   "firefox-esr": ["firefox-esr", "firefox"],
   "nginx-light": ["nginx"],
+  openssl: ["openssl"],
 });
 installPacked("js-tests", "examples");
 

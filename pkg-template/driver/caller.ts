@@ -136,7 +136,7 @@ export class Caller implements Bindings.Reports {
       const body = this.#bodyFrom(feed);
       const ties = { outcome: this.outcome, feed: this.#feed, onUse: this.#feed && this.#onBodyUse, redirected };
       this.response = withBody(response, body, ties);
-    } else if (response && (isBorrowed || redirected)) {
+    } else if (response && (isBorrowed || (redirected && !response.redirected))) {
       this.response = withBody(response, null, { outcome: this.outcome, redirected });
     } else if (response) this.receiveAsIs(response);
   }

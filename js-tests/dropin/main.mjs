@@ -1,0 +1,3 @@
+import { runScenarios } from "./scenarios.mjs";
+
+console.log(JSON.stringify(await runScenarios(JSON.parse(process.argv[2]))));
