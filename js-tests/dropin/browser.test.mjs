@@ -9,7 +9,7 @@ const browser = await launchChromium({ after });
 const script = await bundle(`import { ResilientFetch } from "resilient-fetch";
   import { memoryStore, RecoveryQueue } from "resilient-fetch/queue";
   window.client = new ResilientFetch();
-  window.queue = new RecoveryQueue({ client, store: memoryStore() });
+  window.queue = new RecoveryQueue({ client, store: memoryStore(), owner: null });
   window.post = { method: "POST", body: "room 1" };
   window.stickFlag = () => Object.defineProperty(navigator, "onLine", { value: false });`);
 

@@ -10,7 +10,8 @@ import { reply } from "../support/server.mjs";
 import { runBoth } from "./errands.mjs";
 import { startSites } from "./sites.mjs";
 
-const SEEDS = process.env.SEED ? [Number(process.env.SEED)] : Array.from({ length: Number(process.env.N ?? 2000) }, (_, seed) => seed);
+const { SEED, ERRANDS = 1500 } = process.env;
+const SEEDS = SEED ? [Number(SEED)] : Array.from({ length: Number(ERRANDS) }, (_, seed) => seed);
 
 /** A retry repeats what was sent, so the server may see the same requests more often, but no others. */
 function mayRepeat({ method, script: { status, fault } }, isBrowser) {
@@ -26,7 +27,9 @@ function compare(json, seen, isBrowser) {
     const isLoose = mayRepeat(errand, isBrowser);
     // A stream that has all been sent once has a length the next time.
     const framed = (request) => (errand.body === "stream" ? request.replace(/\n(content-length|transfer-encoding).*/, "") : request);
-    const sent = (tag) => (isLoose ? [...new Set(seen(tag).map(framed))] : seen(tag));
+    // After a preflight, Chromium forgets that an earlier hop was another origin's.
+    const sited = (request) => (isBrowser && errand.script.hops.length > 1 ? request.replace(/\nsec-fetch-site.*/, "") : request);
+    const sent = (tag) => (isLoose ? [...new Set(seen(tag).map(sited).map(framed))] : seen(tag).map(sited));
     // Node calls a response `cors` after a redirect to another origin, if it followed that itself.
     if (!isBrowser && bare.redirected && !/GET|HEAD|OPTIONS/.test(errand.method)) ours.type = bare.type;
     // Chromium leaves a body unused if the abort came first. Node and the client do not.

@@ -38,8 +38,8 @@ test("the AI SDK's chat takes a cut stream for a disconnect, in any language", a
 test("a wrong dispatcher is named, and nothing is sent", async (t) => {
   const server = await serve(t, ok);
   const closed = new Agent();
-  void closed.close();
-  for (const dispatcher of [{}, "proxy", new Agent(), new Dispatcher1Wrapper(closed)]) {
+  await closed.close();
+  for (const dispatcher of [{}, "proxy", new Agent(), closed]) {
     for (const method of ["GET", "POST"]) {
       const error = await rejection(client.send(server.url, { method, dispatcher }));
       assert.deepEqual([error.constructor, /"dispatcher"/.test(error.message)], [TypeError, true]);

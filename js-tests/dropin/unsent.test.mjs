@@ -15,7 +15,9 @@ const INPUTS = { "a URL": (url) => [url, post], "a Request": (url) => [new Reque
 
 /** Answers name lookups here, so that none leaves the machine. */
 function resolveWith(t, addresses) {
-  t.mock.method(dns, "lookup", (hostname, _, done) => {
+  const { lookup } = dns;
+  t.mock.method(dns, "lookup", (hostname, options, done) => {
+    if (hostname === "127.0.0.1") return lookup(hostname, options, done);
     const error = Object.assign(new Error("no such name"), { code: "ENOTFOUND", syscall: "getaddrinfo", hostname });
     process.nextTick(() => (addresses ? done(null, addresses) : done(error)));
   });

@@ -142,6 +142,10 @@ function isSignal(signal: AbortSignal | null | undefined): signal is AbortSignal
 
 /** `fetch` rejects a bad field with the same TypeError as a dropped connection, so ask the runtime beforehand. */
 function checkExtra(name: string, extras: Record<string, unknown>): void {
+  // Its error would not tell whether it was destroyed before the request or under it.
+  if (name === "dispatcher" && (extras[name] as { destroyed?: unknown } | null)?.destroyed === true) {
+    throw callerMistake('option "dispatcher" is closed');
+  }
   try {
     const mode = extras["mode"] === "same-origin" ? "same-origin" : "cors";
     void new Request("http://localhost/", { mode, [name]: extras[name] });

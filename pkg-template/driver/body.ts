@@ -4,6 +4,7 @@ import { textOf } from "../core/codecs.js";
 import { callerMistake } from "../core/mistake.js";
 import { ignore } from "./callbacks.js";
 import type { HeaderMap } from "./headers.js";
+import { host } from "./host.js";
 
 export type Bytes = Uint8Array<ArrayBuffer>;
 
@@ -36,10 +37,7 @@ export function snapshot(
 ): Body | undefined {
   const bodiless = method === "GET" || method === "HEAD";
   if (given === undefined || given === null) {
-    // Firefox has no `Request.body`, so `undefined` does not mean that there is none.
-    if (!request || request.body === null || bodiless) return undefined;
-    if (request.bodyUsed || request.body?.locked) throw callerMistake("the Request's body has already been read");
-    return { unread: request.clone(), request };
+    return request && !bodiless ? bodyIn(request) : undefined;
   }
   if (bodiless) throw callerMistake(`a ${method} request cannot have a body`);
   if (typeof given === "string") return { replayable: given };
@@ -64,6 +62,20 @@ export function snapshot(
   if (type) headers["content-type"] ??= type;
   const isLive = typeof (given as ReadableStream).getReader === "function" || Symbol.asyncIterator in Object(given);
   return { unread: isLive ? unread : { arrayBuffer: () => unread.arrayBuffer() } };
+}
+
+function bodyIn(request: Request): Unread | undefined {
+  try {
+    // Deno forgets the length of a body once it has been looked at.
+    const { body } = host.Deno ? request.clone() : request;
+    if (host.Deno) body?.cancel().catch(ignore);
+    // Firefox has no `Request.body`, so `undefined` does not mean that there is none.
+    if (body === null) return undefined;
+    if (!request.bodyUsed && !body?.locked) return { unread: request.clone(), request };
+  } catch {
+    // Nothing else stops a clone.
+  }
+  throw callerMistake("the Request's body has already been read");
 }
 
 /** Reads a body into memory, unless it is a stream of more than `limit` bytes. */

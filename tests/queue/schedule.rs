@@ -36,10 +36,24 @@ fn the_oldest_go_first_and_one_that_is_locked_or_faulty_takes_no_place() {
 fn offline_nothing_is_sent_but_jobs_still_expire() {
     let mut schedule = with_orders(&[1]);
     schedule.set_online(false, at(0));
+    assert_eq!(tasks(&mut schedule, at(0)), [Task::Probe { job: 0 }]);
+    schedule.probed(0, false, at(0));
     assert_eq!(tasks(&mut schedule, at(0)), []);
     let expiry = schedule.wake_at();
     assert_eq!(expiry, at(23 * 3_600_000));
     assert_eq!(tasks(&mut schedule, expiry), [Task::Take { job: 0, purpose: Purpose::Maintenance }]);
+}
+
+#[test]
+fn offline_the_jobs_take_turns_to_probe_until_one_is_answered() {
+    let mut schedule = with_orders(&[1, 2]);
+    schedule.set_online(false, at(0));
+    assert_eq!(tasks(&mut schedule, at(0)), [Task::Probe { job: 1 }]);
+    schedule.probed(1, false, at(0));
+    assert_eq!(tasks(&mut schedule, at(999)), []);
+    assert_eq!(tasks(&mut schedule, at(1000)), [Task::Probe { job: 0 }]);
+    schedule.probed(0, true, at(1000));
+    assert_eq!(tasks(&mut schedule, at(1000)), [round(0), round(1)]);
 }
 
 #[test]

@@ -154,6 +154,7 @@ impl World {
             match task {
                 Task::Take { job, purpose } => self.after(1, tab, job, Operation::Lock(purpose)),
                 Task::Abort { job } => self.perform(tab, job, Operation::Abort),
+                Task::Probe { .. } => unreachable!("no tab is offline"),
                 Task::Answer { .. } => unreachable!("no job is added by `send`"),
             }
         }

@@ -55,6 +55,8 @@ impl World {
             effect: Value::Text(plan.overrides.effect.unwrap_or(effect).word().into()),
             parent_headers: Headers::default(),
             redirect: None,
+            binds_redirects: false,
+            body_fields: None,
             has_unread_body: false,
             round: Some(plan::Round { carry: plan.carry, has_gate: true, ..plan::Round::default() }),
             entropy: Entropy { id: [0; 16], seed: self.rng.u64(..), secret: 1 },
@@ -86,7 +88,7 @@ impl World {
                     self.unanswered[job] -= 1;
                     self.waits[job] = self.now + 1000 * head.headers.text("retry-after").parse().unwrap_or(0);
                 }
-                let news = head.map_or(News::NetworkError(String::new()), News::Headers);
+                let news = head.map_or(News::NetworkError(Default::default()), News::Headers);
                 self.handle(tab, job, Event::Request(request, news));
             }
             Operation::Answer(..) => {}
