@@ -2,9 +2,10 @@
 
 import type { Preparation, Prepared } from "../generated/client.js";
 import type { CallArguments } from "./arguments.js";
-import { keep } from "./body.js";
+import { type Bytes, keep } from "./body.js";
 import { ledgerFingerprint, sha256 } from "./digest.js";
 import { bodyDigest } from "./fingerprint.js";
+import { uploadOf } from "./upload.js";
 
 const OPEN_BRACE = 0x7b;
 
@@ -14,12 +15,26 @@ export function prepareAtOnce(call: CallArguments, preparation: Preparation): Pr
   const { keyToScope, wantsDigest, boundary } = preparation;
   if (keyToScope || content === false || (wantsDigest && content instanceof Blob)) return undefined;
   const digest = wantsDigest && !(content instanceof Blob) ? bodyDigest(content, boundary) : "";
-  return { digest, scopedKey: undefined, replayable: true, model: modelOf(call) };
+  return { digest, scopedKey: undefined, replayable: true, flows: false, model: modelOf(call) };
 }
 
-export async function prepare(call: CallArguments, preparation: Preparation, signal: AbortSignal): Promise<Prepared> {
-  const { limit, wantsDigest, keyToScope } = preparation;
-  if (call.body && "unread" in call.body) call.body = await keep(call.body, limit, signal);
+/** `onUploaded` gets the digest of a body that flows, or `undefined` if it could not be kept. */
+export async function prepare(
+  call: CallArguments,
+  preparation: Preparation,
+  signal: AbortSignal,
+  onUploaded: (digest: string | undefined) => void,
+): Promise<Prepared> {
+  const { limit, readsAhead, wantsDigest, boundary, keyToScope } = preparation;
+  const onCopied = (whole: Bytes | undefined): void => {
+    if (!whole) return onUploaded(undefined);
+    call.body = { replayable: whole };
+    onUploaded(wantsDigest ? bodyDigest(whole, boundary) : "");
+  };
+  if (call.body && "unread" in call.body) {
+    const flowing = readsAhead ? undefined : uploadOf(call.body, limit, onCopied);
+    call.body = flowing ? { flowing } : await keep(call.body, limit, signal);
+  }
   return {
     digest: wantsDigest ? await digestOf(call, preparation) : "",
     // One user must not be able to choose another's key, so this hash is a cryptographic one.
@@ -27,6 +42,7 @@ export async function prepare(call: CallArguments, preparation: Preparation, sig
       keyToScope && (await sha256(JSON.stringify([call.options.scope, keyToScope.key, call.method, keyToScope.url]))),
     replayable: !call.body || "replayable" in call.body,
     model: modelOf(call),
+    flows: !!call.body && "flowing" in call.body,
   };
 }
 

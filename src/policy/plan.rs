@@ -40,6 +40,10 @@ pub struct Request {
     pub parent_headers: Headers,
     /// What the caller chose.
     pub redirect: Option<Redirect>,
+    /// Only `fetch` can follow its redirects: a `Request` may hide a dispatcher, and `integrity` spans all hops.
+    pub binds_redirects: bool,
+    /// The names at the top of its JSON or form, where they were asked for and could be read at once.
+    pub body_fields: Option<Vec<String>>,
     /// The body must be read before it can be sent twice.
     pub has_unread_body: bool,
     pub round: Option<Round>,
@@ -88,6 +92,7 @@ pub struct Plan {
     /// Those of `headers` that are copies of the parent's.
     pub forwarded: Headers,
     pub redirect: Option<Redirect>,
+    pub binds_redirects: bool,
     pub effect: Effect,
     pub job_id: String,
     pub id_source: IdSource,
@@ -96,8 +101,8 @@ pub struct Plan {
     /// The key goes out whatever `attemptHeaders` says.
     pub insists_on_key: bool,
     pub time_allowed: Duration,
-    /// Nobody chose its deadline, and it is a read whose caller takes events as they come. A feed has no end.
-    pub may_stay_open: bool,
+    /// A subscription has no end, so a deadline that nobody asked for stops while one is open.
+    pub may_subscribe: bool,
     pub numbering: Option<Numbering>,
     pub round: Option<Round>,
 }
@@ -128,10 +133,12 @@ impl Plan {
             (options.max_attempts, options.resume) = (0, true);
         }
         let default_deadline = if effect == Effect::Generate { DEADLINE_TO_GENERATE } else { DEADLINE };
-        let is_unlimited = options.deadline.is_none() && parent.time_left == FOREVER;
         let plan = Plan {
-            may_stay_open: is_unlimited && effect == Effect::Read && request.mode != Mode::Send,
             time_allowed: options.deadline.unwrap_or(default_deadline).min(parent.time_left),
+            may_subscribe: effect == Effect::Read
+                && request.mode != Mode::Send
+                && options.deadline.is_none()
+                && parent.time_left == FOREVER,
             insists_on_key: own_key.is_some() || declared == Some(Effect::Idempotent),
             numbering: parent.numbering,
             options,
@@ -143,6 +150,7 @@ impl Plan {
                 .filtered(|name| request.headers.get(name) == request.parent_headers.get(name)),
             headers: request.headers,
             redirect: request.redirect,
+            binds_redirects: request.binds_redirects,
             effect,
             job_id,
             id_source,
@@ -159,7 +167,7 @@ impl Plan {
 
     /// Whether it asks for a stream that may outlive its deadline, which a layer below must then not enforce.
     pub fn asks_for_a_feed(&self) -> bool {
-        self.may_stay_open
+        self.may_subscribe
             && (self.mode == Mode::Stream || self.headers.mentions("accept", "text/event-stream"))
     }
 
@@ -228,9 +236,9 @@ fn declared_effect(request: &Request) -> Checked<Option<Effect>> {
 }
 
 fn default_effect(request: &Request) -> Effect {
-    let is_inference = || sdk::is_inference_route(request.destination.url.path());
+    let (path, fields) = (request.destination.url.path(), request.body_fields.as_deref());
     match request.method.as_str() {
-        "POST" if request.mode == Mode::Sdk && is_inference() => Effect::Generate,
+        "POST" if request.mode == Mode::Sdk => sdk::effect_of_post(&request.headers, path, fields),
         method => effect_of_method(method),
     }
 }

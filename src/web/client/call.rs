@@ -13,9 +13,23 @@ export interface Received {
     readonly headerLines: HeaderLines;
 }
 
+/** The arguments of `fetch`, less what the policy spells out. */
+export interface Packed {
+    readonly input: string | Request;
+    readonly init: RequestInit;
+}
+
+/** `Rejection` in src/policy/transport.rs. */
+export interface Rejection {
+    readonly code: string;
+    readonly syscall: string;
+    readonly message: string;
+    readonly requests: number;
+}
+
 /** One request and its response, as one call sees them. */
 export interface Exchange {
-    /** It rejects with the runtime's code for the error, if that has one. */
+    /** It rejects with a `Rejection`. */
     readonly received: Promise<Received>;
     /** Holds the next chunk and gives it, or `undefined` at the end. */
     read(): Promise<Uint8Array | undefined>;
@@ -31,6 +45,7 @@ export interface Queries {
     consult(question: object): Promise<unknown>;
     gate(errand: Errand, checkpoint: Checkpoint): Promise<boolean>;
     lookUp(request: AttemptId, key: string, controller: AbortController): Promise<{ state: string; received: Received | undefined }>;
+    probe(origin: string): Promise<void>;
     fingerprint(url: string): Promise<string>;
     inspect(inspection: Inspection): Promise<{ json: unknown; classification: unknown }>;
     fallBack(outcome: Outcome): Promise<boolean>;
@@ -54,10 +69,11 @@ export interface Call {
     readonly fetch: (input: string | Request, init: RequestInit) => Promise<Response>;
     /** Bytes that were released, and that the caller has not read. */
     readonly backlog: number;
+    /** As `navigator.onLine` has it. */
+    readonly isOnline: boolean;
     /** Something to await in place of `promise`, that settles in the call's own turn, or as the call closes. */
     watch(promise: Promise<unknown>): { then(resolve: (value: unknown) => void, reject: (error: unknown) => void): void };
-    inputFor(baggage: Baggage, url: string): string | Request;
-    initFor(baggage: Baggage): RequestInit;
+    pack(baggage: Baggage, url: string): Packed;
     track(request: AttemptId, errand: Errand, controller: AbortController, response: Promise<Response>): Exchange;
     exchange(request: AttemptId): Exchange;
     lend(loan: Loan): void;
@@ -75,6 +91,12 @@ export interface Call {
 
 #[wasm_bindgen]
 extern "C" {
+    pub type Packed;
+    #[wasm_bindgen(method, getter)]
+    pub fn input(this: &Packed) -> JsValue;
+    #[wasm_bindgen(method, getter)]
+    pub fn init(this: &Packed) -> RequestInit;
+
     pub type Received;
     #[wasm_bindgen(method, getter)]
     pub fn response(this: &Received) -> Response;
@@ -102,6 +124,8 @@ extern "C" {
     pub fn gate(this: &Queries, errand: JsValue, checkpoint: JsValue) -> Promise;
     #[wasm_bindgen(method, js_name = lookUp)]
     pub fn look_up(this: &Queries, request: f64, key: &str, controller: AbortController) -> Promise;
+    #[wasm_bindgen(method)]
+    pub fn probe(this: &Queries, origin: &str) -> Promise;
     #[wasm_bindgen(method)]
     pub fn fingerprint(this: &Queries, url: &str) -> Promise;
     #[wasm_bindgen(method)]
@@ -135,12 +159,12 @@ extern "C" {
     pub fn fetch(this: &Call) -> Function;
     #[wasm_bindgen(method, getter)]
     pub fn backlog(this: &Call) -> f64;
+    #[wasm_bindgen(method, getter = isOnline)]
+    pub fn is_online(this: &Call) -> bool;
     #[wasm_bindgen(method)]
     pub fn watch(this: &Call, promise: Promise) -> Promise;
-    #[wasm_bindgen(method, js_name = inputFor)]
-    pub fn input_for(this: &Call, baggage: &JsValue, url: &str) -> JsValue;
-    #[wasm_bindgen(method, js_name = initFor)]
-    pub fn init_for(this: &Call, baggage: &JsValue) -> RequestInit;
+    #[wasm_bindgen(method)]
+    pub fn pack(this: &Call, baggage: &JsValue, url: &str) -> Packed;
     #[wasm_bindgen(method)]
     pub fn track(
         this: &Call,

@@ -100,6 +100,7 @@ impl Trial {
                 init: init.clone(),
                 parent_headers: Headers::default(),
                 redirect: None,
+                binds_redirects: false,
             };
             world
                 .at(Instant::ZERO + ms(1000.0 * seconds * rng.f64()), Happening::Call(Rc::new(spec), number));

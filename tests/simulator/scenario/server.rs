@@ -128,7 +128,7 @@ impl Server {
         let maybe = pick(rng, &[None, Some(now), Some(late)]);
         let status = pick(rng, &[500, 502, 503, 504]);
         let fetch_follows = request.redirect.or(wish.redirect) != Some(Redirect::Manual);
-        match if rng.u32(..100) < self.health { 0 } else { rng.u8(..18) } {
+        match if rng.u32(..100) < self.health { 0 } else { rng.u8(..19) } {
             0 | 1 => (Some(now), self.success(wish.effect)),
             2 => (Some(late), self.answer(202, &[])),
             3 => (maybe, Reply::Error("ECONNRESET")),
@@ -153,6 +153,7 @@ impl Server {
             // A call that reads the whole of this body judges it later than one that does not.
             15 => (None, self.answer(200, &[("x-job-state", "failed"), ("x-job-reason", "overloaded")])),
             16 if wish.effect.changes_state() => (None, self.portal()),
+            17 if !fetch_follows => (None, Reply::Error("CERT_HAS_EXPIRED")),
             _ => (maybe, self.answer(502, &[("x-job-state", "unknown")])),
         }
     }

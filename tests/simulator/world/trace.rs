@@ -38,7 +38,7 @@ fn describe(event: &Event) -> String {
         Event::Fingerprinted(own) => format!("Fingerprinted {own:?}"),
         Event::FellBack(has_response) => format!("FellBack {has_response}"),
         Event::Request(id, News::Headers(head)) => format!("{id:?} Headers {}", head.status),
-        Event::Request(id, News::NetworkError(code)) => format!("{id:?} NetworkError {code}"),
+        Event::Request(id, News::NetworkError(code)) => format!("{id:?} NetworkError {code:?}"),
         Event::Request(id, News::Chunk { length, .. }) => format!("{id:?} Chunk {length}"),
         Event::Request(id, News::BodyEnded) => format!("{id:?} BodyEnded"),
         Event::Request(id, News::BodyCut) => format!("{id:?} BodyCut"),

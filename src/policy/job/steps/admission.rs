@@ -49,7 +49,7 @@ impl Turn<'_> {
             self.pass_brake(target);
             self.leave_lines();
             self.job.place.slot_line = SlotLinePlace::Outside;
-            self.depart_to_send(target);
+            self.depart_if_connected(target);
         }
     }
 

@@ -30,9 +30,8 @@ impl Turn<'_> {
             self.publish(StatusPhase::Streaming, None);
             self.deliver(answer.parcel());
         }
-        let time_saved = self.job.plan.may_stay_open.then(|| self.time_left());
-        if time_saved.is_some() {
-            self.job.timers.stop(Timer::Deadline);
+        if self.job.plan.may_subscribe {
+            self.job.timers.pause_deadline(self.now.steady);
         }
         let first_bytes = answer.watch.take().map(|mut watch| watch.take_bytes());
         let stream = Box::new(Streaming {
@@ -41,7 +40,6 @@ impl Turn<'_> {
             answer,
             releases_at: Instant::NEVER,
             last_event_at: self.now.steady,
-            time_saved,
         });
         match first_bytes {
             Some(bytes) => self.on_stream_chunk(stream, &bytes, 0),
@@ -203,10 +201,7 @@ impl Turn<'_> {
     /// Judges the stream as it stands. `fault` is what to call it if it is not whole and gave no cause itself.
     fn end_stream(&mut self, mut stream: Streaming, fault: Reason) {
         let stop = self.close_events(&mut stream);
-        let Streaming { attempt, mut answer, events, time_saved, .. } = stream;
-        if let Some(left) = time_saved {
-            self.job.timers.set(Timer::Deadline, self.now.steady + left);
-        }
+        let Streaming { attempt, mut answer, events, .. } = stream;
         let finish = events.finish(stop);
         let has_stalled = self.has_given_content() && fault == Reason::Timeout;
         let fault = match stop {
