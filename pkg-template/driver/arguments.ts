@@ -41,7 +41,7 @@ export interface CallArguments {
   readonly tap: ClientOptions["onStatus"];
 }
 
-function isRequest(value: unknown): value is Request {
+export function isRequest(value: unknown): value is Request {
   return typeof (value as Request | undefined)?.clone === "function" && typeof (value as Request).url === "string";
 }
 

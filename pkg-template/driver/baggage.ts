@@ -1,8 +1,9 @@
 // The parts of a request that only JavaScript can hold. `Baggage` in src/policy/outgoing.rs says which of them go.
 
-import type { Baggage } from "../generated/client.js";
+import type { Baggage, Packed } from "../generated/client.js";
 import type { CallArguments } from "./arguments.js";
 import { isWorkers, pageOrigin } from "./host.js";
+import { withModel } from "./model.js";
 
 /** Marks an `init` that a client made, so that a client installed as the global `fetch` lets it through. */
 export const OWN_REQUEST: unique symbol = Symbol.for("resilient-fetch.request");
@@ -10,14 +11,16 @@ export const OWN_REQUEST: unique symbol = Symbol.for("resilient-fetch.request");
 type Init = RequestInit & { duplex?: "half"; [OWN_REQUEST]: true };
 
 /** The arguments of `fetch`, less what the policy spells out. */
-export function pack(call: CallArguments, baggage: Baggage, url: string): { input: string | Request; init: Init } {
+export function pack(call: CallArguments, baggage: Baggage, url: string, model: string | undefined): Packed {
   if (baggage === "connection" || baggage === "proxy") return { input: url, init: transportOf(call, baggage) };
   const init: Init = { ...call.extras, [OWN_REQUEST]: true };
   const { body, request } = call;
   let input = (baggage === "everything" && request) || url;
   if (!body || baggage === "fields") return { input, init };
-  if ("replayable" in body) init.body = body.replayable;
-  else if ("flowing" in body) {
+  if ("replayable" in body) {
+    const content = body.replayable;
+    init.body = model === undefined || content instanceof Blob ? content : withModel(content, model);
+  } else if ("flowing" in body) {
     const next = body.flowing.next();
     if (next.input && baggage === "everything") input = next.input;
     else [init.body, init.duplex] = [next.body ?? next.input!.body, "half"];
@@ -28,6 +31,12 @@ export function pack(call: CallArguments, baggage: Baggage, url: string): { inpu
     if (!isWorkers() && !pageOrigin() && request?.redirect !== "manual") init.redirect ??= "error";
   }
   return { input, init };
+}
+
+/** What goes beside a `Request` that `rewrite` gave. */
+export function packRewritten(call: CallArguments, input: Request): Packed {
+  const { redirect = call.request?.redirect ?? "follow" } = call.extras;
+  return { input, init: { ...call.extras, redirect, [OWN_REQUEST]: true } as Init };
 }
 
 /** The fields by which Node, Deno and Bun are told how to connect. */

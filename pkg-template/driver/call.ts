@@ -108,8 +108,8 @@ export class Call implements Bindings.Call {
     return { then: subscribe };
   }
 
-  pack(baggage: Bindings.Baggage, url: string): Bindings.Packed {
-    return pack(this.given, baggage, url);
+  pack(baggage: Bindings.Baggage, url: string, model: string | undefined): Bindings.Packed {
+    return pack(this.given, baggage, url, model);
   }
 
   onUploaded(digest: string | undefined): void {
@@ -118,7 +118,7 @@ export class Call implements Bindings.Call {
 
   /** A request takes the place of earlier ones of its kind. */
   track(request: number, errand: Bindings.Errand, controller: AbortController, response: Promise<Response>): Exchange {
-    for (const [id, earlier] of this.#exchanges) if (earlier.errand === errand) this.#drop(id);
+    for (const [id, earlier] of this.#exchanges) if (earlier.errand === errand && !earlier.isSpared) this.#drop(id);
     const exchange = new Exchange(errand, new Source(controller, response, dispatches.get(response)));
     this.#exchanges.set(request, exchange);
     return exchange;

@@ -11,6 +11,7 @@ export class Exchange implements Bindings.Exchange {
   held: Chunk[] = [];
   /** Another call may give the same `Response` to its own caller. */
   isBorrowed = false;
+  isSpared = false;
   #state: "idle" | "reading" | "abandoned" = "idle";
   readonly #source: Source;
   /** Kept, for another view to begin from, until the caller is given some of the body. */
@@ -60,6 +61,10 @@ export class Exchange implements Bindings.Exchange {
   lend(): Exchange {
     if (!this.#start) throw new Error("resilient-fetch: a body was lent after its start had gone");
     return Object.assign(new Exchange(this.errand, this.#source, this.#start), { isBorrowed: true });
+  }
+
+  spare(): void {
+    this.isSpared = true;
   }
 
   abandon(): AbortController | undefined {

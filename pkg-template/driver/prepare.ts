@@ -5,17 +5,16 @@ import type { CallArguments } from "./arguments.js";
 import { type Bytes, keep } from "./body.js";
 import { ledgerFingerprint, sha256 } from "./digest.js";
 import { bodyDigest } from "./fingerprint.js";
+import { modelOf } from "./model.js";
 import { uploadOf } from "./upload.js";
-
-const OPEN_BRACE = 0x7b;
 
 /** `undefined` if the call needs `prepare`. Most do not, and their first status is there when the call returns. */
 export function prepareAtOnce(call: CallArguments, preparation: Preparation): Prepared | undefined {
   const content = call.body ? "replayable" in call.body && call.body.replayable : "";
-  const { keyToScope, wantsDigest, boundary } = preparation;
-  if (keyToScope || content === false || (wantsDigest && content instanceof Blob)) return undefined;
+  const { keyToScope, wantsDigest, needsModel, boundary } = preparation;
+  if (keyToScope || content === false || ((wantsDigest || needsModel) && content instanceof Blob)) return undefined;
   const digest = wantsDigest && !(content instanceof Blob) ? bodyDigest(content, boundary) : "";
-  return { digest, scopedKey: undefined, replayable: true, flows: false, model: modelOf(call) };
+  return { digest, scopedKey: undefined, replayable: true, flows: false, model: modelIn(call) };
 }
 
 /** `onUploaded` gets the digest of a body that flows, or `undefined` if it could not be kept. */
@@ -35,23 +34,28 @@ export async function prepare(
     const flowing = readsAhead ? undefined : uploadOf(call.body, limit, onCopied);
     call.body = flowing ? { flowing } : await keep(call.body, limit, signal);
   }
+  const digest = wantsDigest ? await digestOf(call, preparation) : "";
+  if (preparation.needsModel) await readBlob(call, limit);
   return {
-    digest: wantsDigest ? await digestOf(call, preparation) : "",
+    digest,
     // One user must not be able to choose another's key, so this hash is a cryptographic one.
     scopedKey:
       keyToScope && (await sha256(JSON.stringify([call.options.scope, keyToScope.key, call.method, keyToScope.url]))),
     replayable: !call.body || "replayable" in call.body,
-    model: modelOf(call),
+    model: modelIn(call),
     flows: !!call.body && "flowing" in call.body,
   };
 }
 
-/** A search is far cheaper than a parse. Inside a JSON string the quotes are escaped, so a prompt cannot match. */
-function modelOf({ body }: CallArguments): string | undefined {
-  const content = body && "replayable" in body ? body.replayable : "";
-  if (content instanceof Blob) return undefined;
-  const text = typeof content === "string" ? content : content[0] === OPEN_BRACE ? new TextDecoder().decode(content) : "";
-  return /"model"\s*:\s*"([^"]{1,200})"/.exec(text)?.[1];
+function modelIn({ body }: CallArguments): string | undefined {
+  return body && "replayable" in body && !(body.replayable instanceof Blob) ? modelOf(body.replayable) : undefined;
+}
+
+async function readBlob(call: CallArguments, limit: number): Promise<void> {
+  const content = call.body && "replayable" in call.body && call.body.replayable;
+  if (content instanceof Blob && content.size <= limit) {
+    call.body = { replayable: new Uint8Array(await content.arrayBuffer()) };
+  }
 }
 
 async function digestOf({ body }: CallArguments, { limit, boundary }: Preparation): Promise<string> {

@@ -1,6 +1,8 @@
 import { textOf } from "../core/codecs.js";
 import type * as Bindings from "../generated/client.js";
 import type { Classification, ClientOptions } from "../types/options.js";
+import { isRequest } from "./arguments.js";
+import { packRewritten } from "./baggage.js";
 import { attempt, handled } from "./callbacks.js";
 import type { Caller } from "./caller.js";
 import type { Exchange } from "./exchange.js";
@@ -25,6 +27,7 @@ export class Queries implements Bindings.Queries {
   /** Stops the latest probe. */
   probing: AbortController | undefined;
   fallback: Response | undefined;
+  readonly #rewritten = new Map<number, Request>();
   readonly #call: Call;
   readonly #options: ClientOptions;
 
@@ -56,6 +59,21 @@ export class Queries implements Bindings.Queries {
   probe(origin: string): Promise<void> {
     this.probing?.abort();
     return handled(probe(origin, this.#options, (this.probing = new AbortController()).signal));
+  }
+
+  rewrite(request: number, endpoint: number, { input, init }: Bindings.Packed): Promise<string> {
+    return ask(async () => {
+      const rewritten = await this.#options.endpoints![endpoint]!.rewrite!(new Request(input, init));
+      if (!isRequest(rewritten) || rewritten.bodyUsed || rewritten.body?.locked) throw new TypeError();
+      this.#rewritten.set(request, rewritten);
+      return rewritten.url;
+    });
+  }
+
+  takeRewritten(request: number): Bindings.Packed {
+    const rewritten = this.#rewritten.get(request)!;
+    this.#rewritten.delete(request);
+    return packRewritten(this.#call.given, rewritten);
   }
 
   consult(question: object): Promise<unknown> {

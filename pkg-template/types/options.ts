@@ -51,6 +51,10 @@ export type CallOptions = Wording &
     attemptTimeoutMs: number;
     /** The longest silence inside an event stream. Keep-alives count as activity. Default 60 000. */
     idleTimeoutMs: number;
+    /** Ends an attempt that has brought no content by then, whatever pings came. */
+    firstContentMs: number;
+    /** A slow `read` or `generate` gets a second attempt beside it. `true` learns the delay. Default `false`. */
+    hedge: boolean | { afterMs: number };
     /** Sends, the first included. Look-ups are not attempts. Default 4. */
     maxAttempts: number;
     backoff: Backoff;
@@ -101,8 +105,14 @@ export interface Endpoint {
   weight?: number | undefined;
   /** Sent to this endpoint alone, over a call's own. */
   headers?: RequestInit["headers"] | undefined;
-  /** A pool of bearer tokens, for servers only. */
+  /** A pool of API keys, for servers only. */
   keys?: readonly string[] | undefined;
+  /** The header for `keys`, such as `x-api-key`. By default a key is a bearer token. */
+  keyHeader?: string | undefined;
+  /** Replaces a JSON body's `model`. A map is from the caller's names, and the endpoint is skipped for any other. */
+  model?: string | Readonly<Record<string, string>> | undefined;
+  /** Has the last word on each request to this endpoint. It must stay on its origin. */
+  rewrite?: ((request: Request) => Request | Promise<Request>) | undefined;
   /** Give it a call's own credential headers though its origin is not the first endpoint's. Default `false`. */
   forwardCredentials?: boolean | undefined;
 }

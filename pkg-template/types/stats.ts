@@ -18,7 +18,7 @@ export interface KeyStatus extends Readonly<Omit<Core.KeyStatus, "reason">> {
   readonly reason?: Reason;
 }
 
-/** A job's outcome counts for the endpoint of its last attempt. */
+/** A job's outcome counts for the endpoint that it names. */
 export interface EndpointStats extends Frozen<Omit<Core.EndpointStats, "keys">> {
   /** In the pool's order. */
   readonly keys: readonly KeyStatus[];

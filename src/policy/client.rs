@@ -133,7 +133,7 @@ impl Client {
         Stats {
             calls: self.calls,
             tally: shared.tally.clone(),
-            in_flight: shared.slots.len(),
+            in_flight: shared.slots_in_use(),
             waiting: shared.waiting.len(),
             lanes,
             breakers: breakers.collect(),
@@ -171,9 +171,9 @@ impl Client {
 
     /// Whether nothing is left of any job: no slot, place in line, hold on an id or unread notice.
     pub fn is_idle(&self) -> bool {
-        let Shared { slots, waiting, line, groups, notices, .. } = &self.shared;
+        let Shared { waiting, line, groups, notices, .. } = &self.shared;
         self.jobs.is_empty()
-            && slots.is_empty()
+            && self.shared.slots_in_use() == 0
             && waiting.is_empty()
             && line.is_empty()
             && groups.is_empty()
@@ -215,7 +215,7 @@ pub fn ending_of_lost_job(effect: Effect, reason: Reason) -> Vec<Action> {
     };
     let stopped_by =
         Some(if reason == Reason::Timeout { StoppedBy::Deadline } else { StoppedBy::NotRetryable });
-    let outcome = Outcome { status, stopped_by, possibly_billed: 0, retried_above: false, fallback: false };
+    let outcome = Outcome { status, stopped_by, possibly_billed: 0, endpoint: None, retried_above: false, fallback: false };
     let carry = Some(Carry { doubtful: effect.changes_state(), ..Carry::default() });
     vec![
         Action::Settle { outcome, carry, gave_up: true },

@@ -6,7 +6,7 @@ use super::headers::Headers;
 use super::host::Host;
 use super::options::field::Checked;
 use super::plan::{Mode, Plan, Redirect};
-use super::protect::endpoints::{Endpoints, Target};
+use super::protect::endpoints::{Endpoint, Endpoints, Target};
 use super::url::{Parameter, Url};
 use std::time::Duration;
 
@@ -22,6 +22,8 @@ crate::words!(
         Connection,
         /// Only the proxy that it must go through.
         Proxy,
+        /// The `Request` that `rewrite` gave, with its own method and headers.
+        Rewritten,
     }
 );
 
@@ -33,6 +35,8 @@ pub struct Outgoing {
     /// `None` leaves it as the caller had it.
     pub redirect: Option<Redirect>,
     pub baggage: Baggage,
+    /// What takes the place of the body's `model`.
+    pub model: Option<String>,
 }
 
 impl Outgoing {
@@ -51,6 +55,8 @@ pub struct Numbers {
 pub struct Composer<'a> {
     pub plan: &'a Plan,
     pub target: Target,
+    /// The one that the body names.
+    pub model: Option<&'a str>,
     pub endpoints: &'a Endpoints,
     pub rule: &'a CredentialRule,
     pub host: &'a Host,
@@ -86,14 +92,16 @@ impl Composer<'_> {
         if needs_key || plan.insists_on_key || is_numbered && plan.effect.changes_state() {
             headers.set(plan.options.key_header(), &plan.key);
         }
-        // `fetch` would carry an endpoint's headers, but for `Authorization`, to wherever it is redirected.
-        let is_private = |name: &str| name != "authorization";
-        let holds =
-            self.endpoints.of(self.target).is_some_and(|endpoint| endpoint.headers.names().any(is_private));
+        let endpoint = self.endpoints.of(self.target);
+        let model = endpoint.and_then(|endpoint| endpoint.model.replacement(self.model)).map(String::from);
+        if model.is_some() || endpoint.is_some_and(|endpoint| endpoint.has_rewrite) {
+            headers = headers.filtered(|name| name != "content-length");
+        }
+        let holds = endpoint.is_some_and(Endpoint::has_private_headers);
         let redirect = (holds && plan.redirect.is_none()).then_some(Redirect::Manual);
         let baggage =
             if plan.destination.relative.is_some() { Baggage::BodyAndFields } else { Baggage::Everything };
-        Outgoing { url, method: plan.method.clone(), headers, redirect, baggage }
+        Outgoing { url, method: plan.method.clone(), headers, redirect, baggage, model }
     }
 
     pub fn lookup_url(&self, template: &str) -> Checked<Url> {
@@ -110,7 +118,7 @@ impl Composer<'_> {
         } else {
             (url, Headers::default(), Baggage::Proxy)
         };
-        Outgoing { url, method: "GET".into(), headers, redirect: Some(Redirect::Manual), baggage }
+        Outgoing { url, method: "GET".into(), headers, redirect: Some(Redirect::Manual), baggage, model: None }
     }
 
     /// Whether a request to `url` carries the call's credentials and the client's `headers`.
@@ -147,7 +155,10 @@ impl Composer<'_> {
             headers.overlay(&endpoint.headers);
         }
         if let Some(key) = self.endpoints.key(self.target) {
-            headers.set("authorization", format!("Bearer {}", key.token));
+            match self.endpoints.of(self.target).and_then(|endpoint| endpoint.key_header.as_deref()) {
+                Some(name) => headers.set(name, &key.token),
+                None => headers.set("authorization", format!("Bearer {}", key.token)),
+            }
         }
         headers
     }

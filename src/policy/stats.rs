@@ -1,6 +1,6 @@
 //! What `client.stats()` gives.
 
-use super::clock::{Instant, Now};
+use super::clock::{Instant, Now, as_millis};
 use super::protect::breaker::BreakerState;
 use super::protect::cooldown::LaneState;
 use super::protect::lane::{Lane, LaneName};
@@ -57,9 +57,10 @@ pub struct BreakerStatus {
     pub retry_at: Option<Instant>,
 }
 
-/// A job's outcome counts for the endpoint of its last attempt.
+/// A job's outcome counts for the endpoint that it names.
 #[derive(Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
 pub struct EndpointStats {
     pub origin: String,
     pub weight: f64,
@@ -67,6 +68,16 @@ pub struct EndpointStats {
     pub tally: Tally,
     /// In the pool's order.
     pub keys: Vec<KeyStatus>,
+    /// Over its last 200 attempts that brought any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_content_ms: Option<Percentiles>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Percentiles {
+    pub median: f64,
+    pub p95: f64,
 }
 
 crate::words!(KeyState { Ready, Resting, SetAside });
@@ -107,7 +118,9 @@ impl LaneStatus {
 
 impl EndpointStats {
     pub fn of(endpoint: &Endpoint, now: Now) -> EndpointStats {
+        let percentile = |percent| endpoint.content_times.percentile(percent).map(as_millis);
         EndpointStats {
+            first_content_ms: percentile(50).zip(percentile(95)).map(|(median, p95)| Percentiles { median, p95 }),
             origin: endpoint.origin.clone(),
             weight: endpoint.weight,
             tally: endpoint.tally.clone(),

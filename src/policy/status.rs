@@ -59,6 +59,9 @@ pub struct Outcome {
     /// Why trying ended, as against `reason`, which is why the attempts failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_by: Option<StoppedBy>,
+    /// The index of the endpoint whose answer this is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<usize>,
     /// The `parent` is another such client, and it holds the attempt budget.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(target_arch = "wasm32", tsify(optional, type = "true"))]
@@ -99,7 +102,11 @@ pub struct AttemptRecord {
     /// An index into that endpoint's `keys`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_index: Option<usize>,
-    /// That key was spent or revoked, and is no longer used.
+    /// It was made beside a slow attempt.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(target_arch = "wasm32", tsify(optional, type = "true"))]
+    pub hedge: bool,
+    /// That key was spent or revoked, and has been set aside.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(target_arch = "wasm32", tsify(optional, type = "true"))]
     pub key_set_aside: bool,

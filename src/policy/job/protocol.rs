@@ -56,6 +56,8 @@ pub enum Event {
 
 /// What has come of a request.
 pub enum News {
+    /// The URL of what `rewrite` gave. If it threw, the news is a `NetworkError`.
+    Rewritten(String),
     Headers(Head),
     NetworkError(Rejection),
     /// A probe got an answer, of whatever kind.
@@ -112,6 +114,14 @@ pub enum Action {
     /// Make a harmless request to this origin.
     Probe(AttemptId, String),
     Send(AttemptId, Outgoing),
+    /// Give a request to this endpoint's `rewrite`, and hold the result.
+    Rewrite {
+        request: AttemptId,
+        endpoint: usize,
+        outgoing: Outgoing,
+    },
+    /// Keep this request, which a later one would otherwise replace.
+    Spare(AttemptId),
     /// Make a look-up's request.
     Ask(AttemptId, Outgoing),
     /// Call the `lookup` function about the job, which the server knows by this key.
@@ -204,6 +214,8 @@ pub struct Preparation {
     /// A stream is read before it is sent, not as it is.
     pub reads_ahead: bool,
     pub wants_digest: bool,
+    /// Even a `Blob` must be read for it.
+    pub needs_model: bool,
     /// What the digest leaves out, as two clicks encode one form with two boundaries.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub boundary: Option<String>,

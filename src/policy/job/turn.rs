@@ -9,11 +9,13 @@ use super::state::lookups::Lookups;
 use super::state::phase::Phase;
 use super::state::place::Place;
 use super::state::progress::Progress;
+use super::state::race::Race;
 use super::state::renewal::Renewal;
 use super::state::report::Report;
-use super::state::routing::Routing;
+use super::state::routing::{FirstFailure, Routing};
 use super::state::timers::{Timer, Timers};
 use super::state::upload::Upload;
+use super::steps::rewriting::RewriteFault;
 use crate::policy::clock::{Instant, Now};
 use crate::policy::plan::{Mode, Plan};
 use crate::policy::protect::line::JobKey;
@@ -47,6 +49,8 @@ pub struct Job {
     pub(super) delivery: Delivery,
     /// The last one that was judged. The caller gets it if nothing better comes.
     pub(super) last_answer: Option<Answer>,
+    pub(super) first_failure: Option<Box<FirstFailure>>,
+    pub(super) race: Race,
 
     pub(super) caller: Caller,
     pub(super) upload: Upload,
@@ -84,6 +88,8 @@ impl Job {
             },
             delivery: Delivery::Nothing,
             last_answer: None,
+            first_failure: None,
+            race: Race::default(),
             caller: Caller::default(),
             upload: if has_unread_body { Upload::Unread } else { Upload::Replayable },
             place: Place::default(),
@@ -119,10 +125,18 @@ impl Turn<'_> {
             _ => {}
         }
         self.read_notices();
+        if self.is_for_rival(&event) {
+            self.turn_to_rival();
+        }
         self.route(event);
+        self.set_content_timers();
         // After every event, since a flood of chunks can keep an alarm from ringing.
+        if self.rivals_next_timer() <= self.now.steady {
+            self.turn_to_rival();
+        }
         if let Some(timer) = self.job.timers.due(self.now.steady) {
             self.on_timer(timer);
+            self.set_content_timers();
         }
         if !matches!(self.job.phase, Phase::Preparing(_)) {
             self.job.caller.fresh_headers = None;
@@ -147,6 +161,7 @@ impl Turn<'_> {
             (Phase::Authorizing(departure), Event::Identified(login)) => self.on_authorized(departure, login),
             (Phase::AtGate(departure, signed), Event::Gated(true)) => self.launch(departure, signed),
             (Phase::AtGate(..), Event::Gated(false)) => self.stop(StoppedBy::Abort),
+            (Phase::Rewriting(rewriting), Event::Request(_, news)) => self.on_rewriting_news(*rewriting, news),
             (Phase::Sending(attempt), Event::Request(_, news)) => self.on_send_news(attempt, news),
             (Phase::Reading(reading), Event::Request(_, news)) => self.on_reading_news(reading, news),
             (Phase::Inspecting(reading), Event::Request(_, news)) => self.on_inspecting_news(reading, news),
@@ -168,6 +183,10 @@ impl Turn<'_> {
     }
 
     fn on_timer(&mut self, timer: Timer) {
+        if timer == Timer::Hedge {
+            self.job.timers.stop(timer);
+            return self.hedge();
+        }
         match (self.take_phase(), timer) {
             (Phase::Closed, _) => self.stay(Phase::Closed),
             (phase, Timer::Deadline) => self.interrupt(phase, StoppedBy::Deadline),
@@ -175,6 +194,7 @@ impl Turn<'_> {
             (Phase::Consulting(target), _) => self.on_grant(target, None),
             (Phase::Backoff | Phase::Offline, _) => self.admit(),
             (Phase::Probing(_), _) => self.wait_offline(),
+            (Phase::Rewriting(it), _) => self.on_rewrite_fault(it.source, RewriteFault::RewriteTimedOut),
             (Phase::Sending(attempt), _) => self.on_no_answer(attempt),
             (Phase::Reading(reading), _) => self.on_read_timeout(reading),
             (Phase::Inspecting(reading), _) => self.judge_uninspected(*reading),
@@ -209,7 +229,7 @@ impl Turn<'_> {
         if self.job.is_closed() {
             return;
         }
-        let mut at = self.job.timers.earliest();
+        let mut at = self.job.timers.earliest().min(self.rivals_next_timer());
         if self.shared.host.is_workers() {
             at = at.min(self.now.steady + HEARTBEAT);
         }

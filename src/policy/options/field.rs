@@ -88,6 +88,13 @@ impl<'a> Field<'a> {
         self.require(self.value.bool().is_some(), "true or false").map(|()| self.value.bool() == Some(true))
     }
 
+    /// In lower case.
+    pub fn header_name(self) -> Checked<String> {
+        let is_token = |letter: char| letter.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(letter);
+        self.require(!self.text().is_empty() && self.text().chars().all(is_token), "a header name")?;
+        Ok(self.text().to_ascii_lowercase())
+    }
+
     pub fn is_function(self) -> bool {
         matches!(self.value, Value::Function)
     }

@@ -19,6 +19,8 @@ pub const NAMES: &[&str] = &[
     "deadlineMs",
     "attemptTimeoutMs",
     "idleTimeoutMs",
+    "firstContentMs",
+    "hedge",
     "maxAttempts",
     "backoff",
     "effect",
@@ -61,6 +63,13 @@ pub enum Lookup {
     Function,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hedge {
+    Off,
+    After(Duration),
+    Learned,
+}
+
 /// All that the constructor takes.
 pub struct ClientOptions {
     pub calls: Options,
@@ -89,6 +98,8 @@ pub struct Options {
     pub deadline: Option<Duration>,
     pub attempt_timeout: Option<Duration>,
     pub idle_timeout: Duration,
+    pub first_content: Option<Duration>,
+    pub hedge: Hedge,
     pub max_attempts: u32,
     pub backoff: Backoff,
     pub max_regenerations: u32,
@@ -114,6 +125,8 @@ impl Default for Options {
             deadline: None,
             attempt_timeout: None,
             idle_timeout: Duration::from_secs(60),
+            first_content: None,
+            hedge: Hedge::Off,
             max_attempts: 4,
             backoff: Backoff::default(),
             max_regenerations: 1,
@@ -168,6 +181,8 @@ impl Options {
             "deadlineMs" => self.deadline = Some(field.time_limit()?),
             "attemptTimeoutMs" => self.attempt_timeout = Some(field.time_limit()?),
             "idleTimeoutMs" => self.idle_timeout = field.time_limit()?,
+            "firstContentMs" => self.first_content = Some(field.time_limit()?),
+            "hedge" => self.hedge = read_hedge(field)?,
             "maxAttempts" => self.max_attempts = field.count(1)?,
             "backoff" => read_backoff(field, &mut self.backoff)?,
             "effect" => field.require(field.is_function() || Effect::parse(text).is_some(), EFFECTS)?,
@@ -182,12 +197,7 @@ impl Options {
                 self.job_id = Some(text.into());
             }
             "resume" => self.resume = field.flag()?,
-            "idempotencyHeader" => {
-                let is_token =
-                    |letter: char| letter.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(letter);
-                field.require(!text.is_empty() && text.chars().all(is_token), "a header name")?;
-                self.idempotency_header = Some(text.to_ascii_lowercase());
-            }
+            "idempotencyHeader" => self.idempotency_header = Some(field.header_name()?),
             "lookup" if field.is_function() => self.lookup = Some(Lookup::Function),
             "lookup" => {
                 field.require(text.contains("{jobId}"), "a URL with {jobId} in it, or a function")?;
@@ -242,6 +252,17 @@ pub fn read_backoff(field: Field, backoff: &mut Backoff) -> Checked {
         }
         Ok(())
     })
+}
+
+fn read_hedge(field: Field) -> Checked<Hedge> {
+    let mut hedge = field.value.bool().map(|is_on| if is_on { Hedge::Learned } else { Hedge::Off });
+    if field.value.is_map() {
+        field.each_inside(&mut |part| match part.name {
+            "afterMs" => part.span().map(|delay| hedge = Some(Hedge::After(delay))),
+            _ => part.unknown(),
+        })?;
+    }
+    hedge.ok_or_else(|| field.mistake("must be ", "true, false or { afterMs }"))
 }
 
 fn refuse_near_miss(field: Field) -> Checked {

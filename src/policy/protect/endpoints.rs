@@ -1,7 +1,6 @@
 //! The base URLs that a client may use, their share of the traffic, and their pools of keys.
 
-use super::key::Key;
-use super::tally::Tally;
+use super::{key::Key, model_rule::ModelRule, recent_times::RecentTimes, tally::Tally};
 use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
 use crate::policy::options::field::{Checked, Field};
@@ -29,9 +28,15 @@ pub struct Endpoint {
     pub headers: Headers,
     pub weight: f64,
     pub keys: Vec<Key>,
+    /// In lower case; `None` for a bearer token.
+    pub key_header: Option<String>,
+    pub model: ModelRule,
+    pub has_rewrite: bool,
     /// It may be given the credentials of a call, though its origin is not the first endpoint's.
     pub forward_credentials: bool,
     pub tally: Tally,
+    /// From an attempt's sending to its first content.
+    pub content_times: RecentTimes<200>,
 }
 
 #[derive(Default)]
@@ -47,6 +52,9 @@ impl Endpoints {
                 match part.name {
                     "weight" => endpoint.weight = part.amount()?,
                     "keys" => endpoint.set_keys(part)?,
+                    "keyHeader" => endpoint.key_header = Some(part.header_name()?),
+                    "model" => endpoint.model = ModelRule::read(part)?,
+                    "rewrite" => endpoint.has_rewrite = part.function()?,
                     "forwardCredentials" => endpoint.forward_credentials = part.flag()?,
                     "baseUrl" => endpoint.base_url = part.text().into(),
                     "headers" => {
@@ -99,6 +107,11 @@ impl Endpoints {
         })
     }
 
+    /// Whether any of them needs a request's whole body in hand.
+    pub fn change_bodies(&self) -> bool {
+        self.0.iter().any(|endpoint| endpoint.has_rewrite || !matches!(endpoint.model, ModelRule::Same))
+    }
+
     pub fn of(&self, target: Target) -> Option<&Endpoint> {
         self.0.get(target.endpoint?)
     }
@@ -130,6 +143,12 @@ impl Endpoints {
 }
 
 impl Endpoint {
+    /// Whether its requests may carry a secret that `fetch` would take along on a redirect to another origin.
+    pub fn has_private_headers(&self) -> bool {
+        let mut names = self.headers.names().chain(self.key_header.as_deref());
+        self.has_rewrite || names.any(|name| name != "authorization")
+    }
+
     /// Replaces the pool. A key that was set aside gets a new chance; one that is resting goes on resting.
     pub fn set_keys(&mut self, field: Field) -> Checked {
         let expected = "a list of one or more tokens, each printable ASCII";

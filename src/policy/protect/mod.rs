@@ -7,14 +7,18 @@ pub mod budget;
 pub mod cooldown;
 pub mod endpoints;
 pub mod fleet_link;
+pub mod hedges;
 pub mod key;
 pub mod lane;
 pub mod lane_key;
 pub mod line;
+pub mod model_rule;
 pub mod pace;
+pub mod recent_times;
 pub mod tally;
 
 use super::bounded_map::{Evictable, Worth};
+use super::clock::Instant;
 use breaker::{Breaker, BreakerState};
 use budget::Budget;
 use line::Line;
@@ -26,6 +30,7 @@ pub struct Origin {
     /// The retries that wait for the budget.
     pub line: Line,
     pub breaker: Breaker,
+    pub refused_at: Option<Instant>,
 }
 
 impl Evictable for Origin {

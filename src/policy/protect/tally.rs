@@ -11,6 +11,10 @@ pub struct Tally {
     pub attempts: u64,
     /// Attempts that ended in anything but a success or an abort.
     pub failed_attempts: u64,
+    /// Attempts that were made beside a slow one.
+    pub hedges: u64,
+    /// Those of them that brought content first.
+    pub hedges_won: u64,
     #[serde(serialize_with = "by_state")]
     #[cfg_attr(target_arch = "wasm32", tsify(type = "Record<State, number>"))]
     outcomes: [u64; State::ALL.len()],

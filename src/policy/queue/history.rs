@@ -41,6 +41,7 @@ impl NextSend {
         let NextSend { attempt, job_id, method, mut url } = self;
         url.truncate(url.find(['?', '#']).unwrap_or(url.len()));
         AttemptRecord {
+            hedge: false,
             attempt,
             result: Verdict::Doubtful,
             cause: Cause::of(Reason::Network),

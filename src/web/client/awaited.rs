@@ -49,6 +49,7 @@ pub enum Awaited {
     Fingerprint,
     Fallback,
     Probe(AttemptId),
+    Rewrite(AttemptId),
     Response(AttemptId),
     Chunk { request: AttemptId, with_bytes: bool },
     Inspection(AttemptId),
@@ -79,6 +80,7 @@ impl Awaited {
             Awaited::Fingerprint => Event::Fingerprinted(value.as_string()),
             Awaited::Fallback => Event::FellBack(value.is_truthy()),
             Awaited::Probe(request) => Event::Request(request, News::Reached),
+            Awaited::Rewrite(request) => Event::Request(request, News::Rewritten(value.as_string().unwrap_or_default())),
             Awaited::Response(request) => {
                 Event::Request(request, News::Headers(head_of(value.unchecked_ref())))
             }
@@ -118,7 +120,7 @@ impl Awaited {
             Awaited::Response(request) => {
                 Event::Request(request, News::NetworkError(rejection_of(error)))
             }
-            Awaited::Probe(request) | Awaited::LookupFunction(request) => Event::Request(request, News::NetworkError(Rejection::default())),
+            Awaited::Probe(request) | Awaited::Rewrite(request) | Awaited::LookupFunction(request) => Event::Request(request, News::NetworkError(Rejection::default())),
             Awaited::Chunk { request, .. } => Event::Request(request, News::BodyCut),
             Awaited::Inspection(_) => Event::Fault,
         }

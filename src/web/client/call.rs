@@ -33,6 +33,8 @@ export interface Exchange {
     readonly received: Promise<Received>;
     /** Holds the next chunk and gives it, or `undefined` at the end. */
     read(): Promise<Uint8Array | undefined>;
+    /** A later request will not take its place. */
+    spare(): void;
     /** Gives the controller, if no other call still wants the request. */
     abandon(): AbortController | undefined;
 }
@@ -46,6 +48,9 @@ export interface Queries {
     gate(errand: Errand, checkpoint: Checkpoint): Promise<boolean>;
     lookUp(request: AttemptId, key: string, controller: AbortController): Promise<{ state: string; received: Received | undefined }>;
     probe(origin: string): Promise<void>;
+    /** Gives the URL of the result, and holds it. */
+    rewrite(request: AttemptId, endpoint: number, packed: Packed): Promise<string>;
+    takeRewritten(request: AttemptId): Packed;
     fingerprint(url: string): Promise<string>;
     inspect(inspection: Inspection): Promise<{ json: unknown; classification: unknown }>;
     fallBack(outcome: Outcome): Promise<boolean>;
@@ -73,7 +78,7 @@ export interface Call {
     readonly isOnline: boolean;
     /** Something to await in place of `promise`, that settles in the call's own turn, or as the call closes. */
     watch(promise: Promise<unknown>): { then(resolve: (value: unknown) => void, reject: (error: unknown) => void): void };
-    pack(baggage: Baggage, url: string): Packed;
+    pack(baggage: Baggage, url: string, model: string | undefined): Packed;
     track(request: AttemptId, errand: Errand, controller: AbortController, response: Promise<Response>): Exchange;
     exchange(request: AttemptId): Exchange;
     lend(loan: Loan): void;
@@ -111,6 +116,8 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn read(this: &Exchange) -> Promise;
     #[wasm_bindgen(method)]
+    pub fn spare(this: &Exchange);
+    #[wasm_bindgen(method)]
     pub fn abandon(this: &Exchange) -> Option<AbortController>;
 
     pub type Queries;
@@ -126,6 +133,10 @@ extern "C" {
     pub fn look_up(this: &Queries, request: f64, key: &str, controller: AbortController) -> Promise;
     #[wasm_bindgen(method)]
     pub fn probe(this: &Queries, origin: &str) -> Promise;
+    #[wasm_bindgen(method)]
+    pub fn rewrite(this: &Queries, request: f64, endpoint: usize, packed: Packed) -> Promise;
+    #[wasm_bindgen(method, js_name = takeRewritten)]
+    pub fn take_rewritten(this: &Queries, request: f64) -> Packed;
     #[wasm_bindgen(method)]
     pub fn fingerprint(this: &Queries, url: &str) -> Promise;
     #[wasm_bindgen(method)]
@@ -164,7 +175,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn watch(this: &Call, promise: Promise) -> Promise;
     #[wasm_bindgen(method)]
-    pub fn pack(this: &Call, baggage: &JsValue, url: &str) -> Packed;
+    pub fn pack(this: &Call, baggage: &JsValue, url: &str, model: Option<&str>) -> Packed;
     #[wasm_bindgen(method)]
     pub fn track(
         this: &Call,

@@ -4,7 +4,7 @@ use super::awaited::Awaited;
 use super::call::Call;
 use super::lock::Lock;
 use super::platform::now;
-use super::request::request;
+use super::request::{pack, request};
 use super::task::{Alarm, Ready, State, Task};
 use crate::policy::client::ending_of_lost_job;
 use crate::policy::clock::{Instant, as_millis};
@@ -101,6 +101,11 @@ impl Driver<'_> {
             Action::Send(id, outgoing) => {
                 self.expect(Awaited::Response(id), request(call, id, Errand::Send, &outgoing)?.received())?
             }
+            Action::Rewrite { request, endpoint, outgoing } => {
+                let rewritten = call.queries().rewrite(request.into(), endpoint, pack(call, request, &outgoing)?);
+                self.expect(Awaited::Rewrite(request), rewritten)?
+            }
+            Action::Spare(id) => call.exchange(id.into()).spare(),
             Action::Ask(id, outgoing) => {
                 self.expect(Awaited::Response(id), request(call, id, Errand::Lookup, &outgoing)?.received())?
             }

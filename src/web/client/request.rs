@@ -1,8 +1,8 @@
 //! Makes a request.
 
-use super::call::{Call, Exchange};
+use super::call::{Call, Exchange, Packed};
 use crate::policy::job::protocol::{AttemptId, Errand};
-use crate::policy::outgoing::Outgoing;
+use crate::policy::outgoing::{Baggage, Outgoing};
 use crate::policy::plan::Redirect;
 use crate::web::convert::to_js;
 use crate::web::typed::Thrown;
@@ -10,11 +10,21 @@ use js_sys::Promise;
 use wasm_bindgen::JsValue;
 use web_sys::{AbortController, RequestCache, RequestRedirect};
 
-pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) -> Thrown<Exchange> {
-    let (controller, baggage) = (AbortController::new()?, to_js(&outgoing.baggage)?);
-    let packed = call.pack(&baggage, outgoing.url.href());
+/// The arguments of `fetch`, less the signal and the redirect mode.
+pub fn pack(call: &Call, id: AttemptId, outgoing: &Outgoing) -> Thrown<Packed> {
+    if outgoing.baggage == Baggage::Rewritten {
+        return Ok(call.queries().take_rewritten(id.into()));
+    }
+    let packed = call.pack(&to_js(&outgoing.baggage)?, outgoing.url.href(), outgoing.model.as_deref());
     let init = packed.init();
+    init.set_method(&outgoing.method);
     init.set_headers(&to_js(&outgoing.headers)?);
+    Ok(packed)
+}
+
+pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) -> Thrown<Exchange> {
+    let (controller, packed) = (AbortController::new()?, pack(call, id, outgoing)?);
+    let init = packed.init();
     init.set_signal(Some(&controller.signal()));
     if let Some(redirect) = outgoing.redirect {
         init.set_redirect(match redirect {
@@ -23,9 +33,8 @@ pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) 
             Redirect::Error => RequestRedirect::Error,
         });
     }
-    match errand {
-        Errand::Send => init.set_method(&outgoing.method),
-        Errand::Lookup => init.set_cache(RequestCache::NoStore),
+    if errand == Errand::Lookup {
+        init.set_cache(RequestCache::NoStore);
     }
     // A browser's own `fetch` refuses any other `this`.
     let response =

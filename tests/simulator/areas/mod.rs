@@ -1,6 +1,7 @@
 //! The kinds of schedule. Each makes one part of the policy likely to matter, and is held to all of the rules.
 
 mod endpoints;
+mod failover;
 mod fallback;
 mod faults;
 mod fingerprints;

@@ -1,6 +1,7 @@
 //! What must hold of every schedule, whatever kind it is.
 
 mod callers;
+mod hedges;
 mod promises;
 mod routes;
 mod streams;
@@ -8,6 +9,7 @@ mod unsent;
 
 use crate::scenario::History;
 use crate::world::Call;
+pub use hedges::is_loser;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
@@ -31,6 +33,9 @@ pub enum Rule {
     RefreshServesAll,
     NoWriteWhileOffline,
     SentOnceConnected,
+    NoWriteIsHedged,
+    LosersAreAborted,
+    FirstEndpointIsHeard,
 }
 
 pub struct Breach {
@@ -59,6 +64,9 @@ const CHECKS: &[(Rule, Check)] = &[
     (Rule::RefreshServesAll, callers::is_served_by_a_refresh),
     (Rule::NoWriteWhileOffline, unsent::writes_nothing_while_offline),
     (Rule::SentOnceConnected, unsent::is_sent_once_connected),
+    (Rule::NoWriteIsHedged, hedges::overlaps_only_where_it_may),
+    (Rule::LosersAreAborted, hedges::aborts_and_counts_the_loser),
+    (Rule::FirstEndpointIsHeard, routes::fails_with_its_first_endpoint),
 ];
 
 pub fn breaches(history: &History) -> Vec<Breach> {

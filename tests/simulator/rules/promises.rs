@@ -156,6 +156,8 @@ fn tells_its_last_cause(call: &Call) -> bool {
     if matches!(call.parcel, Some(Parcel::Events { .. })) && !call.received.is_empty() {
         call.history.iter().any(is_told)
     } else {
-        call.history.last().is_none_or(is_told)
+        let endpoint = call.outcome.as_ref().unwrap().endpoint.filter(|_| call.state() == State::Failed);
+        let is_its_own = |entry: &&Entry| endpoint.is_none() || entry.record.endpoint == endpoint;
+        call.history.iter().rfind(is_its_own).is_none_or(is_told)
     }
 }

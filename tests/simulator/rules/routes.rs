@@ -3,6 +3,7 @@
 use crate::scenario::{ELSEWHERE, History};
 use crate::world::{Call, Exchange};
 use resilient_fetch::policy::plan::Redirect;
+use resilient_fetch::policy::vocabulary::{State, Verdict};
 
 /// No send or look-up goes to one endpoint while another has the write, or has it on its way.
 pub fn stays_where_it_is_in_doubt(history: &History, call: &Call) -> bool {
@@ -11,6 +12,17 @@ pub fn stays_where_it_is_in_doubt(history: &History, call: &Call) -> bool {
         let mut earlier = history.commits_for(call).filter(|commit| commit.sent < exchange.sent);
         origin == ELSEWHERE || earlier.all(|commit| commit.origin == origin)
     })
+}
+
+/// Unless its caller has had part of a standby's answer.
+pub fn fails_with_its_first_endpoint(history: &History, call: &Call) -> bool {
+    let first = call.history.iter().find(|entry| entry.record.attempt == 1);
+    let is_plain_failure = history.calls.len() == 1 && call.state() == State::Failed && call.upsets.is_empty();
+    let has_content = call.received.iter().any(|(_, piece)| !piece.events.is_empty())
+        || call.history.iter().any(|entry| entry.record.result == Verdict::Succeeded);
+    !is_plain_failure
+        || has_content
+        || first.is_none_or(|first| first.record.endpoint == call.outcome.as_ref().unwrap().endpoint)
 }
 
 /// Each secret is spelled `secret-of-` and the first word of its host.

@@ -34,6 +34,8 @@ pub enum Sabotage {
     OfflineIsBelieved,
     /// A refused connection is said to be the first hop's, whichever it was.
     HopsAreNotCounted,
+    NothingIsAborted,
+    WritesPassForReads,
 }
 
 impl Sabotage {
@@ -88,6 +90,7 @@ impl Sabotage {
             {
                 outcome.status.state = State::Cancelled
             }
+            (NothingIsAborted, Action::Abandon(_)) => return Vec::new(),
             (FaultsCloseNothing, Action::Close { .. }) if call.has_faulted() => return Vec::new(),
             (FaultsLookLikeFailures, Action::Settle { outcome, .. }) if call.has_faulted() => {
                 outcome.status.state = State::Failed

@@ -86,6 +86,16 @@ impl Model for Stage {
         (is_answered || !one_in(&mut self.rng, 5)).then(|| (up_to(&mut self.rng, 100), is_answered))
     }
 
+    fn rewrite(&mut self, request: &Outgoing) -> Option<(Duration, Option<String>)> {
+        let url = match self.rng.u8(..10) {
+            0 => return None,
+            1 => None,
+            2 => Some("http://stranger.test/".into()),
+            _ => Some(request.url.href().into()),
+        };
+        Some((up_to(&mut self.rng, 50), url))
+    }
+
     fn mishap(&mut self, actions: usize) -> Option<Mishap> {
         if actions > 0 && self.app.faults.strikes(&mut self.rng) {
             return Some(Mishap::Fault { after: self.rng.usize(..actions) });

@@ -70,6 +70,9 @@ impl Wish {
         if sabotage == Some(Sabotage::AbsentIsBelievedAtOnce) {
             init["settleMs"] = 0.into();
         }
+        if sabotage == Some(Sabotage::WritesPassForReads) {
+            init["effect"] = "read".into();
+        }
         Spec {
             mode: self.mode,
             method: "POST",

@@ -58,6 +58,12 @@ pub struct Entry {
     pub own: Option<Witnessed>,
 }
 
+impl Entry {
+    pub fn is_unrewritten(&self) -> bool {
+        self.record.cause.provider_code.as_ref().is_some_and(|code| code.starts_with("rewrite_"))
+    }
+}
+
 pub struct Witnessed {
     pub exchange: Rc<Exchange>,
     pub had_headers: bool,
@@ -106,6 +112,7 @@ pub struct Call {
 #[derive(Default)]
 pub(super) struct Holdings {
     pub views: BTreeMap<AttemptId, View>,
+    pub spared: Vec<AttemptId>,
     pub backlog: u64,
     pub alarm: Option<Place>,
 }

@@ -1,6 +1,6 @@
 //! One turn of one call, as src/web/client/driver.rs takes it.
 
-use super::call::{Entry, Feed, Upset, Witnessed};
+use super::call::{Entry, Feed, Holdings, Upset, Witnessed};
 use super::network::{Exchange, Flow, Reply, View};
 use super::results::Awaited;
 use super::{Call, Chore, Happening, Mishap, Model, World, trace};
@@ -100,6 +100,12 @@ impl<M: Model> World<M> {
                 }
             }
             Action::Send(id, request) => self.transmit(key, id, Errand::Send, request),
+            Action::Rewrite { request, outgoing, .. } => {
+                if let Some((delay, url)) = self.model.rewrite(&outgoing) {
+                    self.expect(key, now.at + delay, Awaited::Rewrite(request, url));
+                }
+            }
+            Action::Spare(id) => call.holdings.spared.push(id),
             Action::Ask(id, request) => self.transmit(key, id, Errand::Lookup, request),
             Action::Lend(loan) => self.lend(loan),
             Action::Await(id) => self.await_reply(key, id),
@@ -115,14 +121,17 @@ impl<M: Model> World<M> {
             }
             Action::Release(id) => self.release(key, id),
             Action::Inspect(inspection) => self.expect(key, now.at, Awaited::Inspection(inspection)),
-            Action::Abandon(id) => call.view_mut(id).abandon(),
+            Action::Abandon(id) => {
+                call.view(id).exchange.connection.dropped.update(|earlier| earlier.or(Some(now)));
+                call.view_mut(id).abandon();
+            }
             Action::FallBack(outcome) => {
                 (call.decided, call.fell_back_from) = (Some(now), Some(outcome.status.state));
                 let (delay, has_response) = self.model.fall_back();
                 self.expect(key, now.at + delay, Awaited::Fallback { has_response });
             }
             Action::Log { record, is_own } => {
-                let own = if is_own { witness(call, &record) } else { None };
+                let own = if is_own { witness(call, &record, now.at) } else { None };
                 call.history.push(Entry { record, logged: now, own });
             }
             Action::Settle { outcome, .. } => {
@@ -153,7 +162,8 @@ impl<M: Model> World<M> {
         let (sender, replies_at, connection) = (call.number, sent.at + delay, Default::default());
         let exchange = Rc::new(Exchange { sender, errand, request, sent, reply, replies_at, connection });
         call.requests.push(exchange.clone());
-        call.holdings.views.retain(|_, view| view.exchange.errand != errand);
+        let Holdings { views, spared, .. } = &mut call.holdings;
+        views.retain(|id, view| view.exchange.errand != errand || spared.contains(id));
         call.holdings.views.insert(id, View::of(exchange));
         self.await_reply(key, id);
     }
@@ -207,12 +217,17 @@ impl<M: Model> World<M> {
     }
 }
 
-/// What the call knows of its latest send. `None` for an attempt that had no credentials to leave with.
-fn witness(call: &Call, record: &AttemptRecord) -> Option<Witnessed> {
-    if record.result == Verdict::Unsent && record.cause.reason == Some(Reason::Auth) {
+/// What the call knows of the send that a record is about. `None` for an attempt that never reached `fetch`.
+fn witness(call: &Call, record: &AttemptRecord, now: Instant) -> Option<Witnessed> {
+    if record.result == Verdict::Unsent && record.cause.reason != Some(Reason::Network) {
         return None;
     }
-    let view = call.holdings.views.values().rfind(|view| view.exchange.errand == Errand::Send)?;
+    let sends = || call.holdings.views.values().filter(|view| view.exchange.errand == Errand::Send);
+    let number = record.attempt.to_string();
+    let is_it = |view: &&View| {
+        view.exchange.request.headers.text("x-attempt") == number && view.exchange.sent.at + record.duration >= now
+    };
+    let view = sends().rfind(is_it).or(sends().next_back())?;
     Some(Witnessed {
         exchange: view.exchange.clone(),
         had_headers: view.exchange.heard().is_some(),

@@ -57,6 +57,11 @@ pub trait Model {
         unreachable!("the client is online")
     }
 
+    /// How long `rewrite` takes, unless it hangs, and the URL of what it gives, unless it throws.
+    fn rewrite(&mut self, _request: &Outgoing) -> Option<(Duration, Option<String>)> {
+        unreachable!("no endpoint has a rewrite")
+    }
+
     fn mishap(&mut self, _actions: usize) -> Option<Mishap> {
         None
     }

@@ -78,6 +78,8 @@ pub struct Connection {
     is_stopped: Cell<bool>,
     /// The headers, each chunk and the end count one each.
     parts_read: Cell<usize>,
+    /// When its sender said that it wanted no more of it.
+    pub dropped: Cell<Option<Moment>>,
 }
 
 impl Exchange {
@@ -88,6 +90,15 @@ impl Exchange {
     /// The answer, if its headers have reached a call.
     pub fn heard(&self) -> Option<&Answer> {
         self.answer().filter(|_| self.connection.parts_read.get() > 0)
+    }
+
+    pub fn is_over_by(&self, moment: Moment) -> bool {
+        let has_ended = match &self.reply {
+            Reply::Silence => false,
+            Reply::Error(_) => self.replies_at <= moment.at,
+            Reply::Answer(answer) => self.connection.parts_read.get() > answer.chunks.len() + 1,
+        };
+        has_ended || self.connection.dropped.get().is_some_and(|dropped| dropped <= moment)
     }
 
     fn read_part(&self, part: usize) -> bool {

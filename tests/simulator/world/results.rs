@@ -22,6 +22,8 @@ pub enum Awaited {
         request: AttemptId,
         is_answered: bool,
     },
+    /// With the URL of the result, unless it throws.
+    Rewrite(AttemptId, Option<String>),
     Response(AttemptId),
     Chunk {
         request: AttemptId,
@@ -66,6 +68,9 @@ impl<M: Model> World<M> {
             Awaited::Fallback { has_response } => Event::FellBack(has_response),
             Awaited::Probe { request, is_answered: true } => Event::Request(request, News::Reached),
             Awaited::Probe { request, .. } => Event::Request(request, News::NetworkError(Default::default())),
+            Awaited::Rewrite(request, url) => {
+                Event::Request(request, url.map_or(News::NetworkError(Default::default()), News::Rewritten))
+            }
             // A request that another has replaced was aborted, and says so late.
             Awaited::Response(request) => {
                 let news = holdings.views.get(&request).map(|view| view.receive());

@@ -10,6 +10,7 @@ use crate::policy::host::Host;
 use crate::policy::identity::{Identifier, Identity, Login};
 use crate::policy::options::{ClientOptions, Options, login::LoginOptions, protection::Protection};
 use crate::policy::plan::Plan;
+use crate::policy::protect::hedges::{ContentTimes, HedgeCredit};
 use crate::policy::protect::line::{JobKey, Line};
 use crate::policy::protect::{Origin, fleet_link::FleetLink, pace::Pace, tally::Tally};
 use crate::policy::protect::{answer_times::AnswerTimes, lane::Lane};
@@ -28,9 +29,13 @@ pub struct Shared {
     pub origins: BoundedMap<Origin>,
     pub lanes: BoundedMap<Lane>,
     pub answer_times: BoundedMap<AnswerTimes>,
+    pub content_times: BoundedMap<ContentTimes>,
+    pub hedge_credit: HedgeCredit,
     pub live_jobs: usize,
     /// The jobs that hold a slot.
     pub slots: FxHashSet<JobKey>,
+    /// Those that hold another, for a hedge.
+    pub second_slots: FxHashSet<JobKey>,
     /// The jobs in any line.
     pub waiting: FxHashSet<JobKey>,
     /// The line for a slot or for the rate limit.
@@ -63,7 +68,10 @@ impl Shared {
             origins: BoundedMap::default(),
             lanes: BoundedMap::default(),
             answer_times: BoundedMap::default(),
+            content_times: BoundedMap::default(),
+            hedge_credit: HedgeCredit::default(),
             live_jobs: 0,
+            second_slots: FxHashSet::default(),
             slots: FxHashSet::default(),
             waiting: FxHashSet::default(),
             line: Line::default(),
@@ -77,6 +85,10 @@ impl Shared {
             secret: None,
             last_serial: 0,
         }
+    }
+
+    pub fn slots_in_use(&self) -> usize {
+        self.slots.len() + self.second_slots.len()
     }
 
     /// Higher than any before it.

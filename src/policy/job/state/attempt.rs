@@ -11,6 +11,8 @@ use crate::policy::url::Url;
 #[derive(Clone, Debug)]
 pub struct Attempt {
     pub id: AttemptId,
+    /// From 1.
+    pub number: u32,
     pub target: Target,
     pub key_index: Option<usize>,
     /// The origin and path, for the log.
@@ -19,6 +21,7 @@ pub struct Attempt {
     pub is_first: bool,
     pub passes: LanePasses,
     pub stage: Stage,
+    pub content: Content,
     pub sent_at: Instant,
     pub times_out_at: Instant,
     pub credentials: Credentials,
@@ -32,6 +35,12 @@ pub enum Stage {
     Streaming,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Content {
+    Awaited,
+    Arrived,
+}
+
 /// Who follows an attempt's redirects.
 #[derive(Clone, Debug)]
 pub enum Redirects {
@@ -43,6 +52,11 @@ pub enum Redirects {
 }
 
 impl Redirects {
+    /// Whether the client has itself followed one.
+    pub fn has_hopped(&self) -> bool {
+        self.were_followed(0) == Some(true)
+    }
+
     /// `requests` is the driver's count, or 0. `None` if there is no telling.
     pub fn were_followed(&self, requests: u32) -> Option<bool> {
         match self {

@@ -8,6 +8,7 @@ pub mod lookups;
 pub mod phase;
 pub mod place;
 pub mod progress;
+pub mod race;
 pub mod renewal;
 pub mod report;
 pub mod routing;

@@ -5,6 +5,7 @@ use super::attempt::{Attempt, Credentials, Inquiry, InquirySeries, Signature};
 use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
 use crate::policy::job::protocol::{Action, AttemptId, Errand, News};
+use crate::policy::outgoing::Outgoing;
 use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Outcome;
 use crate::policy::stream::{EventStream, Framing};
@@ -35,6 +36,8 @@ pub enum Phase {
     Authorizing(Departure),
     /// Asking a stored job's keeper whether the request may leave.
     AtGate(Departure, Signed),
+    /// Waiting for the endpoint's `rewrite`.
+    Rewriting(Box<Rewriting>),
     Sending(Attempt),
     /// Reading as much of a body as a verdict needs.
     Reading(Box<Reading>),
@@ -94,6 +97,11 @@ pub enum Source {
     Lookup(Inquiry),
 }
 
+pub struct Rewriting {
+    pub source: Source,
+    pub outgoing: Outgoing,
+}
+
 /// How much of a body a verdict needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Goal {
@@ -146,6 +154,24 @@ impl Purpose {
     }
 }
 
+impl Source {
+    pub fn id(&self) -> AttemptId {
+        match self {
+            Source::Attempt(Attempt { id, .. }) | Source::Lookup(Inquiry { id, .. }) => *id,
+        }
+    }
+
+    pub fn target(&self) -> Target {
+        match self {
+            Source::Attempt(Attempt { target, .. }) | Source::Lookup(Inquiry { target, .. }) => *target,
+        }
+    }
+
+    pub fn attempt(&self) -> Option<&Attempt> {
+        if let Source::Attempt(attempt) = self { Some(attempt) } else { None }
+    }
+}
+
 impl Reading {
     pub fn note(&mut self, news: &News) {
         if matches!(news, News::BodyCut) && self.answer.is_open() {
@@ -160,7 +186,7 @@ impl Reading {
     }
 
     pub fn attempt(&self) -> Option<&Attempt> {
-        if let Source::Attempt(attempt) = &self.source { Some(attempt) } else { None }
+        self.source.attempt()
     }
 
     pub fn times_out_at(&self) -> Option<Instant> {
@@ -172,6 +198,7 @@ impl Phase {
     /// The request whose news the phase is waiting for.
     pub fn request(&self) -> Option<AttemptId> {
         match self {
+            Phase::Rewriting(rewriting) => Some(rewriting.source.id()),
             Phase::Sending(attempt) => Some(attempt.id),
             Phase::Probing(probe) => Some(probe.id),
             Phase::LookingUp(inquiry) => Some(inquiry.id),
@@ -194,8 +221,14 @@ impl Phase {
         }
     }
 
+    pub fn attempt_being_rewritten(&self) -> Option<&Attempt> {
+        if let Phase::Rewriting(rewriting) = self { rewriting.source.attempt() } else { None }
+    }
+
     /// Whether a send may have left that has not been judged yet.
     pub fn may_have_unjudged_send(&self) -> bool {
-        self.attempt().is_some() || matches!(self, Phase::Changing)
+        self.attempt().is_some()
+ || self.attempt_being_rewritten().is_some_and(|attempt| attempt.redirects.has_hopped())
+ || matches!(self, Phase::Changing)
     }
 }

@@ -13,10 +13,14 @@ pub enum Timer {
     Idle,
     /// The end of a wait that the job chose.
     Wait,
+    /// An attempt has brought no content for too long.
+    FirstContent,
+    /// Or for long enough to be hedged.
+    Hedge,
 }
 
 /// Where several are due, the first of these is the one that counts.
-const ALL: [Timer; 4] = [Timer::Deadline, Timer::Attempt, Timer::Idle, Timer::Wait];
+const ALL: [Timer; 6] = [Timer::Deadline, Timer::Attempt, Timer::Idle, Timer::FirstContent, Timer::Wait, Timer::Hedge];
 
 pub struct Timers {
     times: [Instant; ALL.len()],
@@ -50,8 +54,15 @@ impl Timers {
         self.times = Timers::until(self.get(Timer::Deadline)).times;
     }
 
+    pub fn swap_all_but_deadline(&mut self, other: &mut Timers) {
+        let deadline = self.get(Timer::Deadline);
+        std::mem::swap(&mut self.times, &mut other.times);
+        self.set(Timer::Deadline, deadline);
+        other.stop(Timer::Deadline);
+    }
+
     pub fn pause_deadline(&mut self, now: Instant) {
-        self.paused = Some(self.get(Timer::Deadline).since(now));
+        self.paused = self.paused.or(Some(self.get(Timer::Deadline).since(now)));
         self.stop(Timer::Deadline);
     }
 

@@ -67,7 +67,27 @@ impl Turn<'_> {
         Waiter { ticket, job: self.job.key, deadline: self.deadline(), attempts: self.job.progress.attempts }
     }
 
+    /// Whether one more request could leave now, with nobody in line passed over.
+    pub fn has_free_slot(&self) -> bool {
+        let (now, shared) = (self.now.steady, &*self.shared);
+        shared.line.is_empty()
+            && shared.slots_in_use() < shared.protection.max_concurrent as usize
+            && shared.protection.rate.is_none_or(|rate| shared.pace.ready_at(now, rate, 0, Duration::ZERO) <= now)
+    }
+
+    pub fn take_second_slot(&mut self) {
+        self.take_slot();
+        self.shared.second_slots.insert(self.job.key);
+    }
+
+    pub fn release_second_slot(&mut self) {
+        if self.shared.second_slots.remove(&self.job.key) {
+            self.wake(self.shared.line.head());
+        }
+    }
+
     pub fn release_slot(&mut self) {
+        self.release_second_slot();
         if self.shared.slots.remove(&self.job.key) {
             self.wake(self.shared.line.head());
         }
@@ -92,7 +112,7 @@ impl Turn<'_> {
         };
         let (now, shared) = (self.now.steady, &*self.shared);
         let ahead = shared.line.position(ticket);
-        let free = (shared.protection.max_concurrent as usize).saturating_sub(shared.slots.len());
+        let free = (shared.protection.max_concurrent as usize).saturating_sub(shared.slots_in_use());
         let ready_at = match shared.protection.rate {
             _ if ahead >= free => Instant::NEVER,
             Some(rate) => shared.pace.ready_at(now, rate, ahead, self.slack()),

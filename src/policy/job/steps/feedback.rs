@@ -28,6 +28,9 @@ impl Turn<'_> {
 
     pub fn note_sent(&mut self, attempt: &Attempt) {
         self.tally(Some(attempt.target), &|tally| tally.attempts += 1);
+        if self.is_hedge(attempt) {
+            self.tally(Some(attempt.target), &|tally| tally.hedges += 1);
+        }
     }
 
     pub fn note_result(&mut self, ending: &Ending) {

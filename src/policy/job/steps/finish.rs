@@ -1,6 +1,6 @@
 //! How a job ends.
 
-use super::succession::Legacy;
+use super::{rewriting::RewriteFault, succession::Legacy};
 use crate::policy::job::protocol::{Action, Parcel};
 use crate::policy::job::shared::groups::Notice;
 use crate::policy::job::state::answer::{Answer, Delivery, Form};
@@ -21,6 +21,7 @@ impl Turn<'_> {
     /// An abort or the deadline ends whatever is under way. What is already known of the answer still counts.
     pub fn interrupt(&mut self, phase: Phase, why: StoppedBy) {
         let why = *self.job.interrupted.get_or_insert(why);
+        self.dismiss_rival();
         if self.leave_request(&phase, why) {
             return self.leave_pending(why);
         }
@@ -28,6 +29,9 @@ impl Turn<'_> {
             Phase::Closed => self.stay(phase),
             Phase::Identifying | Phase::Preparing(_) if self.allow_grace() => self.stay(phase),
             Phase::Behind | Phase::Following => self.leave_pending(why),
+            Phase::Rewriting(rewriting) if rewriting.source.attempt().is_some() => {
+                self.on_rewrite_fault(rewriting.source, RewriteFault::RewriteTimedOut);
+            }
             Phase::Sending(attempt) => self.on_no_answer(attempt),
             Phase::Reading(mut reading) | Phase::Inspecting(mut reading) if reading.attempt().is_some() => {
                 self.act(reading.break_off(Reason::Timeout));
@@ -56,6 +60,7 @@ impl Turn<'_> {
 
     /// Ends a job that has not succeeded. Doubt outranks every other verdict.
     pub fn stop(&mut self, why: StoppedBy) {
+        self.dismiss_rival();
         if self.leave_job(why) {
             return self.leave_pending(why);
         }
@@ -69,6 +74,9 @@ impl Turn<'_> {
         let state = progress.evidence.verdict(why);
         if why == StoppedBy::Deadline && state != State::Pending {
             progress.cause.reason.get_or_insert(Reason::Timeout);
+        }
+        if state == State::Failed {
+            self.recall_first_failure();
         }
         self.release_id(Legacy::Stopped(why));
         let outcome =
@@ -214,6 +222,7 @@ impl Turn<'_> {
     }
 
     fn end_abruptly(&mut self, parcel: Parcel) {
+        self.dismiss_rival();
         let (why, evidence) = (StoppedBy::NotRetryable, &mut self.job.progress.evidence);
         evidence.note_working(false);
         let state = evidence.verdict(why);

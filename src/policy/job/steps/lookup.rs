@@ -51,11 +51,12 @@ impl Turn<'_> {
         if series.redirects == 0 {
             self.job.renewal.note_sent();
         }
-        self.act(match url.clone() {
-            Some(url) => Action::Ask(id, self.composer(target).lookup(url, &signed.headers)),
-            None => Action::LookUp(id, self.job.plan.key.clone()),
-        });
+        let outgoing = url.clone().map(|url| self.composer(target).lookup(url, &signed.headers));
         let inquiry = Inquiry { id, target, url, series, credentials: signed.credentials };
+        if let Some(outgoing) = outgoing {
+            return self.dispatch(Source::Lookup(inquiry), outgoing);
+        }
+        self.act(Action::LookUp(id, self.job.plan.key.clone()));
         self.enter_until(Phase::LookingUp(inquiry), Timer::Attempt, self.lookup_ends_at());
     }
 
@@ -243,7 +244,7 @@ impl Turn<'_> {
         self.enter_until(Phase::Verifying(Box::new(reading)), Timer::Attempt, self.lookup_ends_at());
     }
 
-    fn lookup_ends_at(&self) -> Instant {
+    pub fn lookup_ends_at(&self) -> Instant {
         self.now.steady + (self.time_left() / 2).clamp(SHORTEST_TIMEOUT, LONGEST_TIMEOUT)
     }
 }

@@ -17,18 +17,22 @@ mod consult;
 mod offline;
 
 mod departure;
+pub(super) mod rewriting;
 mod sending;
 mod unanswered;
 
+mod content;
+mod hedging;
 mod reading;
 mod streaming;
 mod wholeness;
 
+mod failover;
 mod feedback;
+mod reception;
 mod verdict;
 
 mod lookup;
-mod reception;
 mod recovery;
 mod renewal;
 

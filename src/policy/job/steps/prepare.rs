@@ -56,7 +56,8 @@ impl Turn<'_> {
         let needs_preparing = self.needs_identity()
             || plan.options.scope.is_some()
             || self.job.upload == Upload::Unread
-            || plan.method == "POST";
+            || plan.method == "POST"
+            || self.endpoints_change_body();
         if plan.mode == Mode::Check {
             self.identify(headers, "");
             self.begin_check();
@@ -135,6 +136,10 @@ impl Turn<'_> {
             && !self.shared.login.has_owner
     }
 
+    fn endpoints_change_body(&self) -> bool {
+        self.job.plan.destination.relative.is_some() && self.shared.protection.endpoints.change_bodies()
+    }
+
     fn may_repeat_a_write(&self) -> bool {
         let plan = &self.job.plan;
         plan.id_source == IdSource::Chosen
@@ -159,7 +164,9 @@ impl Turn<'_> {
             limit: plan.options.max_replay_bytes as f64,
             // An id that the caller gave may have been used before, and only the body tells for what.
             reads_ahead: self.shared.host.is_browser()
+ || self.endpoints_change_body()
                 || plan.id_source != IdSource::Generated && self.needs_identity(),
+            needs_model: self.endpoints_change_body(),
             wants_digest: self.needs_identity(),
             boundary: boundary(plan.headers.text("content-type")).map(String::from),
             key_to_scope: plan

@@ -31,7 +31,7 @@ impl Turn<'_> {
             Some(framing) => Goal::Stream(framing),
             None if plan.mode == Mode::Send || self.wants_events() => Goal::Whole,
             None if plan.mode == Mode::Sdk && may_hide_error => Goal::Whole,
-            None if self.may_be_a_portals(head) => Goal::Start,
+            None if self.may_be_a_portals(head) || self.times_content() => Goal::Start,
             None => Goal::Peek,
         };
         let interest = self.interest_in(head).filter(|_| framing.is_none());
@@ -60,6 +60,7 @@ impl Turn<'_> {
 
     pub fn on_reading_news(&mut self, mut reading: Box<Reading>, news: News) {
         reading.note(&news);
+        self.note_plain_content(&mut reading);
         match (reading.goal, reading.answer.held()) {
             _ if !reading.answer.is_open() || self.has_seen_enough(&reading) => self.inspect(reading),
             (Goal::Peek | Goal::Start, WINDOW_BYTES..) => self.inspect(reading),
@@ -128,6 +129,18 @@ impl Turn<'_> {
     /// The caller holds an event stream, or is waiting for one.
     pub fn wants_events(&self) -> bool {
         self.job.plan.mode == Mode::Stream || self.job.delivery > Delivery::Nothing
+    }
+
+    /// A short body may yet turn out to be an error, so it has not won a race until it is judged.
+    fn note_plain_content(&mut self, Reading { source, answer, .. }: &mut Reading) {
+        let Source::Attempt(attempt) = source else { return };
+        let is_content = !matches!(answer.shape(), Some(Shape::Blank | Shape::Unclear | Shape::Stream(_)));
+        if answer.head.is_ok() && answer.held() > 0 && is_content {
+            self.note_content(attempt);
+            if answer.held() > WINDOW_BYTES {
+                self.win(attempt);
+            }
+        }
     }
 
     /// Whether the first bytes have said all that they were read for.

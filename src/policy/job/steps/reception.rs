@@ -76,6 +76,7 @@ impl Turn<'_> {
 
     fn note_refused(&mut self, attempt: &Attempt, reason: Reason, wait: Option<Duration>) {
         let (now, job, mut within) = (self.now.steady, self.job.key.0, None);
+        self.origin(attempt.target).refused_at = Some(now);
         for pass in attempt.passes.into_iter().flatten() {
             let refusal =
                 Refusal { serial: pass.serial, job, within, sent_at: attempt.sent_at, wait, reason };

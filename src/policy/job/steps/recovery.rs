@@ -7,6 +7,8 @@ use crate::policy::job::turn::Turn;
 use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
 
 enum Recovery {
+    /// The other attempt of a hedged job is still under way.
+    Await,
     /// Another call may be doing it.
     Claim,
     /// The call that met a 401 has left.
@@ -33,6 +35,7 @@ impl Turn<'_> {
 
     pub fn recover(&mut self) {
         match self.choose_recovery() {
+            Recovery::Await => self.leave_it_to_rival(),
             Recovery::Claim => self.claim_id(),
             Recovery::Resend => self.resend(Errand::Send),
             Recovery::LookUp => self.look_up(),
@@ -46,6 +49,7 @@ impl Turn<'_> {
         let is_hopeless = self.job.progress.outlook == Outlook::Hopeless;
         match self.job.interrupted {
             Some(why) => Recovery::Stop(why),
+            None if self.has_rival() => Recovery::Await,
             None if self.has_given_content() => Recovery::Stop(StoppedBy::UnsafeToRepeat),
             None if !self.holds_id() && (is_in_doubt || !is_hopeless) => Recovery::Claim,
             None if self.job.progress.outlook == Outlook::Renewable => Recovery::Resend,

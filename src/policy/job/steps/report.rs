@@ -48,7 +48,8 @@ impl Turn<'_> {
         let Ending { attempt, found, error_code, .. } = ending;
         let duration = self.now.steady.since(attempt.sent_at);
         let record = AttemptRecord {
-            attempt: self.job.progress.attempts,
+            attempt: attempt.number,
+            hedge: self.is_hedge(attempt),
             result: found.verdict,
             cause: found.cause.clone(),
             started_at: (self.now.wall - duration).rounded_up(),
@@ -76,7 +77,8 @@ impl Turn<'_> {
 
     pub fn log(&mut self, id: AttemptId, record: AttemptRecord) {
         let is_own = self.job.report.owned.take_if(|owned| *owned == id).is_some();
-        if self.job.report.log(id) {
+        // A hedge may end before the attempt that it was made for.
+        if self.job.report.log(id) || is_own {
             self.act(Action::Log { record, is_own });
         }
     }
@@ -124,6 +126,7 @@ impl Turn<'_> {
             status: self.status(state, phase, self.job.progress.retry_at),
             stopped_by,
             possibly_billed: self.job.progress.possibly_billed,
+            endpoint: self.job.progress.last_target.and_then(|target| target.endpoint),
             retried_above: self.job.plan.numbering.is_some_and(|parent| !parent.by_sdk),
             fallback: false,
         }

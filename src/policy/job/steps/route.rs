@@ -32,8 +32,14 @@ impl Turn<'_> {
         };
         let endpoints = &self.shared.protection.endpoints;
         let choices = endpoints.targets_from(preferred).map(|target| self.weigh(target, at));
-        let best = choices.min_by_key(|choice| (choice.refusal.is_some(), self.expected_at(choice)));
+        let has_failed = |choice: &Choice| self.job.progress.routing.barred_until(choice.target).is_some();
+        let best = choices.min_by_key(|choice| (choice.refusal.is_some(), self.expected_at(choice), has_failed(choice)));
         best.unwrap_or_else(|| self.weigh(Target::default(), at))
+    }
+
+    pub fn is_ready(&self, target: Target) -> bool {
+        let choice = self.weigh(target, self.now.steady);
+        choice.refusal.is_none() && self.expected_at(&choice) <= self.now.steady
     }
 
     fn weigh(&self, target: Target, at: Instant) -> Choice {
@@ -42,6 +48,10 @@ impl Turn<'_> {
             ready_at = ready_at.max(lane.cooldown.exhausted_until());
         }
         let refuse = |reason, ready_at, why| Choice { target, ready_at, reason, refusal: Some(why) };
+        let endpoint = self.shared.protection.endpoints.of(target);
+        if endpoint.is_some_and(|endpoint| !endpoint.model.serves(self.job.caller.model.as_deref())) {
+            return refuse(Reason::InvalidRequest, Instant::NEVER, StoppedBy::NotRetryable);
+        }
         match self.shared.protection.endpoints.key(target).map(|key| key.set_aside) {
             // The key of a doubtful attempt has left the pool.
             None if target.key.is_some() => {
@@ -94,6 +104,7 @@ impl Turn<'_> {
         Composer {
             plan: &self.job.plan,
             target,
+            model: self.job.caller.model.as_deref(),
             endpoints: &shared.protection.endpoints,
             rule: &shared.login.rule,
             host: &shared.host,

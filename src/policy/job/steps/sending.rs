@@ -6,10 +6,10 @@ use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
 use crate::policy::host::Runtime;
 use crate::policy::job::protocol::{Action, News, Parcel};
-use crate::policy::job::state::attempt::{Attempt, Credentials, Redirects, Stage};
-use crate::policy::job::state::phase::{Phase, Purpose, Signed};
+use crate::policy::job::state::attempt::{Attempt, Content, Credentials, Redirects, Stage};
+use crate::policy::job::state::phase::{Phase, Purpose, Signed, Source};
 use crate::policy::job::state::progress::{Numbering, Outlook};
-use crate::policy::job::state::{answer::Answer, timers::Timer, upload::Upload};
+use crate::policy::job::state::{answer::Answer, upload::Upload};
 use crate::policy::job::turn::Turn;
 use crate::policy::outgoing::{Numbers, Outgoing};
 use crate::policy::plan::Redirect;
@@ -51,7 +51,7 @@ impl Turn<'_> {
         attempt.redirects = self.arrange_redirects(target, &mut outgoing, &login);
         self.job.upload.note_sent();
         self.note_sent(&attempt);
-        self.dispatch(attempt, outgoing);
+        self.dispatch(Source::Attempt(attempt), outgoing);
     }
 
     /// An attempt with no credentials to leave with. It says nothing of the server.
@@ -105,6 +105,8 @@ impl Turn<'_> {
     fn begin_attempt(&mut self, target: Target, url: &Url, credentials: Credentials) -> Attempt {
         let attempt = Attempt {
             id: self.shared.next_attempt_id(),
+            number: self.next_attempt_number(),
+            content: Content::Awaited,
             target,
             key_index: self.shared.protection.endpoints.key_index(target),
             url: url.for_log().into(),
@@ -116,21 +118,18 @@ impl Turn<'_> {
             credentials,
             redirects: Redirects::NotFollowed,
         };
-        let number = self.next_attempt_number();
+        if attempt.is_first {
+            self.note_first_attempt(target);
+        }
+        self.set_last_answer_aside();
         let progress = &mut self.job.progress;
-        (progress.attempts, progress.last_target) = (number, Some(target));
+        progress.routing.note_sent(target);
+        (progress.attempts, progress.last_target) = (attempt.number, Some(target));
         (progress.cause, progress.retry_at, progress.outlook) = (Cause::default(), None, Outlook::Open);
         progress.evidence.note_working(false);
         self.job.renewal.note_sent();
         self.job.report.owned = Some(attempt.id);
-        self.job.last_answer = None;
         attempt
-    }
-
-    fn dispatch(&mut self, attempt: Attempt, outgoing: Outgoing) {
-        self.act(Action::Send(attempt.id, outgoing));
-        let times_out_at = attempt.times_out_at;
-        self.enter_until(Phase::Sending(attempt), Timer::Attempt, times_out_at);
     }
 
     fn arrange_redirects(&self, target: Target, outgoing: &mut Outgoing, login: &Headers) -> Redirects {
@@ -156,7 +155,7 @@ impl Turn<'_> {
         self.act(Action::Abandon(attempt.id));
         attempt.id = self.shared.next_attempt_id();
         self.job.report.owned = Some(attempt.id);
-        self.dispatch(attempt, outgoing);
+        self.dispatch(Source::Attempt(attempt), outgoing);
     }
 
     fn on_headers(&mut self, mut attempt: Attempt, mut head: Head) {

@@ -167,6 +167,10 @@ impl Turn<'_> {
 
     fn hand_over(&mut self, stream: &mut Streaming, packed: Vec<u8>) {
         self.act(Action::Events(stream.answer.id, packed));
+        if stream.events.has_content() {
+            self.note_content(&mut stream.attempt);
+            self.win(&stream.attempt);
+        }
         if self.job.delivery > Delivery::Nothing {
             self.pass_on(stream);
         }
@@ -177,8 +181,9 @@ impl Turn<'_> {
         let (has_failed, now) = (events.has_failed(), self.now.steady);
         let is_held_enough = events.has_events() && (now >= *releases_at || !self.may_be_retried());
         if events.has_content() || !has_failed && (is_held_enough || answer.held() > WINDOW_BYTES) {
+            self.win(attempt);
             (self.job.delivery, *releases_at) = (Delivery::Content, Instant::NEVER);
-        } else if events.has_events() && !self.has_given_content() {
+        } else if events.has_events() && !self.has_given_content() && !self.holds_until_content() {
             *releases_at = (now + HOLD_TIME).min(*releases_at);
         }
         if self.has_given_content() && !has_failed {
@@ -195,7 +200,12 @@ impl Turn<'_> {
         let job = &self.job;
         job.plan.effect != Effect::Write
             && job.upload == Upload::Replayable
-            && job.progress.attempts < job.plan.options.max_attempts
+            && (self.has_attempts_left() || self.has_rival())
+    }
+
+    /// The caller has asked for a stalled stream to be replaced.
+    fn holds_until_content(&self) -> bool {
+        self.times_content() || self.shared.protection.endpoints.0.len() > 1
     }
 
     /// Judges the stream as it stands. `fault` is what to call it if it is not whole and gave no cause itself.
@@ -203,7 +213,7 @@ impl Turn<'_> {
         let stop = self.close_events(&mut stream);
         let Streaming { attempt, mut answer, events, .. } = stream;
         let finish = events.finish(stop);
-        let has_stalled = self.has_given_content() && fault == Reason::Timeout;
+        let has_stalled = self.has_given_content() && (events.has_content() || !self.times_content()) && fault == Reason::Timeout;
         let fault = match stop {
             Stop::EndOfFile if events.is_plain() && self.job.plan.mode == Mode::Stream => Reason::NotEventStream,
             _ if has_stalled => Reason::Incomplete,

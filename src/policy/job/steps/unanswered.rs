@@ -34,7 +34,7 @@ impl Turn<'_> {
             retryable: matches!(fault, Fault::Unreached | Fault::Lost),
             ..Assessment::unanswered(verdict, Some(reason))
         };
-        let may_be_for_numbers = self.numbers_may_fail(attempt.target) && self.has_attempts_left();
+        let may_be_for_numbers = self.numbers_may_fail(attempt.target) && self.has_attempts_left() && !self.has_rival();
         let ending = Ending { error_code: identifier(&rejection.code), ..Ending::unanswered(attempt, found) };
         match fault {
             Fault::Mistake(message) if verdict == Verdict::Unsent => {

@@ -6,10 +6,10 @@ use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Errand, Parcel};
 use crate::policy::job::shared::groups::Offer;
 use crate::policy::job::state::evidence::{Doubt, Evidence, ServersWord};
-use crate::policy::job::state::{answer::Answer, attempt::Attempt, progress::Outlook};
+use crate::policy::job::state::{answer::Answer, attempt::Attempt, phase::Phase, progress::Outlook};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::Mode;
-use crate::policy::protect::endpoints::Target;
+use crate::policy::protect::breaker::Health;
 use crate::policy::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy, Verdict};
 use std::time::Duration;
 
@@ -51,15 +51,27 @@ impl Ending {
 
 impl Turn<'_> {
     pub fn conclude(&mut self, mut ending: Ending) {
-        self.job.timers.resume_deadline(self.now.steady);
         self.weigh_in_context(&mut ending);
+        if !ending.found.is_failure() {
+            self.note_content(&mut ending.attempt);
+            self.win(&ending.attempt);
+        }
+        if self.job.report.owned == Some(ending.attempt.id) {
+            self.note_result(&ending);
+        }
+        self.conclude_unheard(ending);
+    }
+
+    /// The same for an ending that says nothing of the server.
+    pub fn conclude_unheard(&mut self, ending: Ending) {
+        self.report_health(Health::Unclear);
+        if !self.job.race.rival.as_ref().is_some_and(|rival| matches!(rival.phase, Phase::Streaming(_))) {
+            self.job.timers.resume_deadline(self.now.steady);
+        }
         let is_billed = self.job.plan.effect == Effect::Generate && ending.may_be_billed();
         self.job.progress.possibly_billed =
             self.job.progress.possibly_billed.saturating_add(is_billed.into());
         self.job.progress.outlook = Outlook::Open;
-        if self.job.report.owned == Some(ending.attempt.id) {
-            self.note_result(&ending);
-        }
         self.record(&ending);
         self.note_evidence(&ending);
         if ending.found.is_failure() {
@@ -68,12 +80,9 @@ impl Turn<'_> {
         self.inherit_later_attempts();
         self.set_offer(Offer::NotYet);
 
+        let is_renewable = self.is_renewable_refusal(&ending) && !self.has_rival();
         let Ending { attempt, found, answer, .. } = ending;
         self.job.last_answer = answer;
-        let is_unauthorized = found.verdict == Verdict::Refused
-            && found.cause.http_status == Some(401)
-            && found.cause.reason == Some(Reason::Auth);
-        let is_renewable = is_unauthorized && self.is_renewable(attempt.credentials);
         if is_renewable {
             self.job.progress.outlook = Outlook::Renewable;
         }
@@ -90,6 +99,14 @@ impl Turn<'_> {
             }
             _ => self.recover(),
         }
+    }
+
+    /// A 401 that new credentials may mend.
+    pub fn is_renewable_refusal(&self, Ending { attempt, found, .. }: &Ending) -> bool {
+        found.verdict == Verdict::Refused
+            && found.cause.http_status == Some(401)
+            && found.cause.reason == Some(Reason::Auth)
+            && self.is_renewable(attempt.credentials)
     }
 
     /// What an answer means can depend on what the job has been through.
@@ -127,21 +144,9 @@ impl Turn<'_> {
     }
 
     fn note_failure(&mut self, ending: &Ending, is_billed: bool) {
-        let (target, reason, progress) =
-            (ending.attempt.target, ending.found.cause.reason, &mut self.job.progress);
-        // Another key or endpoint may have the quota or the access that this one lacks.
-        let is_spent =
-            target.endpoint.is_some() && reason == Some(Reason::QuotaExhausted) || ending.sets_key_aside();
-        // Nor need it have this one's bad certificate or redirect.
-        let is_broken = target.endpoint.is_some() && ending.answer.is_none() && !ending.found.retryable;
-        let key = target.key.filter(|_| is_spent || reason == Some(Reason::RateLimited));
-        let barred_until =
-            if is_spent || is_broken { Instant::NEVER } else { progress.retry_at.unwrap_or(Instant::LONG_AGO) };
-        if ending.found.retryable || is_spent || is_broken {
-            progress.routing.note_failure(Target { key, ..target }, barred_until);
-        } else {
-            progress.outlook = Outlook::Hopeless;
-        }
+        self.route_around(ending);
+        self.keep_first_failure(ending);
+        let progress = &mut self.job.progress;
         if progress.outlook != Outlook::Hopeless
             && is_billed
             && progress.possibly_billed > self.job.plan.options.max_regenerations
