@@ -31,7 +31,7 @@ pub fn aborts_and_counts_the_loser(history: &History, call: &Call) -> bool {
 }
 
 pub fn is_loser(Entry { record, .. }: &Entry) -> bool {
-    record.result == Verdict::Doubtful && record.cause.reason.is_none() && record.cause.http_status.is_none()
+    record.result == Verdict::Doubtful && record.cause.reason.is_none()
 }
 
 fn logged_at(call: &Call, send: &Rc<Exchange>) -> Option<Moment> {

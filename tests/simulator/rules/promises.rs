@@ -121,13 +121,18 @@ fn wait_ends_at(send: &Exchange) -> Option<Instant> {
     Some(send.replies_at + Duration::from_secs_f64(seconds))
 }
 
+/// A loser's error is logged with its body unparsed.
+fn was_hedged(call: &Call) -> bool {
+    call.history.iter().any(|entry| entry.record.hedge)
+}
+
 fn is_faithful(call: &Call, Entry { record, own, .. }: &Entry) -> bool {
     let Some(own) = own.as_ref().filter(|own| own.had_headers) else { return true };
     let (head, cause) = (&own.exchange.answer().unwrap().head, &record.cause);
     let has_code = || cause.provider_code == Some(format!("e{}", head.status));
     cause.http_status == Some(head.status)
         && cause.request_id.as_deref() == head.headers.get("x-request-id")
-        && (head.status < 400 || !own.had_whole_body || call.was_aborted() || has_code())
+        && (head.status < 400 || !own.had_whole_body || call.was_aborted() || was_hedged(call) || has_code())
 }
 
 /// The last attempt in its history was a success for another call, so it is no cause of this one's failure.

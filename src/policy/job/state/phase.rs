@@ -221,6 +221,14 @@ impl Phase {
         }
     }
 
+    pub fn answer(&self) -> Option<&Answer> {
+        match self {
+            Phase::Reading(reading) | Phase::Inspecting(reading) => Some(&reading.answer),
+            Phase::Streaming(streaming) => Some(&streaming.answer),
+            _ => None,
+        }
+    }
+
     pub fn attempt_being_rewritten(&self) -> Option<&Attempt> {
         if let Phase::Rewriting(rewriting) = self { rewriting.source.attempt() } else { None }
     }

@@ -21,7 +21,9 @@ impl Turn<'_> {
     /// An abort or the deadline ends whatever is under way. What is already known of the answer still counts.
     pub fn interrupt(&mut self, phase: Phase, why: StoppedBy) {
         let why = *self.job.interrupted.get_or_insert(why);
-        self.dismiss_rival();
+        self.stay(phase);
+        self.dismiss_hedge();
+        let phase = self.take_phase();
         if self.leave_request(&phase, why) {
             return self.leave_pending(why);
         }

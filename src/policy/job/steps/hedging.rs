@@ -5,11 +5,13 @@ use crate::policy::classify::Assessment;
 use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Action, Event};
 use crate::policy::job::state::race::{HedgeChance, Rival};
-use crate::policy::job::state::{attempt::Attempt, phase::Phase, timers::Timers, upload::Upload};
+use crate::policy::job::state::{answer::Answer, attempt::Attempt, phase::Phase, timers::Timers, upload::Upload};
 use crate::policy::job::turn::Turn;
 use crate::policy::options::Hedge;
 use crate::policy::protect::breaker::{BreakerState, Health};
 use crate::policy::protect::endpoints::Target;
+use crate::policy::status::Cause;
+use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, Reason, StoppedBy, Verdict};
 use std::mem::swap;
 use std::time::Duration;
@@ -58,6 +60,10 @@ impl Turn<'_> {
 
     pub fn is_hedge(&self, attempt: &Attempt) -> bool {
         self.job.race.chance == HedgeChance::Taken(attempt.number)
+    }
+
+    pub fn was_hedged(&self) -> bool {
+        matches!(self.job.race.chance, HedgeChance::Taken(_))
     }
 
     pub fn has_rival(&self) -> bool {
@@ -112,15 +118,40 @@ impl Turn<'_> {
         let reason = (self.job.interrupted == Some(StoppedBy::Deadline)).then_some(Reason::Timeout);
         let phase = self.take_phase();
         if let Some(loser) = phase.attempt() {
-            let billed = &mut self.job.progress.possibly_billed;
-            *billed = billed.saturating_add((self.job.plan.effect == Effect::Generate).into());
+            let found = self.judge_loser(phase.answer(), reason);
+            let is_billed = self.job.plan.effect == Effect::Generate && found.verdict == Verdict::Doubtful;
+            let progress = &mut self.job.progress;
+            progress.possibly_billed = progress.possibly_billed.saturating_add(is_billed.into());
+            if let Some(wait) = found.wait {
+                progress.routing.note_failure(loser.target, self.now.steady + wait);
+            }
             self.act(Action::Abandon(loser.id));
-            self.record(&Ending::unanswered(loser.clone(), Assessment::unanswered(Verdict::Doubtful, reason)));
+            self.record(&Ending::unanswered(loser.clone(), found));
         } else if let Some(loser) = phase.attempt_being_rewritten() {
             self.record(&Ending::unanswered(loser.clone(), Assessment::unanswered(Verdict::Unsent, reason)));
         }
         self.turn_to_rival();
         self.end_race();
+    }
+
+    /// The job is ending, and its caller is to hear of the attempt that went first.
+    pub fn dismiss_hedge(&mut self) {
+        let rival = self.job.race.rival.as_ref().and_then(|rival| rival.phase.attempt());
+        if rival.is_some_and(|attempt| !self.is_hedge(attempt)) {
+            self.turn_to_rival();
+        }
+        self.dismiss_rival();
+    }
+
+    fn judge_loser(&self, answer: Option<&Answer>, reason: Option<Reason>) -> Assessment {
+        let mut unfinished = Assessment::unanswered(Verdict::Doubtful, reason);
+        let Some(answer) = answer else { return unfinished };
+        let (found, _) = self.judge_plain(answer, &Value::Absent);
+        if !answer.head.is_ok() {
+            return found;
+        }
+        unfinished.cause = Cause { reason, provider_code: None, ..found.cause };
+        unfinished
     }
 
     fn end_race(&mut self) {

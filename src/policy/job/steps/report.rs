@@ -78,7 +78,7 @@ impl Turn<'_> {
     pub fn log(&mut self, id: AttemptId, record: AttemptRecord) {
         let is_own = self.job.report.owned.take_if(|owned| *owned == id).is_some();
         // A hedge may end before the attempt that it was made for.
-        if self.job.report.log(id) || is_own {
+        if self.job.report.log(id) || is_own && self.was_hedged() {
             self.act(Action::Log { record, is_own });
         }
     }
