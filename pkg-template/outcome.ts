@@ -31,9 +31,11 @@ export class ResilientFetchError extends Error {
 /** A `TypeError`, as `fetch` gives, and a `ResilientFetchError` too. */
 class NetworkError extends TypeError {
   override readonly name: string = "ResilientFetchError";
+  /** axios passes it on as its own. */
+  readonly code: string = "ERR_NETWORK";
   readonly outcome: Outcome;
 
-  // `useChat` and axios look for these words. @google/genai would retry a message that began with them.
+  // `useChat` looks for these words. @google/genai would retry a message that began with them.
   constructor(outcome: Outcome) {
     super(`${outcome.message} (fetch: network error)`);
     this.outcome = outcome;

@@ -9,5 +9,6 @@ mod crowds;
 mod day;
 mod rules;
 mod scenario;
+mod subscriptions;
 mod timing;
 mod world;

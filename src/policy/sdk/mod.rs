@@ -35,7 +35,7 @@ impl Sdk {
             if agent("openai") || agent("anthropic") { Sdk::Provider } else { Sdk::Other }
         } else if headers.has("ai-gateway-protocol-version") {
             Sdk::Gateway
-        } else if agent("ai-sdk") {
+        } else if headers.text("user-agent").split(' ').any(|product| product.starts_with("ai-sdk")) {
             Sdk::Vercel
         } else if headers.mentions("x-goog-api-client", "google-genai-sdk") {
             if path.contains("/interactions") { Sdk::Interactions } else { Sdk::Genai }

@@ -38,11 +38,11 @@ fn describe(event: &Event) -> String {
         Event::Fingerprinted(own) => format!("Fingerprinted {own:?}"),
         Event::FellBack(has_response) => format!("FellBack {has_response}"),
         Event::Request(id, News::Headers(head)) => format!("{id:?} Headers {}", head.status),
-        Event::Request(id, News::NetworkError(code)) => format!("{id:?} NetworkError {code}"),
+        Event::Request(id, News::NetworkError(error)) => format!("{id:?} NetworkError {}", error.code),
         Event::Request(id, News::Chunk { length, .. }) => format!("{id:?} Chunk {length}"),
         Event::Request(id, News::BodyEnded) => format!("{id:?} BodyEnded"),
         Event::Request(id, News::BodyCut) => format!("{id:?} BodyCut"),
         Event::Request(id, News::Inspected { .. }) => format!("{id:?} Inspected"),
-        Event::Granted(_) | Event::Gated(_) | Event::Request(..) => unreachable!("it is not modelled"),
+        Event::Granted(_) | Event::Gated(_) | Event::Uploaded(_) | Event::Request(..) => unreachable!("it is not modelled"),
     }
 }
