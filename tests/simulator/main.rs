@@ -10,5 +10,6 @@ mod day;
 mod load;
 mod rules;
 mod scenario;
+mod subscriptions;
 mod timing;
 mod world;
