@@ -1,9 +1,9 @@
 // Crowds against models of servers, on a virtual clock.
 
-import { install } from "@sinonjs/fake-timers";
 import { ResilientFetch } from "resilient-fetch";
 import { load } from "./clients/index.mjs";
 import { table } from "./report.mjs";
+import { onVirtualClock, sleep } from "./virtual-clock.mjs";
 
 /** @typedef {(seconds: number) => Response | undefined} Rule Gives its refusal, if it has one. */
 
@@ -64,14 +64,9 @@ function unprotected({ fetch, deadlineMs }) {
   };
 }
 
-/** @type {(ms: number) => Promise<void>} */
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-
 /** @type {(makeClient: import("./clients/index.mjs").MakeClient, model: (typeof MODELS)[number]) => Promise<string>} */
 async function trial(makeClient, [, jobs, seconds, makeRules]) {
-  const clock = install({ now: Date.now(), toFake: ["setTimeout", "clearTimeout", "Date"], loopLimit: 1e7 });
-  const [start, rules] = [clock.now, makeRules()];
-  performance.now = () => clock.now - start;
+  const rules = makeRules();
   let [calls, done] = [0, 0];
   const fetch = async () => {
     calls++;
@@ -84,9 +79,7 @@ async function trial(makeClient, [, jobs, seconds, makeRules]) {
     sleep((index * seconds * 1000) / jobs)
       .then(() => client("http://127.0.0.1/items"))
       .then(() => done++);
-  await Promise.all([Promise.allSettled(Array.from({ length: jobs }, job)), clock.runAllAsync()]);
-  clock.uninstall();
-  Reflect.deleteProperty(performance, "now");
+  await onVirtualClock(() => Promise.allSettled(Array.from({ length: jobs }, job)));
   return `${((done * 100) / jobs).toFixed(1)}%, ${(calls / jobs).toFixed(2)}`;
 }
 
