@@ -92,6 +92,7 @@ impl Turn<'_> {
         self.log_history();
         if !self.has_given_content() {
             self.job.progress.cause = left_off.cause.clone();
+            self.job.progress.last_target = left_off.last_target;
         }
         let progress = &mut self.job.progress;
         if let Some(doubt) = left_off.evidence.doubt().filter(|_| self.job.plan.effect.changes_state()) {
