@@ -27,7 +27,7 @@ export async function proxy(
     effect: plan.effect,
     query: new URL(plan.url).search,
     headerNames: [own, ...endpoints.map(({ headers }) => readHeaders(headers))].flatMap(Object.keys),
-    signsIn: link.options.headers !== undefined || endpoints.some(({ keys }) => keys),
+    signsIn: link.options.headers !== undefined || endpoints.some(({ keys, rewrite }) => keys || rewrite),
     hasScope: call.options.scope !== undefined,
     credentialNames: [...(link.options.credentialNames ?? [])],
   };
