@@ -1,7 +1,7 @@
 // Installs what a command needs, unless it is already there.
 
 import { createHash } from "node:crypto";
-import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ask, root, run } from "./shell.mjs";
 
@@ -37,6 +37,11 @@ export function installPrograms(programs) {
 }
 
 export const CHROMIUM = { chromium: ["chromium", "chromium-browser", "google-chrome"] };
+
+/** Debian keeps the server's programs off PATH, in a folder for each version. */
+const DEBIAN_POSTGRES = "/usr/lib/postgresql";
+const versions = existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES) : [];
+export const POSTGRES = { postgresql: ["initdb", ...versions.map((name) => join(DEBIAN_POSTGRES, name, "bin/initdb"))] };
 
 export const tarball = join(root, "build/resilient-fetch.tgz");
 

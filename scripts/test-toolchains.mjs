@@ -2,7 +2,7 @@
 // and beside the released version. Then the core tests once more, on the no-wasm entries.
 
 import { buildReleased } from "./build-released.mjs";
-import { CHROMIUM, installPackages, installPacked, installPrograms } from "./setup.mjs";
+import { CHROMIUM, installPackages, installPacked, installPrograms, POSTGRES } from "./setup.mjs";
 import { run } from "./shell.mjs";
 
 const files = process.argv.slice(2);
@@ -10,7 +10,7 @@ const files = process.argv.slice(2);
 await import("./build.mjs");
 installPackages("js-tests");
 installPackages("js-tests/toolchains");
-installPrograms(CHROMIUM);
+installPrograms({ ...CHROMIUM, ...POSTGRES, "nginx-light": ["nginx"] });
 buildReleased();
 installPacked("js-tests/toolchains", "js-tests", "examples");
 

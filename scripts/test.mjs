@@ -1,6 +1,6 @@
 // `npm test` runs all but js-tests/toolchains. `npm test -- <files>` runs only those tests of the packed package.
 
-import { CHROMIUM, installPackages, installPacked, installPrograms } from "./setup.mjs";
+import { CHROMIUM, installPackages, installPacked, installPrograms, POSTGRES } from "./setup.mjs";
 import { run } from "./shell.mjs";
 
 const files = process.argv.slice(2);
@@ -9,6 +9,8 @@ await import("./build.mjs");
 installPackages("js-tests");
 installPrograms({
   ...CHROMIUM,
+  ...POSTGRES,
+  pgbouncer: ["pgbouncer"],
   "firefox-esr": ["firefox-esr", "firefox"],
   "nginx-light": ["nginx"],
 });

@@ -1,9 +1,9 @@
 import { callerMistake } from "../core/mistake.js";
 import { linkOf } from "../driver/client-link.js";
 import type { ConsumerOptions } from "./consumer-options.js";
-import { decide } from "./core.js";
+import { decide } from "../server/core.js";
 import { Delivery } from "./delivery.js";
-import { errorListener } from "./ledger-link.js";
+import { errorListener } from "../server/ledger-link.js";
 import { checkNamespace, type QueueBatch } from "./platform.js";
 
 /**

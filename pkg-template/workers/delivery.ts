@@ -4,8 +4,9 @@ import { sha256 } from "../driver/digest.js";
 import type { BatchPlan, Carry, Delivery as Facts, Disposal, LastStatus } from "../generated/edge.js";
 import { messageFor, type Outcome, type ResilientInit, type Status } from "../index.js";
 import type { ConsumerOptions } from "./consumer-options.js";
-import { decide } from "./core.js";
-import { type ErrorListener, LedgerLink } from "./ledger-link.js";
+import { decide } from "../server/core.js";
+import { type ErrorListener, LedgerLink } from "../server/ledger-link.js";
+import { objectLedger } from "../server/stores/durable-object.js";
 import type { QueueMessage } from "./platform.js";
 
 /** What the deliveries of one batch share. */
@@ -56,7 +57,7 @@ export class Delivery<Body> {
     // Two users may choose the same id, so the scope is part of the key.
     const key = await sha256(JSON.stringify([init.scope ?? null, this.#jobId]));
     const book = ["queue", queue] as const;
-    const link = new LedgerLink<Carry>({ namespace: options.ledger, book, key, expiry: plan.expiry, onError });
+    const link = new LedgerLink<Carry>({ ledger: objectLedger(options.ledger), book, key, expiry: plan.expiry, onError });
     // Of the message, not of the request, which may hold a fresh signature or timestamp each time.
     const fingerprint = await sha256(JSON.stringify([this.#message.body], bigIntAsText));
     const entry = await link.ask({ command: "claim", fingerprint, resumes: true });

@@ -2,7 +2,7 @@ import type { Core } from "../core/core.js";
 import { freeWhenCollected } from "../core/shared-core.js";
 import type { Coordinator } from "../generated/edge.js";
 import type { BreakerOptions, Fleet, RateLimit } from "../index.js";
-import { decide, edgeCore } from "./core.js";
+import { decide, edgeCore } from "../server/core.js";
 import { checkNamespace, type ObjectNamespace, type ObjectState, post } from "./platform.js";
 
 export interface FleetOptions {

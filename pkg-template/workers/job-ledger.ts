@@ -1,7 +1,7 @@
 import type { Row } from "../generated/edge.js";
-import { pack, unpack } from "./bytes.js";
-import { decide } from "./core.js";
-import type { KeyedOrder } from "./ledger-link.js";
+import { pack, unpack } from "../server/bytes.js";
+import { decide } from "../server/core.js";
+import type { KeyedOrder } from "../server/stores/durable-object.js";
 import { type ObjectState, type SqlValue, wakeBy } from "./platform.js";
 
 /** What is kept with a row. */
@@ -17,6 +17,8 @@ const SCHEMA = `
     token TEXT NOT NULL, busy_until REAL NOT NULL, expires_at REAL NOT NULL, content TEXT, body BLOB
   );
   CREATE INDEX IF NOT EXISTS ledger_by_expiry ON ledger (expires_at)`;
+
+const SWEEP = "DELETE FROM ledger WHERE key IN (SELECT key FROM ledger WHERE expires_at <= ? LIMIT ?)";
 
 /** The Durable Object behind `idempotent` and `consumeBatch`. Export it, and bind it as a SQLite class. */
 export class JobLedger {
@@ -51,11 +53,12 @@ export class JobLedger {
     return new Response(pack({ ...receipt, content }, stored?.body));
   }
 
-  /** Deletes what has expired. */
+  /** Deletes a batch of what has expired. */
   async alarm(): Promise<void> {
     if (!this.#hasTable) return;
     const { storage } = this.#state;
-    this.#query("DELETE FROM ledger WHERE expires_at <= ?", Date.now());
+    const batch = decide((policy) => policy.sweepBatch());
+    this.#query(SWEEP, Date.now(), batch);
     const { first } = this.#query<{ first: number | null }>("SELECT min(expires_at) AS first FROM ledger")[0]!;
     if (first !== null) return storage.setAlarm(decide((policy) => policy.nextSweep(first, Date.now())));
     this.#hasTable = false;

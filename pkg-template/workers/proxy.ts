@@ -3,8 +3,8 @@ import { ignore } from "../driver/callbacks.js";
 import { linkOf } from "../driver/client-link.js";
 import { headerMap, readHeaders } from "../driver/headers.js";
 import { outcomeOf, type ResilientFetch, type ResilientInit, toResponse } from "../index.js";
-import { responseOf } from "./answer.js";
-import { decide } from "./core.js";
+import { responseOf } from "../server/answer.js";
+import { decide } from "../server/core.js";
 
 /**
  * Sends `request` on to `upstreamUrl` under its caller's job id, deadline and attempt budget, and streams the answer

@@ -1,7 +1,9 @@
-//! The exports of the edge module. `pkg-template/workers` is the other side. Times are epoch milliseconds.
+//! The exports of the edge module. `pkg-template/server` and `pkg-template/workers` are the other side.
+//! Times are epoch milliseconds.
 
 mod consumer;
 mod fleet;
 mod handler;
 mod ledger;
+mod once;
 mod proxy;

@@ -9,6 +9,10 @@ fn response(status: u16, given: serde_json::Value) -> HandlerResponse {
     HandlerResponse { status, headers: headers(given), body_lost: false }
 }
 
+fn settings(transaction: bool) -> HandlerSettings {
+    HandlerSettings::read(&value(json!({ "scope": "ann", "transaction": transaction }))).unwrap()
+}
+
 fn every_receipt() -> impl Iterator<Item = Receipt> {
     let findings = Finding::ALL.iter().copied().map(Some).chain([None]);
     findings.map(|finding| Receipt { finding, fingerprint: Some("a".into()), ..Receipt::default() })
@@ -22,7 +26,7 @@ fn no_credential_is_stored_with_an_answer() {
         "access-control-allow-credentials": "true", "location": "/1", "x-next-page-token": "2",
         "set-cookie": "1", "x-refresh-token": "1", "x-badge": "1", "x-job-fingerprint": "1",
     });
-    let stored = response(201, given).conclude(&Value::Absent, &settings.rule).content.unwrap();
+    let stored = response(201, given).conclude(&Value::Absent, &settings).content.unwrap();
     let names: Vec<&str> = stored.headers.names().collect();
     assert_eq!(names, ["access-control-allow-credentials", "location", "x-next-page-token"]);
 }
@@ -33,9 +37,30 @@ fn only_a_refusal_leaves_nothing_behind() {
     for (status, state) in
         [(201, Applied), (202, Accepted), (302, Doubtful), (409, Released), (500, Doubtful)]
     {
-        let conclusion = response(status, json!({})).conclude(&Value::Absent, &Default::default());
+        let conclusion = response(status, json!({})).conclude(&Value::Absent, &settings(false));
         assert_eq!(conclusion.command, Command::finish(state, None));
         assert_eq!(conclusion.content.is_none(), state == Released);
+    }
+}
+
+#[test]
+fn a_transaction_leaves_no_doubt_but_the_handlers_own() {
+    use KeyState::*;
+    for (status, told, state, added) in [
+        (201, "", Applied, None),
+        (202, "", Accepted, None),
+        (302, "", Applied, None),
+        (200, "failed", Released, None),
+        (409, "", Released, None),
+        (500, "", Released, Some("failed")),
+        (503, "", Released, Some("failed")),
+        (500, "succeeded", Released, Some("failed")),
+        (502, "unknown", Released, None),
+    ] {
+        let given = response(status, json!({ "x-job-state": told }));
+        let conclusion = given.conclude(&Value::Absent, &settings(true));
+        assert_eq!(conclusion.command, Command::finish(state, None), "{status} {told}");
+        assert_eq!(conclusion.headers.get("x-job-state"), added, "{status} {told}");
     }
 }
 

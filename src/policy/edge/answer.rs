@@ -1,4 +1,4 @@
-//! A response for the Worker to give.
+//! A response for the server to give.
 
 use crate::policy::headers::Headers;
 use serde::Serialize;

@@ -3,16 +3,17 @@
 use super::answer::{Answer, AnswerBody};
 use super::order::{Command, Finding, KeyState, Receipt};
 use super::problem::Problem;
+use super::settings::{HandlerSettings, Isolation};
+use super::transaction::RunEnd;
 use crate::policy::classify::{Assessment, Context, Head};
 use crate::policy::clock::Instant;
-use crate::policy::credentials::CredentialRule;
 use crate::policy::headers::Headers;
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, Reason, State, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// A Durable Object's SQLite row holds 2 MB.
-const MOST_STORED_BYTES: u32 = 1 << 20;
+pub const MOST_STORED_BYTES: u32 = 1 << 20;
 const FINGERPRINT_HEADER: &str = "x-job-fingerprint";
 const NOT_STORED: &[&str] = &["set-cookie", "content-length", "content-encoding", "date", FINGERPRINT_HEADER];
 
@@ -46,14 +47,9 @@ pub struct Conclusion {
     pub command: Command,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<HandlerResponse>,
-}
-
-/// What follows a handler that gave no response.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-pub struct Failure {
-    pub command: Command,
-    pub answer: Answer,
+    /// To set on the handler's response.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "Record<string, string>"))]
+    pub headers: Headers,
 }
 
 impl HandlerResponse {
@@ -64,22 +60,30 @@ impl HandlerResponse {
     }
 
     /// Judges it as a client would. `json` is its body.
-    pub fn conclude(self, json: &Value, rule: &CredentialRule) -> Conclusion {
+    pub fn conclude(self, json: &Value, settings: &HandlerSettings) -> Conclusion {
         let head = Head { status: self.status, headers: self.headers, ..Head::default() };
         let context = Context { effect: Effect::Write, in_browser: false, wall: Instant::ZERO };
+        let in_transaction = settings.terms.isolation == Isolation::Transaction;
         let state = match Assessment::of_answer(&head, json, false, context).verdict {
+            _ if in_transaction && head.status >= 400 => KeyState::Released,
             Verdict::Succeeded => KeyState::Applied,
             Verdict::Accepted => KeyState::Accepted,
             Verdict::Refused | Verdict::Unsent => KeyState::Released,
+            // A redirect is no error, and what commits is applied.
+            Verdict::Doubtful if in_transaction => KeyState::Applied,
             Verdict::Doubtful => KeyState::Doubtful,
         };
+        // A handler that says `unknown` itself speaks of an effect that no rollback undoes.
+        let owns_doubt = matches!(head.job_state(), Some(State::Unknown | State::Pending));
+        let is_undone = in_transaction && head.status >= 500 && !owns_doubt;
+        let added = is_undone.then_some(("x-job-state", State::Failed.word())).into_iter().collect();
         let headers = head.headers.filtered(|name| {
             // `Access-Control-Allow-Credentials` only sounds like one.
-            let is_secret = rule.is_credential_header(name) && !name.starts_with("access-control-");
+            let is_secret = settings.rule.is_credential_header(name) && !name.starts_with("access-control-");
             !is_secret && !NOT_STORED.contains(&name) && !head.headers.is_hop_by_hop(name)
         });
         let content = (state != KeyState::Released).then_some(HandlerResponse { headers, ..self });
-        Conclusion { command: Command::finish(state, None), content }
+        Conclusion { command: Command::finish(state, None), content, headers: added }
     }
 
     fn replay(self, state: State, status: u16) -> Answer {
@@ -96,9 +100,14 @@ impl HandlerResponse {
     }
 }
 
-/// It may have acted before it threw.
-pub fn failure() -> Failure {
-    Failure { command: Command::finish(KeyState::Doubtful, None), answer: Problem::doubtful().into() }
+/// For a run that did not end as its handler concluded.
+pub fn answer_ending(ending: RunEnd) -> Answer {
+    match ending {
+        RunEnd::RolledBack => Problem::rolled_back(),
+        RunEnd::Unconfirmed => Problem::unconfirmed(),
+        RunEnd::Doubtful | RunEnd::AsConcluded => Problem::doubtful(),
+    }
+    .into()
 }
 
 /// `None` says to run the handler.

@@ -1,9 +1,8 @@
 //! Reads the key of an incoming request.
 
 use super::answer::Answer;
-use super::order::Expiry;
 use super::problem::Problem;
-use super::settings::HandlerSettings;
+use super::settings::{HandlerSettings, Terms};
 use crate::policy::headers::Headers;
 use crate::policy::method::effect_of_method;
 use crate::policy::options::is_job_id;
@@ -23,7 +22,7 @@ pub enum Intake {
     Guard {
         key: String,
         max_bytes: f64,
-        expiry: Expiry,
+        terms: Terms,
     },
 }
 
@@ -37,7 +36,7 @@ pub fn intake(method: &str, headers: &Headers, settings: &HandlerSettings) -> In
         _ if count(headers.text("content-length")) > Some(max_bytes) => {
             Intake::Refuse { answer: Problem::too_large(max_bytes).into() }
         }
-        Some(key) => Intake::Guard { key, max_bytes: max_bytes as f64, expiry: settings.expiry },
+        Some(key) => Intake::Guard { key, max_bytes: max_bytes as f64, terms: settings.terms },
     }
 }
 

@@ -13,6 +13,10 @@ const VERSION: u32 = 1;
 const TIME_TO_JUDGE: Duration = Duration::from_secs(60);
 /// An expired row is never believed, so deleting it can wait for company.
 const SWEEP_GAP: Duration = Duration::from_secs(60);
+/// A store with no alarm sweeps beside a claim, and looking costs it one probe of an index.
+const CLAIM_SWEEP_GAP: Duration = Duration::from_secs(1);
+/// The most rows that one sweep deletes, so that a backlog holds nobody up.
+pub const SWEEP_BATCH: u32 = 500;
 
 /// Its fields have the names of the stored columns. Times are epoch milliseconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,7 +61,7 @@ pub struct Step {
 
 pub fn step(stored: Option<&Row>, order: &Order, now: Instant) -> Step {
     let row = stored.filter(|row| now < row.expires_at);
-    let own = row.filter(|row| row.token == order.token && row.known_state() == Some(KeyState::Running));
+    let own = stored.filter(|row| row.token == order.token && row.known_state() == Some(KeyState::Running));
     let found = row.map_or(Finding::Absent, |row| row.finding(now));
     let next_row = |state, fingerprint: &str, busy_until: Instant| Row {
         version: VERSION,
@@ -97,9 +101,27 @@ pub fn step(stored: Option<&Row>, order: &Order, now: Instant) -> Step {
     Step { receipt: Receipt { finding: Some(finding), wait, fingerprint }, change }
 }
 
-/// When to delete expired rows next, after a sweep that left some.
+/// As [`step`], while another run's transaction has the key's lock. What that run has written cannot be seen yet.
+pub fn step_while_locked(stored: Option<&Row>, order: &Order, now: Instant) -> Step {
+    let step = step(stored, order, now);
+    match step.receipt.finding {
+        Some(Finding::Absent | Finding::Granted | Finding::Resumed | Finding::TakenOver) => Step {
+            receipt: Receipt { finding: Some(Finding::Running), ..Receipt::default() },
+            change: Change::None,
+        },
+        // The transaction is a repeat, which will find the same row and leave.
+        _ => step,
+    }
+}
+
+/// When an alarm is to delete expired rows next, after a sweep that left some.
 pub fn next_sweep(first_expiry: Instant, now: Instant) -> Instant {
-    first_expiry.max(now + SWEEP_GAP)
+    if first_expiry <= now { now } else { first_expiry.max(now + SWEEP_GAP) }
+}
+
+/// How long claims go without a sweep, after one that deleted this many rows. A full batch means that more are due.
+pub fn rest_after_sweep(deleted: u32) -> Duration {
+    if deleted < SWEEP_BATCH { CLAIM_SWEEP_GAP } else { Duration::ZERO }
 }
 
 impl Row {

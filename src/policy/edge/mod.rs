@@ -1,4 +1,4 @@
-//! The decisions behind `resilient-fetch/workers`.
+//! The decisions behind `resilient-fetch/server` and `resilient-fetch/workers`.
 
 pub mod answer;
 pub mod consumer;
@@ -7,7 +7,10 @@ pub mod forward;
 pub mod handler;
 pub mod intake;
 pub mod ledger;
+pub mod once;
 pub mod order;
+pub mod patience;
 pub mod problem;
 pub mod settings;
+pub mod transaction;
 mod word;

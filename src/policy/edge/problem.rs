@@ -1,6 +1,7 @@
-//! The answers that a Worker gives in its own name, as RFC 9457 problems.
+//! The answers that a server gives in its own name, as RFC 9457 problems.
 //!
-//! CORS may hide the headers, so each status and wording must lead `classify` to the same verdict without them.
+//! CORS may hide the headers, so each status and wording must lead `classify` to the same verdict without them,
+//! or to doubt.
 
 use super::answer::{Answer, AnswerBody};
 use crate::policy::vocabulary::{Reason, State};
@@ -47,6 +48,18 @@ impl Problem {
         let detail = "The handler failed or was cut off. It may have acted, so it will not be run again.";
         let problem = Problem::of(502, State::Unknown, "The result is not known", detail);
         Problem { reason: Some(Reason::ServerError), is_final: true, ..problem }
+    }
+
+    pub fn rolled_back() -> Problem {
+        let detail = "The handler's transaction was rolled back, so the request may be sent again.";
+        let problem = Problem::of(500, State::Failed, "Nothing was changed", detail);
+        Problem { reason: Some(Reason::ServerError), ..problem }
+    }
+
+    pub fn unconfirmed() -> Problem {
+        let detail = "The database did not confirm the commit. A repeat or a look-up will tell.";
+        let problem = Problem::of(502, State::Unknown, "The result is not known", detail);
+        Problem { reason: Some(Reason::Network), ..problem }
     }
 
     /// Not a refusal: a browser's earlier copy of the same request may have run.

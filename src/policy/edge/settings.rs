@@ -1,6 +1,7 @@
-//! The options of `idempotent` and `consumeBatch`.
+//! The options of `idempotent`, `once` and `consumeBatch`.
 
 use super::order::Expiry;
+use super::patience::Patience;
 use crate::policy::backoff::{Backoff, Jitter};
 use crate::policy::clock::from_millis;
 use crate::policy::credentials::CredentialRule;
@@ -8,34 +9,75 @@ use crate::policy::options::field::{Checked, Field};
 use crate::policy::options::login::read_credential_names;
 use crate::policy::options::read_backoff;
 use crate::policy::value::Value;
+use serde::Serialize;
 use std::time::Duration;
 
 const LEASE: Duration = Duration::from_secs(15);
 const DAY: Duration = Duration::from_secs(86_400);
 
-pub struct HandlerSettings {
+crate::words!(
+/// What keeps other runs off a key.
+Isolation { Lease, Transaction });
+
+/// How one run holds its key.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Terms {
     pub expiry: Expiry,
+    pub isolation: Isolation,
+    pub patience: Patience,
+}
+
+impl Terms {
+    /// `read_other` gets the options that are not terms.
+    fn read(options: &Value, read_other: &mut dyn FnMut(Field) -> Option<Checked>) -> Checked<Terms> {
+        // An empty scope is what a missing user id turns into, and it would put all such callers together.
+        let scope = Field { owner: "", name: "scope", value: options.get("scope") };
+        scope.require(!scope.text().is_empty(), "a string that is not empty, such as the user's id")?;
+        let (mut expiry, mut isolation) = (Expiry::new(LEASE, DAY), Isolation::Lease);
+        Field::each("", options, &mut |field| match field.name {
+            "scope" => Ok(()),
+            "transaction" => field
+                .flag()
+                .map(|is_on| isolation = if is_on { Isolation::Transaction } else { Isolation::Lease }),
+            _ => read_other(field).unwrap_or_else(|| read_shared(field, &mut expiry)),
+        })?;
+        Ok(Terms { expiry, isolation, patience: Patience::under(expiry.lease) })
+    }
+}
+
+pub struct HandlerSettings {
+    pub terms: Terms,
     pub max_request_bytes: u64,
     pub rule: CredentialRule,
 }
 
 impl HandlerSettings {
     pub fn read(options: &Value) -> Checked<HandlerSettings> {
-        // An empty scope is what a missing user id turns into, and it would put all such callers together.
-        let scope = Field { owner: "", name: "scope", value: options.get("scope") };
-        scope.require(!scope.text().is_empty(), "a string that is not empty, such as the user's id")?;
-        let mut settings = HandlerSettings {
-            expiry: Expiry::new(LEASE, DAY),
-            max_request_bytes: 8 << 20,
-            rule: CredentialRule::default(),
-        };
-        Field::each("", options, &mut |field| match field.name {
-            "scope" => Ok(()),
-            "maxRequestBytes" => field.limit().map(|limit| settings.max_request_bytes = limit as u64),
-            "credentialNames" => read_credential_names(field).map(|rule| settings.rule = rule),
-            _ => read_shared(field, &mut settings.expiry),
+        let (mut max_request_bytes, mut rule) = (8 << 20, CredentialRule::default());
+        let terms = Terms::read(options, &mut |field| match field.name {
+            "maxRequestBytes" => Some(field.limit().map(|limit| max_request_bytes = limit as u64)),
+            "credentialNames" => Some(read_credential_names(field).map(|given| rule = given)),
+            _ => None,
         })?;
-        Ok(settings)
+        Ok(HandlerSettings { terms, max_request_bytes, rule })
+    }
+}
+
+pub struct OnceSettings {
+    pub terms: Terms,
+    /// For another call's run of the same work.
+    pub wait: Duration,
+}
+
+impl OnceSettings {
+    pub fn read(options: &Value) -> Checked<OnceSettings> {
+        let mut wait = Duration::from_secs(30);
+        let terms = Terms::read(options, &mut |field| {
+            let given = || field.within(0.0, f64::INFINITY, "a number, 0 or more");
+            (field.name == "waitMs").then(|| given().map(|given| wait = from_millis(given)))
+        })?;
+        Ok(OnceSettings { terms, wait })
     }
 }
 
@@ -67,7 +109,7 @@ impl ConsumerSettings {
     }
 }
 
-/// The options that both take. Any other is unknown.
+/// The options that all take. Any other is unknown.
 fn read_shared(field: Field, expiry: &mut Expiry) -> Checked {
     match field.name {
         "leaseMs" => {

@@ -1,11 +1,15 @@
 //! The exports behind `idempotent`. Those that need its options take them first.
 
+use super::ledger::understood;
+use crate::policy::clock::as_millis;
 use crate::policy::edge::answer::Answer;
-use crate::policy::edge::handler::{self, Conclusion, Failure, HandlerResponse, Reading};
+use crate::policy::edge::handler::{self, Conclusion, HandlerResponse, Reading};
 use crate::policy::edge::intake::{self, Intake};
 use crate::policy::edge::order::Receipt;
 use crate::policy::edge::problem::Problem;
-use crate::policy::edge::settings::HandlerSettings;
+use crate::policy::edge::patience::ORPHAN;
+use crate::policy::edge::settings::{HandlerSettings, Terms};
+use crate::policy::edge::transaction::RunEnd;
 use crate::web::convert::{copy, from_js};
 use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;
@@ -15,9 +19,15 @@ fn settings(options: &JsValue) -> Thrown<HandlerSettings> {
     Ok(HandlerSettings::read(&copy(options)?)?)
 }
 
-/// A later release may have stored something else.
-fn understood(stored: Option<Ts<HandlerResponse>>) -> Option<HandlerResponse> {
-    read(&stored?).ok()
+#[wasm_bindgen(js_name = handlerTerms)]
+pub fn handler_terms(options: &JsValue) -> Thrown<Ts<Terms>> {
+    write(&settings(options)?.terms)
+}
+
+/// How long a handler may go on after its caller has left.
+#[wasm_bindgen(js_name = orphanMs)]
+pub fn orphan_ms() -> f64 {
+    as_millis(ORPHAN)
 }
 
 #[wasm_bindgen(js_name = takeRequest)]
@@ -36,8 +46,7 @@ pub fn answer_too_large(options: &JsValue) -> Thrown<Ts<Answer>> {
 
 /// The key that a job id stands for, if it can be one.
 #[wasm_bindgen(js_name = lookupKey)]
-pub fn lookup_key(options: &JsValue, job_id: &JsValue) -> Thrown<Option<String>> {
-    settings(options)?;
+pub fn lookup_key(job_id: &JsValue) -> Thrown<Option<String>> {
     Ok(copy(job_id)?.text().and_then(intake::key))
 }
 
@@ -52,12 +61,12 @@ pub fn conclude_run(
     response: &Ts<HandlerResponse>,
     json: &JsValue,
 ) -> Thrown<Ts<Conclusion>> {
-    write(&read(response)?.conclude(&copy(json)?, &settings(options)?.rule))
+    write(&read(response)?.conclude(&copy(json)?, &settings(options)?))
 }
 
-#[wasm_bindgen(js_name = failRun)]
-pub fn fail_run() -> Thrown<Ts<Failure>> {
-    write(&handler::failure())
+#[wasm_bindgen(js_name = answerEnding)]
+pub fn answer_ending(ending: &Ts<RunEnd>) -> Thrown<Ts<Answer>> {
+    write(&handler::answer_ending(read(ending)?))
 }
 
 /// Gives nothing if the handler is to run.

@@ -1,16 +1,60 @@
-//! The exports behind `JobLedger` and a Worker's link to it.
+//! The exports behind the stores, and a run's link to one.
 
-use crate::policy::clock::{Instant, as_millis};
+use crate::policy::clock::{Instant, as_millis, from_millis};
 use crate::policy::edge::ledger::{self, Row, Step};
-use crate::policy::edge::order::{self, Order};
+use crate::policy::edge::order::{self, Command, Order};
+use crate::policy::edge::patience;
+use crate::policy::edge::transaction::{self, Aftermath, RunEnd};
 use crate::web::typed::{Thrown, read, write};
-use tsify::Ts;
+use serde::de::DeserializeOwned;
+use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
+
+/// A later release may have stored something else.
+pub fn understood<Content: Tsify + DeserializeOwned>(stored: Option<Ts<Content>>) -> Option<Content> {
+    read(&stored?).ok()
+}
 
 #[wasm_bindgen(js_name = ledgerStep)]
 pub fn ledger_step(stored: Option<Ts<Row>>, order: &Ts<Order>, now: f64) -> Thrown<Ts<Step>> {
     let stored = stored.as_ref().map(read).transpose()?;
     write(&ledger::step(stored.as_ref(), &read(order)?, Instant::from_millis(now)))
+}
+
+#[wasm_bindgen(js_name = stepWhileLocked)]
+pub fn step_while_locked(stored: Option<Ts<Row>>, order: &Ts<Order>, now: f64) -> Thrown<Ts<Step>> {
+    let stored = stored.as_ref().map(read).transpose()?;
+    write(&ledger::step_while_locked(stored.as_ref(), &read(order)?, Instant::from_millis(now)))
+}
+
+#[wasm_bindgen]
+pub fn commits(conclusion: &Ts<Command>) -> Thrown<bool> {
+    Ok(transaction::commits(&read(conclusion)?))
+}
+
+#[wasm_bindgen(js_name = endingAfter)]
+pub fn ending_after(aftermath: &Ts<Aftermath>) -> Thrown<Ts<RunEnd>> {
+    write(&read(aftermath)?.ending())
+}
+
+#[wasm_bindgen(js_name = mostTransactions)]
+pub fn most_transactions(pool_size: f64) -> u32 {
+    transaction::most_at_once(pool_size as u32)
+}
+
+#[wasm_bindgen(js_name = pollDelay)]
+pub fn poll_delay(waited_ms: f64) -> f64 {
+    as_millis(patience::poll_delay(from_millis(waited_ms)))
+}
+
+#[wasm_bindgen(js_name = sweepBatch)]
+pub fn sweep_batch() -> u32 {
+    ledger::SWEEP_BATCH
+}
+
+#[wasm_bindgen(js_name = restAfterSweep)]
+pub fn rest_after_sweep(deleted: u32) -> f64 {
+    as_millis(ledger::rest_after_sweep(deleted))
 }
 
 #[wasm_bindgen(js_name = nextSweep)]

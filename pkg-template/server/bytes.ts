@@ -1,3 +1,4 @@
+import { concat } from "../driver/body.js";
 import { ignore } from "../driver/callbacks.js";
 
 export type Bytes = Uint8Array<ArrayBuffer>;
@@ -8,7 +9,7 @@ export async function readUpTo(body: ReadableStream<Uint8Array> | null, limit: n
   const reader = body?.getReader();
   for (let size = 0; size <= limit;) {
     const chunk = (await reader?.read())?.value;
-    if (!chunk) return new Uint8Array(await new Blob(chunks).arrayBuffer());
+    if (!chunk) return concat(chunks);
     chunks.push(new Uint8Array(chunk));
     size += chunk.byteLength;
   }

@@ -1,0 +1,20 @@
+import { express } from "./server/express.js";
+import { hono } from "./server/hono.js";
+import { idempotent as forRequests } from "./server/idempotent.js";
+
+export { CORS_ALLOW_HEADERS, CORS_EXPOSE_HEADERS } from "./server/cors.js";
+export type { IdempotentOptions, MiddlewareOptions } from "./server/guard.js";
+export { once, type OnceOptions, type OnceResult } from "./server/once.js";
+export type { Ledger } from "./server/store.js";
+export { memoryLedger } from "./server/stores/memory.js";
+export { postgresLedger } from "./server/stores/postgres.js";
+export { POSTGRES_SCHEMA } from "./server/stores/postgres-sql.js";
+export { sqliteLedger } from "./server/stores/sqlite.js";
+export { SQLITE_SCHEMA } from "./server/stores/sqlite-sql.js";
+
+/**
+ * Runs a handler once for each scope and `Idempotency-Key`, and gives its answer to every repeat. `status` answers
+ * look-ups, and `express` and `hono` make middleware.
+ */
+export const idempotent: typeof forRequests & { express: typeof express; hono: typeof hono } =
+  /* @__PURE__ */ Object.assign(forRequests, { express, hono });

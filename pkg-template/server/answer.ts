@@ -1,0 +1,18 @@
+import type { Answer } from "../generated/edge.js";
+import type { Bytes } from "./bytes.js";
+
+/** `stored` is the body that the ledger kept. */
+export function bodyOf({ status, body }: Answer, stored?: Bytes): Bytes | string | null {
+  switch (body.kind) {
+    case "empty":
+      return null;
+    case "stored":
+      return stored ?? null;
+    case "problem":
+      return JSON.stringify({ title: body.title, status, detail: body.detail });
+  }
+}
+
+export function responseOf(answer: Answer, stored?: Bytes): Response {
+  return new Response(bodyOf(answer, stored), { status: answer.status, headers: answer.headers });
+}

@@ -1,0 +1,223 @@
+// Keeps back what a Node handler writes until the ledger has recorded it, since an answer must not outrun its commit.
+
+import { concat } from "../driver/body.js";
+import { handled } from "../driver/callbacks.js";
+import type { HeaderMap } from "../driver/headers.js";
+import type { Answer } from "../generated/edge.js";
+import { bodyOf } from "./answer.js";
+import type { Bytes } from "./bytes.js";
+import { decide } from "./core.js";
+import type { Reply } from "./guard.js";
+
+declare const Buffer: { from(text: string, encoding?: unknown): Uint8Array };
+
+type HeaderValue = string | number | readonly string[];
+type NodeHeaders = Record<string, HeaderValue>;
+type Method = (...args: unknown[]) => unknown;
+
+/** The parts of `ServerResponse` in use, and Express's `locals`. */
+export interface NodeResponse {
+  statusCode: number;
+  statusMessage: string;
+  readonly destroyed: boolean;
+  locals?: Record<string, unknown>;
+  writeHead: Method;
+  flushHeaders: Method;
+  write: Method;
+  end: Method;
+  getHeaders(): NodeHeaders;
+  setHeader(name: string, value: HeaderValue): unknown;
+  appendHeader(name: string, value: HeaderValue): unknown;
+  removeHeader(name: string): unknown;
+  once(event: string, listener: () => void): unknown;
+  emit(event: string): unknown;
+}
+
+interface Head {
+  readonly status: number;
+  readonly message: string;
+  readonly headers: NodeHeaders;
+}
+
+const HELD = ["writeHead", "flushHeaders", "write", "end"] as const;
+
+export class HeldResponse {
+  readonly #res: NodeResponse;
+  readonly #real: Pick<NodeResponse, (typeof HELD)[number]>;
+  /** Earlier middleware sets these afresh for each request, so they are not the handler's to store. */
+  readonly #earlier: NodeHeaders;
+  #phase: "holding" | "released" | "replaced" = "holding";
+  #head: Head | undefined;
+  #chunks: Uint8Array[] = [];
+  #size = 0;
+  #hasEnded = false;
+  /** While the ledger reads: the size past which it has seen enough. */
+  #wanted = 0;
+  #owesDrain = false;
+  #onProgress: (() => void) | undefined;
+  #orphanTimer: ReturnType<typeof setTimeout> | undefined;
+  #cutOff: Promise<never> | undefined;
+
+  constructor(res: NodeResponse) {
+    this.#res = res;
+    this.#real = { writeHead: res.writeHead, flushHeaders: res.flushHeaders, write: res.write, end: res.end };
+    this.#earlier = structuredClone({ ...res.getHeaders() });
+  }
+
+  /** Runs the handler, and resolves once it has begun its answer. */
+  async during(handler: () => void): Promise<Reply> {
+    this.#takeOver();
+    this.#cutOff = handled(new Promise((_, reject) => this.#watchCaller(reject)));
+    handler();
+    await this.#until(() => this.#head !== undefined);
+    const own = Object.entries(this.#head!.headers).filter(([name, value]) => `${value}` !== `${this.#earlier[name]}`);
+    return {
+      status: this.#head!.status,
+      headers: Object.fromEntries(own.map(([name, value]) => [name, [value].flat().join(", ")])),
+      read: async (maxBytes) => {
+        this.#wanted = maxBytes;
+        this.#drain();
+        await this.#until(() => this.#hasEnded || this.#size > maxBytes);
+        return this.#size > maxBytes ? undefined : concat(this.#chunks);
+      },
+    };
+  }
+
+  /** Sends what the handler has written, and lets the rest through. */
+  release(addedHeaders: HeaderMap): void {
+    const [res, head] = [this.#res, this.#head];
+    this.#stopHolding();
+    if (!head) return;
+    this.#sendHead({ ...head, headers: { ...head.headers, ...addedHeaders } });
+    const body = concat(this.#chunks.splice(0));
+    if (this.#hasEnded) this.#real.end.call(res, body);
+    else if (this.#real.write.call(res, body)) this.#drain();
+  }
+
+  /** Sends the ledger's answer. A handler that is still running writes into the void. */
+  replace(answer: Answer, stored: Bytes | undefined): void {
+    const res = this.#res;
+    const isRunning = this.#cutOff !== undefined && !this.#hasEnded;
+    // Express destroys the socket if that handler goes on to fail, so no other request may be using it.
+    const headers = { ...this.#earlier, ...answer.headers, ...(isRunning && { connection: "close" }) };
+    this.#stopHolding();
+    this.#sendHead({ status: answer.status, message: "", headers });
+    this.#real.end.call(res, bodyOf(answer, stored) ?? undefined);
+    if (!isRunning) return;
+    this.#phase = "replaced";
+    res.setHeader = res.appendHeader = res.removeHeader = () => res;
+    this.#drain();
+  }
+
+  /** The stand-ins stay for good, since later middleware may have wrapped them in turn. */
+  #takeOver(): void {
+    const res = this.#res;
+    const hold: Record<(typeof HELD)[number], Method> = {
+      writeHead: (...args) => this.#holdHead(args),
+      flushHeaders: () => this.#holdBody([]),
+      write: (...args) => this.#write(args),
+      end: (...args) => this.#end(args),
+    };
+    for (const name of HELD) {
+      res[name] = (...args) => {
+        if (this.#phase === "holding") return hold[name](...args);
+        return this.#phase === "released" ? this.#real[name].apply(res, args) : res;
+      };
+    }
+    Object.defineProperty(res, "headersSent", { configurable: true, get: () => this.#head !== undefined });
+    Object.defineProperty(res, "writableEnded", { configurable: true, get: () => this.#hasEnded });
+  }
+
+  #holdHead([status, ...rest]: unknown[]): NodeResponse {
+    const res = this.#res;
+    if (this.#head) return res;
+    const code = Number(status);
+    if (!(code >= 200 && code <= 599)) throw new RangeError(`Invalid status code: ${code}`);
+    if (typeof rest[0] === "string") res.statusMessage = rest[0];
+    const given = rest.find((argument) => argument && typeof argument === "object") ?? {};
+    const pairs = Array.isArray(given) ? pairsOf(given) : Object.entries(given);
+    for (const [name] of pairs) res.removeHeader(name);
+    for (const [name, value] of pairs) res.appendHeader(name, value);
+    res.statusCode = code;
+    this.#head = { status: code, message: res.statusMessage, headers: { ...res.getHeaders() } };
+    this.#onProgress?.();
+    return res;
+  }
+
+  #write(args: unknown[]): boolean {
+    this.#holdBody(args);
+    const callback = args.at(-1);
+    if (typeof callback === "function") queueMicrotask(callback as () => void);
+    this.#owesDrain = this.#size > this.#wanted;
+    return !this.#owesDrain;
+  }
+
+  #end(args: unknown[]): NodeResponse {
+    this.#holdBody(args);
+    this.#hasEnded = true;
+    const callback = args.at(-1);
+    if (typeof callback === "function") this.#res.once("finish", callback as () => void);
+    this.#onProgress?.();
+    return this.#res;
+  }
+
+  #holdBody([chunk, encoding]: unknown[]): void {
+    // Through the response, as Node does it: sessions and compression hook this call.
+    if (!this.#head) this.#res.writeHead(this.#res.statusCode);
+    if (this.#hasEnded || !chunk || typeof chunk === "function") return;
+    // Copied, as the writer may use its buffer again once it is called back.
+    const bytes = Buffer.from(chunk as string, typeof encoding === "string" ? encoding : undefined);
+    this.#chunks.push(bytes);
+    this.#size += bytes.length;
+    this.#onProgress?.();
+  }
+
+  #drain(): void {
+    if (!this.#owesDrain || (this.#phase === "holding" && this.#size > this.#wanted)) return;
+    this.#owesDrain = false;
+    this.#res.emit("drain");
+  }
+
+  #until(holds: () => boolean): Promise<void> {
+    const held = new Promise<void>((resolve) => (this.#onProgress = () => holds() && resolve())());
+    return Promise.race([held, this.#cutOff!]);
+  }
+
+  /** An answer that is half written when its socket closes will not be finished. One that has not begun may yet come. */
+  #watchCaller(giveUp: (error: Error) => void): void {
+    const onClose = (): void => {
+      if (this.#phase !== "holding" || this.#hasEnded) return;
+      const cutOff = (): void => giveUp(new Error("resilient-fetch: the connection closed, and no answer was finished"));
+      if (this.#head) return cutOff();
+      this.#orphanTimer = setTimeout(
+        cutOff,
+        decide((policy) => policy.orphanMs()),
+      );
+      (this.#orphanTimer as { unref?(): void }).unref?.();
+    };
+    if (this.#res.destroyed) onClose();
+    else this.#res.once("close", onClose);
+  }
+
+  #stopHolding(): void {
+    this.#phase = "released";
+    clearTimeout(this.#orphanTimer);
+    for (const name of ["headersSent", "writableEnded"]) Reflect.deleteProperty(this.#res, name);
+  }
+
+  #sendHead({ status, message, headers }: Head): void {
+    const res = this.#res;
+    for (const name of Object.keys(res.getHeaders())) if (!(name in headers)) res.removeHeader(name);
+    const present = res.getHeaders();
+    // One that is left alone keeps its spelling.
+    for (const [name, value] of Object.entries(headers)) if (present[name] !== value) res.setHeader(name, value);
+    res.statusMessage = message;
+    this.#real.writeHead.call(res, status);
+  }
+}
+
+/** `writeHead` takes pairs, or names and values in turn. */
+function pairsOf(list: unknown[]): [string, HeaderValue][] {
+  if (Array.isArray(list[0])) return list as [string, HeaderValue][];
+  return list.flatMap((name, index) => (index % 2 === 0 ? [[name as string, list[index + 1] as HeaderValue]] : []));
+}

@@ -1,0 +1,38 @@
+export function sleep(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+export interface Deadline {
+  readonly hasPassed: boolean;
+  /** Rejects when it passes. */
+  readonly passing: Promise<never>;
+  restart(ms: number): void;
+}
+
+/** Gives up on `work` after `ms`, with an error that says what was `awaited`. The work itself goes on. */
+export async function within<Result>(
+  ms: number,
+  awaited: string,
+  work: (deadline: Deadline) => Promise<Result>,
+): Promise<Result> {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  let reject: (error: Error) => void;
+  const deadline = {
+    hasPassed: false,
+    passing: new Promise<never>((_, given) => (reject = given)),
+    restart(span: number) {
+      clearTimeout(timer);
+      if (deadline.hasPassed) return;
+      timer = setTimeout(() => {
+        deadline.hasPassed = true;
+        reject(Object.assign(new Error(`resilient-fetch: waited ${span} ms for ${awaited}`), { overloaded: true }));
+      }, span);
+    },
+  };
+  deadline.restart(ms);
+  try {
+    return await Promise.race([work(deadline), deadline.passing]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
