@@ -1,12 +1,20 @@
 import assert from "node:assert/strict";
-import { cpSync, globSync, rmSync } from "node:fs";
+import { cpSync, globSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
+import { transform } from "esbuild";
+import { recipe } from "../docs/blocks.mjs";
+import { assertBooksOnce } from "../server/books-once.mjs";
+import { postgresTools } from "../server/setup.mjs";
+import { startPostgres } from "../support/postgres.mjs";
 import { closedPort } from "../support/server.mjs";
 import { bin, checkPage, fixture, outside, PROBED, run, start, startApi } from "./support.mjs";
 
-test("Next.js: client and server components and a route, from standalone output in another folder", async (t) => {
+test("Next.js: client and server components and routes, from standalone output in another folder", async (t) => {
   const folder = fixture("next");
+  const { code } = await transform(recipe("docs/server.md", "Next.js"), { loader: "ts" });
+  mkdirSync(join(folder, "app/bookings"));
+  writeFileSync(join(folder, "app/bookings/route.js"), `${code}\nconst signedInUser = async () => "ann";`);
   await run(bin("next"), ["build"], folder);
 
   const moved = outside(t);
@@ -15,9 +23,11 @@ test("Next.js: client and server components and a route, from standalone output 
   cpSync(join(folder, ".next/static"), join(moved, dirname(server), ".next/static"), { recursive: true });
   rmSync(folder, { recursive: true });
 
-  const variables = { HOSTNAME: "127.0.0.1", PORT: new URL(await closedPort()).port };
+  const { url: DATABASE_URL } = await startPostgres(t);
+  const variables = { DATABASE_URL, HOSTNAME: "127.0.0.1", PORT: new URL(await closedPort()).port };
   const url = await start(t, process.execPath, [server], moved, variables);
   await checkPage(t, url, ["server", "browser"]);
   const api = await startApi(t);
   assert.equal(await (await fetch(`${url}/route?api=${api.url}`)).text(), PROBED);
+  await assertBooksOnce(`${url}/bookings`, "/bookings?ref={jobId}", await postgresTools(DATABASE_URL));
 });

@@ -43,10 +43,7 @@ export async function rawRequest(url, { method = "GET", headers = {}, body = "" 
 
 export const headersOf = (response) => Object.fromEntries(response.headers);
 
-/** A small seeded generator of numbers in [0, 1). */
-export function seeded(seed) {
-  return () => (seed = (Math.imul(seed, 1_664_525) + 1_013_904_223) >>> 0) / 2 ** 32;
-}
+export { seeded } from "../support/random.mjs";
 
 /** Runs `work(ask, socket)` on the inspector of the Worker's isolate. */
 async function inspect(miniflare, work) {

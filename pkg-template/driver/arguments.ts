@@ -6,6 +6,7 @@ import type { CallOptions, ClientOptions, ResilientInit } from "../types/options
 import { type Body, snapshot } from "./body.js";
 import { type HeaderMap, linesOf, linesOfMap, readHeaders } from "./headers.js";
 import { isCallOption } from "./instance.js";
+import { parentOf } from "./parent.js";
 
 const TAP = Symbol.for("resilient-fetch.tap");
 
@@ -52,9 +53,7 @@ export function readArguments(
   if (typeof (init ??= {}) !== "object") throw callerMistake("init must be an object");
   const request = isRequest(input) ? input : undefined;
   const { options, extras, given } = sortFields(init, defaults.options);
-  if (options.parent !== undefined && typeof options.parent?.headers?.get !== "function") {
-    throw callerMistake('option "parent" must be a Request');
-  }
+  const parent = parentOf(options.parent);
   const method = readMethod(`${init.method ?? request?.method ?? "GET"}`);
   const headers = readHeaders(init.headers ?? request?.headers);
   const body = snapshot(init.body, request, method, headers);
@@ -73,14 +72,15 @@ export function readArguments(
     options,
     layers: defaults.layers,
     given,
-    signals: [init.signal === undefined ? request?.signal : init.signal, options.parent?.signal].filter(isSignal),
+    signals: [init.signal === undefined ? request?.signal : init.signal, parent?.signal].filter(isSignal),
     tap: (init as Record<symbol, CallArguments["tap"]>)[TAP],
   };
 }
 
 export function describe(call: CallArguments, round?: Round): Arguments {
   const { method, options } = call;
-  const { effect, parent } = options;
+  const { effect } = options;
+  const parent = parentOf(options.parent);
   return {
     mode: call.mode,
     url: call.url,

@@ -77,7 +77,7 @@ export type CallOptions = Wording &
     /** Default `"auto"`: on, except cross-origin in a browser, where they would break the preflight. */
     attemptHeaders: boolean | "auto";
     /** The incoming request that this call serves. Its id, deadline, attempt budget and signal are taken over. */
-    parent: Pick<Request, "headers" | "signal">;
+    parent: Pick<Request, "headers" | "signal"> | { readonly rawHeaders: string[]; readonly socket: object };
     /** Whose call this is. The key sent becomes a hash of scope, id, method and URL. */
     scope: string;
     /** Overrides the built-in table. It gets a copy of each response. */

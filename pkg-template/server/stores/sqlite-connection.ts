@@ -2,7 +2,7 @@
 
 import { decide } from "../core.js";
 import { type Deadline, sleep } from "../waiting.js";
-import { SQLITE_SCHEMA } from "./sqlite-sql.js";
+import { FIND_LAST_TABLE, SQLITE_SCHEMA } from "./sqlite-sql.js";
 
 /** The parts of `DatabaseSync` in use, so that the package needs no types of Node's. */
 export interface SqliteDatabase {
@@ -76,7 +76,8 @@ export class SqliteConnection {
     const { timeout } = this.#database.prepare("PRAGMA busy_timeout").all()[0] as { timeout: number | bigint };
     if (timeout) this.#database.exec("PRAGMA busy_timeout = 0");
     try {
-      if (!this.#hasTables) this.#database.exec(SQLITE_SCHEMA);
+      // Asked first, since even `IF NOT EXISTS` can want the write lock.
+      if (!this.#hasTables && !this.get(FIND_LAST_TABLE)) this.#database.exec(SQLITE_SCHEMA);
       this.#hasTables = true;
       return work();
     } catch (error) {

@@ -20,6 +20,7 @@ CREATE TABLE IF NOT EXISTS resilient_fetch_writer (
 );
 `;
 
+export const FIND_LAST_TABLE = "SELECT 1 FROM sqlite_master WHERE name = 'resilient_fetch_writer'";
 export const NOW = "SELECT round((julianday('now') - 2440587.5) * 86400000) AS now";
 export const READ = `SELECT version, standing, fingerprint, token, busy_until, expires_at, content, body
   FROM resilient_fetch_ledger WHERE id = ?`;
