@@ -1,14 +1,8 @@
 import { bundle } from "../js-tests/support/bundle.mjs";
 import { forEachClient, load, NAMES } from "./clients/index.mjs";
 import { withPages } from "./page.mjs";
-import { median, quantile, table } from "./report.mjs";
+import { median, table, withSpread } from "./report.mjs";
 import { timeRounds } from "./stub-loop.mjs";
-
-/** @type {(ratios: number[]) => string} */
-function withSpread(ratios) {
-  const [low, middle, high] = [0.25, 0.5, 0.75].map((share) => quantile(ratios, share).toFixed(2));
-  return low === high ? middle : `${middle} (${low}–${high})`;
-}
 
 export default async function calls() {
   const imports = NAMES.map((name, index) => `import client${index} from "../bench/clients/${name}.mjs";`).join("");

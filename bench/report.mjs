@@ -8,6 +8,12 @@ export const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math
 /** @type {(values: number[]) => number} */
 export const median = (values) => quantile(values, 0.5);
 
+/** @type {(ratios: number[]) => string} */
+export function withSpread(ratios) {
+  const [low, middle, high] = [0.25, 0.5, 0.75].map((share) => quantile(ratios, share).toFixed(2));
+  return low === high ? middle : `${middle} (${low}–${high})`;
+}
+
 /**
  * Bar charts side by side, as SVG. The first bar of each is this package's.
  * @type {(names: string[], panels: { title: string, values: number[], digits: number }[]) => string}

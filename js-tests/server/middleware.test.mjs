@@ -168,6 +168,26 @@ test("Hono: a throw that the app answers with a redirect does not commit", async
   assert.deepEqual(await stateOf(post(await honoWith(t, app), "a")), [500, "failed"]);
 });
 
+const MOUNTS = {
+  "on the route": (app, guard, handler) => app.post("/", guard, handler),
+  "on the app": (app, guard, handler) => app.use(guard).use(express.Router().all("/", handler)),
+};
+
+for (const [where, mount] of Object.entries(MOUNTS)) {
+  test(`Express, ${where}: a throw that the app answers with a 200 does not commit`, async (t) => {
+    const [db, app, routes] = [new DatabaseSync(":memory:"), express(), []];
+    const sql = sqliteTools(db);
+    mount(app, idempotent.express(sqliteLedger(db), { ...options, transaction: true }), async (req, res) => {
+      res.locals.tx.exec("INSERT INTO bookings (room) VALUES (1)");
+      if (routes.push(req.route.stack.length) < 3) fails();
+      res.status(201).end();
+    });
+    const url = await listen(t, app.use((_error, _req, res, _next) => res.json({ ok: false })));
+    for (const key of "aa") assert.deepEqual([await stateOf(post(url, key)), sql.count()], [[500, "failed"], 0]);
+    assert.deepEqual([(await post(url, "a")).status, sql.count(), new Set(routes).size], [201, 1, 1]);
+  });
+}
+
 test("Express: after a JSON parser, a client that resumes recognises its request", async (t) => {
   const ledger = memoryLedger();
   const url = await expressWith(t, express.json(), idempotent.express(ledger, options), (_, res) => res.json({}));

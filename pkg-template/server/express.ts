@@ -1,9 +1,10 @@
-// `idempotent` as Express middleware. It uses only Node's own request and response, and `res.locals`.
+// `idempotent` as Express middleware. It needs only Node's own request and response.
 
 import type { HeaderMap } from "../driver/headers.js";
 import { guard, type MiddlewareOptions, optionsByRequest } from "./guard.js";
 import { HeldResponse, type NodeResponse } from "./held-response.js";
 import { NodeBody, type NodeRequest } from "./node-body.js";
+import { watchRoutes } from "./route-errors.js";
 import type { AnyLedger } from "./run.js";
 
 /** With `transaction`, the connection is `res.locals.tx`. */
@@ -28,7 +29,8 @@ export function express<Req = any>(
         // A parser skips a request that is closed, and the handler would act on no body.
         if (body.isLost) return { status: 400, headers: {}, read: async () => undefined };
         (res.locals ??= {})["tx"] = tx;
-        return held.during(next);
+        const thrownSoFar = watchRoutes(req);
+        return { ...(await held.during(next)), thrown: thrownSoFar() };
       },
     };
     const ruling = await guard(ledger, exchange, given);

@@ -53,8 +53,14 @@ export interface Payload {
 export interface Reply {
   readonly status: number;
   readonly headers: HeaderMap;
+  /** Set where this is what the app's error handler made of a throw. */
+  readonly thrown?: Thrown | undefined;
   /** A copy of the body, or `undefined` if it is past the limit. */
   read(maxBytes: number): Promise<Bytes | undefined>;
+}
+
+export interface Thrown {
+  readonly error: unknown;
 }
 
 export type Ruling<Given> =
@@ -97,6 +103,7 @@ async function conclude<Given extends Reply>(
   isolation: Isolation,
 ): Promise<Concluded<HandlerResponse, Ruling<Given>>> {
   const head = { status: reply.status, headers: reply.headers };
+  if (reply.thrown && decide((policy) => policy.hidesThrow(head))) throw reply.thrown.error;
   const reading = decide((policy) => policy.readingOf(head));
   const copying = reading && reply.read(reading.maxBytes);
   // A body that breaks here breaks for the caller too. The status still says what was done, unless that can be undone.

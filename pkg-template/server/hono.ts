@@ -39,12 +39,10 @@ export function hono<Context = any>(
       async run(tx: unknown) {
         c.set("tx", tx);
         await next();
-        // An app's `onError` can make any answer of a throw.
-        if (c.error && c.res.status < 400) throw c.error;
         if (!c.finalized) throw callerMistake("the handler must return a Response");
         const reply = replyOf(c.res);
         const own = Object.entries(reply.headers).filter(([name, value]) => earlier.get(name) !== value);
-        return { ...reply, headers: Object.fromEntries(own) };
+        return { ...reply, headers: Object.fromEntries(own), thrown: c.error && { error: c.error } };
       },
     };
     const ruling = await guard(ledger, exchange, { ...given, ctx });

@@ -1,4 +1,4 @@
-//! The policy behind `resilient-fetch/workers`, on a virtual clock.
+//! The policy behind `resilient-fetch/server` and `resilient-fetch/workers`, on a virtual clock.
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
@@ -10,6 +10,8 @@ mod forward;
 mod handler;
 mod headers;
 mod ledger;
+mod once;
+mod transaction;
 
 use proptest::test_runner::{Config, RngSeed};
 

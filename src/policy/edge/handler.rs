@@ -59,6 +59,11 @@ impl HandlerResponse {
         (!self.headers.mentions("content-type", "text/event-stream")).then_some(reading)
     }
 
+    /// For the answer that an app's error handler gave to a throw. One that is no error must not pass for a success.
+    pub fn hides_throw(&self) -> bool {
+        self.status < 400
+    }
+
     /// Judges it as a client would. `json` is its body.
     pub fn conclude(self, json: &Value, settings: &HandlerSettings) -> Conclusion {
         let head = Head { status: self.status, headers: self.headers, ..Head::default() };

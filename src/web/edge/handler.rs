@@ -50,6 +50,11 @@ pub fn lookup_key(job_id: &JsValue) -> Thrown<Option<String>> {
     Ok(copy(job_id)?.text().and_then(intake::key))
 }
 
+#[wasm_bindgen(js_name = hidesThrow)]
+pub fn hides_throw(response: &Ts<HandlerResponse>) -> Thrown<bool> {
+    Ok(read(response)?.hides_throw())
+}
+
 #[wasm_bindgen(js_name = readingOf)]
 pub fn reading_of(response: &Ts<HandlerResponse>) -> Thrown<Option<Ts<Reading>>> {
     read(response)?.reading().as_ref().map(write).transpose()
