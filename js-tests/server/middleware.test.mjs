@@ -7,6 +7,7 @@ import { getRequestListener } from "@hono/node-server";
 import compression from "compression";
 import express from "express";
 import { Hono } from "hono";
+import { compress } from "hono/compress";
 import { cors } from "hono/cors";
 import { validator } from "hono/validator";
 import multer from "multer";
@@ -15,7 +16,7 @@ import { idempotent, memoryLedger, sqliteLedger } from "resilient-fetch/server";
 import { assertHas, settles, until } from "../support/expect.mjs";
 import { hang, ok, serve } from "../support/server.mjs";
 import { headersOf, rawRequest } from "../workers/harness.mjs";
-import { fails, gate, shown, sqliteTools, stateOf } from "./conformance.mjs";
+import { fails, gate, shown, sleep, sqliteTools, stateOf } from "./conformance.mjs";
 import { listen } from "./setup.mjs";
 
 const options = { scope: async () => "ann", onError() {} };
@@ -210,13 +211,22 @@ for (const order of ["before", "after"]) {
     assert.deepEqual([first.length, await shown(post(url, "3"))], [21_600, [200, "succeeded", first]]);
     assert.equal((await settles((await post(url, "2000")).text())).length, 14_400_000);
   });
+
+  test(`Hono, ${order} compression: a repeat gets the text`, async (t) => {
+    const [chain, text] = [[idempotent.hono(memoryLedger(), options), compress()], "booked ".repeat(500)];
+    const app = new Hono().post("/", ...(order === "before" ? chain : chain.toReversed()), (c) => c.text(text));
+    const url = await honoWith(t, app);
+    for (const state of [null, "succeeded"]) assert.deepEqual(await shown(post(url, "a")), [200, state, text]);
+  });
 }
 
 test("Express: an event stream flows as it is written, and one that breaks off is rolled back", async (t) => {
   const [ledger, held] = [sqliteLedger(new DatabaseSync(":memory:")), gate()];
-  const url = await expressWith(t, idempotent.express(ledger, { ...options, transaction: true }), async (req, res) => {
+  const guard = idempotent.express(ledger, { ...options, transaction: true });
+  const url = await expressWith(t, compression(), guard, async (req, res) => {
     res.writeHead(200, ["Content-Type", req.headers.accept]).write("data: 1\n\n");
-    if (req.headers.accept === "text/plain") fails();
+    res.flush();
+    if (req.headers.accept === "text/plain") await sleep(5).then(fails);
     res.end(await held.work().then(() => "data: 2\n\n"));
   });
   const reader = (await post(url, "a", "", { accept: "text/event-stream" })).body.values();

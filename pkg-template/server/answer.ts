@@ -14,5 +14,7 @@ export function bodyOf({ status, body }: Answer, stored?: Bytes): Bytes | string
 }
 
 export function responseOf(answer: Answer, stored?: Bytes): Response {
-  return new Response(bodyOf(answer, stored), { status: answer.status, headers: answer.headers });
+  // Workers would otherwise code a compressed body a second time.
+  const init = { status: answer.status, headers: answer.headers, encodeBody: "manual" };
+  return new Response(bodyOf(answer, stored), init);
 }

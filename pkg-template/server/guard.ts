@@ -4,7 +4,7 @@ import { callerMistake } from "../core/mistake.js";
 import { ignore } from "../driver/callbacks.js";
 import { ledgerFingerprint } from "../driver/digest.js";
 import type { HeaderMap } from "../driver/headers.js";
-import type { Answer, HandlerResponse, Isolation, Terms } from "../generated/edge.js";
+import type { Answer, Decoder, HandlerResponse, Isolation, Terms } from "../generated/edge.js";
 import { type Bytes, parseJson } from "./bytes.js";
 import { decide } from "./core.js";
 import { errorListener, LedgerLink } from "./ledger-link.js";
@@ -53,6 +53,8 @@ export interface Payload {
 export interface Reply {
   readonly status: number;
   readonly headers: HeaderMap;
+  /** Set where it came straight from `fetch`. */
+  readonly fetchedBy?: Decoder | undefined;
   /** Set where this is what the app's error handler made of a throw. */
   readonly thrown?: Thrown | undefined;
   /** A copy of the body, or `undefined` if it is past the limit. */
@@ -102,12 +104,16 @@ async function conclude<Given extends Reply>(
   settings: IdempotentOptions,
   isolation: Isolation,
 ): Promise<Concluded<HandlerResponse, Ruling<Given>>> {
-  const head = { status: reply.status, headers: reply.headers };
+  const head = { status: reply.status, headers: { ...reply.headers } };
   if (reply.thrown && decide((policy) => policy.hidesThrow(head))) throw reply.thrown.error;
   const reading = decide((policy) => policy.readingOf(head));
   const copying = reading && reply.read(reading.maxBytes);
   // A body that breaks here breaks for the caller too. The status still says what was done, unless that can be undone.
   const body = (await (isolation === "lease" ? copying?.catch(ignore) : copying)) ?? undefined;
+  const coding = head.headers["content-encoding"];
+  if (coding && !(body && decide((policy) => policy.isCoded(coding, body.subarray(0, 1024), reply.fetchedBy)))) {
+    delete head.headers["content-encoding"];
+  }
   const json = body && reading?.asJson ? parseJson(body) : undefined;
   const conclusion = decide((policy) => policy.concludeRun(settings, { ...head, bodyLost: !body }, json));
   const { command, content, headers } = conclusion;

@@ -15,7 +15,7 @@ type HeaderValue = string | number | readonly string[];
 type NodeHeaders = Record<string, HeaderValue>;
 type Method = (...args: unknown[]) => unknown;
 
-/** The parts of `ServerResponse` in use, and Express's `locals`. */
+/** The parts of `ServerResponse` in use, with Express's `locals` and compression's `flush`. */
 export interface NodeResponse {
   statusCode: number;
   statusMessage: string;
@@ -25,6 +25,7 @@ export interface NodeResponse {
   flushHeaders: Method;
   write: Method;
   end: Method;
+  flush?(): void;
   getHeaders(): NodeHeaders;
   setHeader(name: string, value: HeaderValue): unknown;
   appendHeader(name: string, value: HeaderValue): unknown;
@@ -51,8 +52,8 @@ export class HeldResponse {
   #chunks: Uint8Array[] = [];
   #size = 0;
   #hasEnded = false;
-  /** While the ledger reads: the size past which it has seen enough. */
-  #wanted = 0;
+  /** A writer is paused only past this. Compression keeps the `drain` listeners, so no pause may end before a real write. */
+  readonly #room = decide((policy) => policy.mostStoredBytes());
   #owesDrain = false;
   #onProgress: (() => void) | undefined;
   #orphanTimer: ReturnType<typeof setTimeout> | undefined;
@@ -75,8 +76,6 @@ export class HeldResponse {
       status: this.#head!.status,
       headers: Object.fromEntries(own.map(([name, value]) => [name, [value].flat().join(", ")])),
       read: async (maxBytes) => {
-        this.#wanted = maxBytes;
-        this.#drain();
         await this.#until(() => this.#hasEnded || this.#size > maxBytes);
         return this.#size > maxBytes ? undefined : concat(this.#chunks);
       },
@@ -90,8 +89,10 @@ export class HeldResponse {
     if (!head) return;
     this.#sendHead({ ...head, headers: { ...head.headers, ...addedHeaders } });
     const body = concat(this.#chunks.splice(0));
-    if (this.#hasEnded) this.#real.end.call(res, body);
-    else if (this.#real.write.call(res, body)) this.#drain();
+    if (this.#hasEnded) return void this.#real.end.call(res, body);
+    if (this.#real.write.call(res, body)) this.#drain();
+    // The handler's own call came when compression had nothing yet.
+    res.flush?.();
   }
 
   /** Sends the ledger's answer. A handler that is still running writes into the void. */
@@ -148,7 +149,7 @@ export class HeldResponse {
     this.#holdBody(args);
     const callback = args.at(-1);
     if (typeof callback === "function") queueMicrotask(callback as () => void);
-    this.#owesDrain = this.#size > this.#wanted;
+    this.#owesDrain = this.#size > this.#room;
     return !this.#owesDrain;
   }
 
@@ -173,7 +174,7 @@ export class HeldResponse {
   }
 
   #drain(): void {
-    if (!this.#owesDrain || (this.#phase === "holding" && this.#size > this.#wanted)) return;
+    if (!this.#owesDrain) return;
     this.#owesDrain = false;
     this.#res.emit("drain");
   }

@@ -2,6 +2,7 @@
 
 import { callerMistake } from "../core/mistake.js";
 import { type HeaderMap, headerMap } from "../driver/headers.js";
+import { decoder } from "../driver/host.js";
 import type { HandlerResponse } from "../generated/edge.js";
 import { responseOf } from "./answer.js";
 import { type Bytes, readUpTo } from "./bytes.js";
@@ -75,9 +76,10 @@ export async function payloadOf(request: Request, maxBytes: number): Promise<Pay
   return body && { contentType: request.headers.get("content-type") ?? "", body };
 }
 
-/** A copy of a request whose body has been read. */
+/** A copy of a request whose body has been read. It is made by parts, since Node's adapters only imitate a `Request`. */
 export function withBody(request: Request, body: Bytes, signal: AbortSignal | null): Request {
-  return new Request(request, { body: request.body && body, signal });
+  const { url, method, headers, redirect, cf } = request as Request & { cf?: unknown };
+  return new Request(url, { method, headers, redirect, cf, body: request.body && body, signal } as RequestInit);
 }
 
 export interface ResponseReply extends Reply {
@@ -91,6 +93,7 @@ export function replyOf(given: Response): ResponseReply {
   return {
     status: response.status,
     headers: headerMap(response.headers),
+    fetchedBy: given.url ? decoder() : undefined,
     read: async (maxBytes) => readUpTo(response.clone().body, maxBytes),
     with(addedHeaders) {
       for (const [name, value] of Object.entries(addedHeaders)) response.headers.set(name, value);

@@ -7,6 +7,7 @@ pub mod bounded_map;
 pub mod carry;
 pub mod classify;
 pub mod clock;
+pub mod coding;
 pub mod credentials;
 pub mod headers;
 pub mod method;

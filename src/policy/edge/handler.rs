@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 /// A Durable Object's SQLite row holds 2 MB.
 pub const MOST_STORED_BYTES: u32 = 1 << 20;
 const FINGERPRINT_HEADER: &str = "x-job-fingerprint";
-const NOT_STORED: &[&str] = &["set-cookie", "content-length", "content-encoding", "date", FINGERPRINT_HEADER];
+const NOT_STORED: &[&str] = &["set-cookie", "content-length", "date", FINGERPRINT_HEADER];
 
 /// A handler's response, less its body. It is stored in this form.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use super::ledger::understood;
 use crate::policy::clock::as_millis;
+use crate::policy::coding::{self, Decoder};
 use crate::policy::edge::answer::Answer;
 use crate::policy::edge::handler::{self, Conclusion, HandlerResponse, Reading};
 use crate::policy::edge::intake::{self, Intake};
@@ -28,6 +29,11 @@ pub fn handler_terms(options: &JsValue) -> Thrown<Ts<Terms>> {
 #[wasm_bindgen(js_name = orphanMs)]
 pub fn orphan_ms() -> f64 {
     as_millis(ORPHAN)
+}
+
+#[wasm_bindgen(js_name = mostStoredBytes)]
+pub fn most_stored_bytes() -> u32 {
+    handler::MOST_STORED_BYTES
 }
 
 #[wasm_bindgen(js_name = takeRequest)]
@@ -58,6 +64,11 @@ pub fn hides_throw(response: &Ts<HandlerResponse>) -> Thrown<bool> {
 #[wasm_bindgen(js_name = readingOf)]
 pub fn reading_of(response: &Ts<HandlerResponse>) -> Thrown<Option<Ts<Reading>>> {
     read(response)?.reading().as_ref().map(write).transpose()
+}
+
+#[wasm_bindgen(js_name = isCoded)]
+pub fn is_coded(header: &str, start: &[u8], fetched_by: Option<Ts<Decoder>>) -> Thrown<bool> {
+    Ok(coding::is_coded(header, start, fetched_by.as_ref().map(read).transpose()?))
 }
 
 #[wasm_bindgen(js_name = concludeRun)]
