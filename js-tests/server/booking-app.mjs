@@ -48,4 +48,4 @@ app.post("/bookings", express.json(), idempotent.express(ledger, { ...options, t
   pass("committing");
 });
 app.use((_error, _req, res, _next) => res.status(500).end());
-app.listen(port, "127.0.0.1");
+app.listen(port, "127.0.0.1").on("listening", () => console.log("listening"));

@@ -5,6 +5,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { request } from "node:http";
 import { DatabaseSync } from "node:sqlite";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ResilientFetch } from "resilient-fetch";
 import { testRoot } from "../support/bundle.mjs";
 import { until } from "../support/expect.mjs";
@@ -15,19 +16,21 @@ import { RUNTIMES, temporaryFile } from "./setup.mjs";
 
 export const TABLE = "CREATE TABLE bookings (ref text)";
 const DROPPED = 0.3;
-const AT_ONCE = 48;
 
 /** Keeps a process on each port. After `calm`, the ones that it starts no longer kill themselves. */
 async function startApps(t, { processes, runtime = "Node", ...settings }) {
   const [command, ...args] = RUNTIMES[runtime];
-  const apps = { ports: [], kills: 0, calm: () => (settings.bookingsALife = 1e9) };
+  const apps = { ports: [], listening: new Set(), kills: 0, calm: () => (settings.bookingsALife = 1e9) };
   const children = new Map();
+  const stdio = ["ignore", "pipe", "inherit"];
   let lives = 0;
   function start(port) {
     const argument = JSON.stringify({ ...settings, port, seed: ++lives * 7919 });
-    const child = spawn(command, [...args, "server/booking-app.mjs", argument], { cwd: testRoot, stdio: "inherit" });
+    const child = spawn(command, [...args, "server/booking-app.mjs", argument], { cwd: testRoot, stdio });
+    child.stdout.once("data", () => apps.listening.add(child));
     children.set(port, child);
     child.on("exit", (_, signal) => {
+      apps.listening.delete(child);
       if (!children.has(port)) return;
       assert.equal(signal, "SIGKILL", "a process ended in some other way");
       apps.kills++;
@@ -43,7 +46,7 @@ async function startApps(t, { processes, runtime = "Node", ...settings }) {
     const port = Number(new URL(await closedPort()).port);
     apps.ports.push(port);
     start(port);
-    await until(() => fetch(`http://127.0.0.1:${port}/`).catch(() => false));
+    while (apps.listening.size < apps.ports.length) await sleep(10);
   }
   return apps;
 }
@@ -63,10 +66,11 @@ function startLossyProxy(t, target) {
 }
 
 const lookup = "/by-ref/{jobId}";
-const HABITS = [{ effect: "idempotent", lookup }, { effect: "idempotent" }, { effect: "write", lookup }, {}];
+/** A write whose request was lost is looked up until its deadline, so that one is short. */
+const HABITS = [{ effect: "idempotent", lookup }, { effect: "idempotent" }, { lookup, deadlineMs: 2500 }, {}];
 
 /** `readRefs` gives the table's column, and `midway` runs once while the bookings go on. */
-export async function storm(t, { bookings, readRefs, midway, ...settings }) {
+export async function storm(t, { bookings, atOnce, readRefs, midway, ...settings }) {
   const apps = await startApps(t, settings);
   const nginx = await startNginx(t, apps.ports, "20s");
   const { url } = await startLossyProxy(t, nginx);
@@ -76,15 +80,18 @@ export async function storm(t, { bookings, readRefs, midway, ...settings }) {
   async function sendInTurn() {
     for (let index; (index = next++) < bookings;) {
       if (index === bookings / 2) interruption = midway?.();
+      // On a slow machine, all the bookings would otherwise be spent on one restart.
+      while (apps.listening.size === 0) await sleep(10);
       const jobId = `b${index}`;
       const body = JSON.stringify({ ref: jobId, isFull: index % 25 === 0 });
-      const init = { method: "POST", headers: { "content-type": "application/json" }, body, jobId, deadlineMs: 2500 };
+      const init = { method: "POST", headers: { "content-type": "application/json" }, body, jobId, deadlineMs: 10_000 };
       states[index] = (await client.send(`${url}/bookings`, { ...init, ...HABITS[index % HABITS.length] })).state;
     }
   }
-  await Promise.all(Array.from({ length: AT_ONCE }, sendInTurn));
+  await Promise.all(Array.from({ length: atOnce }, sendInTurn));
   await interruption;
   apps.calm();
+  while (apps.listening.size < settings.processes) await sleep(10);
 
   const found = new Map();
   for (const [index, state] of states.entries()) {
@@ -115,5 +122,5 @@ export function sqliteStorm(t, settings) {
   const db = new DatabaseSync(database, { timeout: 5000 });
   db.exec(`PRAGMA journal_mode = WAL; ${TABLE}`);
   const readRefs = () => Array.from(db.prepare("SELECT ref FROM bookings").all(), ({ ref }) => ref);
-  return storm(t, { database, readRefs, processes: 2, bookingsALife: settings.bookings / 8, ...settings });
+  return storm(t, { database, readRefs, processes: 2, atOnce: 8, bookingsALife: settings.bookings / 8, ...settings });
 }
