@@ -322,7 +322,7 @@ export const IN_A_TRANSACTION = {
   },
 };
 
-export const BOOKINGS = `CREATE TABLE bookings (
+const BOOKINGS = `CREATE TABLE bookings (
   room integer, id integer UNIQUE, parent integer REFERENCES bookings (id) DEFERRABLE INITIALLY DEFERRED)`;
 
 /** Each case as `[name, run]`. `sql` is for a ledger that has transactions. */
@@ -349,6 +349,16 @@ export function sqliteTools(db) {
     run: async (tx, text) => tx.prepare(text).all(),
     count: () => db.prepare("SELECT count(*) AS count FROM bookings").get().count,
     clear: () => db.exec("DELETE FROM bookings"),
+  };
+}
+
+/** `pool` needs only a `query` that gives `{ rows }`. */
+export async function poolTools(pool) {
+  await pool.query(BOOKINGS);
+  return {
+    run: (tx, text) => tx.query(text),
+    count: async () => (await pool.query("SELECT FROM bookings")).rows.length,
+    clear: () => pool.query("DELETE FROM bookings"),
   };
 }
 

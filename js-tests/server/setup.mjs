@@ -6,7 +6,7 @@ import { join } from "node:path";
 import pg from "pg";
 import { postgresLedger } from "resilient-fetch/server";
 import { query } from "../support/postgres.mjs";
-import { BOOKINGS } from "./conformance.mjs";
+import { poolTools } from "./conformance.mjs";
 
 /** A ledger on a pool of its own, which ends with test `t`. */
 export function connect(t, connectionString, options) {
@@ -15,14 +15,8 @@ export function connect(t, connectionString, options) {
   return { pool, ledger: postgresLedger(pool) };
 }
 
-export async function postgresTools(url) {
-  await query(url, BOOKINGS);
-  return {
-    run: (tx, text) => tx.query(text),
-    count: async () => (await query(url, "SELECT FROM bookings")).length,
-    clear: () => query(url, "DELETE FROM bookings"),
-  };
-}
+/** Each statement has a connection of its own, so these outlive a crash. */
+export const postgresTools = (url) => poolTools({ query: async (text) => ({ rows: await query(url, text) }) });
 
 export function temporaryFile(name = "app.db") {
   const folder = mkdtempSync(join(tmpdir(), "resilient-fetch-"));

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
-import { test } from "node:test";
+import { after, test } from "node:test";
 import { memoryLedger, sqliteLedger } from "resilient-fetch/server";
 import { output } from "../support/child.mjs";
 import { startPgBouncer, startPostgres } from "../support/postgres.mjs";
@@ -10,6 +10,8 @@ import { startWorkerd, worker } from "../support/workerd.mjs";
 import { sqlite } from "../workers/harness.mjs";
 import { casesFor, sqliteTools } from "./conformance.mjs";
 import { connect, postgresTools, RUNTIMES, temporaryFile } from "./setup.mjs";
+
+const postgres = await startPostgres({ after });
 
 async function conform(t, ledger, sql) {
   for (const [name, run] of casesFor(ledger, sql)) await t.test(name, { timeout: 30_000 }, run);
@@ -24,7 +26,6 @@ test("sqliteLedger", (t) => {
 });
 
 test("postgresLedger", async (t) => {
-  const postgres = await startPostgres(t);
   await t.test("directly", async (inner) => {
     const url = await postgres.database();
     await conform(inner, connect(inner, url).ledger, await postgresTools(url));
@@ -45,9 +46,20 @@ test("JobLedger, in workerd", async (t) => {
 });
 
 for (const name of ["Deno", "Bun"]) {
-  test(`sqliteLedger, in ${name}`, async () => {
+  async function conformIn(...url) {
     const [command, ...args] = RUNTIMES[name];
-    const result = JSON.parse(await output(command, [...args, "server/sqlite-main.mjs"]));
+    const result = JSON.parse(await output(command, [...args, "server/stores-main.mjs", ...url]));
     assert.deepEqual(result, { passed: casesFor(memoryLedger(), {}).length, failures: [] });
-  });
+  }
+  test(`sqliteLedger, in ${name}`, () => conformIn());
+  test(`postgresLedger, in ${name}`, async () => conformIn(await postgres.database()));
 }
+
+test("on Workers, the handler's copy of a request keeps its cf", async (t) => {
+  const source = `import { idempotent, memoryLedger } from "resilient-fetch/server";
+    const init = { method: "POST", headers: { "idempotency-key": "a" }, cf: { country: "VN" } };
+    const echo = (copy) => new Response(copy.cf.country);
+    export default { fetch: ({ url }) => idempotent(memoryLedger(), new Request(url, init), echo, { scope: "ann" }) };`;
+  const { url } = await startWorkerd(t, [await worker(source)]);
+  assert.equal(await (await fetch(url)).text(), "VN");
+});
