@@ -97,5 +97,8 @@ export default async function ledger() {
   }
   await Promise.all(subjects.map(({ pool }) => pool.end()));
   await postgres.crash();
-  return table(["The handler runs in", "Round trips", "1 at once, writes/s", "Ratio", "8 at once, writes/s", "Ratio"], rows);
+  return table(
+    ["The handler runs in", "Round trips", "1 at once, writes/s", "Ratio", "8 at once, writes/s", "Ratio"],
+    rows,
+  );
 }

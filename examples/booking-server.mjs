@@ -26,7 +26,10 @@ export async function startBookingServer() {
     counts.set(jobId, count);
     count.calls++;
     if (name === "busy" && count.calls === 1) {
-      return Response.json({ error: { code: "rate_limit_exceeded" } }, { status: 429, headers: { "retry-after": "2" } });
+      return Response.json(
+        { error: { code: "rate_limit_exceeded" } },
+        { status: 429, headers: { "retry-after": "2" } },
+      );
     }
     /** @type {(booking: Request) => Promise<Response>} */
     async function book(booking) {

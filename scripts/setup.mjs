@@ -41,7 +41,9 @@ export const CHROMIUM = { chromium: ["chromium", "chromium-browser", "google-chr
 /** Debian keeps the server's programs off PATH, in a folder for each version. */
 const DEBIAN_POSTGRES = "/usr/lib/postgresql";
 const versions = existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES) : [];
-export const POSTGRES = { postgresql: ["initdb", ...versions.map((name) => join(DEBIAN_POSTGRES, name, "bin/initdb"))] };
+export const POSTGRES = {
+  postgresql: ["initdb", ...versions.map((name) => join(DEBIAN_POSTGRES, name, "bin/initdb"))],
+};
 
 export const tarball = join(root, "build/resilient-fetch.tgz");
 

@@ -12,7 +12,10 @@ export async function assertBooksOnce(url, lookup, sql) {
       return response;
     }
     const init = { method: "POST", headers: { "content-type": "application/json" }, body: '{"room":12}', jobId: "a" };
-    const { state, response } = await new ResilientFetch({ ...quick, fetch: lossy }).send(url, { ...init, ...recovery });
+    const { state, response } = await new ResilientFetch({ ...quick, fetch: lossy }).send(url, {
+      ...init,
+      ...recovery,
+    });
     assert.deepEqual([state, await response.json(), calls, await sql.count()], ["succeeded", { room: 12 }, 2, 1]);
   }
 }

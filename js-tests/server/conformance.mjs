@@ -25,8 +25,16 @@ export function userOf(ledger, defaults) {
     runs: 0,
     errors: [],
     post(key, handler = booked, { body = "room 1", path = "/book", ...options } = {}) {
-      const init = { method: "POST", body, duplex: "half", headers: key === undefined ? {} : { "idempotency-key": key } };
-      return idempotent(ledger, new Request(`http://127.0.0.1${path}`, init), counted(handler), { ...common, ...options });
+      const init = {
+        method: "POST",
+        body,
+        duplex: "half",
+        headers: key === undefined ? {} : { "idempotency-key": key },
+      };
+      return idempotent(ledger, new Request(`http://127.0.0.1${path}`, init), counted(handler), {
+        ...common,
+        ...options,
+      });
     },
     status: (key, options) => idempotent.status(ledger, key, { ...common, ...options }),
     once: (key, work, options) => once(ledger, { ...common, key, ...options }, counted(work)),

@@ -39,7 +39,13 @@ const BODIES = {
   multipart: (room) => form(`${room}`),
 };
 
-const expressWith = (t, ...chain) => listen(t, express().set("env", "test").all("/", ...chain));
+const expressWith = (t, ...chain) =>
+  listen(
+    t,
+    express()
+      .set("env", "test")
+      .all("/", ...chain),
+  );
 const honoWith = (t, app) => listen(t, getRequestListener(app.fetch, { overrideGlobalObjects: false }));
 
 async function assertRunsOnce(url, encode, runs) {
@@ -65,7 +71,10 @@ for (const [type, encode] of Object.entries(BODIES)) {
 
     test(`Hono, ${order} a ${type} validator`, async (t) => {
       const [target, runs] = [type === "json" ? "json" : "form", []];
-      const chain = inOrder(idempotent.hono(memoryLedger(), options), validator(target, (value) => value));
+      const chain = inOrder(
+        idempotent.hono(memoryLedger(), options),
+        validator(target, (value) => value),
+      );
       const app = new Hono().post("/", ...chain, async (c) => {
         runs.push(c);
         const { room, passport } = c.req.valid(target);
@@ -83,7 +92,10 @@ const APPS = {
       t,
       (req, res, next) => (res.set("access-control-allow-origin", req.headers.origin ?? "none"), next()),
       idempotent.express(ledger, given),
-      async (_, res) => (await act(res.locals.tx), res.cookie("session", "1").location("/7").status(201).send("booked")),
+      async (_, res) => (
+        await act(res.locals.tx),
+        res.cookie("session", "1").location("/7").status(201).send("booked")
+      ),
     ),
   Hono(t, ledger, given, act) {
     const app = new Hono().onError((_, c) => c.text("oops", 500));
@@ -148,7 +160,11 @@ for (const [name, start] of Object.entries(APPS)) {
     for (const body of ["x".repeat(11), new Blob(["x".repeat(11)]).stream()]) {
       assert.equal((await post(url, "a", body)).status, 413);
     }
-    const { socket } = await rawRequest(url, { method: "POST", body: "1", headers: { "idempotency-key": "a", "content-length": 5 } });
+    const { socket } = await rawRequest(url, {
+      method: "POST",
+      body: "1",
+      headers: { "idempotency-key": "a", "content-length": 5 },
+    });
     await once(socket.end().resume(), "close");
     const signedOut = await start(t, ledger, { scope: () => undefined }, () => runs.push(1));
     assert.deepEqual([(await post(signedOut, "a")).status, runs.length], [500, 0]);
@@ -183,7 +199,10 @@ for (const [where, mount] of Object.entries(MOUNTS)) {
       if (routes.push(req.route.stack.length) < 3) fails();
       res.status(201).end();
     });
-    const url = await listen(t, app.use((_error, _req, res, _next) => res.json({ ok: false })));
+    const url = await listen(
+      t,
+      app.use((_error, _req, res, _next) => res.json({ ok: false })),
+    );
     for (const key of "aa") assert.deepEqual([await stateOf(post(url, key)), sql.count()], [[500, "failed"], 0]);
     assert.deepEqual([(await post(url, "a")).status, sql.count(), new Set(routes).size], [201, 1, 1]);
   });

@@ -29,7 +29,11 @@ async function startTap(t, url) {
     near.on("data", (bytes) => {
       const fault = tap.meddle(bytes.toString("latin1"));
       if (fault === "lose it") return near.destroy();
-      if (fault === "lose its reply") far.unpipe(near).once("data", () => near.destroy()).resume();
+      if (fault === "lose its reply")
+        far
+          .unpipe(near)
+          .once("data", () => near.destroy())
+          .resume();
       if (fault === "stall") tap.resume = () => far.write(bytes);
       else far.write(bytes);
     });
@@ -129,7 +133,10 @@ test("a process that freezes in its transaction loses the key after leaseMs", as
 test("a long statement is not silence, and one that the handler let fail cannot commit", async (t) => {
   const user = annAt(t, await postgres.database(), { leaseMs: 400 });
   assert.equal((await user.post("slow", (_, { tx }) => tx.query("SELECT pg_sleep(1)").then(booked))).status, 201);
-  assert.deepEqual(await stateOf(user.post("bad", (_, { tx }) => tx.query("SELECT 1/0").catch(booked))), [500, "failed"]);
+  assert.deepEqual(await stateOf(user.post("bad", (_, { tx }) => tx.query("SELECT 1/0").catch(booked))), [
+    500,
+    "failed",
+  ]);
 });
 
 for (const transaction of [false, true]) {
@@ -183,7 +190,10 @@ for (const transaction of [false, true]) {
   test(`claims delete a backlog of expired keys, a batch at a time, ${how}`, async (t) => {
     const url = await postgres.database();
     await query(url, POSTGRES_SCHEMA);
-    await query(url, "INSERT INTO resilient_fetch_ledger SELECT i, 1, 'applied', '', '', 0, 0 FROM generate_series(1, 1200) i");
+    await query(
+      url,
+      "INSERT INTO resilient_fetch_ledger SELECT i, 1, 'applied', '', '', 0, 0 FROM generate_series(1, 1200) i",
+    );
     const user = annAt(t, url, { transaction });
     for (const left of [701, 202, 3]) {
       await user.post(`${left}`);

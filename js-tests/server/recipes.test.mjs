@@ -42,13 +42,16 @@ for (const name of ["Drizzle", "Kysely"]) {
   test(`${name}: its writes roll back and commit with the key`, async (t) => {
     const [{ ledger, sql }, { book }] = [await hotel(t), await recipe(name)];
     const user = userOf(ledger, { transaction: true });
-    const twoRooms = (then) => async (_, { tx }) => (await book(tx, 1), await book(tx, 2), then());
+    const twoRooms =
+      (then) =>
+      async (_, { tx }) => (await book(tx, 1), await book(tx, 2), then());
     assert.deepEqual([(await user.post("a", twoRooms(fails))).status, user.errors], [500, ["it broke"]]);
     assert.deepEqual([(await user.post("a", twoRooms(booked))).status, await sql.count()], [201, 2]);
   });
 }
 
-const chunk = (delta, finish_reason) => `data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
+const chunk = (delta, finish_reason) =>
+  `data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
 const lastChunks = (reason) => `${chunk({}, reason)}data: [DONE]\n\n`;
 
 function callsTool(id, input) {

@@ -7,6 +7,8 @@ import { casesFor, poolTools, runAll, sqliteTools } from "./conformance.mjs";
 
 const connectionString = process.argv[2];
 const db = connectionString ? new pg.Pool({ connectionString }) : new DatabaseSync(":memory:");
-const [ledger, sql] = connectionString ? [postgresLedger(db), await poolTools(db)] : [sqliteLedger(db), sqliteTools(db)];
+const [ledger, sql] = connectionString
+  ? [postgresLedger(db), await poolTools(db)]
+  : [sqliteLedger(db), sqliteTools(db)];
 console.log(JSON.stringify(await runAll(casesFor(ledger, sql))));
 await db.end?.();

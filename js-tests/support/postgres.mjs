@@ -57,7 +57,8 @@ export async function startPostgres(t, { fsync = false } = {}) {
   let databases = 0;
   const server = {
     url,
-    start: async () => (stop = await launch(join(dirname(realpathSync(initdb)), "postgres"), args, folder, url, "SIGQUIT")),
+    start: async () =>
+      (stop = await launch(join(dirname(realpathSync(initdb)), "postgres"), args, folder, url, "SIGQUIT")),
     crash: () => stop(),
     /** The URL of a new, empty database. */
     async database() {

@@ -5,7 +5,11 @@ import { bundle, testRoot } from "./bundle.mjs";
 
 /** A Miniflare worker's options for a module's source, bundled under the `workerd` condition. */
 export async function worker(source, { from = testRoot, ...options } = {}) {
-  const contents = await bundle(source, { from, conditions: ["workerd"], external: ["*.wasm", "cloudflare:*", "node:*"] });
+  const contents = await bundle(source, {
+    from,
+    conditions: ["workerd"],
+    external: ["*.wasm", "cloudflare:*", "node:*"],
+  });
   const wasmFolder = join(from, "node_modules/resilient-fetch/dist/workerd");
   const wasm = readdirSync(wasmFolder)
     .filter((name) => name.endsWith(".wasm"))

@@ -15,6 +15,15 @@ for (const transaction of [true, false]) {
     await query(database, TABLE);
     const readRefs = async () => (await query(database, "SELECT ref FROM bookings")).map(({ ref }) => ref);
     const midway = () => crash().then(start);
-    await storm(t, { database, transaction, readRefs, midway, processes: 4, atOnce: 48, bookings: 10_000, bookingsALife: 250 });
+    await storm(t, {
+      database,
+      transaction,
+      readRefs,
+      midway,
+      processes: 4,
+      atOnce: 48,
+      bookings: 10_000,
+      bookingsALife: 250,
+    });
   });
 }

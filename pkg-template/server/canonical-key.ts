@@ -21,5 +21,7 @@ function canonical(given: unknown, depth: number): unknown {
 }
 
 function refuse(): never {
-  throw callerMistake(`option "key" must be a string or an array of JSON values, not empty and at most ${MOST_DEPTH} deep`);
+  throw callerMistake(
+    `option "key" must be a string or an array of JSON values, not empty and at most ${MOST_DEPTH} deep`,
+  );
 }

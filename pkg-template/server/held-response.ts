@@ -188,7 +188,8 @@ export class HeldResponse {
   #watchCaller(giveUp: (error: Error) => void): void {
     const onClose = (): void => {
       if (this.#phase !== "holding" || this.#hasEnded) return;
-      const cutOff = (): void => giveUp(new Error("resilient-fetch: the connection closed, and no answer was finished"));
+      const cutOff = (): void =>
+        giveUp(new Error("resilient-fetch: the connection closed, and no answer was finished"));
       if (this.#head) return cutOff();
       this.#orphanTimer = setTimeout(
         cutOff,

@@ -61,7 +61,9 @@ idempotent.status = async (ledger: AnyLedger, jobId: string, options: Idempotent
   const { patience } = decide((policy) => policy.handlerTerms(settings));
   const key = decide((policy) => policy.lookupKey(jobId));
   const entry: Entry<HandlerResponse> =
-    key === undefined ? { finding: "absent" } : await linkTo(store, settings, key, { patience }).ask({ command: "read" });
+    key === undefined
+      ? { finding: "absent" }
+      : await linkTo(store, settings, key, { patience }).ask({ command: "read" });
   const answer = decide((policy) => policy.answerLookup(entry, entry.content));
   return responseOf(answer, entry.body);
 };

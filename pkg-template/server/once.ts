@@ -11,7 +11,10 @@ import { type AnyLedger, ledgerOf, runOnce } from "./run.js";
 import type { Ledger } from "./store.js";
 import { sleep } from "./waiting.js";
 
-export interface OnceOptions extends Pick<IdempotentOptions, "scope" | "transaction" | "leaseMs" | "ttlMs" | "onError"> {
+export interface OnceOptions extends Pick<
+  IdempotentOptions,
+  "scope" | "transaction" | "leaseMs" | "ttlMs" | "onError"
+> {
   /** Names the work: a string, or an array of JSON values, whose properties may come in any order. */
   key: string | readonly unknown[];
   /** How long to wait for another call that is running the same work. Default 30 000. */
@@ -93,4 +96,3 @@ async function observe(work: () => unknown, onError: ErrorListener): Promise<{ d
     return { deed: { kind: "returned", size: undefined } };
   }
 }
-

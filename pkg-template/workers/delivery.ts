@@ -57,7 +57,13 @@ export class Delivery<Body> {
     // Two users may choose the same id, so the scope is part of the key.
     const key = await sha256(JSON.stringify([init.scope ?? null, this.#jobId]));
     const book = ["queue", queue] as const;
-    const link = new LedgerLink<Carry>({ ledger: objectLedger(options.ledger), book, key, expiry: plan.expiry, onError });
+    const link = new LedgerLink<Carry>({
+      ledger: objectLedger(options.ledger),
+      book,
+      key,
+      expiry: plan.expiry,
+      onError,
+    });
     // Of the message, not of the request, which may hold a fresh signature or timestamp each time.
     const fingerprint = await sha256(JSON.stringify([this.#message.body], bigIntAsText));
     const entry = await link.ask({ command: "claim", fingerprint, resumes: true });

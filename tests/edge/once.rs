@@ -18,7 +18,11 @@ fn a_throw_frees_the_key_only_if_nothing_can_have_been_done() {
     ] {
         let deed = Deed::Threw { state: state.map(Into::into), job_id: job_id.map(Into::into) };
         let conclusion = deed.conclude("key", isolation);
-        assert_eq!((conclusion.command, conclusion.report.state), (Command::finish(kept, None), told), "{deed:?}");
+        assert_eq!(
+            (conclusion.command, conclusion.report.state),
+            (Command::finish(kept, None), told),
+            "{deed:?}"
+        );
     }
 }
 
@@ -49,7 +53,8 @@ fn a_concurrent_call_asks_a_few_times_a_second_and_is_pending_at_its_limit() {
 fn a_call_that_ran_nothing_never_says_failed() {
     for finding in Finding::ALL.iter().copied().map(Some).chain([None]) {
         let receipt = Receipt { finding, ..Receipt::default() };
-        let AfterClaim::Report { report } = after_claim(&receipt, Some(StoredValue::default()), ms(0), ms(0)) else {
+        let AfterClaim::Report { report } = after_claim(&receipt, Some(StoredValue::default()), ms(0), ms(0))
+        else {
             panic!("waited on {finding:?} with no time left");
         };
         let expected = match finding {

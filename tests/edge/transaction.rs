@@ -36,7 +36,11 @@ enum Actor {
     RollBack(Stage),
     StartLookup,
     /// `was_open` is the run that held the key when the look-up began.
-    EndLookup { was_open: Option<usize>, is_locked: bool, row: Option<Row> },
+    EndLookup {
+        was_open: Option<usize>,
+        is_locked: bool,
+        row: Option<Row>,
+    },
 }
 
 struct World {
@@ -84,8 +88,10 @@ impl World {
             Actor::Begin if self.sabotage == Some(Sabotage::CopyIgnoresTheLock) => Some(Actor::Claim),
             Actor::Begin => Some(Actor::ReadAsCopy),
             Actor::ReadAsCopy => {
-                let Step { receipt, change } = step_while_locked(self.committed.row.as_ref(), &claim(run), at(0));
-                let expected = if self.committed.bookings.is_empty() { Finding::Running } else { Finding::Applied };
+                let Step { receipt, change } =
+                    step_while_locked(self.committed.row.as_ref(), &claim(run), at(0));
+                let expected =
+                    if self.committed.bookings.is_empty() { Finding::Running } else { Finding::Applied };
                 require((receipt.finding, change) == (Some(expected), Change::None), "a copy was misled")?;
                 None
             }
@@ -209,7 +215,8 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<usize, &'static str
 
 #[test]
 fn a_booking_is_made_once_and_every_verdict_on_it_is_true() {
-    let outcomes = (0..SEEDS).map(|seed| simulate(seed, None).unwrap_or_else(|wrong| panic!("{seed}: {wrong}")));
+    let outcomes =
+        (0..SEEDS).map(|seed| simulate(seed, None).unwrap_or_else(|wrong| panic!("{seed}: {wrong}")));
     let booked: usize = outcomes.sum();
     assert!((1000..2900).contains(&booked), "{booked} seeds booked, so one of the outcomes is hardly tried");
 }

@@ -30,8 +30,6 @@ const ALREADY_MADE: unknown[] = ["42P07", "42710", "23505"];
 
 const codeOf = (error: unknown): unknown => (error as { code?: unknown } | undefined)?.code;
 
-
-
 export class Session<Client extends PgClient = PgClient> {
   readonly client: Client;
   onLost: ((error: unknown) => void) | undefined;

@@ -29,7 +29,8 @@ const FIRST_LOCK = 0;
 const SECOND_LOCK = 1;
 
 /** Locks belong to the database, so the table's oid keeps the ledgers of two schemas apart. */
-const lock = (number: string, which: number): string => `(${number} # '${TABLE}'::regclass::oid::bigint) * 2 + ${which}`;
+const lock = (number: string, which: number): string =>
+  `(${number} # '${TABLE}'::regclass::oid::bigint) * 2 + ${which}`;
 const isFree = (number: string): string => `pg_try_advisory_xact_lock_shared(${lock(number, SECOND_LOCK)})`;
 
 /** 60 bits of a row's id, in decimal. */

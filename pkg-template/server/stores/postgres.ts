@@ -163,7 +163,8 @@ class PostgresSlot<Client extends PgClient> implements Slot<Client> {
   }
 
   #sweep(): void {
-    const sweep = (batch: number) => this.#withSession(async (session) => (await session.query(SWEEP, [batch])).rowCount);
+    const sweep = (batch: number) =>
+      this.#withSession(async (session) => (await session.query(SWEEP, [batch])).rowCount);
     void this.#shared.sweeper.runIfDue(sweep, this.#onError);
   }
 }

@@ -39,7 +39,10 @@ export class Sweeper {
   #dueAt = -Infinity;
 
   /** `sweep` deletes at most `batch` rows, and says how many. */
-  async runIfDue(sweep: (batch: number) => number | Promise<number>, onError: (error: unknown) => unknown): Promise<void> {
+  async runIfDue(
+    sweep: (batch: number) => number | Promise<number>,
+    onError: (error: unknown) => unknown,
+  ): Promise<void> {
     if (performance.now() < this.#dueAt) return;
     this.#dueAt = Infinity;
     let deleted = 0;

@@ -12,12 +12,14 @@ use std::time::Duration;
 
 const DONE: &str = "It was done.";
 const DONE_EARLIER: &str = "It had already been done, and was not done again.";
-const DONE_WITHOUT_VALUE: &str = "It was done, but its result was not kept: that must be JSON of at most 1 MiB.";
+const DONE_WITHOUT_VALUE: &str =
+    "It was done, but its result was not kept: that must be JSON of at most 1 MiB.";
 const NOT_DONE: &str = "It failed, and nothing was changed. It can be tried again.";
 const RUNNING: &str = "It is still being done, and was not started again.";
 const DOUBTFUL: &str = "It broke off and may have been done, so it will not be run again.";
 const UNCONFIRMED: &str = "The database did not confirm it. It is safe to ask again.";
-const NO_LEDGER: &str = "The ledger could not be reached, so nothing was run now. An earlier call may have done it.";
+const NO_LEDGER: &str =
+    "The ledger could not be reached, so nothing was run now. An earlier call may have done it.";
 
 /// What the work did.
 #[derive(Clone, Debug, Deserialize)]
@@ -63,7 +65,10 @@ pub struct WorkConclusion {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct WorkReport {
-    #[cfg_attr(target_arch = "wasm32", tsify(type = "\"succeeded\" | \"failed\" | \"pending\" | \"unknown\""))]
+    #[cfg_attr(
+        target_arch = "wasm32",
+        tsify(type = "\"succeeded\" | \"failed\" | \"pending\" | \"unknown\"")
+    )]
     pub state: State,
     pub replayed: bool,
     pub message: &'static str,
