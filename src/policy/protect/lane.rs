@@ -59,14 +59,13 @@ pub struct LanePass {
 }
 
 impl Lane {
-    /// The oldest job goes first, so that none starves. But a probe is likely to be refused, so it falls to the one
-    /// that can best afford it.
+    /// The oldest job goes first, so that none starves.
     pub fn front(&self) -> Option<JobKey> {
-        if self.cooldown.is_probing() { self.line.freshest() } else { self.line.head() }
+        if self.cooldown.wants_freshest() { self.line.freshest() } else { self.line.head() }
     }
 
     pub fn ahead_of(&self, waiter: Waiter) -> usize {
-        if self.cooldown.is_probing() {
+        if self.cooldown.wants_freshest() {
             self.line.fresher_than(waiter)
         } else {
             self.line.position(waiter.ticket)

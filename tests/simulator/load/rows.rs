@@ -102,7 +102,7 @@ fn a_limit_on_one_model_or_resource_holds_no_other() {
     for request in [by_model, |number| by_id(number % 2)] {
         let trial = |_| Trial {
             request,
-            covers: |number| number % 2 == 0,
+            covers: |call| call.number % 2 == 0,
             init: json!({ "effect": "read" }),
             ..Trial::new([Rule::new(bucket(2.0, 2.0), 429, OneSecond)], 800, 20.0)
         };
@@ -125,6 +125,19 @@ fn one_bucket_over_many_paths() {
 fn an_outage_on_paths_that_each_hold_an_id() {
     let rule = || Rule::new(outage(0.0, f64::INFINITY), 503, OneSecond);
     meets(|_| Trial { request: by_id, ..Trial::new([rule()], 500, 10.0) }, 0, 1.0, 1.25);
+}
+
+#[test]
+fn each_job_is_refused_once() {
+    for (seconds, options) in [(0.0, json!({})), (0.0, json!({ "maxConcurrent": 20 })), (20.0, json!({}))] {
+        let trial = |_| Trial {
+            covers: |call| call.requests.is_empty(),
+            options: options.clone(),
+            request: by_id,
+            ..Trial::new([Rule::new(outage(0.0, f64::INFINITY), 429, Bare)], 600, seconds)
+        };
+        meets(trial, 600, 1.0, 2.0);
+    }
 }
 
 #[test]

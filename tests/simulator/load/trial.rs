@@ -16,8 +16,8 @@ use std::time::Duration;
 
 pub struct Trial {
     pub rules: Vec<Rule>,
-    /// The jobs that the rules are for.
-    pub covers: fn(usize) -> bool,
+    /// The calls that the rules are for.
+    pub covers: fn(&Call) -> bool,
     pub round_trip: Duration,
     /// How much longer an accepted call takes.
     pub work: Box<dyn FnMut() -> Duration>,
@@ -120,7 +120,7 @@ impl Model for (Trial, Score) {
             let allowed_at = earlier.replies_at + Duration::from_secs(wait.parse().unwrap());
             assert!(now.at >= allowed_at, "a job was retried before its own wait was over");
         }
-        let rules = trial.rules.iter_mut().filter(|_| (trial.covers)(call.number));
+        let rules = trial.rules.iter_mut().filter(|_| (trial.covers)(call));
         match rules.filter_map(|rule| rule.refusal(seconds(now.at))).next() {
             Some(refusal) => (trial.round_trip, refusal),
             None => (trial.round_trip + (trial.work)(), Reply::status(200)),
@@ -131,7 +131,7 @@ impl Model for (Trial, Score) {
         let (trial, score) = self;
         score.done += usize::from(call.state() == State::Succeeded);
         score.unknown += usize::from(call.state() == State::Unknown);
-        if !(trial.covers)(call.number) {
+        if !(trial.covers)(&call) {
             score.longest_bystander = score.longest_bystander.max(call.ended_at.since(call.started_at));
         }
     }

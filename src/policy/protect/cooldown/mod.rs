@@ -7,6 +7,7 @@
 
 mod goodput;
 mod hold;
+mod newcomers;
 mod noise;
 mod probe;
 mod refusals;
@@ -16,6 +17,7 @@ use crate::policy::clock::{FOREVER, Instant};
 use crate::policy::vocabulary::Reason;
 use goodput::{Goodput, Mark};
 use hold::Hold;
+use newcomers::Newcomers;
 use noise::Noise;
 use probe::Probe;
 pub use refusals::Refusal;
@@ -69,6 +71,7 @@ pub struct Cooldown {
     refusals: Refusals,
     goodput: Goodput,
     noise: Noise,
+    newcomers: Newcomers,
     /// How long a refusal takes to come.
     lag: Duration,
 }
@@ -85,6 +88,7 @@ impl Default for Cooldown {
             refusals: Refusals::default(),
             goodput: Goodput::default(),
             noise: Noise::default(),
+            newcomers: Newcomers::default(),
             lag: Duration::ZERO,
         }
     }
@@ -110,8 +114,10 @@ impl Cooldown {
         self.sent >= HERD as u64
     }
 
-    pub fn is_probing(&self) -> bool {
-        matches!(self.mode, Mode::Probing(_))
+    /// A probe is likely to be refused, so it falls to the job that can best afford it. But every other goes to the oldest,
+    /// in case only newcomers are refused.
+    pub fn wants_freshest(&self) -> bool {
+        matches!(self.mode, Mode::Probing(_)) && self.sent % 2 == 0
     }
 
     /// Whether it has a say in when such a job goes.
@@ -182,8 +188,9 @@ impl Cooldown {
         self.sent
     }
 
-    pub fn note_accepted(&mut self, now: Instant, serial: u64, waiting: usize) {
+    pub fn note_accepted(&mut self, now: Instant, serial: u64, is_retry: bool, waiting: usize) {
         self.last_accepted = now;
+        self.newcomers.note_accepted(is_retry);
         if serial > self.refusals.latest_serial() {
             self.hold.lift(now);
         }
@@ -207,7 +214,7 @@ impl Cooldown {
 
     pub fn note_refused(&mut self, now: Instant, refusal: Refusal) {
         // A lane that was forgotten and made again has given out no such number.
-        if refusal.serial > self.sent {
+        if refusal.serial > self.sent || !self.newcomers.note_refused(refusal.is_retry) {
             return;
         }
         self.reason = refusal.reason;

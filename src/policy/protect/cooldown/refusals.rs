@@ -19,6 +19,7 @@ const SPREAD: usize = 4;
 pub struct Refusal {
     pub serial: u64,
     pub job: u64,
+    pub is_retry: bool,
     /// The narrower lane that the call was in, if there is one.
     pub within: Option<u64>,
     pub sent_at: Instant,
