@@ -7,9 +7,14 @@ import { LONGEST_TIMER_MS } from "./driver/host.js";
 import { View } from "./driver/view.js";
 import { eventStream } from "./event-stream.js";
 import { handOver } from "./sdk/handover.js";
-import type { CallOptions, ClientOptions, ResilientInit, SdkOptions } from "./types/options.js";
+import type { CallOptions, ClientOptions, ResilientInit, RunInit, SdkOptions } from "./types/options.js";
 import type { Stats } from "./types/stats.js";
 import type { EventStream, JobStore, Outcome } from "./types/status.js";
+
+/** A missing id must be a mistake, not a new one. */
+function aboutRun(init: RunInit | undefined): ResilientInit {
+  return { ...init, jobId: init?.jobId ?? null!, resumable: true };
+}
 
 /** `fetch` with one deadline, safe retries and a status that tells the truth. Make one and share it. */
 export class ResilientFetch {
@@ -45,6 +50,14 @@ export class ResilientFetch {
     call.start();
     return stream;
   };
+
+  /** The events of a run that a `resumable` route has, from the first, as after a reload or on another device. */
+  readonly attach = (input: string | URL, init: RunInit): EventStream =>
+    this.stream(input, { ...aboutRun(init), method: "GET", effect: "read" });
+
+  /** Ends the run itself, where an abort only stops listening. The outcome is that of this request. */
+  readonly stop = async (input: string | URL, init: RunInit): Promise<Outcome> =>
+    this.send(input, { ...aboutRun(init), method: "DELETE", effect: "idempotent" });
 
   /** Looks an earlier job up without sending it. `absent` gives `unknown`. */
   readonly check = (jobId: string, init?: Omit<ResilientInit, "jobId" | "method" | "body">): Promise<Outcome> => {

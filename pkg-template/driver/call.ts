@@ -136,6 +136,11 @@ export class Call implements Bindings.Call {
     borrower.#exchanges.set(request, view);
   }
 
+  graft({ request, onto, held }: Bindings.Graft): void {
+    this.exchange(onto).goOnWith(this.exchange(request), held);
+    this.#exchanges.delete(request);
+  }
+
   join(leader: number): void {
     const other = this.#live?.get(leader);
     if (other) this.reports.join(other.reports);

@@ -108,6 +108,10 @@ export class Caller implements Bindings.Reports {
     if (isOwn) notify(this.#options.onAttempt, record);
   }
 
+  progress({ loaded, total }: Bindings.Loaded): void {
+    notify(this.#options.onProgress, { loaded, total });
+  }
+
   rest(checkpoint: Bindings.Checkpoint, restMs: number): void {
     this.#call.hooks?.onRest?.(checkpoint, restMs);
   }

@@ -14,13 +14,17 @@ export class Exchange implements Bindings.Exchange {
   isSpared = false;
   #state: "idle" | "reading" | "abandoned" = "idle";
   readonly #source: Source;
+  /** Where the body comes from now. */
+  #connection: Source;
+  /** How many of `held` are as the policy cut them. */
+  #recut = 0;
   /** Kept, for another view to begin from, until the caller is given some of the body. */
   #start: Link | undefined;
   #position: Link;
 
   constructor(errand: Bindings.Errand, source: Source, start: Link = {}) {
     this.errand = errand;
-    this.#source = source;
+    this.#source = this.#connection = source;
     this.#start = this.#position = start;
     source.join();
   }
@@ -34,7 +38,7 @@ export class Exchange implements Bindings.Exchange {
   }
 
   get isCut(): boolean {
-    return this.#source.isCut;
+    return this.#connection.isCut;
   }
 
   get isReading(): boolean {
@@ -43,7 +47,31 @@ export class Exchange implements Bindings.Exchange {
 
   read(): Promise<Uint8Array | undefined> {
     if (this.#state === "idle") this.#state = "reading";
-    return handled(this.#source.after(this.#position).then((link) => this.#hold(link)));
+    const connection = this.#connection;
+    // The end of a connection that has been replaced is not the body's.
+    const unlessReplaced = (end: () => Uint8Array | undefined): Promise<never> | Uint8Array | undefined =>
+      connection === this.#connection ? end() : new Promise(() => {});
+    return handled(
+      connection.after(this.#position).then(
+        (link) => unlessReplaced(() => this.#hold(link)),
+        (error: unknown) =>
+          unlessReplaced(() => {
+            throw error;
+          }),
+      ),
+    );
+  }
+
+  recut(bytes: Uint8Array): void {
+    this.held.length = this.#recut;
+    if (bytes.length > 0) this.#recut = this.held.push({ bytes });
+  }
+
+  /** Takes over the rest of `sequel`'s body, as its own. */
+  goOnWith(sequel: Exchange, heldBytes: number = Infinity): void {
+    this.held = this.held.filter(({ bytes }) => (heldBytes -= bytes.length) >= 0);
+    this.abandon()?.abort();
+    [this.#connection, this.#position, this.#state] = [sequel.#connection, sequel.#position, "idle"];
   }
 
   /** The end of a body can complete an event whose bytes have gone already. */
@@ -54,7 +82,7 @@ export class Exchange implements Bindings.Exchange {
   }
 
   release(): Chunk[] {
-    this.#start = undefined;
+    [this.#start, this.#recut] = [undefined, 0];
     return this.held.splice(0);
   }
 
@@ -70,7 +98,7 @@ export class Exchange implements Bindings.Exchange {
   abandon(): AbortController | undefined {
     if (this.#state === "abandoned") return undefined;
     this.#state = "abandoned";
-    return this.#source.leave();
+    return this.#connection.leave();
   }
 
   #hold(link: Link): Uint8Array | undefined {

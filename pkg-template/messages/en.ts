@@ -33,6 +33,7 @@ export const en: Sentences = {
   "phase.backoff": "Trying again.",
   "phase.checking": "Checking whether {action} went through.",
   "phase.streaming": "Receiving the answer.",
+  "phase.reconnecting": "The connection was lost. Reconnecting.",
   "phase.accepted": "The server is still working on {action}. Don't send it again.",
   "phase.queued": "We saved {action} and will keep trying.",
   "phase.offline": "You are offline. We saved {action} and will go on when you are back.",

@@ -33,6 +33,7 @@ export const th: Sentences = {
   "phase.backoff": "กำลังลองอีกครั้ง",
   "phase.checking": "กำลังตรวจสอบว่า{action}สำเร็จหรือไม่",
   "phase.streaming": "กำลังรับคำตอบ",
+  "phase.reconnecting": "การเชื่อมต่อขาดหาย กำลังเชื่อมต่อใหม่",
   "phase.accepted": "เซิร์ฟเวอร์ยังดำเนินการกับ{action}อยู่ อย่าส่งซ้ำ",
   "phase.queued": "บันทึก{action}แล้ว และจะลองต่อไป",
   "phase.offline": "คุณออฟไลน์อยู่ บันทึก{action}แล้ว และจะดำเนินการต่อเมื่อออนไลน์",

@@ -33,6 +33,7 @@ export const vi: Sentences = {
   "phase.backoff": "Đang thử lại.",
   "phase.checking": "Đang kiểm tra xem {action} đã thành công chưa.",
   "phase.streaming": "Đang nhận câu trả lời.",
+  "phase.reconnecting": "Mất kết nối. Đang kết nối lại.",
   "phase.accepted": "Máy chủ vẫn đang xử lý {action}. Đừng gửi lại.",
   "phase.queued": "Đã lưu {action} và sẽ tiếp tục thử.",
   "phase.offline": "Bạn đang mất mạng. Đã lưu {action} và sẽ tiếp tục khi có mạng.",

@@ -1,5 +1,6 @@
 import type * as Core from "../generated/client.js";
 import type { Wording } from "../messages/index.js";
+import type { Loaded } from "../generated/client.js";
 import type { BreakerStatus } from "./stats.js";
 import type { AttemptRecord, KnownReason, Outcome, ServerSentEvent, Status } from "./status.js";
 
@@ -49,10 +50,14 @@ export type CallOptions = Wording &
     deadlineMs: number;
     /** Until an attempt's headers; for `send`, until its body. Default: the time left, or 3/4 of it with a `lookup`. */
     attemptTimeoutMs: number;
-    /** The longest silence inside an event stream. Keep-alives count as activity. Default 60 000. */
+    /** The longest silence in a stream or a resumable download; in a call's own options, in any body. Default 60 000. */
     idleTimeoutMs: number;
     /** Ends an attempt that has brought no content by then, whatever pings came. */
     firstContentMs: number;
+    /** An event stream that is cut or stalls goes on from its last event, by its source's own protocol. */
+    resumable: boolean;
+    /** As the response's body arrives. `loaded` never goes back. */
+    onProgress: (progress: Readonly<Loaded>) => unknown;
     /** A slow `read` or `generate` gets a second attempt beside it. `true` learns the delay. Default `false`. */
     hedge: boolean | { afterMs: number };
     /** Sends, the first included. Look-ups are not attempts. Default 4. */
@@ -97,6 +102,9 @@ export type CallOptions = Wording &
   }>;
 
 export type ResilientInit = RequestInit & CallOptions & { duplex?: "half" };
+
+/** For `attach` and `stop`. */
+export type RunInit = Omit<ResilientInit, "method" | "body" | "effect"> & { jobId: string };
 
 export interface Endpoint {
   /** Relative inputs are appended to it. */

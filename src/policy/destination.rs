@@ -60,12 +60,16 @@ impl Destination {
         if matches!(id, "." | "..") {
             return Err("option \"lookup\" cannot put a jobId of only dots into a URL".into());
         }
-        let text = template.replace("{jobId}", &utf8_percent_encode(id, COMPONENT).to_string());
+        let text = template.replace("{jobId}", &encode_component(id));
         match endpoint {
             Some(endpoint) if !is_absolute(&text) => append(endpoint, &text, host),
             _ => host.read_url(&text, Some(self.url.href()), "option \"lookup\""),
         }
     }
+}
+
+pub fn encode_component(text: &str) -> String {
+    utf8_percent_encode(text, COMPONENT).to_string()
 }
 
 /// Parses each `baseUrl`, which the options hold as text.

@@ -17,6 +17,7 @@ pub mod parent;
 pub mod probe;
 pub mod protect;
 pub mod reply;
+pub mod resume;
 pub mod sdk;
 pub mod stable_hash;
 pub mod status;

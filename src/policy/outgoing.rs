@@ -7,6 +7,7 @@ use super::host::Host;
 use super::options::field::Checked;
 use super::plan::{Mode, Plan, Redirect};
 use super::protect::endpoints::{Endpoint, Endpoints, Target};
+use super::resume::Sequel;
 use super::url::{Parameter, Url};
 use std::time::Duration;
 
@@ -102,6 +103,22 @@ impl Composer<'_> {
         let baggage =
             if plan.destination.relative.is_some() { Baggage::BodyAndFields } else { Baggage::Everything };
         Outgoing { url, method: plan.method.clone(), headers, redirect, baggage, model }
+    }
+
+    /// The call's own request once more, as a GET for the rest of its answer.
+    pub fn sequel(&self, Sequel { url, header }: &Sequel, login: &Headers) -> Outgoing {
+        let mut outgoing = self.attempt(url.clone(), login, None, false);
+        outgoing.headers = outgoing.headers.filtered(|name| !name.starts_with("content-"));
+        if let Some((name, value)) = header {
+            outgoing.headers.set(name, value);
+        }
+        if login.names().any(|name| name != "authorization") {
+            outgoing.redirect = Some(Redirect::Manual);
+        }
+        if self.plan.method != "GET" || url.href() != self.plan.destination.url.href() {
+            outgoing.baggage = Baggage::Fields;
+        }
+        Outgoing { method: "GET".into(), model: None, ..outgoing }
     }
 
     pub fn lookup_url(&self, template: &str) -> Checked<Url> {

@@ -103,6 +103,8 @@ pub struct Plan {
     pub time_allowed: Duration,
     /// A subscription has no end, so a deadline that nobody asked for stops while one is open.
     pub may_subscribe: bool,
+    /// The call itself gave an idle timeout.
+    pub guards_any_body: bool,
     pub numbering: Option<Numbering>,
     pub round: Option<Round>,
 }
@@ -119,7 +121,10 @@ impl Plan {
         if options.job_id.is_none() && own_key.is_some_and(|key| !is_job_id(key)) {
             return Err(Mistake(format!("header \"{}\" must be {JOB_ID}", options.key_header())));
         }
+        // `attach` and `stop` share their id with the call that started the run.
+        let is_about_a_run = request.init.is_true("resumable") && matches!(&*request.method, "GET" | "DELETE");
         let (job_id, id_source) = match (&options.job_id, own_key.or(parent.job_id)) {
+            (Some(id), _) if is_about_a_run => (id.clone(), IdSource::Borrowed),
             (Some(id), _) => (id.clone(), IdSource::Chosen),
             (None, Some(id)) => (id.into(), IdSource::Borrowed),
             (None, None) => (new_id(request.entropy), IdSource::Generated),
@@ -139,7 +144,10 @@ impl Plan {
                 && request.mode != Mode::Send
                 && options.deadline.is_none()
                 && parent.time_left == FOREVER,
-            insists_on_key: own_key.is_some() || declared == Some(Effect::Idempotent),
+            insists_on_key: own_key.is_some()
+                || declared == Some(Effect::Idempotent)
+                || options.resumable && (request.method != "GET" || options.job_id.is_some()),
+            guards_any_body: request.layers.items().iter().chain([&request.init]).any(|it| it.has("idleTimeoutMs")),
             numbering: parent.numbering,
             options,
             mode: request.mode,

@@ -39,6 +39,7 @@ StatusPhase {
     Accepted,
     Queued,
     Offline,
+    Reconnecting,
 });
 
 words!(Reason {

@@ -140,6 +140,10 @@ pub enum Action {
     },
     /// The events that the last chunk, or the end of the body, completed.
     Events(AttemptId, Vec<u8>),
+    /// Hold these bytes in place of the chunks that have come since the last `Recut`.
+    Recut(AttemptId, Vec<u8>),
+    Graft(Graft),
+    Progress(Loaded),
     /// Let the caller read the chunks held so far.
     Release(AttemptId),
     Inspect(Inspection),
@@ -196,6 +200,27 @@ pub struct Loan {
     pub to: JobKey,
 }
 
+/// The body of `request` goes on from where that of `onto` was cut, and is read under that id.
+#[derive(Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Graft {
+    pub request: AttemptId,
+    pub onto: AttemptId,
+    /// The bytes that count as held. A chunk that came just as the read was given up does not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held: Option<u64>,
+}
+
+/// How much of a response's body has come, in bytes.
+#[derive(Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Loaded {
+    pub loaded: f64,
+    /// `undefined` if it is not known, or the body is compressed.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number | undefined"))]
+    pub total: Option<f64>,
+}
+
 /// Parse what is held of a body as JSON, or show it to `classify`, or both.
 #[derive(Debug, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
@@ -223,11 +248,12 @@ pub struct Preparation {
     pub key_to_scope: Option<KeyToScope>,
 }
 
-/// What a scoped key is derived from, beside the scope and the method.
+/// What a scoped key is derived from, beside the scope.
 #[derive(Debug, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct KeyToScope {
     pub key: String,
+    pub method: String,
     pub url: String,
 }
 

@@ -10,6 +10,7 @@ use super::state::phase::Phase;
 use super::state::place::Place;
 use super::state::progress::Progress;
 use super::state::race::Race;
+use super::state::reconnects::Reconnects;
 use super::state::renewal::Renewal;
 use super::state::report::Report;
 use super::state::routing::{FirstFailure, Routing};
@@ -51,6 +52,7 @@ pub struct Job {
     pub(super) last_answer: Option<Answer>,
     pub(super) first_failure: Option<Box<FirstFailure>>,
     pub(super) race: Race,
+    pub(super) reconnects: Reconnects,
 
     pub(super) caller: Caller,
     pub(super) upload: Upload,
@@ -90,6 +92,7 @@ impl Job {
             last_answer: None,
             first_failure: None,
             race: Race::default(),
+            reconnects: Reconnects::default(),
             caller: Caller::default(),
             upload: if has_unread_body { Upload::Unread } else { Upload::Replayable },
             place: Place::default(),
@@ -127,6 +130,9 @@ impl Turn<'_> {
         self.read_notices();
         if self.is_for_rival(&event) {
             self.turn_to_rival();
+        }
+        if self.job.plan.options.has_progress {
+            self.report_progress(&event);
         }
         self.route(event);
         self.set_content_timers();
@@ -196,10 +202,11 @@ impl Turn<'_> {
             (Phase::Probing(_), _) => self.wait_offline(),
             (Phase::Rewriting(it), _) => self.on_rewrite_fault(it.source, RewriteFault::RewriteTimedOut),
             (Phase::Sending(attempt), _) => self.on_no_answer(attempt),
-            (Phase::Reading(reading), _) => self.on_read_timeout(reading),
+            (Phase::Reading(reading), timer) => self.on_read_timeout(reading, timer),
             (Phase::Inspecting(reading), _) => self.judge_uninspected(*reading),
             (Phase::Verifying(reading), _) => self.on_fingerprinted(*reading, None),
             (Phase::Streaming(stream), timer) => self.on_stream_timeout(stream, timer),
+            (Phase::Reconnecting, _) => self.reconnect(),
             (Phase::BetweenLookups, _) => self.look_up(),
             (Phase::LookingUp(inquiry), _) => self.on_lookup_timeout(inquiry),
             (Phase::Relaying(relay), timer) => self.on_relay_timeout(relay, timer),

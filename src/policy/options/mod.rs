@@ -21,6 +21,8 @@ pub const NAMES: &[&str] = &[
     "idleTimeoutMs",
     "firstContentMs",
     "hedge",
+    "resumable",
+    "onProgress",
     "maxAttempts",
     "backoff",
     "effect",
@@ -100,6 +102,8 @@ pub struct Options {
     pub idle_timeout: Duration,
     pub first_content: Option<Duration>,
     pub hedge: Hedge,
+    pub resumable: bool,
+    pub has_progress: bool,
     pub max_attempts: u32,
     pub backoff: Backoff,
     pub max_regenerations: u32,
@@ -127,6 +131,8 @@ impl Default for Options {
             idle_timeout: Duration::from_secs(60),
             first_content: None,
             hedge: Hedge::Off,
+            resumable: false,
+            has_progress: false,
             max_attempts: 4,
             backoff: Backoff::default(),
             max_regenerations: 1,
@@ -196,6 +202,8 @@ impl Options {
                 field.require(is_job_id(text), JOB_ID)?;
                 self.job_id = Some(text.into());
             }
+            "resumable" => self.resumable = field.flag()?,
+            "onProgress" => self.has_progress = field.function()?,
             "resume" => self.resume = field.flag()?,
             "idempotencyHeader" => self.idempotency_header = Some(field.header_name()?),
             "lookup" if field.is_function() => self.lookup = Some(Lookup::Function),

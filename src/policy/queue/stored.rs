@@ -250,7 +250,7 @@ impl Record {
         if version > FORMAT_VERSION.into() {
             return Err(Unreadable::NewerRecord);
         }
-        let is_whole = version == FORMAT_VERSION.into()
+        let is_whole = version == f64::from(FORMAT_VERSION)
             && stored.get("jobId").text().is_some_and(is_job_id)
             && matches!(stored.get("owner"), Value::Null | Value::Text(_))
             && matches!(stored.get("slot"), Value::Absent | Value::Text(_))

@@ -33,6 +33,7 @@ export interface Exchange {
     readonly received: Promise<Received>;
     /** Holds the next chunk and gives it, or `undefined` at the end. */
     read(): Promise<Uint8Array | undefined>;
+    recut(bytes: Uint8Array): void;
     /** A later request will not take its place. */
     spare(): void;
     /** Gives the controller, if no other call still wants the request. */
@@ -60,6 +61,7 @@ export interface Queries {
 export interface Reports {
     publish(status: Status, onBoard: boolean): void;
     log(record: AttemptRecord, isOwn: boolean): void;
+    progress(loaded: Loaded): void;
     rest(checkpoint: Checkpoint, restMs: number): void;
     breakerChanged(change: BreakerStatus): void;
     settle(outcome: Outcome, carry: Carry | undefined, gaveUp: boolean): void;
@@ -82,6 +84,7 @@ export interface Call {
     track(request: AttemptId, errand: Errand, controller: AbortController, response: Promise<Response>): Exchange;
     exchange(request: AttemptId): Exchange;
     lend(loan: Loan): void;
+    graft(graft: Graft): void;
     join(leader: number): void;
     wake(other: number): void;
     refresh(refresh: Refresh): void;
@@ -116,6 +119,8 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn read(this: &Exchange) -> Promise;
     #[wasm_bindgen(method)]
+    pub fn recut(this: &Exchange, bytes: Vec<u8>);
+    #[wasm_bindgen(method)]
     pub fn spare(this: &Exchange);
     #[wasm_bindgen(method)]
     pub fn abandon(this: &Exchange) -> Option<AbortController>;
@@ -149,6 +154,8 @@ extern "C" {
     pub fn publish(this: &Reports, status: JsValue, on_board: bool);
     #[wasm_bindgen(method)]
     pub fn log(this: &Reports, record: JsValue, is_own: bool);
+    #[wasm_bindgen(method)]
+    pub fn progress(this: &Reports, loaded: JsValue);
     #[wasm_bindgen(method)]
     pub fn rest(this: &Reports, checkpoint: JsValue, rest_ms: f64);
     #[wasm_bindgen(method, js_name = breakerChanged)]
@@ -186,6 +193,8 @@ extern "C" {
     ) -> Exchange;
     #[wasm_bindgen(method)]
     pub fn exchange(this: &Call, request: f64) -> Exchange;
+    #[wasm_bindgen(method)]
+    pub fn graft(this: &Call, graft: JsValue);
     #[wasm_bindgen(method)]
     pub fn lend(this: &Call, loan: JsValue);
     #[wasm_bindgen(method)]

@@ -129,6 +129,9 @@ impl Driver<'_> {
                     self.post(Event::Request(id, News::LastEvent))?;
                 }
             }
+            Action::Recut(id, bytes) => call.exchange(id.into()).recut(bytes),
+            Action::Graft(graft) => call.graft(to_js(&graft)?),
+            Action::Progress(loaded) => call.reports().progress(to_js(&loaded)?),
             Action::Release(id) => call.release(id.into()),
             Action::Inspect(inspection) => self.expect(
                 Awaited::Inspection(inspection.request),

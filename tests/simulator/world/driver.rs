@@ -6,7 +6,7 @@ use super::results::Awaited;
 use super::{Call, Chore, Happening, Mishap, Model, World, trace};
 use resilient_fetch::policy::client::ending_of_lost_job;
 use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::job::protocol::{Errand, Loan};
+use resilient_fetch::policy::job::protocol::{Errand, Graft, Loan};
 use resilient_fetch::policy::job::{Action, AttemptId, Event, Parcel};
 use resilient_fetch::policy::outgoing::Outgoing;
 use resilient_fetch::policy::protect::line::JobKey;
@@ -111,7 +111,8 @@ impl<M: Model> World<M> {
             Action::Await(id) => self.await_reply(key, id),
             Action::Read { request, with_bytes } => {
                 if let Some(at) = call.view_mut(request).begin_read() {
-                    self.expect(key, at, Awaited::Chunk { request, with_bytes });
+                    let from = call.view(request).exchange.sent;
+                    self.expect(key, at, Awaited::Chunk { request, from, with_bytes });
                 }
             }
             Action::Events(id, packed) => {
@@ -119,6 +120,14 @@ impl<M: Model> World<M> {
                 let data = fields.skip(2).step_by(3).map(String::from).collect();
                 call.view_mut(id).hold_events(data);
             }
+            Action::Recut(id, bytes) => call.view_mut(id).recut(bytes),
+            Action::Graft(Graft { request, onto, .. }) => {
+                let mut sequel = call.holdings.views.remove(&request).unwrap();
+                sequel.errand = Errand::Send;
+                sequel.held = std::mem::take(&mut call.view_mut(onto).held);
+                call.holdings.views.insert(onto, sequel);
+            }
+            Action::Progress(_) => {}
             Action::Release(id) => self.release(key, id),
             Action::Inspect(inspection) => self.expect(key, now.at, Awaited::Inspection(inspection)),
             Action::Abandon(id) => {
@@ -163,7 +172,7 @@ impl<M: Model> World<M> {
         let exchange = Rc::new(Exchange { sender, errand, request, sent, reply, replies_at, connection });
         call.requests.push(exchange.clone());
         let Holdings { views, spared, .. } = &mut call.holdings;
-        views.retain(|id, view| view.exchange.errand != errand || spared.contains(id));
+        views.retain(|id, view| view.errand != errand || spared.contains(id));
         call.holdings.views.insert(id, View::of(exchange));
         self.await_reply(key, id);
     }

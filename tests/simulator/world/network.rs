@@ -116,9 +116,15 @@ pub struct Piece {
     pub index: usize,
     /// The data of each event that it completed.
     pub events: Vec<String>,
+    /// What the policy put in place of its bytes.
+    pub recut: Option<Vec<u8>>,
 }
 
 impl Piece {
+    pub fn bytes(&self) -> &[u8] {
+        self.recut.as_deref().unwrap_or(self.chunk().text.as_bytes())
+    }
+
     pub fn chunk(&self) -> &Chunk {
         &self.exchange.answer().unwrap().chunks[self.index]
     }
@@ -134,6 +140,7 @@ pub enum Flow {
 
 pub struct View {
     pub exchange: Rc<Exchange>,
+    pub errand: Errand,
     pub flow: Flow,
     pub held: Vec<Piece>,
     /// Once part of the body has gone to the caller, the driver no longer has its start.
@@ -144,7 +151,7 @@ pub struct View {
 impl View {
     pub fn of(exchange: Rc<Exchange>) -> View {
         exchange.connection.viewers.update(|count| count + 1);
-        View { exchange, flow: Flow::Idle, held: Vec::new(), can_be_lent: true, position: 0 }
+        View { errand: exchange.errand, exchange, flow: Flow::Idle, held: Vec::new(), can_be_lent: true, position: 0 }
     }
 
     pub fn abandon(&mut self) {
@@ -160,9 +167,15 @@ impl View {
         match self.held.last_mut() {
             Some(piece) => piece.events.extend(events),
             None => {
-                self.held.push(Piece { exchange: self.exchange.clone(), index: self.position - 1, events })
+                self.held.push(Piece { exchange: self.exchange.clone(), index: self.position - 1, events, recut: None })
             }
         }
+    }
+
+    pub fn recut(&mut self, bytes: Vec<u8>) {
+        self.held.retain(|piece| piece.recut.is_some());
+        let (exchange, index) = (self.exchange.clone(), self.position.saturating_sub(1));
+        self.held.push(Piece { exchange, index, events: Vec::new(), recut: Some(bytes) });
     }
 
     pub fn receive(&self) -> News {
@@ -199,6 +212,7 @@ impl View {
                 exchange: self.exchange.clone(),
                 index: self.position,
                 events: Vec::new(),
+                recut: None,
             });
             (self.flow, self.position) = (Flow::Idle, self.position + 1);
         }

@@ -1,7 +1,7 @@
 //! What a call can wait for, and the event that each result becomes.
 
 use super::network::Flow;
-use super::{Model, World};
+use super::{Model, Moment, World};
 use crate::common::parse_json;
 use resilient_fetch::policy::identity::Login;
 use resilient_fetch::policy::job::protocol::{Identify, Inspection, Prepared};
@@ -27,6 +27,8 @@ pub enum Awaited {
     Response(AttemptId),
     Chunk {
         request: AttemptId,
+        /// When the request was sent that it is read from.
+        from: Moment,
         with_bytes: bool,
     },
     Inspection(Inspection),
@@ -76,7 +78,12 @@ impl<M: Model> World<M> {
                 let news = holdings.views.get(&request).map(|view| view.receive());
                 Event::Request(request, news.unwrap_or(News::NetworkError(Default::default())))
             }
-            Awaited::Chunk { request, with_bytes } => {
+            Awaited::Chunk { request, from, .. }
+                if holdings.views.get(&request).is_some_and(|view| view.exchange.sent != from) =>
+            {
+                return None;
+            }
+            Awaited::Chunk { request, with_bytes, .. } => {
                 let news =
                     holdings.views.get_mut(&request).map(|view| view.end_read(with_bytes, holdings.backlog));
                 Event::Request(request, news.unwrap_or(News::BodyCut))

@@ -38,6 +38,11 @@ pub struct Answer {
     pub watch: Option<Box<Watch>>,
     /// Bytes read that the caller has not been given.
     held: u64,
+    received: u64,
+    /// What had been received when its latest connection began, if that is not its first.
+    reopened_at: Option<u64>,
+    /// Set once a `Range` has been asked for, whose answer may end anywhere.
+    pub length: Option<u64>,
     flow: Flow,
 }
 
@@ -45,7 +50,7 @@ impl Answer {
     pub fn new(id: AttemptId, head: impl Into<Rc<Head>>, received_at: Instant) -> Answer {
         let head = head.into();
         let flow = if head.has_body { Flow::Paused } else { Flow::Ended };
-        Answer { id, head, received_at, form: Form::Plain, watch: None, held: 0, flow }
+        Answer { id, head, received_at, form: Form::Plain, watch: None, held: 0, received: 0, reopened_at: None, length: None, flow }
     }
 
     /// The same answer, for a job that will read it from the start.
@@ -55,6 +60,35 @@ impl Answer {
 
     pub fn held(&self) -> u64 {
         self.held
+    }
+
+    pub fn received(&self) -> u64 {
+        self.received
+    }
+
+    /// Whether no more has come than it should have.
+    pub fn is_sound(&self) -> bool {
+        self.length.is_none_or(|length| self.received <= length)
+    }
+
+    pub fn was_reopened(&self) -> bool {
+        self.reopened_at.is_some()
+    }
+
+    pub fn has_advanced(&self) -> bool {
+        self.received > self.reopened_at.unwrap_or(0)
+    }
+
+    /// More will come, over another connection.
+    pub fn reopen(&mut self) {
+        (self.flow, self.reopened_at) = (Flow::Paused, Some(self.received));
+    }
+
+    /// A clean end was a cut after all.
+    pub fn lose(&mut self) {
+        if self.flow == Flow::Ended {
+            self.flow = Flow::Lost;
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -110,7 +144,7 @@ impl Answer {
         }
         match news {
             News::Chunk { length, .. } => self.note_chunk(*length),
-            News::BodyEnded => self.note_end(true),
+            News::BodyEnded => self.note_end(self.length.is_none_or(|length| self.received == length)),
             News::BodyCut => self.note_end(false),
             _ => {}
         }
@@ -118,6 +152,7 @@ impl Answer {
 
     fn note_chunk(&mut self, length: u64) {
         self.held = self.held.saturating_add(length);
+        self.received = self.received.saturating_add(length);
         if self.flow == Flow::Reading {
             self.flow = Flow::Paused;
         }

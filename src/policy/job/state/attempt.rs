@@ -67,7 +67,7 @@ impl Redirects {
     }
 }
 
-/// One look-up.
+/// One look-up, or another request that only asks.
 #[derive(Clone, Debug)]
 pub struct Inquiry {
     pub id: AttemptId,
@@ -81,8 +81,22 @@ pub struct Inquiry {
 /// What a look-up keeps through a 303.
 #[derive(Clone, Copy, Debug)]
 pub struct InquirySeries {
+    pub topic: Topic,
     pub began_at: Instant,
     pub redirects: u8,
+}
+
+impl InquirySeries {
+    pub fn new(topic: Topic, began_at: Instant) -> InquirySeries {
+        InquirySeries { topic, began_at, redirects: 0 }
+    }
+}
+
+/// What a request that is no send asks for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Topic {
+    Lookup,
+    Reconnect,
 }
 
 /// Which credentials a request carried.

@@ -9,6 +9,7 @@ pub mod phase;
 pub mod place;
 pub mod progress;
 pub mod race;
+pub mod reconnects;
 pub mod renewal;
 pub mod report;
 pub mod routing;

@@ -7,6 +7,7 @@ use crate::policy::headers::Headers;
 use crate::policy::job::protocol::{Action, AttemptId, Errand, News};
 use crate::policy::outgoing::Outgoing;
 use crate::policy::protect::endpoints::Target;
+use crate::policy::resume::splice::Splicer;
 use crate::policy::status::Outcome;
 use crate::policy::stream::{EventStream, Framing};
 use crate::policy::url::Url;
@@ -44,6 +45,8 @@ pub enum Phase {
     /// Parsing that much, and showing it to `classify`.
     Inspecting(Box<Reading>),
     Streaming(Box<Streaming>),
+    /// Waiting to ask for the rest of a body.
+    Reconnecting,
     BetweenLookups,
     LookingUp(Inquiry),
     /// Comparing the request with the one that a ledger holds.
@@ -126,6 +129,8 @@ pub struct Streaming {
     pub attempt: Attempt,
     pub answer: Answer,
     pub events: EventStream,
+    /// With `resumable`.
+    pub splicer: Option<Splicer>,
     /// When the opening events that are held must go to the caller.
     pub releases_at: Instant,
     pub last_event_at: Instant,
@@ -174,10 +179,11 @@ impl Source {
 
 impl Reading {
     pub fn note(&mut self, news: &News) {
-        if matches!(news, News::BodyCut) && self.answer.is_open() {
+        let was_open = self.answer.is_open();
+        self.answer.note(news);
+        if was_open && !self.answer.is_open() && !self.answer.has_ended() {
             self.fault = Some(Reason::Incomplete);
         }
-        self.answer.note(news);
     }
 
     /// No more of the body will be read.

@@ -43,6 +43,8 @@ pub struct Report {
     pub voice: Voice,
     /// The attempt that this call reports to the client, for all that share it.
     pub owned: Option<AttemptId>,
+    /// The most of a body that `onProgress` has been told of.
+    pub loaded: u64,
     shown: Option<Status>,
     logged: AttemptId,
 }

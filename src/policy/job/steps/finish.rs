@@ -21,6 +21,7 @@ impl Turn<'_> {
     /// An abort or the deadline ends whatever is under way. What is already known of the answer still counts.
     pub fn interrupt(&mut self, phase: Phase, why: StoppedBy) {
         let why = *self.job.interrupted.get_or_insert(why);
+        let phase = self.unsuspend(phase);
         self.stay(phase);
         self.dismiss_hedge();
         let phase = self.take_phase();
@@ -62,6 +63,9 @@ impl Turn<'_> {
 
     /// Ends a job that has not succeeded. Doubt outranks every other verdict.
     pub fn stop(&mut self, why: StoppedBy) {
+        if self.job.reconnects.broken.is_some() {
+            return self.give_up_reconnecting();
+        }
         self.dismiss_rival();
         if self.leave_job(why) {
             return self.leave_pending(why);
@@ -113,7 +117,8 @@ impl Turn<'_> {
 
     /// The driver has lost track, so a send that has not been judged may have left.
     pub fn on_fault(&mut self) {
-        let mut phase = self.take_phase();
+        let phase = self.take_phase();
+        let mut phase = self.unsuspend(phase);
         for notice in self.take_notices() {
             if let Notice::Resume(progress, _) = notice {
                 self.adopt(*progress);

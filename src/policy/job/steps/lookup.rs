@@ -4,7 +4,7 @@ use super::succession::Legacy;
 use crate::policy::classify::Head;
 use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Action, Errand, News};
-use crate::policy::job::state::attempt::{Inquiry, InquirySeries};
+use crate::policy::job::state::attempt::{Inquiry, InquirySeries, Topic};
 use crate::policy::job::state::evidence::{Evidence, Version};
 use crate::policy::job::state::phase::{Goal, Phase, Purpose, Reading, Signed, Source};
 use crate::policy::job::state::{answer::Answer, lookups::Finding, timers::Timer};
@@ -30,6 +30,8 @@ impl Turn<'_> {
     pub fn look_up(&mut self) {
         if self.time_left().is_zero() {
             return self.stop(StoppedBy::Deadline);
+        } else if self.job.reconnects.broken.is_some() {
+            return self.reconnect();
         }
         let target = self.choose(self.now.steady).target;
         let url = match &self.job.plan.options.lookup {
@@ -43,7 +45,7 @@ impl Turn<'_> {
         self.release_slot();
         self.job.progress.evidence.pin(target);
         self.publish(StatusPhase::Checking, None);
-        self.depart(target, Purpose::LookUp(url, InquirySeries { began_at: self.now.steady, redirects: 0 }));
+        self.depart(target, Purpose::LookUp(url, InquirySeries::new(Topic::Lookup, self.now.steady)));
     }
 
     pub fn ask(&mut self, target: Target, url: Option<Url>, series: InquirySeries, signed: Signed) {
@@ -51,7 +53,10 @@ impl Turn<'_> {
         if series.redirects == 0 {
             self.job.renewal.note_sent();
         }
-        let outgoing = url.clone().map(|url| self.composer(target).lookup(url, &signed.headers));
+        let outgoing = match &self.job.reconnects.broken {
+            Some(broken) => Some(self.composer(target).sequel(&broken.sequel, &signed.headers)),
+            None => url.clone().map(|url| self.composer(target).lookup(url, &signed.headers)),
+        };
         let inquiry = Inquiry { id, target, url, series, credentials: signed.credentials };
         if let Some(outgoing) = outgoing {
             return self.dispatch(Source::Lookup(inquiry), outgoing);
@@ -109,6 +114,9 @@ impl Turn<'_> {
         finding: Option<Finding>,
         mut answer: Option<Answer>,
     ) {
+        if series.topic == Topic::Reconnect {
+            return self.on_fruitless_reconnect(None);
+        }
         let progress = &mut self.job.progress;
         let Some(doubt) = progress.evidence.doubt() else { return self.recover() };
         self.job.lookups.note(finding);
@@ -193,6 +201,10 @@ impl Turn<'_> {
                 Some(url) => self.renew(Errand::Lookup, url.href(), inquiry.credentials),
                 None => self.give_up_signing(Errand::Lookup),
             };
+        }
+        if inquiry.series.topic == Topic::Reconnect {
+            self.note_credentials(inquiry.credentials, &answer.head);
+            return self.on_reconnect_headers(inquiry.id, &answer.head);
         }
         if let Some(url) = self.see_other(&inquiry, &answer.head) {
             self.act(answer.abandon());

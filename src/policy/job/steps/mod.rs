@@ -27,6 +27,10 @@ mod reading;
 mod streaming;
 mod wholeness;
 
+mod downloading;
+mod reconnecting;
+mod splicing;
+
 mod failover;
 mod feedback;
 mod reception;

@@ -25,6 +25,11 @@ impl Turn<'_> {
         {
             return self.stop(why);
         }
+        // What becomes of a request to stop a run is not what becomes of the run.
+        let plan = &self.job.plan;
+        if plan.options.resumable && plan.method == "DELETE" && plan.id_source == IdSource::Borrowed {
+            self.job.report.voice = Voice::Aside;
+        }
         let by_headers = self.is_known_by_headers();
         let headers_for = by_headers.then(|| self.job.plan.destination.url.href().into());
         if self.asks_owner() || by_headers {
@@ -160,6 +165,9 @@ impl Turn<'_> {
     fn preparation(&self) -> Preparation {
         let plan = &self.job.plan;
         let url = || plan.destination.relative.as_deref().unwrap_or(plan.destination.url.href()).into();
+        // A run has one key for all three methods.
+        let is_for_run = plan.options.resumable && matches!(&*plan.method, "GET" | "DELETE");
+        let method = if is_for_run { "POST" } else { &plan.method };
         Preparation {
             limit: plan.options.max_replay_bytes as f64,
             // An id that the caller gave may have been used before, and only the body tells for what.
@@ -173,7 +181,7 @@ impl Turn<'_> {
                 .options
                 .scope
                 .as_ref()
-                .map(|_| KeyToScope { key: plan.key.clone(), url: url() }),
+                .map(|_| KeyToScope { key: plan.key.clone(), method: method.into(), url: url() }),
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::policy::classify::{Assessment, Context, KeyUse};
 use crate::policy::job::protocol::{Action, Inspection, News};
 use crate::policy::job::state::answer::{Answer, Delivery, WINDOW_BYTES};
 use crate::policy::job::state::phase::{Goal, Phase, Reading, Source};
-use crate::policy::job::state::{attempt::Attempt, timers::Timer};
+use crate::policy::job::state::{attempt::Attempt, reconnects::Body, timers::Timer};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::Mode;
 use crate::policy::stream::Framing;
@@ -55,13 +55,16 @@ impl Turn<'_> {
             .filter(|_| reading.goal != Goal::Peek)
             .unwrap_or(self.now.steady + PEEK_TIME);
         self.act(reading.answer.read());
+        let stalls_at = self.stalls_at(&reading.answer);
         self.enter_until(Phase::Reading(reading), Timer::Attempt, until);
+        self.job.timers.set(Timer::Idle, stalls_at);
     }
 
     pub fn on_reading_news(&mut self, mut reading: Box<Reading>, news: News) {
         reading.note(&news);
         self.note_plain_content(&mut reading);
         match (reading.goal, reading.answer.held()) {
+            (Goal::Whole, 1..) if reading.fault.is_some() => self.on_whole_body_lost(reading, Reason::Incomplete),
             _ if !reading.answer.is_open() || self.has_seen_enough(&reading) => self.inspect(reading),
             (Goal::Peek | Goal::Start, WINDOW_BYTES..) => self.inspect(reading),
             // Only `classify` still wants more, and it has no claim on the whole attempt's time.
@@ -75,16 +78,28 @@ impl Turn<'_> {
             }
             _ => {
                 self.act(reading.answer.read());
+                self.job.timers.set(Timer::Idle, self.stalls_at(&reading.answer));
                 self.stay(Phase::Reading(reading));
             }
         }
     }
 
-    pub fn on_read_timeout(&mut self, mut reading: Box<Reading>) {
+    pub fn on_read_timeout(&mut self, mut reading: Box<Reading>, timer: Timer) {
         if reading.goal != Goal::Peek {
             self.act(reading.break_off(Reason::Timeout));
         }
+        if timer == Timer::Idle && reading.goal == Goal::Whole && reading.answer.held() > 0 {
+            return self.on_whole_body_lost(reading, Reason::Timeout);
+        }
         self.inspect(reading);
+    }
+
+    fn on_whole_body_lost(&mut self, reading: Box<Reading>, fault: Reason) {
+        if reading.attempt().is_none() {
+            self.inspect(reading);
+        } else if let Err(Body::Held(reading)) = self.resume_download(Body::Held(reading), fault) {
+            self.inspect(reading);
+        }
     }
 
     pub fn on_inspecting_news(&mut self, mut reading: Box<Reading>, news: News) {
@@ -152,7 +167,7 @@ impl Turn<'_> {
         }
     }
 
-    fn inspect(&mut self, reading: Box<Reading>) {
+    pub fn inspect(&mut self, reading: Box<Reading>) {
         let (plan, answer) = (&self.job.plan, &reading.answer);
         let is_json = answer.has_ended() && answer.shape() == Some(Shape::Json);
         let may_explain = answer.head.status >= 400 || plan.effect == Effect::Generate && is_json;

@@ -3,7 +3,7 @@
 use crate::policy::job::protocol::News;
 use crate::policy::job::state::answer::{Answer, WINDOW_BYTES};
 use crate::policy::job::state::phase::{Phase, Relay};
-use crate::policy::job::state::timers::Timer;
+use crate::policy::job::state::{reconnects::Body, timers::Timer};
 use crate::policy::job::turn::Turn;
 use crate::policy::status::Outcome;
 use crate::policy::stream::{EventStream, Stop};
@@ -22,8 +22,9 @@ impl Turn<'_> {
             return self.close(answer.is_whole());
         }
         self.act(answer.read());
-        let lingers = answer.is_stream();
+        let (lingers, stalls_at) = (answer.is_stream(), self.stalls_at(&answer));
         self.enter(Phase::Relaying(Box::new(Relay { answer, outcome, events: None })));
+        self.job.timers.set(Timer::Wait, stalls_at);
         if lingers {
             self.job.timers.set(Timer::Attempt, self.now.steady + LINGER);
         }
@@ -37,33 +38,46 @@ impl Turn<'_> {
                 self.act(relay.answer.release());
                 self.judge_late(*relay);
             }
+            News::Chunk { .. } if !relay.answer.is_sound() => self.lose_remainder(*relay, Reason::Incomplete),
             News::Chunk { length, backlog, .. } => {
                 self.act(relay.answer.release());
                 if backlog.saturating_add(length) < WINDOW_BYTES {
                     return self.read_remainder(relay);
                 }
+                self.job.timers.stop(Timer::Wait);
                 self.job.timers.set(Timer::Idle, self.now.steady + UNREAD_TIME);
                 self.stay(Phase::Relaying(relay));
             }
-            News::BodyEnded => self.judge_late(*relay),
-            News::BodyCut => self.lose_remainder(*relay, Reason::Incomplete),
+            News::BodyEnded if relay.answer.has_ended() => self.judge_late(*relay),
+            News::BodyEnded | News::BodyCut => self.resume_or_lose(relay, Reason::Incomplete),
             _ => self.stay(Phase::Relaying(relay)),
         }
     }
 
     pub fn read_remainder(&mut self, mut relay: Box<Relay>) {
         self.job.timers.stop(Timer::Idle);
-        self.act(relay.answer.read());
+        if let Some(read) = relay.answer.read() {
+            self.act(read);
+            self.job.timers.set(Timer::Wait, self.stalls_at(&relay.answer));
+        }
         self.stay(Phase::Relaying(relay));
     }
 
     pub fn on_relay_timeout(&mut self, relay: Box<Relay>, timer: Timer) {
-        if timer != Timer::Idle {
+        if timer == Timer::Wait {
+            return self.resume_or_lose(relay, Reason::Timeout);
+        } else if timer != Timer::Idle {
             return self.lose_remainder(*relay, Reason::Timeout);
         }
         self.job.timers.stop(Timer::Idle);
         self.release_slot();
         self.stay(Phase::Relaying(relay));
+    }
+
+    fn resume_or_lose(&mut self, relay: Box<Relay>, fault: Reason) {
+        if let Err(Body::Relayed(relay)) = self.resume_download(Body::Relayed(relay), fault) {
+            self.lose_remainder(*relay, fault);
+        }
     }
 
     /// The body was cut. A success that rested on it is corrected.

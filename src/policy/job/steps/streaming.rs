@@ -36,13 +36,14 @@ impl Turn<'_> {
         let first_bytes = answer.watch.take().map(|mut watch| watch.take_bytes());
         let stream = Box::new(Streaming {
             events: self.event_stream(framing, &answer.head),
+            splicer: self.splicer_for(framing),
             attempt,
             answer,
             releases_at: Instant::NEVER,
             last_event_at: self.now.steady,
         });
         match first_bytes {
-            Some(bytes) => self.on_stream_chunk(stream, &bytes, 0),
+            Some(bytes) => self.on_stream_chunk(stream, bytes, 0),
             None => self.read_stream(stream),
         }
     }
@@ -63,13 +64,13 @@ impl Turn<'_> {
     pub fn on_stream_news(&mut self, mut stream: Box<Streaming>, news: News) {
         stream.answer.note(&news);
         match news {
-            News::Chunk { length, bytes, backlog } => {
-                self.on_stream_chunk(stream, &bytes, backlog.saturating_add(length))
+            News::Chunk { bytes, backlog, .. } => {
+                self.on_stream_chunk(stream, bytes, backlog)
             }
-            News::BodyEnded => self.on_end_of_file(stream),
+            News::BodyEnded => self.on_connection_closed(stream),
             News::BodyCut => {
                 self.act(Action::Abandon(stream.answer.id));
-                self.end_stream(*stream, Reason::Incomplete);
+                self.resume_or_end(stream, Reason::Incomplete);
             }
             News::LastEvent => {
                 stream.events.note_last_event();
@@ -88,7 +89,9 @@ impl Turn<'_> {
     }
 
     pub fn on_stream_timeout(&mut self, mut stream: Box<Streaming>, timer: Timer) {
-        if timer != Timer::Wait {
+        if timer == Timer::Idle && !stream.events.is_trailing() {
+            return self.resume_or_end(stream, Reason::Timeout);
+        } else if timer != Timer::Wait {
             return self.cut_stream(*stream, Reason::Timeout);
         }
         self.job.timers.stop(Timer::Wait);
@@ -108,7 +111,7 @@ impl Turn<'_> {
     }
 
     /// The idle timer runs only while a read is waiting: a slow reader is not a silent server.
-    fn read_stream(&mut self, mut stream: Box<Streaming>) {
+    pub fn read_stream(&mut self, mut stream: Box<Streaming>) {
         let Some(read) = stream.answer.read() else { return self.stay(Phase::Streaming(stream)) };
         let limit =
             if self.job.delivery == Delivery::Nothing { stream.attempt.times_out_at } else { Instant::NEVER };
@@ -122,14 +125,18 @@ impl Turn<'_> {
         self.job.timers.set(Timer::Wait, releases_at);
     }
 
-    fn on_stream_chunk(&mut self, mut stream: Box<Streaming>, bytes: &[u8], backlog: u64) {
+    fn on_stream_chunk(&mut self, mut stream: Box<Streaming>, mut bytes: Vec<u8>, backlog: u64) {
         if self.job.delivery == Delivery::Nothing
             && stream.answer.held() > self.job.plan.options.max_body_bytes
         {
             return self.cut_stream(*stream, Reason::TooLarge);
         }
-        let count = stream.events.event_count();
-        let packed = stream.events.feed(bytes);
+        if let Some(splicer) = &mut stream.splicer {
+            bytes = splicer.feed(&bytes);
+            self.act(Action::Recut(stream.answer.id, bytes.clone()));
+        }
+        let (count, backlog) = (stream.events.event_count(), backlog.saturating_add(bytes.len() as u64));
+        let packed = stream.events.feed(&bytes);
         self.hand_over(&mut stream, packed);
         if stream.events.event_count() != count {
             stream.last_event_at = self.now.steady;
@@ -138,8 +145,10 @@ impl Turn<'_> {
             self.end_stream(*stream, Reason::Incomplete);
         } else if stream.events.is_too_large() {
             self.cut_stream(*stream, Reason::TooLarge);
+        } else if let Some(close) = stream.splicer.as_ref().and_then(|splicer| splicer.close) {
+            self.on_stream_closed(stream, close);
         } else if stream.answer.has_ended() {
-            self.on_end_of_file(stream);
+            self.on_connection_closed(stream);
         } else if backlog < WINDOW_BYTES || stream.answer.held() > 0 {
             self.read_stream(stream);
         } else {
@@ -147,7 +156,7 @@ impl Turn<'_> {
         }
     }
 
-    fn on_end_of_file(&mut self, mut stream: Box<Streaming>) {
+    pub fn on_end_of_file(&mut self, mut stream: Box<Streaming>) {
         self.close_events(&mut stream);
         if self.job.plan.options.has_end_rule && !stream.events.has_ended() {
             self.enter_until(Phase::Streaming(stream), Timer::Attempt, self.now.steady + RULING_TIME);
@@ -165,7 +174,7 @@ impl Turn<'_> {
         stop
     }
 
-    fn hand_over(&mut self, stream: &mut Streaming, packed: Vec<u8>) {
+    pub fn hand_over(&mut self, stream: &mut Streaming, packed: Vec<u8>) {
         self.act(Action::Events(stream.answer.id, packed));
         if stream.events.has_content() {
             self.note_content(&mut stream.attempt);
@@ -209,9 +218,9 @@ impl Turn<'_> {
     }
 
     /// Judges the stream as it stands. `fault` is what to call it if it is not whole and gave no cause itself.
-    fn end_stream(&mut self, mut stream: Streaming, fault: Reason) {
+    pub fn end_stream(&mut self, mut stream: Streaming, fault: Reason) {
         let stop = self.close_events(&mut stream);
-        let Streaming { attempt, mut answer, events, .. } = stream;
+        let Streaming { attempt, mut answer, events, splicer, .. } = stream;
         let finish = events.finish(stop);
         let has_stalled = self.has_given_content() && (events.has_content() || !self.times_content()) && fault == Reason::Timeout;
         let fault = match stop {
@@ -223,6 +232,8 @@ impl Turn<'_> {
         if found.is_failure() && self.has_given_content() {
             (found.verdict, heard) = (Verdict::Doubtful, Heard::Part);
         }
+        // Another attempt would start a second run beside the one that has been lost.
+        found.retryable &= finish.is_some() || !splicer.is_some_and(|splicer| splicer.has_begun());
         if finish.is_some_and(|finish| !finish.is_failure()) {
             answer.form = Form::WholeEvents;
         } else {
