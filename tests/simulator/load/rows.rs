@@ -93,6 +93,14 @@ fn a_long_fixed_window() {
 }
 
 #[test]
+fn a_crowd_meets_a_short_fixed_window() {
+    for (calls, round_trip) in [(20, ms(5)), (30, ms(40)), (30, ms(400)), (50, ms(150))] {
+        let rule = || Rule::new(fixed_window(calls, 1.0), 429, OneSecond);
+        meets(|_| Trial { request: by_id, round_trip, ..Trial::new([rule()], 200, 0.0) }, 200, 1.0, 3.0);
+    }
+}
+
+#[test]
 fn a_limit_on_one_model_or_resource_holds_no_other() {
     let by_model = |number| Request {
         method: "POST",

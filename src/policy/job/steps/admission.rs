@@ -34,6 +34,10 @@ impl Turn<'_> {
             self.job.progress.cause.reason.get_or_insert(reason);
             self.job.progress.retry_at = Some(ready_at);
             self.wait(ready_at);
+        } else if let Some(until) = self.saves_last_attempt_until(target) {
+            self.leave_brake();
+            self.leave_slot_line();
+            self.wait(until);
         } else if let Some(until) = self.wait_at_brake(target) {
             self.leave_slot_line();
             self.wait(until);

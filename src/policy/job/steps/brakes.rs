@@ -36,6 +36,17 @@ impl Turn<'_> {
         }
     }
 
+    /// Finding a limit costs refusals, which a job on its last attempt cannot afford. While it has time, it lets others find it.
+    pub fn saves_last_attempt_until(&self, target: Target) -> Option<Instant> {
+        let (attempts, plan) = (self.job.progress.attempts, &self.job.plan);
+        if attempts < 2 || attempts + 1 < plan.options.max_attempts {
+            return None;
+        }
+        let (_, lane) = self.governor(target)?;
+        let half_time = Some(self.deadline()).filter(|at| *at < Instant::NEVER)? - plan.time_allowed / 2;
+        Some(lane.cooldown.quiet_at().min(half_time)).filter(|until| *until > self.now.steady)
+    }
+
     /// Puts the job in the line of its brake, if it has one. Gives when to look again, if it may not go yet.
     pub fn wait_at_brake(&mut self, target: Target) -> Option<Instant> {
         let (now, job) = (self.now.steady, self.job.key);

@@ -33,6 +33,8 @@ const FIRST_GUESS: f64 = 10.0;
 const DRAIN: Duration = Duration::from_secs(5);
 /// A success this recent says that one refusal is no sign of trouble.
 const RECENT: Duration = Duration::from_secs(10);
+/// A little over the shortest window that limiters commonly have.
+const QUIET: Duration = Duration::from_millis(1200);
 /// Refusals that take longer than this are not waited for.
 const LONGEST_LAG: Duration = Duration::from_secs(1);
 
@@ -68,6 +70,7 @@ pub struct Cooldown {
     sent: u64,
     last_sent: Instant,
     last_accepted: Instant,
+    last_refused: Instant,
     refusals: Refusals,
     goodput: Goodput,
     noise: Noise,
@@ -85,6 +88,7 @@ impl Default for Cooldown {
             sent: 0,
             last_sent: Instant::LONG_AGO,
             last_accepted: Instant::LONG_AGO,
+            last_refused: Instant::LONG_AGO,
             refusals: Refusals::default(),
             goodput: Goodput::default(),
             noise: Noise::default(),
@@ -137,6 +141,11 @@ impl Cooldown {
     /// A pace that the server is known to take, as far as anything is known.
     pub fn safe_per_second(&self) -> f64 {
         self.goodput.latest().map_or(FIRST_GUESS, |goodput| round::CALM * goodput)
+    }
+
+    /// When its refusals will seem to have stopped, if no more come.
+    pub fn quiet_at(&self) -> Instant {
+        self.last_refused + QUIET
     }
 
     pub fn hold_until(&self) -> Instant {
@@ -217,7 +226,7 @@ impl Cooldown {
         if refusal.serial > self.sent || !self.newcomers.note_refused(refusal.is_retry) {
             return;
         }
-        self.reason = refusal.reason;
+        (self.reason, self.last_refused) = (refusal.reason, now);
         self.lag = now.since(refusal.sent_at).max(self.lag - self.lag / 8).min(LONGEST_LAG);
         self.refusals.add(refusal);
         let latest = self.refusals.latest_serial();
