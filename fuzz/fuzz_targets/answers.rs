@@ -21,7 +21,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let mut head = Head { headers, ..Head::default() };
     for status in [200, 403, 429] {
         head.status = status;
-        let context = Context { effect: Effect::Generate, key: KeyUse::ReliedOn, in_browser: false, wall: now.wall };
+        let context =
+            Context { effect: Effect::Generate, key: KeyUse::ReliedOn, in_browser: false, wall: now.wall };
         let found = Assessment::of_answer(&head, &body, true, context);
         let retry_at = found.wait.map(|wait| now.wall_time_of(now.steady + wait));
         assert!(retry_at.is_none_or(|at| at >= now.wall && at.as_millis().is_finite()));

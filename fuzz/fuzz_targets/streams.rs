@@ -11,7 +11,14 @@ use resilient_fetch::policy::{headers::Headers, vocabulary::Effect};
 
 fn read(bytes: &[u8], framing: Framing, chunk_size: usize) -> (Vec<u8>, bool) {
     let (parse_json, effect) = (common::parse_json, Effect::Generate);
-    let rules = Rules { framing, max_event_bytes: 1 << 24, effect, caller_ends_it: false, takes_plain: true, parse_json };
+    let rules = Rules {
+        framing,
+        max_event_bytes: 1 << 24,
+        effect,
+        caller_ends_it: false,
+        takes_plain: true,
+        parse_json,
+    };
     let mut stream = EventStream::new(rules, &Headers::default());
     let mut events: Vec<u8> = bytes.chunks(chunk_size).flat_map(|chunk| stream.feed(chunk)).collect();
     events.extend(stream.close(Stop::EndOfFile));

@@ -164,7 +164,11 @@ const rows = {
     ].map(([status, name, reason, retried]) => [
       `Bedrock ${name}`,
       [
-        reply(status, { message: "No" }, { "x-amzn-errortype": `aws.a#${name}:http://a.test/`, "x-amzn-requestid": "r" }),
+        reply(
+          status,
+          { message: "No" },
+          { "x-amzn-errortype": `aws.a#${name}:http://a.test/`, "x-amzn-requestid": "r" },
+        ),
         { reason, providerCode: name, requestId: "r" },
         retried,
       ],

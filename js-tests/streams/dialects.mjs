@@ -120,7 +120,10 @@ export const dialects = {
   },
   vercel: {
     opening: [{ type: "start" }, { type: "start-step" }, { type: "text-start", id: "t" }].map(data),
-    content: [{ type: "text-delta", id: "t", delta: "Pay" }, { type: "text-end", id: "t" }].map(data),
+    content: [
+      { type: "text-delta", id: "t", delta: "Pay" },
+      { type: "text-end", id: "t" },
+    ].map(data),
     ending: (finishReason) => [{ type: "finish-step" }, { type: "finish", finishReason }].map(data),
     after: [data({ type: "data-title", data: "Bill" }), done],
     whole: ["stop", "tool-calls", "other"],

@@ -32,14 +32,21 @@ for (const [name, dialect] of Object.entries(dialects).filter(([, { ending }]) =
 
   test(`${name}: split at any byte it is whole, and cut at any byte before its end it is not`, async () => {
     const [bytes, length] = [Buffer.from(all.join("")), Buffer.byteLength(answer.join("").trimEnd())];
-    for (const [way, type] of [["stream", headers], ["fetch", headers], ["send", headers], ["fetch", JSON_TYPE], ["fetch", headers === SSE ? NDJSON : SSE]]) {
+    for (const [way, type] of [
+      ["stream", headers],
+      ["fetch", headers],
+      ["send", headers],
+      ["fetch", JSON_TYPE],
+      ["fetch", headers === SSE ? NDJSON : SSE],
+    ]) {
       for (let at = 0; at <= bytes.length; at++) {
         const [start, where] = [bytes.subarray(0, at), `${way}, ${type["content-type"]}, byte ${at}`];
         const split = await play(way, [start, bytes.subarray(at)], type);
         assertHas(split, { state: "succeeded", reason: undefined }, where);
         assert.equal(split.seen?.length ?? split.text, way === "stream" ? all.length : all.join(""), where);
         assert.equal((await play(way, [start], type)).state, at < length ? "failed" : "succeeded", where);
-        if (at < length && way === "stream") assert.equal((await play(way, [start], type, "error")).state, "failed", where);
+        if (at < length && way === "stream")
+          assert.equal((await play(way, [start], type, "error")).state, "failed", where);
       }
     }
   });
@@ -47,7 +54,13 @@ for (const [name, dialect] of Object.entries(dialects).filter(([, { ending }]) =
   test(`${name}: CRLF, a BOM and a missing last blank line change nothing`, async () => {
     const text = all.join("");
     const { seen } = await play("stream", [Buffer.from(text)], headers);
-    for (const variant of [text.replaceAll("\n", "\r\n"), `\ufeff${text}`, `\n\n${text}`, text.trimEnd(), `${text.trimEnd()}\n`]) {
+    for (const variant of [
+      text.replaceAll("\n", "\r\n"),
+      `\ufeff${text}`,
+      `\n\n${text}`,
+      text.trimEnd(),
+      `${text.trimEnd()}\n`,
+    ]) {
       for (const type of [SSE, NDJSON, { "content-type": "text/plain" }, {}]) {
         assertHas(await play("stream", [Buffer.from(variant)], type), { state: "succeeded", seen });
       }
@@ -67,7 +80,11 @@ for (const [name, dialect] of Object.entries(dialects).filter(([, { ending }]) =
   if (opening.length === 0) continue;
   test(`${name}: a failure after its opening events is retried unseen`, async (t) => {
     for (const way of ["stream", "fetch"]) {
-      const { url } = await serve(t, partly(200, opening.join(""), after(50, end), headers), reply(200, all.join(""), headers));
+      const { url } = await serve(
+        t,
+        partly(200, opening.join(""), after(50, end), headers),
+        reply(200, all.join(""), headers),
+      );
       const outcome = await ways[way](client, url, generate);
       assertHas(outcome, { state: "succeeded", attempts: 2 });
       assert.equal(outcome.seen?.length ?? outcome.text, way === "stream" ? all.length : all.join(""));

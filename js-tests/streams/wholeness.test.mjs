@@ -59,7 +59,11 @@ test("a plain answer that calls itself an event stream is judged as what it is",
       assert.equal(outcome.seen?.length ?? outcome.text, way === "stream" ? chat.length : chat.join(""));
     }
     for (const way of ["fetch", "send"]) {
-      assertHas(await call(t, way, generate, asEvents(limited)), { state: "succeeded", providerCode: "length", text: limited });
+      assertHas(await call(t, way, generate, asEvents(limited)), {
+        state: "succeeded",
+        providerCode: "length",
+        text: limited,
+      });
       assertHas(await call(t, way, generate, asEvents(limited.slice(0, -3))), cut);
       assertHas(await call(t, way, {}, asEvents(busy)), { ...succeeded, text: busy });
     }
@@ -89,7 +93,11 @@ test("a model's plain text is neither held back nor taken for a stream", async (
 });
 
 test("a blank or HTML 200 to a generate is retried where JSON was expected", async (t) => {
-  for (const fault of [reply(200), reply(200, " \n\n", typedAs("application/json")), reply(200, page, typedAs("text/html"))]) {
+  for (const fault of [
+    reply(200),
+    reply(200, " \n\n", typedAs("application/json")),
+    reply(200, page, typedAs("text/html")),
+  ]) {
     for (const way of ["fetch", "send"]) {
       const { url } = await serve(t, fault, ok);
       assertHas(await ways[way](client, `${url}/v1/chat/completions`, generate), { ...succeeded, attempts: 2 });
@@ -183,7 +191,11 @@ test("other NDJSON is whole at a clean end, and a read's rows are only data", as
 });
 
 test("an overload after message_start is retried, and the SDK sees one message", async (t) => {
-  const server = await serve(t, events(anthropic.slice(0, 2).join(""), endWith(overloaded)), events(anthropic.join("")));
+  const server = await serve(
+    t,
+    events(anthropic.slice(0, 2).join(""), endWith(overloaded)),
+    events(anthropic.join("")),
+  );
   const sdk = new Anthropic({ baseURL: server.url, apiKey: "k", ...client.sdkOptions });
   const message = await sdk.messages.stream({ model: "m", max_tokens: 9, messages: [] }).finalMessage();
   assert.deepEqual([message.content[0].text, server.calls.length], ["Pay 1000", 2]);
@@ -206,7 +218,10 @@ test("opening events are not held where no retry could follow, and reasoning and
 
 test("a JSON-RPC error and an agent's session.error are events for the caller", async (t) => {
   const rpc = `event: message\n${data({ jsonrpc: "2.0", id: 1, error: { code: -32601, message: "No such method" } })}`;
-  const failure = { type: "session.error", error: { type: "model_overloaded_error", retry_status: { type: "retrying" } } };
+  const failure = {
+    type: "session.error",
+    error: { type: "model_overloaded_error", retry_status: { type: "retrying" } },
+  };
   const agent = [failure, { type: "agent.message" }, { type: "session.status_idle" }].map(typed).join("");
   for (const text of [rpc, agent]) {
     for (const init of [{ method: "POST" }, generate, {}]) {
@@ -220,7 +235,10 @@ test("a JSON-RPC error and an agent's session.error are events for the caller", 
 test("a read's stream does not pass down a deadline that it will not keep", async (t) => {
   const server = await serve(t, reply(200, "data: 1\n\n", SSE));
   for (const init of [{}, { deadlineMs: 9000 }]) await ways.stream(client, server.url, init);
-  assert.deepEqual(server.calls.map(({ headers }) => "x-deadline-ms" in headers), [false, true]);
+  assert.deepEqual(
+    server.calls.map(({ headers }) => "x-deadline-ms" in headers),
+    [false, true],
+  );
 });
 
 test("a captive portal's page leaves a JSON write in doubt", async (t) => {
@@ -231,7 +249,8 @@ test("a captive portal's page leaves a JSON write in doubt", async (t) => {
     assertHas(await call(t, way, write, partly(200, "", after(1200, endWith(page)), html)), { state: "unknown" });
     assertHas(await call(t, way, { ...write, effect: "idempotent" }, portal, ok), { ...succeeded, attempts: 2 });
     // PHP's default type, a fragment, a form, and a caller that knows better.
-    for (const body of ['{"id":1}', "", "<li>Saved</li>"]) assertHas(await call(t, way, write, reply(200, body, html)), succeeded);
+    for (const body of ['{"id":1}', "", "<li>Saved</li>"])
+      assertHas(await call(t, way, write, reply(200, body, html)), succeeded);
     for (const accept of ["text/html, application/json", "*/*"]) {
       assertHas(await call(t, way, { method: "POST", headers: { accept } }, portal), succeeded);
     }

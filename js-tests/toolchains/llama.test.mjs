@@ -62,7 +62,13 @@ test("each route's answer, plain or streamed, is whole and names its limit", asy
   await server.start();
   const client = new ResilientFetch();
   for (const [path, { body, word }] of Object.entries(routes)) {
-    for (const [way, stream] of [["send", false], ["fetch", false], ["send", true], ["fetch", true], ["stream", true]]) {
+    for (const [way, stream] of [
+      ["send", false],
+      ["fetch", false],
+      ["send", true],
+      ["fetch", true],
+      ["stream", true],
+    ]) {
       const outcome = await ways[way](client, server.url + path, ask({ ...body(20), stream }));
       const expected = { state: "succeeded", reason: word && "incomplete", providerCode: word, attempts: 1 };
       assertHas(outcome, expected, `${way} ${path} ${stream}`);
@@ -81,7 +87,12 @@ test("a prompt that is too long is refused once", async (t) => {
   const server = await llama(t);
   await server.start();
   const outcome = await new ResilientFetch().send(`${server.url}/completion`, ask({ prompt: "b".repeat(40_000) }));
-  assertHas(outcome, { state: "failed", reason: "invalid_request", providerCode: "exceed_context_size_error", attempts: 1 });
+  assertHas(outcome, {
+    state: "failed",
+    reason: "invalid_request",
+    providerCode: "exceed_context_size_error",
+    attempts: 1,
+  });
 });
 
 test("a kill in mid-answer fails each route's stream, and the SDK's loop", async (t) => {
@@ -122,7 +133,12 @@ test("a call waits through a restart and the loading of the model, and spends no
   const outcome = await asked;
   assertHas(outcome, { ...limited, possiblyBilled: 0, threw: false });
   assertHas(results[0], { result: "unsent", reason: "network" });
-  assertHas(results.at(-2), { result: "refused", reason: "overloaded", providerCode: "unavailable_error", retryAfterMs: 5000 });
+  assertHas(results.at(-2), {
+    result: "refused",
+    reason: "overloaded",
+    providerCode: "unavailable_error",
+    retryAfterMs: 5000,
+  });
   const texts = outcome.seen.slice(0, -1).map(({ data }) => JSON.parse(data).choices[0].delta.content ?? "");
   assert.equal(texts.join(""), " a a a");
 });

@@ -11,7 +11,8 @@ const encode = {
   f32: (value) => bytesOf(Float32Array, [value]),
   u64: (value) => bytesOf(BigUint64Array, [BigInt(value)]),
   string: (text) => Buffer.concat([encode.u64(Buffer.byteLength(text)), Buffer.from(text)]),
-  array: ([type, items]) => Buffer.concat([encode.u32(TYPES[type]), encode.u64(items.length), ...items.map(encode[type])]),
+  array: ([type, items]) =>
+    Buffer.concat([encode.u32(TYPES[type]), encode.u64(items.length), ...items.map(encode[type])]),
 };
 
 export function tinyModel() {
@@ -40,11 +41,16 @@ export function tinyModel() {
     ["token_embd", [WIDTH, tokens.length], () => 1],
     ["output", [WIDTH, tokens.length], (index) => Number(index >= WIDTH * (tokens.length - 1))],
     ...["output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"].map((name) => [name, [WIDTH], () => 1]),
-    ...["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"].map((name) => [`blk.0.${name}`, [WIDTH, WIDTH], () => 0]),
+    ...["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"].map((name) => [
+      `blk.0.${name}`,
+      [WIDTH, WIDTH],
+      () => 0,
+    ]),
   ];
 
   const head = [Buffer.from("GGUF"), encode.u32(3), encode.u64(tensors.length), encode.u64(metadata.length)];
-  for (const [key, type, value] of metadata) head.push(encode.string(key), encode.u32(TYPES[type]), encode[type](value));
+  for (const [key, type, value] of metadata)
+    head.push(encode.string(key), encode.u32(TYPES[type]), encode[type](value));
   let weights = Buffer.alloc(0);
   for (const [name, shape, weight] of tensors) {
     head.push(encode.string(`${name}.weight`), encode.u32(shape.length), ...shape.map(encode.u64));

@@ -211,7 +211,9 @@ impl Turn<'_> {
         let finish = events.finish(stop);
         let has_stalled = self.has_given_content() && fault == Reason::Timeout;
         let fault = match stop {
-            Stop::EndOfFile if events.is_plain() && self.job.plan.mode == Mode::Stream => Reason::NotEventStream,
+            Stop::EndOfFile if events.is_plain() && self.job.plan.mode == Mode::Stream => {
+                Reason::NotEventStream
+            }
             _ if has_stalled => Reason::Incomplete,
             _ => fault,
         };
