@@ -46,7 +46,8 @@ enum Operation {
     Abort,
     Gate(RequestKind, Checkpoint),
     Depart(RequestKind),
-    Arrive(RequestKind, AttemptId),
+    /// With no id, its tab has been killed.
+    Arrive(RequestKind, Option<AttemptId>),
     Answer(RequestKind, AttemptId, Option<Head>),
 }
 
@@ -130,6 +131,9 @@ impl World {
     fn kill(&mut self, tab: usize) {
         // Requests on the wire still arrive, and the user goes on in the reopened tab.
         self.agenda.retain(|_, (owner, _, operation)| {
+            if let (Operation::Arrive(_, request), true) = (&mut *operation, *owner == tab) {
+                *request = None;
+            }
             *owner != tab || matches!(operation, Operation::Arrive(..) | Operation::Add)
         });
         for (&job, _) in self.locks.iter().filter(|(_, holder)| **holder == tab) {
@@ -221,7 +225,9 @@ impl World {
                     RequestKind::Send => self.origin.receive(job, effect),
                     RequestKind::Lookup => self.origin.look_up(job),
                 };
-                self.after(40, tab, job, Operation::Answer(kind, request, head));
+                if let Some(request) = request {
+                    self.after(40, tab, job, Operation::Answer(kind, request, head));
+                }
             }
             operation => self.perform_in_round(tab, job, operation),
         }

@@ -173,6 +173,6 @@ impl World {
     fn transmit(&mut self, tab: usize, job: usize, kind: RequestKind, request: AttemptId) {
         self.tabs[tab].rounds.get_mut(&job).unwrap().request = Some(request);
         let latency = self.rng.u32(1..SETTLE);
-        self.after(latency, tab, job, Operation::Arrive(kind, request));
+        self.after(latency, tab, job, Operation::Arrive(kind, Some(request)));
     }
 }
