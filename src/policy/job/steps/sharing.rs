@@ -10,7 +10,7 @@ use crate::policy::job::state::{
 };
 use crate::policy::job::turn::{POLL, Turn};
 use crate::policy::protect::line::JobKey;
-use crate::policy::vocabulary::{State, StatusPhase, StoppedBy};
+use crate::policy::vocabulary::{Reason, State, StatusPhase, StoppedBy, Verdict};
 
 impl Turn<'_> {
     /// Another call holds the id.
@@ -86,7 +86,15 @@ impl Turn<'_> {
             }
             match notice {
                 Notice::Status(status) => self.echo(status),
-                Notice::Record(id, record) => self.log(id, record),
+                Notice::Record(id, record) => {
+                    // No status follows the leader's last attempt. A 401 is no cause while a refresh may mend it.
+                    let is_cause =
+                        record.result != Verdict::Succeeded && record.cause.reason != Some(Reason::Auth);
+                    if is_cause && !self.job.report.has_logged(id) {
+                        self.job.progress.cause = record.cause.clone();
+                    }
+                    self.log(id, record);
+                }
                 Notice::Answer(shared) => self.read_shared(*shared),
                 Notice::Resume(progress, attempt) => self.resume(*progress, attempt),
                 Notice::Ended(progress, answer, why) => self.end_with_leader(*progress, answer, why),

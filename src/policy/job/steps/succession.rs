@@ -102,7 +102,10 @@ impl Turn<'_> {
 
     /// The leader has ended with nothing to share.
     pub fn fill_vacancy(&mut self, leader: Progress) {
-        if leader.evidence != Evidence::Applied {
+        // A leader that read on in an earlier answer has an older cause than this call's.
+        let own = &self.job.progress;
+        let has_latest_cause = own.attempts >= leader.attempts && own.cause.reason.is_some();
+        if leader.evidence != Evidence::Applied && !has_latest_cause {
             self.job.progress.cause = leader.cause.clone();
         }
         self.job.progress.catch_up(leader);
