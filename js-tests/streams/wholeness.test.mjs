@@ -258,7 +258,6 @@ test("a captive portal's page leaves a JSON write in doubt", async (t) => {
   }
   const server = await serve(t, portal);
   const queue = new RecoveryQueue({ client, store: memoryStore(), owner: null });
-  t.after(() => queue.close());
   assertHas(await queue.send(server.url, { ...write, body: "{}" }), { state: "unknown" });
   assert.equal(server.calls.length, 1);
 });
