@@ -61,8 +61,7 @@ export class ResilientFetch {
     new ResilientFetch(this.#view.with(options) as ClientOptions);
 
   /** A `fetch` for an SDK whose own retries stay on. The origin still sees one attempt budget. */
-  readonly sdkFetch: SdkOptions["fetch"] = (input, init) =>
-    this.#serveSdk(input, init, true);
+  readonly sdkFetch: SdkOptions["fetch"] = (input, init) => this.#serveSdk(input, init, true);
 
   /** Spread into an SDK's constructor, to hand all retries and timeouts to this client. */
   readonly sdkOptions: SdkOptions = Object.freeze({
@@ -101,7 +100,9 @@ export class ResilientFetch {
 
   async #serveSdk(input: Input, init: RequestInit | undefined, sdkRetries: boolean): Promise<Response> {
     const { encores } = this.#view.context;
-    return encores.find(input, init) ?? this.#respond("sdk", input, init, (call) => handOver(call, sdkRetries, encores));
+    return (
+      encores.find(input, init) ?? this.#respond("sdk", input, init, (call) => handOver(call, sdkRetries, encores))
+    );
   }
 
   #respond(

@@ -73,7 +73,10 @@ export function outcomeOf(responseOrError: unknown): Outcome | undefined {
 }
 
 /** A body for a response that stands for an outcome, in the shape that the AI SDKs show as an error. */
-export function describeAsJson({ state, reason, message, providerCode, httpStatus, jobId }: Status, more?: object): string {
+export function describeAsJson(
+  { state, reason, message, providerCode, httpStatus, jobId }: Status,
+  more?: object,
+): string {
   const error = state === "pending" ? undefined : { message, type: reason, code: providerCode };
   return JSON.stringify({ state, jobId, httpStatus, error, ...more });
 }

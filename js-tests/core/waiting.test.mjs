@@ -110,7 +110,7 @@ test("the deadline holds over a fetch, look-up or fallback that ignores its sign
   const client = new ResilientFetch({ fetch: never, fallback: never, deadlineMs: 100 });
   assertHas(await client.send("http://127.0.0.1/"), { state: "failed", reason: "timeout" });
   assertHas(await client.send("http://127.0.0.1/", { method: "POST", lookup: never }), { state: "unknown" });
-  assertHas(await client.send("http://127.0.0.1/", { method: "POST", body: new ReadableStream() }), {
+  assertHas(await client.send("http://127.0.0.1/", { method: "POST", body: new ReadableStream(), jobId: "a" }), {
     state: "failed",
     attempts: 0,
   });

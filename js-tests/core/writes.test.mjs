@@ -114,7 +114,9 @@ test("a 2xx whose body is cut has been applied", async (t) => {
 
 test("a refused connection is unsent only where no redirect can have come first", async () => {
   const server = { url: await closedPort() };
-  assertHas(await send(server), { state: "unknown", attempts: 1 });
+  const later = async (...parts) => fetch(...(await Promise.resolve(parts)));
+  assertHas(await send(server, { fetch: later, integrity: "sha256-0" }), { state: "unknown", attempts: 1 });
+  assertHas(await send(server), { state: "failed", reason: "network", attempts: 4 });
   assertHas(await send(server, { redirect: "error" }), { state: "failed", reason: "network", attempts: 4 });
 });
 

@@ -72,14 +72,22 @@ test("another origin's answer counts, whether it is opaque or forbids that", asy
   const { page } = await open(t, ok);
   const cors = { "access-control-allow-origin": "*" };
   for (const toProbe of [{}, { ...cors, "cross-origin-resource-policy": "same-origin" }]) {
-    const api = await serve(t, (call, response) => reply(200, "", call.method === "HEAD" ? toProbe : cors)(call, response));
-    const outcome = await page.evaluate((url) => (stickFlag(), client.send(url, { ...post, deadlineMs: 10_000 })), api.url);
+    const api = await serve(t, (call, response) =>
+      reply(200, "", call.method === "HEAD" ? toProbe : cors)(call, response),
+    );
+    const outcome = await page.evaluate(
+      (url) => (stickFlag(), client.send(url, { ...post, deadlineMs: 10_000 })),
+      api.url,
+    );
     assertHas(outcome, { state: "succeeded", attempts: 1 });
   }
 });
 
 test("a queue sends under a stuck flag, whether its job was sent or only added", async (t) => {
-  for (const enqueue of [() => queue.send("/book", { ...post, jobId: "a" }), () => queue.add("/book", { ...post, jobId: "a" }).then(() => queue.start())]) {
+  for (const enqueue of [
+    () => queue.send("/book", { ...post, jobId: "a" }),
+    () => queue.add("/book", { ...post, jobId: "a" }).then(() => queue.start()),
+  ]) {
     const { page, calls } = await open(t, ok);
     await page.evaluate(() => void stickFlag());
     await page.evaluate(enqueue);

@@ -26,21 +26,32 @@ function compare(json, seen, isBrowser) {
   const differences = results.flatMap(({ seed, errand, bare, ours }) => {
     const isLoose = mayRepeat(errand, isBrowser);
     // A stream that has all been sent once has a length the next time.
-    const framed = (request) => (errand.body === "stream" ? request.replace(/\n(content-length|transfer-encoding).*/, "") : request);
+    const framed = (request) =>
+      errand.body === "stream" ? request.replace(/\n(content-length|transfer-encoding).*/, "") : request;
     // After a preflight, Chromium forgets that an earlier hop was another origin's.
-    const sited = (request) => (isBrowser && errand.script.hops.length > 1 ? request.replace(/\nsec-fetch-site.*/, "") : request);
+    const sited = (request) =>
+      isBrowser && errand.script.hops.length > 1 ? request.replace(/\nsec-fetch-site.*/, "") : request;
     const sent = (tag) => (isLoose ? [...new Set(seen(tag).map(sited).map(framed))] : seen(tag).map(sited));
     // Node calls a response `cors` after a redirect to another origin, if it followed that itself.
     if (!isBrowser && bare.redirected && !/GET|HEAD|OPTIONS/.test(errand.method)) ours.type = bare.type;
     // Chromium leaves a body unused if the abort came first. Node and the client do not.
     if (isBrowser && errand.abort === "at headers") ours.bodyUsed = bare.bodyUsed;
-    const [expected, actual] = [{ ...bare, sent: sent(`bare-${seed}`) }, { ...ours, sent: sent(`ours-${seed}`) }];
-    const fields = Object.keys({ ...expected, ...actual }).filter((name) => !isDeepStrictEqual(expected[name], actual[name]));
+    const [expected, actual] = [
+      { ...bare, sent: sent(`bare-${seed}`) },
+      { ...ours, sent: sent(`ours-${seed}`) },
+    ];
+    const fields = Object.keys({ ...expected, ...actual }).filter(
+      (name) => !isDeepStrictEqual(expected[name], actual[name]),
+    );
     const pairs = fields.map((name) => [name, { bare: expected[name], ours: actual[name] }]);
     return fields.length ? [JSON.stringify({ seed, errand, ...Object.fromEntries(pairs) })] : [];
   });
   if (process.env.DUMP) process.getBuiltinModule("fs").writeFileSync(process.env.DUMP, differences.join("\n"));
-  assert.equal(differences.length, 0, `${differences.length} differ; SEED=n runs one.\n${differences.slice(0, 5).join("\n")}`);
+  assert.equal(
+    differences.length,
+    0,
+    `${differences.length} differ; SEED=n runs one.\n${differences.slice(0, 5).join("\n")}`,
+  );
   assert.ok(SEEDS.length === 1 || results.filter(({ bare }) => bare.status).length > SEEDS.length / 2);
 }
 
@@ -54,7 +65,9 @@ test("in Chromium, the caller and the server see what they would with fetch", as
     import { runBoth } from "./dropin/errands.mjs";
     window.runBoth = (seeds, sites) => runBoth(ResilientFetch, seeds, sites, false);`);
   const { sites, seen } = await startSites(t, {
-    "/": reply(200, '<link rel="icon" href="data:,"><script type="module" src="/app.js"></script>', { "content-type": "text/html" }),
+    "/": reply(200, '<link rel="icon" href="data:,"><script type="module" src="/app.js"></script>', {
+      "content-type": "text/html",
+    }),
     "/app.js": reply(200, script, { "content-type": "text/javascript" }),
   });
   const page = await (await launchChromium(t)).newPage();

@@ -48,7 +48,7 @@ async function drain(reader, view) {
   const closed = reader.closed.then(() => "closed", kindOf);
   const bytes = [];
   try {
-    for (let read; !(read = await reader.read(view?.())).done; ) for (const byte of read.value) bytes.push(byte);
+    for (let read; !(read = await reader.read(view?.())).done;) for (const byte of read.value) bytes.push(byte);
   } catch (error) {
     return [kindOf(error), await closed];
   }
@@ -85,7 +85,9 @@ export function errandOf(seed, canStream) {
   };
   const pick = (choices) => choices[Math.floor(random() * choices.length)];
   const method = pick(METHODS);
-  const body = /GET|HEAD/.test(method) ? "none" : pick(Object.keys(BODIES).filter((name) => canStream || name !== "stream"));
+  const body = /GET|HEAD/.test(method)
+    ? "none"
+    : pick(Object.keys(BODIES).filter((name) => canStream || name !== "stream"));
   const hop = () => ({ status: pick([301, 302, 303, 307, 308]), site: pick([0, 0, 1]) });
   const abort = random() < 0.12 ? pick(ABORTS) : undefined;
   const fault = !abort && random() < 0.12 ? pick(FAULTS) : undefined;
@@ -113,7 +115,11 @@ export function errandOf(seed, canStream) {
   if (["cut", "corrupt", "stall"].includes(errand.script.fault) || abort === "at headers") {
     // With a fault in mid-body, these would depend on how far it had come.
     if (["cancel", "locked", "rewrap", "formData"].includes(errand.reading)) errand.reading = "reader";
-    Object.assign(errand.script, { status: pick([200, 200, 404]), content: "large", coding: fault === "corrupt" ? "gzip" : "" });
+    Object.assign(errand.script, {
+      status: pick([200, 200, 404]),
+      content: "large",
+      coding: fault === "corrupt" ? "gzip" : "",
+    });
     if (method === "HEAD") errand.method = "GET";
   }
   return errand;
@@ -155,10 +161,13 @@ export async function runBoth(ResilientFetch, seeds, sites, canStream) {
   const results = [];
   const waiting = [...seeds];
   const work = async () => {
-    for (let seed; (seed = waiting.shift()) !== undefined; ) {
+    for (let seed; (seed = waiting.shift()) !== undefined;) {
       const errand = errandOf(seed, canStream);
       const client = new ResilientFetch({ backoff: { baseMs: 0 } });
-      const [bare, ours] = [await run(fetch, errand, sites, `bare-${seed}`), await run(client.fetch, errand, sites, `ours-${seed}`)];
+      const [bare, ours] = [
+        await run(fetch, errand, sites, `bare-${seed}`),
+        await run(client.fetch, errand, sites, `ours-${seed}`),
+      ];
       results.push({ seed, errand, bare, ours });
     }
   };

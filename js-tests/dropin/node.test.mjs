@@ -11,11 +11,20 @@ import { after, end, events, hang, ok, partly, quick, reply, reset, serve } from
 
 const client = new ResilientFetch(quick);
 const bytes = (text) => new TextEncoder().encode(text);
-const streamed = (source) => ({ method: "POST", body: new ReadableStream(source, { highWaterMark: 0 }), duplex: "half" });
+const streamed = (source) => ({
+  method: "POST",
+  body: new ReadableStream(source, { highWaterMark: 0 }),
+  duplex: "half",
+});
 
 test("a network failure is a TypeError and a ResilientFetchError, and no other failure is both", async (t) => {
   const read = async (handler, init) => (await client.fetch((await serve(t, handler)).url, init)).text();
-  for (const handler of [reset, partly(200, "{", reset), partly(404, "{", reset), reply(200, "no gzip", { "content-encoding": "gzip" })]) {
+  for (const handler of [
+    reset,
+    partly(200, "{", reset),
+    partly(404, "{", reset),
+    reply(200, "no gzip", { "content-encoding": "gzip" }),
+  ]) {
     const error = await rejection(read(handler));
     assert.ok(error instanceof TypeError && error instanceof ResilientFetchError);
     assert.deepEqual([error.name, outcomeOf(error)], ["ResilientFetchError", error.outcome]);
@@ -23,12 +32,27 @@ test("a network failure is a TypeError and a ResilientFetchError, and no other f
   const late = await rejection(read(hang, { deadlineMs: 50 }));
   assert.ok(late instanceof ResilientFetchError && !(late instanceof TypeError));
   const mistake = await rejection(read(ok, { cache: "sometimes" }));
-  assert.deepEqual([mistake.constructor, mistake instanceof ResilientFetchError, outcomeOf(mistake)], [TypeError, false, undefined]);
+  assert.deepEqual(
+    [mistake.constructor, mistake instanceof ResilientFetchError, outcomeOf(mistake)],
+    [TypeError, false, undefined],
+  );
 });
 
 test("the AI SDK's chat takes a cut stream for a disconnect, in any language", async (t) => {
-  const server = await serve(t, events('data: {"type":"start"}\n\ndata: {"type":"text-start","id":"1"}\n\ndata: {"type":"text-delta","id":"1","delta":"Hi"}\n\n', reset));
-  const state = { status: "ready", messages: [], snapshot: (value) => structuredClone(value), replaceMessage() {}, pushMessage: (message) => state.messages.push(message) };
+  const server = await serve(
+    t,
+    events(
+      'data: {"type":"start"}\n\ndata: {"type":"text-start","id":"1"}\n\ndata: {"type":"text-delta","id":"1","delta":"Hi"}\n\n',
+      reset,
+    ),
+  );
+  const state = {
+    status: "ready",
+    messages: [],
+    snapshot: (value) => structuredClone(value),
+    replaceMessage() {},
+    pushMessage: (message) => state.messages.push(message),
+  };
   const transport = new DefaultChatTransport({ api: server.url, fetch: client.with({ locale: "th" }).fetch });
   const { promise: finish, resolve: onFinish } = Promise.withResolvers();
   await new AbstractChat({ state, transport, onFinish }).sendMessage({ text: "Hi" });
@@ -62,7 +86,10 @@ test("the global dispatcher's timeouts cut no longer deadline, and a call's own 
     client.send(slowBody.url, { maxAttempts: 1 }),
   ]);
   assert.deepEqual([bare.cause.code, own.history[0].errorCode], Array(2).fill("UND_ERR_HEADERS_TIMEOUT"));
-  assert.deepEqual(ours.map(({ state }) => state), Array(3).fill("succeeded"));
+  assert.deepEqual(
+    ours.map(({ state }) => state),
+    Array(3).fill("succeeded"),
+  );
   assert.equal(getGlobalDispatcher(), hasty);
 });
 
@@ -79,7 +106,12 @@ test("an abort fails a reader that is not reading, though the body has all arriv
 
 test("a body that has been read or cancelled leaves no listener", async (t) => {
   const [{ url }, { signal }] = [await serve(t, ok), new AbortController()];
-  for (const use of [(response) => response.json(), (response) => response.blob(), ({ body }) => body.cancel(), () => {}]) {
+  for (const use of [
+    (response) => response.json(),
+    (response) => response.blob(),
+    ({ body }) => body.cancel(),
+    () => {},
+  ]) {
     await use(await client.fetch(url, { signal }));
     await until(() => getEventListeners(signal, "abort").length === 0);
   }
@@ -99,9 +131,13 @@ async function serveUploads(t, onChunk) {
   return { url: `http://127.0.0.1:${server.address().port}`, uploads };
 }
 
-for (const [name, inputOf] of Object.entries({ "init": (url, init) => [url, init], "a Request": (url, init) => [new Request(url, init)] })) {
+for (const [name, inputOf] of Object.entries({
+  init: (url, init) => [url, init],
+  "a Request": (url, init) => [new Request(url, init)],
+})) {
   test(`a stream in ${name} is sent as it comes, and a retry in mid-upload starts it again`, async (t) => {
-    const refuseFirst = (count, response) => count === 1 && !response.headersSent && reply(429, "", { connection: "close" })(undefined, response);
+    const refuseFirst = (count, response) =>
+      count === 1 && !response.headersSent && reply(429, "", { connection: "close" })(undefined, response);
     const { url, uploads } = await serveUploads(t, refuseFirst);
     const init = streamed({
       async start(controller) {
@@ -113,7 +149,13 @@ for (const [name, inputOf] of Object.entries({ "init": (url, init) => [url, init
     });
     const parts = inputOf(url, { ...init, headers: { "content-length": "7" } });
     assertHas(await client.send(...parts), { state: "succeeded", attempts: 2 });
-    assert.deepEqual(uploads.map(({ text, headers }) => [text, headers["content-length"]]), [["one ", "7"], ["one two", "7"]]);
+    assert.deepEqual(
+      uploads.map(({ text, headers }) => [text, headers["content-length"]]),
+      [
+        ["one ", "7"],
+        ["one two", "7"],
+      ],
+    );
     if (parts[0] instanceof Request) assert.equal(await parts[0].text(), "one two");
   });
 }
@@ -124,8 +166,14 @@ test("a source that fails, or is aborted, never passes for a whole body", async 
   let cancels = 0;
   for (const stop of [(source) => source.error(new Error("disk")), () => controller.abort()]) {
     const count = uploads.length;
-    const start = (source) => (source.enqueue(bytes("half")), void until(() => uploads[count]?.text).then(() => stop(source)));
-    const outcome = await client.send(url, { ...streamed({ start, cancel: () => void cancels++ }), signal: controller.signal });
+    const start = (source) => (
+      source.enqueue(bytes("half")),
+      void until(() => uploads[count]?.text).then(() => stop(source))
+    );
+    const outcome = await client.send(url, {
+      ...streamed({ start, cancel: () => void cancels++ }),
+      signal: controller.signal,
+    });
     assertHas(outcome, { state: "unknown", attempts: 1 });
   }
   assert.deepEqual([uploads.map(({ complete }) => complete), cancels], [[false, false], 1]);
@@ -140,7 +188,11 @@ test("a streamed write's doubt follows its generated id and its body", async (t)
 });
 
 test("a stream of 512 MiB is not held in memory, and its answer may be a redirect", async (t) => {
-  const server = createServer((request, response) => request.resume().on("end", () => reply(request.method === "POST" ? 303 : 200, "", { location: "/done" })(undefined, response)));
+  const server = createServer((request, response) =>
+    request
+      .resume()
+      .on("end", () => reply(request.method === "POST" ? 303 : 200, "", { location: "/done" })(undefined, response)),
+  );
   await once(server.listen(0, "127.0.0.1"), "listening");
   t.after(() => server.close().closeAllConnections());
   const printed = await runModule(`import { ResilientFetch } from "resilient-fetch";

@@ -50,7 +50,15 @@ async function check(t, run, expected = {}) {
 
 for (const [name, command, ...args] of [
   ["Node", process.execPath],
-  ["Deno", "node_modules/.bin/deno", "run", "--allow-net=127.0.0.1", "--allow-read", "--node-modules-dir=manual", "--no-lock"],
+  [
+    "Deno",
+    "node_modules/.bin/deno",
+    "run",
+    "--allow-net=127.0.0.1",
+    "--allow-read",
+    "--node-modules-dir=manual",
+    "--no-lock",
+  ],
   ["Bun", "node_modules/.bin/bun", "--no-install"],
 ]) {
   test(`errors, uploads and codings in ${name}`, (t) =>

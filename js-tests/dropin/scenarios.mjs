@@ -15,7 +15,7 @@ export async function runScenarios({ url, closed, untrusted, codings }) {
   const request = new Request(`${url}/again`, post);
   const reader = (await client.fetch(url)).body.getReader({ mode: "byob" });
   let byob = "";
-  for (let read; !(read = await reader.read(new Uint8Array(4))).done; ) byob += new TextDecoder().decode(read.value);
+  for (let read; !(read = await reader.read(new Uint8Array(4))).done;) byob += new TextDecoder().decode(read.value);
   return {
     byob,
     refused: await ending(closed, post),

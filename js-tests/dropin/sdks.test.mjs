@@ -43,14 +43,24 @@ async function assertEnds(t, script, work, expected, calls) {
 test("the gateway has one budget, and a write is sent once", async (t) => {
   const { ask } = await recipe("Vercel AI Gateway");
   const tokens = { inputTokens: { total: 1 }, outputTokens: { total: 1 } };
-  const answer = reply(200, { content: [{ type: "text", text: "Hi" }], finishReason: { unified: "stop" }, usage: tokens });
+  const answer = reply(200, {
+    content: [{ type: "text", text: "Hi" }],
+    finishReason: { unified: "stop" },
+    usage: tokens,
+  });
   assert.deepEqual(await against(t, [busy, answer], () => ask("Hi")), ["Hi", 2]);
   await assertEnds(t, [busy], () => ask("Hi"), { state: "failed", httpStatus: 503 }, 4);
   await assertEnds(t, [reset], () => ask("Hi"), { state: "failed", reason: "network" }, 2);
 
   const gateway = createGateway({ apiKey: "1", fetch: client.with({ effect: "write" }).sdkFetch });
-  for (const [fault, kind, calls] of [[reset, GatewayError, 1], [busy, GatewayError, 1], [limited, GatewayRateLimitError, 4]]) {
-    const [error, count] = await against(t, [fault], () => rejection(generateText({ model: gateway("tiny"), prompt: "Hi" })));
+  for (const [fault, kind, calls] of [
+    [reset, GatewayError, 1],
+    [busy, GatewayError, 1],
+    [limited, GatewayRateLimitError, 4],
+  ]) {
+    const [error, count] = await against(t, [fault], () =>
+      rejection(generateText({ model: gateway("tiny"), prompt: "Hi" })),
+    );
     assert.deepEqual([kind.isInstance(error), count], [true, calls]);
   }
 });
@@ -84,7 +94,11 @@ test("Stripe's lost POST goes again under its key, and its errors keep their cla
 
 test("Supabase's select has one budget, and an insert is a write whatever its table is called", async (t) => {
   const { supabase, save } = await recipe("Supabase");
-  const select = () => supabase.from("rooms").select().then(({ status, data, error }) => [status, data ?? typeof error.message]);
+  const select = () =>
+    supabase
+      .from("rooms")
+      .select()
+      .then(({ status, data, error }) => [status, data ?? typeof error.message]);
   assert.deepEqual(await against(t, [busy], select), [[503, "string"], 4]);
   assert.deepEqual(await against(t, [reset], select), [[502, "string"], 4]);
   assert.deepEqual(await against(t, [busy, reply(200, [12])], select), [[200, [12]], 2]);

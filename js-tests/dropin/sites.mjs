@@ -32,8 +32,13 @@ function describe({ method, url, headers, body }, tag) {
   const boundary = /^--(.*)/.exec(body.toString("latin1", 0, 100))?.[1];
   const plain = (text) => (boundary ? text.replaceAll(boundary, "") : text).replaceAll(tag, "");
   const lines = Object.entries(headers).filter(([name]) => !ATTEMPT_HEADER.test(name));
-  const hash = createHash("sha1").update(plain(body.toString("latin1"))).digest("hex");
-  return [`${method} ${plain(url.split("?")[0])} ${hash}`, ...lines.map((line) => plain(line.join(": "))).toSorted()].join("\n");
+  const hash = createHash("sha1")
+    .update(plain(body.toString("latin1")))
+    .digest("hex");
+  return [
+    `${method} ${plain(url.split("?")[0])} ${hash}`,
+    ...lines.map((line) => plain(line.join(": "))).toSorted(),
+  ].join("\n");
 }
 
 function answer({ status, content, coding, chunked, fault }, call, response) {
@@ -63,7 +68,8 @@ export async function startSites(t, pages = {}) {
     const [, tag, step] = pathname.split("/");
     response.sendDate = false;
     response.setHeader("cache-control", "no-store");
-    for (const what of ["allow-origin", "allow-methods", "expose-headers"]) response.setHeader(`access-control-${what}`, "*");
+    for (const what of ["allow-origin", "allow-methods", "expose-headers"])
+      response.setHeader(`access-control-${what}`, "*");
     response.setHeader("access-control-allow-headers", "*, authorization");
     if (call.headers["access-control-request-method"]) return reply(204)(call, response);
     if (step === "arrival") return logOf(tag).promise.then(() => response.end());

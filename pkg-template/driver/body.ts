@@ -79,11 +79,7 @@ function bodyIn(request: Request): Unread | undefined {
 }
 
 /** Reads a body into memory, unless it is a stream of more than `limit` bytes. */
-export async function keep(
-  body: Unread,
-  limit: number,
-  signal: AbortSignal,
-): Promise<Body> {
+export async function keep(body: Unread, limit: number, signal: AbortSignal): Promise<Body> {
   if (!body.unread.body) return { replayable: new Uint8Array(await body.unread.arrayBuffer()) };
   const reader = body.unread.body.getReader();
   const cancel = (): void => void reader.cancel().catch(ignore);

@@ -53,7 +53,8 @@ fn offline_the_jobs_take_turns_to_probe_until_one_is_answered() {
     assert_eq!(tasks(&mut schedule, at(999)), []);
     assert_eq!(tasks(&mut schedule, at(1000)), [Task::Probe { job: 0 }]);
     schedule.probed(0, true, at(1000));
-    assert_eq!(tasks(&mut schedule, at(1000)), [round(0), round(1)]);
+    let at_once = |job| Task::Take { job, purpose: Purpose::ImmediateRound };
+    assert_eq!(tasks(&mut schedule, at(1000)), [at_once(0), at_once(1)]);
 }
 
 #[test]

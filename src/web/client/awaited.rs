@@ -112,10 +112,10 @@ impl Awaited {
             Awaited::Gate => Event::Gated(false),
             Awaited::Fingerprint => Event::Fingerprinted(None),
             Awaited::Fallback => Event::FellBack(false),
-            Awaited::Response(request) => {
-                Event::Request(request, News::NetworkError(rejection_of(error)))
+            Awaited::Response(request) => Event::Request(request, News::NetworkError(rejection_of(error))),
+            Awaited::Probe(request) | Awaited::LookupFunction(request) => {
+                Event::Request(request, News::NetworkError(Rejection::default()))
             }
-            Awaited::Probe(request) | Awaited::LookupFunction(request) => Event::Request(request, News::NetworkError(Rejection::default())),
             Awaited::Chunk { request, .. } => Event::Request(request, News::BodyCut),
             Awaited::Inspection(_) => Event::Fault,
         }

@@ -7,7 +7,7 @@ use crate::world::HOME;
 use fastrand::Rng;
 use resilient_fetch::policy::clock::Instant;
 use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::vocabulary::{Effect, State, Verdict};
+use resilient_fetch::policy::vocabulary::Verdict;
 
 fn one_call(rng: &mut Rng) -> Scenario {
     let effect = any_effect(rng);
@@ -24,17 +24,18 @@ fn offline(rng: &mut Rng) -> Scenario {
     scenario
 }
 
-fn write_succeeds_after_an_unsent_attempt(history: &History) -> bool {
+fn write_goes_again_after_an_unsent_attempt(history: &History) -> bool {
     any_call(history, |call| {
         let wish = history.wish(call);
-        (wish.effect, wish.redirect, call.state()) == (Effect::Write, None, State::Succeeded)
-            && call.history.iter().any(|entry| entry.record.result == Verdict::Unsent)
+        wish.effect.changes_state()
+            && wish.redirect.is_none()
+            && call.history.iter().rev().skip(1).any(|entry| entry.record.result == Verdict::Unsent)
     })
 }
 
 #[test]
 fn a_refused_connection_is_unsent_only_on_the_first_hop() {
-    explore(one_call, 10_000, &[("a write that went again", write_succeeds_after_an_unsent_attempt)]);
+    explore(one_call, 10_000, &[("a write that went again", write_goes_again_after_an_unsent_attempt)]);
     assert_caught(one_call, Sabotage::HopsAreNotCounted, Rule::NoFalseVerdict);
 }
 

@@ -109,7 +109,7 @@ pub fn attempts(call: &Call) -> impl Iterator<Item = &Rc<Exchange>> {
 }
 
 fn is_hop(send: &Exchange) -> bool {
-    send.request.url.origin() == ELSEWHERE
+    send.is_repeat || send.request.url.origin() == ELSEWHERE
 }
 
 fn is_followed(history: &History, send: &Exchange) -> bool {

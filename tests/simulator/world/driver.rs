@@ -151,7 +151,14 @@ impl<M: Model> World<M> {
         let (delay, reply) = self.model.respond(sent, call, errand, &request);
         trace::line(format_args!("      in {delay:?}: {reply:?}"));
         let (sender, replies_at, connection) = (call.number, sent.at + delay, Default::default());
-        let exchange = Rc::new(Exchange { sender, errand, request, sent, reply, replies_at, connection });
+        let is_repeat = errand == Errand::Send
+            && request.redirect.is_none()
+            && call.sends().last().is_some_and(|last| {
+                last.request.redirect.is_some()
+                    && last.heard().is_some_and(|answer| answer.head.status == 303)
+            });
+        let exchange =
+            Rc::new(Exchange { sender, errand, request, is_repeat, sent, reply, replies_at, connection });
         call.requests.push(exchange.clone());
         call.holdings.views.retain(|_, view| view.exchange.errand != errand);
         call.holdings.views.insert(id, View::of(exchange));

@@ -65,6 +65,8 @@ pub struct Exchange {
     pub sender: usize,
     pub errand: Errand,
     pub request: Outgoing,
+    /// It makes a redirected read again, for `fetch` to follow.
+    pub is_repeat: bool,
     pub sent: Moment,
     pub reply: Reply,
     pub replies_at: Instant,

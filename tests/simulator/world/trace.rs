@@ -43,6 +43,8 @@ fn describe(event: &Event) -> String {
         Event::Request(id, News::BodyEnded) => format!("{id:?} BodyEnded"),
         Event::Request(id, News::BodyCut) => format!("{id:?} BodyCut"),
         Event::Request(id, News::Inspected { .. }) => format!("{id:?} Inspected"),
-        Event::Granted(_) | Event::Gated(_) | Event::Uploaded(_) | Event::Request(..) => unreachable!("it is not modelled"),
+        Event::Granted(_) | Event::Gated(_) | Event::Uploaded(_) | Event::Request(..) => {
+            unreachable!("it is not modelled")
+        }
     }
 }

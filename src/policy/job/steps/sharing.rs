@@ -203,6 +203,7 @@ impl Turn<'_> {
         };
         group.seat(member);
         let (leader, status) = (group.leader, group.status.clone());
+        let judged = group.history.last().map(|(_, record)| record.cause.clone());
         self.job.report.voice = Voice::Echo;
         self.abandon_last_answer();
         self.enter(Phase::Following);
@@ -210,6 +211,13 @@ impl Turn<'_> {
         self.log_history();
         if let Some(status) = status {
             self.echo(status);
+        }
+        // A leader that has left may have shown that answer last when it had only its headers.
+        let cause = &mut self.job.progress.cause;
+        if let Some(judged) =
+            judged.filter(|judged| judged.request_id.is_some() && judged.request_id == cause.request_id)
+        {
+            *cause = judged;
         }
     }
 

@@ -22,7 +22,8 @@ impl Turn<'_> {
     }
 
     pub fn on_rejection(&mut self, attempt: Attempt, rejection: &Rejection) {
-        let (fault, was_redirected) = (rejection.fault(), attempt.redirects.were_followed(rejection.requests));
+        let (fault, was_redirected) =
+            (rejection.fault(), attempt.redirects.were_followed(rejection.requests));
         // A POST that was saved and redirected to a dead host gives the same error as one that never left.
         let is_first_hop = was_redirected.map_or(self.job.plan.effect == Effect::Read, |was| !was);
         let (verdict, reason) = match fault {

@@ -135,8 +135,11 @@ impl Turn<'_> {
         // Nor need it have this one's bad certificate or redirect.
         let is_broken = target.endpoint.is_some() && ending.answer.is_none() && !ending.found.retryable;
         let key = target.key.filter(|_| is_spent || reason == Some(Reason::RateLimited));
-        let barred_until =
-            if is_spent || is_broken { Instant::NEVER } else { progress.retry_at.unwrap_or(Instant::LONG_AGO) };
+        let barred_until = if is_spent || is_broken {
+            Instant::NEVER
+        } else {
+            progress.retry_at.unwrap_or(Instant::LONG_AGO)
+        };
         if ending.found.retryable || is_spent || is_broken {
             progress.routing.note_failure(Target { key, ..target }, barred_until);
         } else {
