@@ -112,6 +112,8 @@ export function errandOf(seed, canStream) {
       fault: { waiting: "hang", "in body": "stall" }[abort] ?? (mayRedirect || fault === "reset" ? fault : undefined),
     },
   };
+  // Node's own `fetch` leaves an unhandled rejection if it is aborted before it has encoded a form.
+  if (abort === "before" && body === "form") errand.body = "blob";
   if (["cut", "corrupt", "stall"].includes(errand.script.fault) || abort === "at headers") {
     // With a fault in mid-body, these would depend on how far it had come.
     if (["cancel", "locked", "rewrap", "formData"].includes(errand.reading)) errand.reading = "reader";

@@ -9,7 +9,7 @@ import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/
 import { generateText } from "ai";
 import axios from "axios";
 import { outcomeOf, ResilientFetch } from "resilient-fetch";
-import Stripe from "stripe";
+import { Stripe } from "stripe";
 import { importRecipe } from "../docs/blocks.mjs";
 import { assertHas, rejection } from "../support/expect.mjs";
 import { ok, quick, reply, reset, serve } from "../support/server.mjs";

@@ -119,7 +119,8 @@ export class Call implements Bindings.Call {
   /** A request takes the place of earlier ones of its kind. */
   track(request: number, errand: Bindings.Errand, controller: AbortController, response: Promise<Response>): Exchange {
     for (const [id, earlier] of this.#exchanges) if (earlier.errand === errand) this.#drop(id);
-    const exchange = new Exchange(errand, new Source(controller, response, dispatches.get(response)));
+    const about = { dispatches: dispatches.get(response), isHead: errand === "send" && this.given.method === "HEAD" };
+    const exchange = new Exchange(errand, new Source(controller, response, about));
     this.#exchanges.set(request, exchange);
     return exchange;
   }

@@ -12,6 +12,12 @@ export interface Link {
   next?: Promise<Link>;
 }
 
+interface About {
+  readonly dispatches?: Dispatches | undefined;
+  /** Chromium gives the answer to a HEAD an empty stream. */
+  readonly isHead?: boolean;
+}
+
 /** One request and its response, which the calls of a double click share. */
 export class Source {
   readonly received: Promise<Received>;
@@ -23,10 +29,10 @@ export class Source {
   #state: "open" | "ended" | "stopped" = "open";
   #users = 0;
 
-  constructor(controller: AbortController, response: Promise<Response>, dispatches?: Dispatches) {
+  constructor(controller: AbortController, response: Promise<Response>, { dispatches, isHead }: About = {}) {
     this.#controller = controller;
     this.received = Promise.resolve(response).then(
-      (arrived) => this.#accept(arrived),
+      (arrived) => this.#accept(arrived, isHead),
       (error: unknown) => Promise.reject(rejectionOf(error, dispatches?.count ?? 0)),
     );
     void handled(this.received);
@@ -62,8 +68,8 @@ export class Source {
     throw error;
   };
 
-  #accept(response: Response): Received {
-    const received = { response, hasBody: hasBody(response), headerLines: linesOf(response.headers) };
+  #accept(response: Response, isHead = false): Received {
+    const received = { response, hasBody: !isHead && hasBody(response), headerLines: linesOf(response.headers) };
     this.response = response;
     if (this.#state === "stopped") this.#cancelBody();
     else if (!received.hasBody) this.#state = "ended";
