@@ -29,8 +29,7 @@ const ATTEMPT_HEADER = /^(x-job-id|x-attempt|x-max-attempts|x-deadline-ms|idempo
 
 /** A request, less the attempt headers, its tag and a form's random boundary. */
 function describe({ method, url, headers, body }, tag) {
-  const boundary = /^--(.*)/.exec(body.toString("latin1", 0, 100))?.[1];
-  const plain = (text) => (boundary ? text.replaceAll(boundary, "") : text).replaceAll(tag, "");
+  const plain = (text) => text.replace(/----(formdata-undici-|WebKitFormBoundary)\w+/g, "").replaceAll(tag, "");
   const lines = Object.entries(headers).filter(([name]) => !ATTEMPT_HEADER.test(name));
   const hash = createHash("sha1")
     .update(plain(body.toString("latin1")))
