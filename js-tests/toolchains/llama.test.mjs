@@ -120,7 +120,6 @@ test("a call waits through a restart and the loading of the model, and spends no
   const results = [];
   const asked = ways.stream(new ResilientFetch(), `${server.url}/v1/chat/completions`, {
     ...ask({ ...question, max_tokens: 3, stream: true }),
-    redirect: "error",
     maxAttempts: 12,
     maxRegenerations: 0,
     onAttempt: (record) => results.push(record),
