@@ -59,9 +59,11 @@ export class ResilientFetch {
   readonly stop = async (input: string | URL, init: RunInit): Promise<Outcome> =>
     this.send(input, { ...aboutRun(init), method: "DELETE", effect: "idempotent" });
 
-  /** Looks an earlier job up without sending it. `absent` gives `unknown`. */
+  /** Looks an earlier job up without sending it. `absent` gives `unknown`. With `poll.url` it goes on polling. */
   readonly check = (jobId: string, init?: Omit<ResilientInit, "jobId" | "method" | "body">): Promise<Outcome> => {
-    const lookup = init?.lookup ?? this.#view.options.lookup;
+    const poll = init?.poll ?? this.#view.options.poll;
+    const pollUrl = typeof poll === "object" && typeof poll?.url === "string" ? poll.url : undefined;
+    const lookup = pollUrl ?? init?.lookup ?? this.#view.options.lookup;
     // The template stands in for the request, whose origin is the one that credentials may go to.
     return this.#outcomeOf("check", typeof lookup === "string" ? lookup : "data:,", { ...init, jobId: jobId ?? null });
   };

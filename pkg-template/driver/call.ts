@@ -173,6 +173,7 @@ export class Call implements Bindings.Call {
     if (parcel.kind === "response" || parcel.kind === "events") {
       caller.receive(this.exchange(parcel.request), parcel, this.#feed);
     } else if (parcel.kind === "fallback") caller.receiveAsIs(this.queries.fallback!);
+    else if (parcel.kind === "poll_result") caller.receiveAsIs(this.queries.pollResult!);
     else if (parcel.kind === "mistake") caller.mistake = callerMistake(parcel.message);
     caller.deliver(parcel.kind);
   }

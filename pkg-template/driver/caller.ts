@@ -18,6 +18,11 @@ interface Call extends Job {
   leave(): void;
 }
 
+/** A URL may hold a credential, and a status may be logged. */
+export function hideLocation<Fields extends { location?: string }>(status: Fields): Fields {
+  return status.location === undefined ? status : Object.defineProperty(status, "location", { enumerable: false });
+}
+
 /** What the caller is told and given: statuses, a response and an outcome. */
 export class Caller implements Bindings.Reports {
   /** Called once, when there is a response or it is known that there will be none. */
@@ -57,7 +62,7 @@ export class Caller implements Bindings.Reports {
   readonly outcome = (): Outcome => {
     if (!this.#outcome) {
       const outcome = { possiblyBilled: 0, ...this.#worded(this.#latest!), history: Object.freeze(this.#history) };
-      this.#outcome = Object.freeze(Object.defineProperty(outcome, "response", { value: this.response })) as Outcome;
+      this.#outcome = Object.freeze(Object.defineProperty(hideLocation(outcome), "response", { value: this.response })) as Outcome;
     }
     return this.#outcome;
   };
@@ -95,7 +100,7 @@ export class Caller implements Bindings.Reports {
   }
 
   publish(bare: Bindings.Status, onBoard: boolean): void {
-    const status = Object.freeze(this.#worded(bare));
+    const status = Object.freeze(hideLocation(this.#worded(bare)));
     this.#update(bare);
     notify(this.#call.given.tap, status);
     if (onBoard) this.#board.post(status);

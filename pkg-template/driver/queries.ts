@@ -1,6 +1,6 @@
 import { textOf } from "../core/codecs.js";
 import type * as Bindings from "../generated/client.js";
-import type { Classification, ClientOptions } from "../types/options.js";
+import type { Classification, ClientOptions, PollOptions } from "../types/options.js";
 import { isRequest } from "./arguments.js";
 import { packRewritten } from "./baggage.js";
 import { attempt, handled } from "./callbacks.js";
@@ -27,6 +27,7 @@ export class Queries implements Bindings.Queries {
   /** Stops the latest probe. */
   probing: AbortController | undefined;
   fallback: Response | undefined;
+  pollResult: Response | undefined;
   readonly #rewritten = new Map<number, Request>();
   readonly #call: Call;
   readonly #options: ClientOptions;
@@ -105,11 +106,13 @@ export class Queries implements Bindings.Queries {
     return handled(fingerprintForLedger(this.#call.given, url));
   }
 
-  inspect({ request, json, classify }: Bindings.Inspection): ReturnType<Bindings.Queries["inspect"]> {
+  inspect({ request, json, classify, poll }: Bindings.Inspection): ReturnType<Bindings.Queries["inspect"]> {
     return ask(async () => {
       const { held, response } = this.#call.exchange(request);
       const bytes = bytesOf(held);
-      const classification = classify ? await attempt(() => this.#classify(response!, bytes)) : undefined;
+      const copy = (): Response => withBody(response!, hasBody(response!) ? bytes : null);
+      let classification: object | undefined = classify ? await attempt(() => this.#classify(copy())) : undefined;
+      if (poll) classification = { ...classification, poll: await attempt(() => this.#askPoll(poll, copy())) };
       return { json: json ? parseJson(bytes) : undefined, classification };
     });
   }
@@ -123,8 +126,19 @@ export class Queries implements Bindings.Queries {
     });
   }
 
-  async #classify(response: Response, bytes: Uint8Array<ArrayBuffer>): Promise<Classification> {
-    const copy = withBody(response, hasBody(response) ? bytes : null);
+  async #askPoll(question: Bindings.PollFunction, copy: Response): Promise<object> {
+    const { url, read } = this.#options.poll as PollOptions;
+    if (question === "url" && typeof url === "function") {
+      const given = await url(copy);
+      return { url: given instanceof URL ? given.href : given };
+    }
+    const { state, progress, response } = await read!(copy);
+    // The function may have read the body to find the state, and then the poll's own serves.
+    this.pollResult = response === copy || response?.bodyUsed ? undefined : response;
+    return { state, progress, hasResponse: this.pollResult !== undefined };
+  }
+
+  async #classify(copy: Response): Promise<Classification> {
     const { reason, retry, applied } = (await this.#options.classify!(copy)) ?? {};
     return { reason, retry, applied };
   }

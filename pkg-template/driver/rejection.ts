@@ -4,6 +4,8 @@ interface RuntimeError {
   code?: unknown;
   syscall?: unknown;
   message?: unknown;
+  /** What a Durable Object's stub throws has no code. */
+  overloaded?: unknown;
   cause?: RuntimeError;
   /** One for each address that Node tried. */
   errors?: RuntimeError[];
@@ -16,7 +18,7 @@ export function rejectionOf(error: unknown, requests: number): Rejection {
   const outer = error as RuntimeError | undefined;
   const inner = outer?.cause ?? outer;
   return {
-    code: textIn(inner?.code ?? outer?.code),
+    code: outer?.overloaded === true ? "overloaded" : textIn(inner?.code ?? outer?.code),
     syscall: textIn(inner?.syscall ?? inner?.errors?.[0]?.syscall),
     message: `${textIn(outer?.message)}\n${textIn(outer?.cause?.message)}`,
     requests,

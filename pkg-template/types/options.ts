@@ -35,6 +35,13 @@ export interface LookupResult {
 /** A URL template with `{jobId}`, or a function. `key` is the idempotency key: the job id, but for `parent` or `scope`. */
 export type Lookup = string | ((job: { jobId: string; key: string; signal: AbortSignal }) => Awaitable<LookupResult>);
 
+export type PollOptions = Optional<{
+  /** Where to ask, which may hold `{jobId}`; or a function of the answer that accepted the job. */
+  url: string | ((accepted: Response) => Awaitable<string | URL>);
+  /** What a poll's answer says. `progress` is from 0 to 1. */
+  read: (poll: Response) => Awaitable<LookupResult & { progress?: number | undefined }>;
+}>;
+
 export type Classification = Optional<{
   reason: KnownReason;
   /** Whether a repeat may fare better. It never licenses a blind one. */
@@ -56,6 +63,8 @@ export type CallOptions = Wording &
     firstContentMs: number;
     /** An event stream that is cut or stalls goes on from its last event, by its source's own protocol. */
     resumable: boolean;
+    /** `send` follows a job that the server has accepted to its end. */
+    poll: boolean | PollOptions;
     /** As the response's body arrives. `loaded` never goes back. */
     onProgress: (progress: Readonly<Loaded>) => unknown;
     /** A slow `read` or `generate` gets a second attempt beside it. `true` learns the delay. Default `false`. */

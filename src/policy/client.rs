@@ -206,6 +206,7 @@ impl Client {
 pub fn ending_of_lost_job(effect: Effect, reason: Reason) -> Vec<Action> {
     let state = if effect.changes_state() { State::Unknown } else { State::Failed };
     let status = Status {
+        polling: Default::default(),
         state,
         phase: None,
         next: advice(state, Some(reason)),
@@ -215,7 +216,14 @@ pub fn ending_of_lost_job(effect: Effect, reason: Reason) -> Vec<Action> {
     };
     let stopped_by =
         Some(if reason == Reason::Timeout { StoppedBy::Deadline } else { StoppedBy::NotRetryable });
-    let outcome = Outcome { status, stopped_by, possibly_billed: 0, endpoint: None, retried_above: false, fallback: false };
+    let outcome = Outcome {
+        status,
+        stopped_by,
+        possibly_billed: 0,
+        endpoint: None,
+        retried_above: false,
+        fallback: false,
+    };
     let carry = Some(Carry { doubtful: effect.changes_state(), ..Carry::default() });
     vec![
         Action::Settle { outcome, carry, gave_up: true },

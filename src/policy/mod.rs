@@ -14,6 +14,7 @@ pub mod method;
 pub mod multipart;
 pub mod options;
 pub mod parent;
+pub mod poll;
 pub mod probe;
 pub mod protect;
 pub mod reply;

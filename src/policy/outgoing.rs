@@ -135,7 +135,26 @@ impl Composer<'_> {
         } else {
             (url, Headers::default(), Baggage::Proxy)
         };
-        Outgoing { url, method: "GET".into(), headers, redirect: Some(Redirect::Manual), baggage, model: None }
+        Outgoing {
+            url,
+            method: "GET".into(),
+            headers,
+            redirect: Some(Redirect::Manual),
+            baggage,
+            model: None,
+        }
+    }
+
+    /// A browser hides where a redirect leads, so there `fetch` must follow it. It drops only `Authorization` on the way.
+    pub fn poll(&self, url: Url, login: &Headers) -> Outgoing {
+        let outgoing = self.lookup(url, login);
+        let has_rewrite = self.endpoints.of(self.target).is_some_and(|endpoint| endpoint.has_rewrite);
+        let is_safe = !has_rewrite && outgoing.headers.names().all(|name| name == "authorization");
+        if self.host.is_browser() && is_safe {
+            Outgoing { redirect: Some(Redirect::Follow), ..outgoing }
+        } else {
+            outgoing
+        }
     }
 
     /// Whether a request to `url` carries the call's credentials and the client's `headers`.

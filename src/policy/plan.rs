@@ -9,6 +9,7 @@ use super::method::effect_of_method;
 use super::options::field::{Checked, Field, Mistake};
 use super::options::{EFFECTS, JOB_ID, Lookup, Options, is_job_id};
 use super::parent::{Numbering, Parent};
+use super::poll::PollUrl;
 use super::protect::endpoints::Endpoints;
 use super::sdk;
 use super::value::Value;
@@ -71,6 +72,10 @@ pub struct Round {
     pub headers_are_clients: bool,
     pub has_refresh: bool,
     pub has_gate: bool,
+    /// Where an earlier round was polling the job.
+    #[serde(default)]
+    #[cfg_attr(target_arch = "wasm32", tsify(optional))]
+    pub location: Option<String>,
 }
 
 /// Where a job's id came from.
@@ -122,7 +127,8 @@ impl Plan {
             return Err(Mistake(format!("header \"{}\" must be {JOB_ID}", options.key_header())));
         }
         // `attach` and `stop` share their id with the call that started the run.
-        let is_about_a_run = request.init.is_true("resumable") && matches!(&*request.method, "GET" | "DELETE");
+        let is_about_a_run =
+            request.init.is_true("resumable") && matches!(&*request.method, "GET" | "DELETE");
         let (job_id, id_source) = match (&options.job_id, own_key.or(parent.job_id)) {
             (Some(id), _) if is_about_a_run => (id.clone(), IdSource::Borrowed),
             (Some(id), _) => (id.clone(), IdSource::Chosen),
@@ -147,7 +153,12 @@ impl Plan {
             insists_on_key: own_key.is_some()
                 || declared == Some(Effect::Idempotent)
                 || options.resumable && (request.method != "GET" || options.job_id.is_some()),
-            guards_any_body: request.layers.items().iter().chain([&request.init]).any(|it| it.has("idleTimeoutMs")),
+            guards_any_body: request
+                .layers
+                .items()
+                .iter()
+                .chain([&request.init])
+                .any(|it| it.has("idleTimeoutMs")),
             numbering: parent.numbering,
             options,
             mode: request.mode,
@@ -201,8 +212,10 @@ impl Plan {
     /// A look-up that could never work must be found out before anything is sent.
     fn check_lookup(&self, endpoints: &Endpoints, host: &Host) -> Checked {
         let Some(lookup) = &self.options.lookup else {
-            return if self.mode == Mode::Check {
-                Err("check needs the option \"lookup\"".into())
+            let has_poll_url =
+                self.options.poll.as_ref().is_some_and(|it| matches!(it.url, PollUrl::Template(_)));
+            return if self.mode == Mode::Check && !has_poll_url {
+                Err("check needs the option \"lookup\", or \"poll\" with a URL".into())
             } else {
                 Ok(())
             };
@@ -237,6 +250,7 @@ fn declared_effect(request: &Request) -> Checked<Option<Effect>> {
     let effect = Effect::parse(field.text());
     field.require(effect.is_some() || request.effect == Value::Absent, EFFECTS)?;
     Ok(match request.mode {
+        Mode::Check if effect == Some(Effect::Generate) && request.init.has("poll") => effect,
         Mode::Check => Some(Effect::Write),
         _ if effect_of_method(&request.method) == Effect::Read && !request.init.has("effect") => None,
         _ => effect,

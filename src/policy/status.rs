@@ -46,6 +46,20 @@ pub struct Status {
     pub retry_at: Option<Instant>,
     #[serde(flatten)]
     pub cause: Cause,
+    #[serde(flatten)]
+    pub polling: Polling,
+}
+
+/// What is known of a job that is polled.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Polling {
+    /// From 0 to 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<f64>,
+    /// Where it is polled. It is not enumerable, as a URL may hold a credential.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -21,6 +21,8 @@ pub enum Fault {
     BadRedirect,
     /// The runtime would not make the request. This says why.
     Mistake(&'static str),
+    /// A Durable Object has too much to do, and its makers ask that this not be retried.
+    Overloaded,
     /// The request may have arrived.
     Lost,
 }
@@ -42,6 +44,7 @@ const SIGNS: &[(Sign, Fault)] = &[
         Sign::Phrases(&["dispatch is not a function", "invalid onRequestStart", "invalid onError"]),
         Fault::Mistake(BAD_DISPATCHER),
     ),
+    (Sign::Codes(&["overloaded"]), Fault::Overloaded),
     (Sign::Codes(&["UND_ERR_CLOSED"]), Fault::Mistake(BAD_DISPATCHER)),
     (Sign::Phrases(&["proxy URL is invalid"]), Fault::Mistake("option \"proxy\" is not a URL")),
     (

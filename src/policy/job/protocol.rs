@@ -228,7 +228,12 @@ pub struct Inspection {
     pub request: AttemptId,
     pub json: bool,
     pub classify: bool,
+    /// The function of the `poll` option to show it to. What that gives is the classification's `poll`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub poll: Option<PollFunction>,
 }
+
+crate::words!(PollFunction { Url, Read });
 
 /// Make the body replayable, holding at most `limit` bytes.
 #[derive(Debug, Serialize)]
@@ -294,6 +299,8 @@ pub enum Parcel {
     /// A success with no response of its own.
     Empty,
     Fallback,
+    /// The response that `poll.read` gave.
+    PollResult,
     /// A `TypeError`.
     Mistake {
         message: &'static str,

@@ -7,6 +7,7 @@ mod spelling;
 
 use super::backoff::{Backoff, Jitter};
 use super::clock::from_millis;
+use super::poll::PollOptions;
 use super::value::Value;
 use super::vocabulary::Effect;
 use field::{Checked, Field};
@@ -22,6 +23,7 @@ pub const NAMES: &[&str] = &[
     "firstContentMs",
     "hedge",
     "resumable",
+    "poll",
     "onProgress",
     "maxAttempts",
     "backoff",
@@ -103,6 +105,7 @@ pub struct Options {
     pub first_content: Option<Duration>,
     pub hedge: Hedge,
     pub resumable: bool,
+    pub poll: Option<PollOptions>,
     pub has_progress: bool,
     pub max_attempts: u32,
     pub backoff: Backoff,
@@ -132,6 +135,7 @@ impl Default for Options {
             first_content: None,
             hedge: Hedge::Off,
             resumable: false,
+            poll: None,
             has_progress: false,
             max_attempts: 4,
             backoff: Backoff::default(),
@@ -204,6 +208,7 @@ impl Options {
             }
             "resumable" => self.resumable = field.flag()?,
             "onProgress" => self.has_progress = field.function()?,
+            "poll" => self.poll = PollOptions::read(field)?,
             "resume" => self.resume = field.flag()?,
             "idempotencyHeader" => self.idempotency_header = Some(field.header_name()?),
             "lookup" if field.is_function() => self.lookup = Some(Lookup::Function),

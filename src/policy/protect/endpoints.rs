@@ -6,6 +6,7 @@ use crate::policy::headers::Headers;
 use crate::policy::options::field::{Checked, Field};
 use crate::policy::options::is_printable;
 use crate::policy::stable_hash::stable_hash;
+use crate::policy::url::Url;
 use crate::policy::value::Value;
 use serde::{Deserialize, Serialize};
 
@@ -105,6 +106,16 @@ impl Endpoints {
             let key_ids = (0..keys.len().max(1)).map(|position| keys.get(position).map(|key| key.id));
             key_ids.map(move |key| Target { endpoint: Some(index), key })
         })
+    }
+
+    /// The endpoint that `url` lies under, with a key that is in use.
+    pub fn target_over(&self, url: &Url) -> Option<Target> {
+        let is_over = |endpoint: &Endpoint| {
+            url.href().strip_prefix(&endpoint.base_url).is_some_and(|it| it.starts_with('/'))
+        };
+        let (index, endpoint) = self.0.iter().enumerate().find(|(_, endpoint)| is_over(endpoint))?;
+        let key = endpoint.keys.iter().min_by_key(|key| key.set_aside.is_some());
+        Some(Target { endpoint: Some(index), key: key.map(|key| key.id) })
     }
 
     /// Whether any of them needs a request's whole body in hand.

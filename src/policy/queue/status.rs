@@ -43,6 +43,7 @@ impl JobStatus {
     fn unstored(state: State, reason: Reason, next: Next, stopped_by: StoppedBy, now: Instant) -> JobStatus {
         JobStatus {
             status: Status {
+                polling: Default::default(),
                 state,
                 phase: None,
                 next,
@@ -87,7 +88,15 @@ impl Record {
         }
         let retry_at = retry_at.filter(|at| now < *at && *at < Instant::NEVER);
         JobStatus {
-            status: Status { state, phase, next, attempts: self.carry.attempts, retry_at, cause },
+            status: Status {
+                state,
+                phase,
+                next,
+                attempts: self.carry.attempts,
+                retry_at,
+                cause,
+                polling: Default::default(),
+            },
             stopped_by: self.stopped_by,
             possibly_billed: self.carry.possibly_billed,
             added_at: self.added_at,

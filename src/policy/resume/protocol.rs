@@ -26,7 +26,13 @@ const PROVIDERS: &[Provider] = &[
         parameter: "starting_after",
         counts: true,
     },
-    Provider { object: "interaction", flag: None, position: "event_id", parameter: "last_event_id", counts: false },
+    Provider {
+        object: "interaction",
+        flag: None,
+        position: "event_id",
+        parameter: "last_event_id",
+        counts: false,
+    },
 ];
 
 #[derive(Default)]
@@ -35,8 +41,13 @@ pub enum Protocol {
     #[default]
     Standard,
     /// The same from this package's `resumable`, whose ids are `{run}.{count}`.
-    Own { run: String },
-    Stored { provider: &'static Provider, id: String },
+    Own {
+        run: String,
+    },
+    Stored {
+        provider: &'static Provider,
+        id: String,
+    },
 }
 
 impl Protocol {
@@ -68,7 +79,9 @@ impl Protocol {
                 let count = after(last.and_then(|last| last.rsplit('.').next())).unwrap_or(1);
                 next == format!("{run}.{count}")
             }
-            Protocol::Stored { provider, .. } if provider.counts => after(last).is_none_or(|it| next == it.to_string()),
+            Protocol::Stored { provider, .. } if provider.counts => {
+                after(last).is_none_or(|it| next == it.to_string())
+            }
             _ => true,
         }
     }

@@ -35,7 +35,9 @@ pub struct Download<'a> {
 /// What an answer to the `Range` is.
 pub enum Rest {
     /// It follows on, though it may stop short of the whole body's `length`.
-    Follows { length: Option<u64> },
+    Follows {
+        length: Option<u64>,
+    },
     /// There was no more.
     Nothing,
     Other,
@@ -48,7 +50,12 @@ impl Download<'_> {
         }
         match head.status {
             200 => Some(Download { head, first: 0, last: None, total: length_of(head) }),
-            206 => Span::of(head).map(|Span { first, last, total }| Download { head, first, last: Some(last), total }),
+            206 => Span::of(head).map(|Span { first, last, total }| Download {
+                head,
+                first,
+                last: Some(last),
+                total,
+            }),
             _ => None,
         }
     }
@@ -59,7 +66,9 @@ impl Download<'_> {
     }
 
     pub fn judge(&self, received: u64, rest: &Head) -> Rest {
-        let is_same = |name| rest.headers.get(name).is_none_or(|it| self.head.headers.get(name).is_none_or(|own| own == it));
+        let is_same = |name| {
+            rest.headers.get(name).is_none_or(|it| self.head.headers.get(name).is_none_or(|own| own == it))
+        };
         let validator = if has_strong_etag(&self.head.headers) { "etag" } else { "last-modified" };
         let is_same_file = rest.headers.has(validator) && is_same(validator) && is_same("etag");
         let Some(Span { first, last, total }) = Span::of(rest).filter(|_| rest.status == 206) else {
@@ -85,7 +94,9 @@ pub fn length_of(head: &Head) -> Option<u64> {
 
 /// A range counts coded bytes, and `fetch` gives decoded ones.
 fn is_coded(headers: &Headers) -> bool {
-    headers.values("content-encoding").any(|coding| !coding.is_empty() && !coding.eq_ignore_ascii_case("identity"))
+    headers
+        .values("content-encoding")
+        .any(|coding| !coding.is_empty() && !coding.eq_ignore_ascii_case("identity"))
 }
 
 fn has_strong_etag(headers: &Headers) -> bool {

@@ -61,13 +61,16 @@ impl Replay {
         let index = match self.place {
             Place::AtEnd => return self.add(mark, Novelty::New),
             // Only a greeting has been repeated so far.
-            Place::Before(index) if mark.position.is_some() && !self.has_position_before(index) => self.find(mark),
+            Place::Before(index) if mark.position.is_some() && !self.has_position_before(index) => {
+                self.find(mark)
+            }
             Place::Before(index) => Some(index),
             Place::Unknown => self.find(mark),
         };
         match index {
             Some(index) if self.marks.get(index) == Some(&mark) => {
-                self.place = if index + 1 < self.marks.len() { Place::Before(index + 1) } else { Place::AtEnd };
+                self.place =
+                    if index + 1 < self.marks.len() { Place::Before(index + 1) } else { Place::AtEnd };
                 Novelty::Repeat
             }
             Some(_) => Novelty::Foreign,

@@ -125,7 +125,8 @@ impl Splicer {
         if novelty == Novelty::Repeat {
             return false;
         }
-        let follows = position.as_deref().is_none_or(|it| self.protocol.may_follow(self.position.as_deref(), it));
+        let follows =
+            position.as_deref().is_none_or(|it| self.protocol.may_follow(self.position.as_deref(), it));
         if novelty == Novelty::Foreign || !follows || !self.is_same_answer(data, novelty) {
             self.close = Some(Close::Failed(Reason::Incomplete));
             return false;
@@ -169,8 +170,12 @@ impl Splicer {
         let own_id = || (self.parse_json)(data).get("id").text().map(String::from);
         match &self.answer_id {
             AnswerId::Unseen => self.answer_id = own_id().map_or(AnswerId::None, AnswerId::First),
-            AnswerId::First(id) => self.answer_id = own_id().filter(|own| own == id).map_or(AnswerId::None, AnswerId::Confirmed),
-            AnswerId::Confirmed(id) if novelty == Novelty::Joint && matches!(self.protocol, Protocol::Standard) => {
+            AnswerId::First(id) => {
+                self.answer_id = own_id().filter(|own| own == id).map_or(AnswerId::None, AnswerId::Confirmed)
+            }
+            AnswerId::Confirmed(id)
+                if novelty == Novelty::Joint && matches!(self.protocol, Protocol::Standard) =>
+            {
                 return own_id().is_none_or(|own| own == *id);
             }
             AnswerId::Confirmed(_) | AnswerId::None => {}

@@ -80,7 +80,9 @@ impl Awaited {
             Awaited::Fingerprint => Event::Fingerprinted(value.as_string()),
             Awaited::Fallback => Event::FellBack(value.is_truthy()),
             Awaited::Probe(request) => Event::Request(request, News::Reached),
-            Awaited::Rewrite(request) => Event::Request(request, News::Rewritten(value.as_string().unwrap_or_default())),
+            Awaited::Rewrite(request) => {
+                Event::Request(request, News::Rewritten(value.as_string().unwrap_or_default()))
+            }
             Awaited::Response(request) => {
                 Event::Request(request, News::Headers(head_of(value.unchecked_ref())))
             }

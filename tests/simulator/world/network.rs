@@ -153,7 +153,14 @@ pub struct View {
 impl View {
     pub fn of(exchange: Rc<Exchange>) -> View {
         exchange.connection.viewers.update(|count| count + 1);
-        View { errand: exchange.errand, exchange, flow: Flow::Idle, held: Vec::new(), can_be_lent: true, position: 0 }
+        View {
+            errand: exchange.errand,
+            exchange,
+            flow: Flow::Idle,
+            held: Vec::new(),
+            can_be_lent: true,
+            position: 0,
+        }
     }
 
     pub fn abandon(&mut self) {
@@ -168,9 +175,12 @@ impl View {
     pub fn hold_events(&mut self, events: Vec<String>) {
         match self.held.last_mut() {
             Some(piece) => piece.events.extend(events),
-            None => {
-                self.held.push(Piece { exchange: self.exchange.clone(), index: self.position - 1, events, recut: None })
-            }
+            None => self.held.push(Piece {
+                exchange: self.exchange.clone(),
+                index: self.position - 1,
+                events,
+                recut: None,
+            }),
         }
     }
 

@@ -67,7 +67,15 @@ impl Lane {
             if let Some(wait) = report.hold {
                 self.cooldown.note_wait(ended_at, wait);
             }
-            let refusal = Refusal { serial, job: serial, is_retry: report.is_retry, within: None, sent_at, wait: report.hold, reason };
+            let refusal = Refusal {
+                serial,
+                job: serial,
+                is_retry: report.is_retry,
+                within: None,
+                sent_at,
+                wait: report.hold,
+                reason,
+            };
             self.cooldown.note_refused(now, refusal);
         } else if report.health == Health::Up {
             self.cooldown.note_accepted(now, serial, report.is_retry, self.booked.len());

@@ -50,7 +50,18 @@ impl Answer {
     pub fn new(id: AttemptId, head: impl Into<Rc<Head>>, received_at: Instant) -> Answer {
         let head = head.into();
         let flow = if head.has_body { Flow::Paused } else { Flow::Ended };
-        Answer { id, head, received_at, form: Form::Plain, watch: None, held: 0, received: 0, reopened_at: None, length: None, flow }
+        Answer {
+            id,
+            head,
+            received_at,
+            form: Form::Plain,
+            watch: None,
+            held: 0,
+            received: 0,
+            reopened_at: None,
+            length: None,
+            flow,
+        }
     }
 
     /// The same answer, for a job that will read it from the start.

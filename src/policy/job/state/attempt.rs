@@ -97,6 +97,9 @@ impl InquirySeries {
 pub enum Topic {
     Lookup,
     Reconnect,
+    Poll,
+    /// That of a job which has been polled to its end.
+    Result,
 }
 
 /// Which credentials a request carried.

@@ -129,6 +129,11 @@ impl Evidence {
         }
     }
 
+    /// The caller says that the server has the job. Whether it is still working is not known.
+    pub fn note_accepted(&mut self, now: Instant, target: Option<Target>) {
+        self.cast_doubt(Doubt { word: ServersWord::Accepted, ..Doubt::new(now, target) });
+    }
+
     pub fn note_working(&mut self, is_working: bool) {
         if let Evidence::InDoubt(Doubt { word, .. }) = self {
             *word = if is_working { ServersWord::Working } else { ServersWord::Accepted.min(*word) };

@@ -1,7 +1,7 @@
 //! The stretches of a job's life, each with the data that only it needs. CONTRIBUTING.md has the diagram.
 
 use super::answer::Answer;
-use super::attempt::{Attempt, Credentials, Inquiry, InquirySeries, Signature};
+use super::attempt::{Attempt, Credentials, Inquiry, InquirySeries, Signature, Topic};
 use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
 use crate::policy::job::protocol::{Action, AttemptId, Errand, News};
@@ -166,6 +166,10 @@ impl Source {
         }
     }
 
+    pub fn is_poll(&self) -> bool {
+        matches!(self, Source::Lookup(inquiry) if matches!(inquiry.series.topic, Topic::Poll | Topic::Result))
+    }
+
     pub fn target(&self) -> Target {
         match self {
             Source::Attempt(Attempt { target, .. }) | Source::Lookup(Inquiry { target, .. }) => *target,
@@ -242,7 +246,7 @@ impl Phase {
     /// Whether a send may have left that has not been judged yet.
     pub fn may_have_unjudged_send(&self) -> bool {
         self.attempt().is_some()
- || self.attempt_being_rewritten().is_some_and(|attempt| attempt.redirects.has_hopped())
- || matches!(self, Phase::Changing)
+            || self.attempt_being_rewritten().is_some_and(|attempt| attempt.redirects.has_hopped())
+            || matches!(self, Phase::Changing)
     }
 }

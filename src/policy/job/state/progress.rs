@@ -5,6 +5,7 @@ use super::routing::Routing;
 use crate::policy::backoff::Delays;
 use crate::policy::carry::Carry;
 use crate::policy::clock::Instant;
+use crate::policy::poll::Operation;
 use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Cause;
 
@@ -46,6 +47,8 @@ pub struct Progress {
     pub routing: Routing,
     pub delays: Delays,
     pub numbering: Numbering,
+    /// The job at the server, once it is being polled.
+    pub operation: Option<Box<Operation>>,
 }
 
 impl Progress {

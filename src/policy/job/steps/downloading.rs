@@ -40,7 +40,9 @@ impl Turn<'_> {
         let answer = body.answer();
         let range = self.download_of(answer).map(|download| download.range_after(answer.received()));
         let url = || self.composer(self.job.progress.last_target?).attempt_url().ok();
-        let Some((range, url)) = range.filter(|_| self.may_reconnect()).and_then(|range| Some((range, url()?))) else {
+        let Some((range, url)) =
+            range.filter(|_| self.may_reconnect()).and_then(|range| Some((range, url()?)))
+        else {
             return Err(body);
         };
         let brought = if answer.has_advanced() { Yield::Something } else { Yield::Nothing };
@@ -50,7 +52,9 @@ impl Turn<'_> {
 
     pub fn rejoin_download(&mut self, mut broken: Broken, graft: Graft, head: &Head) {
         let answer = broken.body.answer();
-        match Download::of(&answer.head).map_or(Rest::Other, |download| download.judge(answer.received(), head)) {
+        match Download::of(&answer.head)
+            .map_or(Rest::Other, |download| download.judge(answer.received(), head))
+        {
             Rest::Follows { length, .. } if head.has_body => {
                 self.act(Action::Graft(Graft { held: Some(answer.held()), ..graft }));
                 answer.reopen();

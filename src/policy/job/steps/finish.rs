@@ -56,9 +56,13 @@ impl Turn<'_> {
     }
 
     pub fn succeed_with(&mut self, legacy: Legacy) {
+        self.succeed_giving(legacy, Parcel::Empty);
+    }
+
+    pub fn succeed_giving(&mut self, legacy: Legacy, otherwise: Parcel) {
         (self.job.progress.evidence, self.job.progress.retry_at) = (Evidence::Applied, None);
         self.release_id(legacy);
-        self.settle(self.outcome(State::Succeeded, None, None), Parcel::Empty);
+        self.settle(self.outcome(State::Succeeded, None, None), otherwise);
     }
 
     /// Ends a job that has not succeeded. Doubt outranks every other verdict.

@@ -13,6 +13,7 @@ use crate::policy::options::Lookup;
 use crate::policy::plan::Mode;
 use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Cause;
+use crate::policy::trail::location_in;
 use crate::policy::url::Url;
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
@@ -32,6 +33,8 @@ impl Turn<'_> {
             return self.stop(StoppedBy::Deadline);
         } else if self.job.reconnects.broken.is_some() {
             return self.reconnect();
+        } else if let Some(operation) = &self.job.progress.operation {
+            return self.poll(operation.url.clone());
         }
         let target = self.choose(self.now.steady).target;
         let url = match &self.job.plan.options.lookup {
@@ -55,7 +58,10 @@ impl Turn<'_> {
         }
         let outgoing = match &self.job.reconnects.broken {
             Some(broken) => Some(self.composer(target).sequel(&broken.sequel, &signed.headers)),
-            None => url.clone().map(|url| self.composer(target).lookup(url, &signed.headers)),
+            None if series.topic == Topic::Lookup => {
+                url.clone().map(|url| self.composer(target).lookup(url, &signed.headers))
+            }
+            None => url.clone().map(|url| self.composer(target).poll(url, &signed.headers)),
         };
         let inquiry = Inquiry { id, target, url, series, credentials: signed.credentials };
         if let Some(outgoing) = outgoing {
@@ -114,8 +120,10 @@ impl Turn<'_> {
         finding: Option<Finding>,
         mut answer: Option<Answer>,
     ) {
-        if series.topic == Topic::Reconnect {
-            return self.on_fruitless_reconnect(None);
+        match series.topic {
+            Topic::Reconnect => return self.on_fruitless_reconnect(None),
+            Topic::Poll | Topic::Result => return self.on_failed_poll(Cause::of(Reason::Network), None),
+            Topic::Lookup => {}
         }
         let progress = &mut self.job.progress;
         let Some(doubt) = progress.evidence.doubt() else { return self.recover() };
@@ -208,11 +216,16 @@ impl Turn<'_> {
         }
         if let Some(url) = self.see_other(&inquiry, &answer.head) {
             self.act(answer.abandon());
-            let series = InquirySeries { redirects: inquiry.series.redirects + 1, ..inquiry.series };
+            let is_result = inquiry.series.topic == Topic::Poll && answer.head.status == 303;
+            let topic = if is_result { Topic::Result } else { inquiry.series.topic };
+            let series = InquirySeries { topic, redirects: inquiry.series.redirects + 1, ..inquiry.series };
             return self.depart(inquiry.target, Purpose::LookUp(Some(url), series));
         }
         // Not at a 303: if its target always gave a 401, each would look like a new expiry.
         self.note_credentials(inquiry.credentials, &answer.head);
+        if inquiry.series.topic != Topic::Lookup {
+            return self.on_poll_headers(inquiry, answer);
+        }
         match Finding::of(&answer.head) {
             Some(Finding::Applied) if self.job.plan.options.has_classify => {
                 self.begin_reading(Box::new(Reading {
@@ -231,14 +244,15 @@ impl Turn<'_> {
         }
     }
 
-    /// Where a 303 says that the job's result is.
+    /// Where a 303 says that the job's result is. A poll follows any redirect.
     fn see_other(&self, inquiry: &Inquiry, head: &Head) -> Option<Url> {
+        let is_followed =
+            head.status == 303 || inquiry.series.topic != Topic::Lookup && location_in(head).is_some();
         let location = head
             .headers
             .get("location")
-            .filter(|_| head.status == 303 && inquiry.series.redirects < MOST_REDIRECTS)?;
-        (self.shared.host.parse_url)(location, Some(inquiry.url.as_ref()?.href()))
-            .filter(|url| url.is_http() && !url.has_userinfo())
+            .filter(|_| is_followed && inquiry.series.redirects < MOST_REDIRECTS)?;
+        self.url_from(location, inquiry.url.as_ref()?)
     }
 
     /// After a reload the client cannot know whether the request has been edited. A ledger can.

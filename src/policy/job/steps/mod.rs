@@ -37,6 +37,7 @@ mod reception;
 mod verdict;
 
 mod lookup;
+mod polling;
 mod recovery;
 mod renewal;
 

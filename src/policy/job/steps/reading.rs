@@ -3,12 +3,13 @@
 use super::verdict::{Ending, Heard};
 use crate::policy::body::{Shape, Watch};
 use crate::policy::classify::{Assessment, Context, KeyUse};
-use crate::policy::job::protocol::{Action, Inspection, News};
+use crate::policy::job::protocol::{Action, Inspection, News, PollFunction};
 use crate::policy::job::state::answer::{Answer, Delivery, WINDOW_BYTES};
 use crate::policy::job::state::phase::{Goal, Phase, Reading, Source};
 use crate::policy::job::state::{attempt::Attempt, reconnects::Body, timers::Timer};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::Mode;
+use crate::policy::poll::PollUrl;
 use crate::policy::stream::Framing;
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, Reason, Verdict};
@@ -52,6 +53,7 @@ impl Turn<'_> {
         }
         let until = reading
             .times_out_at()
+            .or(Some(self.lookup_ends_at()))
             .filter(|_| reading.goal != Goal::Peek)
             .unwrap_or(self.now.steady + PEEK_TIME);
         self.act(reading.answer.read());
@@ -64,7 +66,9 @@ impl Turn<'_> {
         reading.note(&news);
         self.note_plain_content(&mut reading);
         match (reading.goal, reading.answer.held()) {
-            (Goal::Whole, 1..) if reading.fault.is_some() => self.on_whole_body_lost(reading, Reason::Incomplete),
+            (Goal::Whole, 1..) if reading.fault.is_some() => {
+                self.on_whole_body_lost(reading, Reason::Incomplete)
+            }
             _ if !reading.answer.is_open() || self.has_seen_enough(&reading) => self.inspect(reading),
             (Goal::Peek | Goal::Start, WINDOW_BYTES..) => self.inspect(reading),
             // Only `classify` still wants more, and it has no claim on the whole attempt's time.
@@ -171,14 +175,21 @@ impl Turn<'_> {
         let (plan, answer) = (&self.job.plan, &reading.answer);
         let is_json = answer.has_ended() && answer.shape() == Some(Shape::Json);
         let may_explain = answer.head.status >= 400 || plan.effect == Effect::Generate && is_json;
-        let (json, classify) =
-            (may_explain && (1..=WINDOW_BYTES).contains(&answer.held()), plan.options.has_classify);
+        let (polls, is_poll) = (self.poll_options(), reading.source.is_poll());
+        let may_report = polls.is_some() && answer.has_ended() && (is_poll || reading.attempt().is_some());
+        let json = may_report || may_explain && (1..=WINDOW_BYTES).contains(&answer.held());
+        let poll = polls.filter(|_| may_report).and_then(|options| match is_poll {
+            true => options.has_read.then_some(PollFunction::Read),
+            false => (options.url == PollUrl::Function && answer.head.is_ok()).then_some(PollFunction::Url),
+        });
+        let classify = plan.options.has_classify && !is_poll;
         if !json && !classify {
             return self.judge_uninspected(*reading);
         }
         let soonest = self.now.steady + PEEK_TIME;
-        let until = reading.times_out_at().map_or(soonest, |at| at.max(soonest));
-        self.act(Action::Inspect(Inspection { request: answer.id, json, classify }));
+        let limit = reading.times_out_at().or(is_poll.then(|| self.lookup_ends_at()));
+        let until = limit.map_or(soonest, |at| at.max(soonest));
+        self.act(Action::Inspect(Inspection { request: answer.id, json, classify, poll }));
         self.enter_until(Phase::Inspecting(reading), Timer::Attempt, until);
     }
 
@@ -189,8 +200,13 @@ impl Turn<'_> {
         json: &Value,
         classification: Option<&Value>,
     ) {
+        let asked = classification.unwrap_or(&Value::Absent).get("poll");
+        let is_poll = source.is_poll();
         let attempt = match source {
             Source::Attempt(attempt) => attempt,
+            Source::Lookup(inquiry) if is_poll => {
+                return self.on_poll_read(inquiry, answer, json, asked, fault);
+            }
             Source::Lookup(inquiry) => return self.on_lookup_classified(inquiry, answer, classification),
         };
         let plan = &self.job.plan;
@@ -216,6 +232,7 @@ impl Turn<'_> {
                 self.spoil(&mut found, fault);
             }
         }
+        self.find_operation(&attempt, &answer.head, json, asked, &mut found);
         // The rest of a body cannot overturn what the caller has ruled.
         answer.watch.take_if(|_| classification.is_some_and(|ruling| ruling.is_true("applied")));
         let is_read = answer.is_whole() || goal == Goal::Peek && answer.held() >= WINDOW_BYTES;

@@ -60,7 +60,9 @@ impl Turn<'_> {
     pub fn note_accepted(&mut self, attempt: &Attempt, has_succeeded: bool) {
         let now = self.now.steady;
         for LanePass { key, serial, .. } in attempt.passes.into_iter().flatten() {
-            self.change_lane(key, |lane| lane.cooldown.note_accepted(now, serial, !attempt.is_first, lane.line.len()));
+            self.change_lane(key, |lane| {
+                lane.cooldown.note_accepted(now, serial, !attempt.is_first, lane.line.len())
+            });
         }
         let origin = self.origin(attempt.target);
         origin.budget.deposit(now);
@@ -78,8 +80,15 @@ impl Turn<'_> {
         let (now, job, mut within) = (self.now.steady, self.job.key.0, None);
         self.origin(attempt.target).refused_at = Some(now);
         for pass in attempt.passes.into_iter().flatten() {
-            let refusal =
-                Refusal { serial: pass.serial, job, is_retry: !attempt.is_first, within, sent_at: attempt.sent_at, wait, reason };
+            let refusal = Refusal {
+                serial: pass.serial,
+                job,
+                is_retry: !attempt.is_first,
+                within,
+                sent_at: attempt.sent_at,
+                wait,
+                reason,
+            };
             self.change_lane(pass.key, |lane| {
                 if let (Some(wait), Width::Resource) = (wait, pass.width) {
                     lane.cooldown.note_wait(now, wait);

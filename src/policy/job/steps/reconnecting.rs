@@ -52,7 +52,11 @@ impl Turn<'_> {
             self.act(Action::Abandon(request));
             let found = Assessment::of_answer(head, &Value::Absent, false, self.context());
             let is_passing = found.cause.reason.is_some_and(|reason| reason.is_transient());
-            return if is_passing { self.on_fruitless_reconnect(found.wait) } else { self.give_up_reconnecting() };
+            return if is_passing {
+                self.on_fruitless_reconnect(found.wait)
+            } else {
+                self.give_up_reconnecting()
+            };
         }
         let Some(mut broken) = self.job.reconnects.broken.take() else { return self.recover() };
         let graft = Graft { request, onto: broken.body.answer().id, held: None };
@@ -118,7 +122,11 @@ impl Turn<'_> {
 
     fn wait_to_reconnect(&mut self, wait: Duration) {
         let Some(Broken { body, .. }) = &self.job.reconnects.broken else { return self.recover() };
-        let asked = if let Body::Stream(stream) = body { stream.splicer.as_ref().and_then(|it| it.retry) } else { None };
+        let asked = if let Body::Stream(stream) = body {
+            stream.splicer.as_ref().and_then(|it| it.retry)
+        } else {
+            None
+        };
         let (wait, has_outcome) = (wait.max(asked.unwrap_or_default()), matches!(body, Body::Relayed(_)));
         if wait >= self.time_left() {
             return self.give_up_reconnecting();

@@ -21,6 +21,7 @@ enum Recovery {
 impl Turn<'_> {
     /// The job holds its id, and has what it inherits.
     pub fn begin(&mut self) {
+        self.adopt_operation();
         let progress = &mut self.job.progress;
         if progress.has_tried() || progress.evidence.doubt().is_some() || self.job.interrupted.is_some() {
             self.recover();
@@ -53,6 +54,7 @@ impl Turn<'_> {
             None if self.has_given_content() => Recovery::Stop(StoppedBy::UnsafeToRepeat),
             None if !self.holds_id() && (is_in_doubt || !is_hopeless) => Recovery::Claim,
             None if self.job.progress.outlook == Outlook::Renewable => Recovery::Resend,
+            None if self.job.progress.operation.is_some() => Recovery::LookUp,
             None if is_in_doubt && self.job.plan.options.lookup.is_some() => Recovery::LookUp,
             None => Recovery::Retry,
         }

@@ -7,7 +7,7 @@ use crate::policy::job::shared::groups::Notice;
 use crate::policy::job::state::{answer::Answer, phase::Phase, place::FleetPlace, timers::Timer};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::{IdSource, Mode};
-use crate::policy::status::{AttemptRecord, Cause, Outcome, Status, advice};
+use crate::policy::status::{AttemptRecord, Cause, Outcome, Polling, Status, advice};
 use crate::policy::vocabulary::{Effect, Next, Reason, State, StatusPhase, StoppedBy, Verdict};
 use std::time::Duration;
 
@@ -30,6 +30,7 @@ impl Turn<'_> {
             attempts,
             retry_at: None,
             cause: Cause::default(),
+            polling: Polling::default(),
         });
     }
 
@@ -175,6 +176,10 @@ impl Turn<'_> {
             attempts: job.progress.attempts,
             retry_at: retry_at.filter(|at| *at > self.now.steady).map(|at| self.now.wall_time_of(at)),
             cause: cause.clone(),
+            polling: job.progress.operation.as_ref().map_or_else(Polling::default, |operation| Polling {
+                progress: operation.progress,
+                location: Some(operation.url.href().into()),
+            }),
         }
     }
 }

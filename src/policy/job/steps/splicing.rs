@@ -26,7 +26,8 @@ impl Turn<'_> {
             self.flush_splicer(&mut stream);
             return self.cut_stream(*stream, fault);
         };
-        let brought = if splicer.is_some_and(Splicer::has_advanced) { Yield::Something } else { Yield::Nothing };
+        let brought =
+            if splicer.is_some_and(Splicer::has_advanced) { Yield::Something } else { Yield::Nothing };
         stream.answer.lose();
         self.suspend(Broken { body: Body::Stream(stream), fault, sequel }, brought);
     }
@@ -35,7 +36,8 @@ impl Turn<'_> {
     pub fn on_connection_closed(&mut self, mut stream: Box<Streaming>) {
         if let Some(splicer) = &stream.splicer {
             let seems_whole = stream.events.finish(Stop::EndOfFile).is_some();
-            let url = self.composer(stream.attempt.target).attempt_url().ok().filter(|_| self.may_reconnect());
+            let url =
+                self.composer(stream.attempt.target).attempt_url().ok().filter(|_| self.may_reconnect());
             if splicer.expects_more(seems_whole) && url.and_then(|url| splicer.sequel(url)).is_some() {
                 return self.resume_or_end(stream, Reason::Incomplete);
             } else if splicer.is_short() {
@@ -62,13 +64,18 @@ impl Turn<'_> {
     pub fn rejoin_stream(&mut self, mut stream: Box<Streaming>, graft: Graft, head: &Head, fault: Reason) {
         if head.status != 200 || !head.has_body || Framing::of(head) != Some(Framing::Events) {
             self.act(Action::Abandon(graft.request));
-            return if head.status == 204 { self.end_at_last_event(stream) } else { self.end_stream(*stream, fault) };
+            return if head.status == 204 {
+                self.end_at_last_event(stream)
+            } else {
+                self.end_stream(*stream, fault)
+            };
         }
         self.act(Action::Graft(graft));
         stream.answer.reopen();
         stream.splicer.iter_mut().for_each(Splicer::note_reconnect);
         stream.last_event_at = self.now.steady;
-        let phase = if self.job.plan.mode == Mode::Send { StatusPhase::Sending } else { StatusPhase::Streaming };
+        let phase =
+            if self.job.plan.mode == Mode::Send { StatusPhase::Sending } else { StatusPhase::Streaming };
         self.publish(phase, None);
         self.read_stream(stream);
     }

@@ -64,9 +64,7 @@ impl Turn<'_> {
     pub fn on_stream_news(&mut self, mut stream: Box<Streaming>, news: News) {
         stream.answer.note(&news);
         match news {
-            News::Chunk { bytes, backlog, .. } => {
-                self.on_stream_chunk(stream, bytes, backlog)
-            }
+            News::Chunk { bytes, backlog, .. } => self.on_stream_chunk(stream, bytes, backlog),
             News::BodyEnded => self.on_connection_closed(stream),
             News::BodyCut => {
                 self.act(Action::Abandon(stream.answer.id));
@@ -222,7 +220,9 @@ impl Turn<'_> {
         let stop = self.close_events(&mut stream);
         let Streaming { attempt, mut answer, events, splicer, .. } = stream;
         let finish = events.finish(stop);
-        let has_stalled = self.has_given_content() && (events.has_content() || !self.times_content()) && fault == Reason::Timeout;
+        let has_stalled = self.has_given_content()
+            && (events.has_content() || !self.times_content())
+            && fault == Reason::Timeout;
         let fault = match stop {
             Stop::EndOfFile if events.is_plain() && self.job.plan.mode == Mode::Stream => {
                 Reason::NotEventStream

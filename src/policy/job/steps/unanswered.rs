@@ -29,13 +29,15 @@ impl Turn<'_> {
         let (verdict, reason) = match fault {
             Fault::Mistake(_) if was_redirected != Some(true) => (Verdict::Unsent, Reason::InvalidRequest),
             Fault::Unreached | Fault::Untrusted if is_first_hop => (Verdict::Unsent, Reason::Network),
+            Fault::Overloaded => (Verdict::Doubtful, Reason::Overloaded),
             _ => (Verdict::Doubtful, Reason::Network),
         };
         let found = Assessment {
             retryable: matches!(fault, Fault::Unreached | Fault::Lost),
             ..Assessment::unanswered(verdict, Some(reason))
         };
-        let may_be_for_numbers = self.numbers_may_fail(attempt.target) && self.has_attempts_left() && !self.has_rival();
+        let may_be_for_numbers =
+            self.numbers_may_fail(attempt.target) && self.has_attempts_left() && !self.has_rival();
         let ending = Ending { error_code: identifier(&rejection.code), ..Ending::unanswered(attempt, found) };
         match fault {
             Fault::Mistake(message) if verdict == Verdict::Unsent => {

@@ -158,12 +158,19 @@ impl Turn<'_> {
     /// A 202 is no failure, so nothing is resent. Its `Retry-After` says when to ask.
     fn on_accepted(&mut self, wait: Option<Duration>) {
         let plan = &self.job.plan;
-        if plan.mode != Mode::Send || plan.options.lookup.is_none() || self.job.interrupted.is_some() {
+        let is_polled = self.job.progress.operation.is_some();
+        if plan.mode != Mode::Send
+            || plan.options.lookup.is_none() && !is_polled
+            || self.job.interrupted.is_some()
+        {
             self.release_id(Legacy::Nothing);
             self.settle(self.outcome(State::Pending, Some(StatusPhase::Accepted), None), Parcel::Nothing);
         } else if self.holds_id() {
             self.abandon_last_answer();
             self.release_slot();
+            if is_polled {
+                return self.wait_to_poll(wait, Duration::ZERO);
+            }
             self.publish(StatusPhase::Accepted, None);
             self.rest(wait, Instant::NEVER);
         } else {
