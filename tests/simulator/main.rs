@@ -8,6 +8,7 @@ mod common;
 mod crowds;
 mod day;
 mod load;
+mod resuming;
 mod rules;
 mod scenario;
 mod subscriptions;
