@@ -84,9 +84,18 @@ test("questions, grants and saved pauses", async (t) => {
     advance(100);
   }
   await client.send("https://fine.test/", { deadlineMs: Infinity });
+  advance(2000);
   for (const to of [url, "https://down.test/"]) await member(coordinator).send(to);
   const saved = Object.entries(coordinator.states).map(([name, { values }]) => [name, Object.fromEntries(values)]);
-  assertPinned("fleet-messages", { messages: coordinator.messages, saved: Object.fromEntries(saved) });
+
+  // The words are those of 0.1.0. But a 500 counts as a refusal, and one refusal's wait holds others for 2 s at most.
+  const expected = fixture("fleet-messages");
+  expected.messages[2].asked[1].reports[0].refused = true;
+  expected.messages[4].answered = { waitMs: 0, ticket: 0 };
+  expected.messages[5].answered.waitMs -= 2000;
+  expected.saved[LIMITS.name]["pauses-v1"].shift();
+  const actual = { messages: coordinator.messages, saved: Object.fromEntries(saved) };
+  assert.deepEqual(JSON.parse(JSON.stringify(actual)), expected);
 });
 
 test("those pauses hold a new coordinator's calls", async (t) => {

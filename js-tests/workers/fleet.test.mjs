@@ -56,8 +56,9 @@ test("three Workers that share 50 calls a second stay within 10% of it, at one r
   assert.ok(lead <= 1, `${lead} calls ahead of the rate`);
 });
 
-test("one Worker's Retry-After holds back another, also after a restart", async (t) => {
-  const [origin, data] = [await serve(t, reply(429, "", { "retry-after": "600" }), ok), persisted()];
+test("one Worker's news that nothing is left holds back another, also after a restart", async (t) => {
+  const nothingLeft = { "x-ratelimit-remaining-requests": "0", "x-ratelimit-reset-requests": "10m" };
+  const [origin, data] = [await serve(t, reply(200, "", nothingLeft), ok), persisted()];
   const first = await startFleet(undefined, {}, {}, data);
   await first.one("A", origin.url);
   // The news travels with A's next question.
