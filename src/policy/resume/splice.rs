@@ -30,6 +30,8 @@ pub struct Splicer {
     parse_json: ParseJson,
     max_event_bytes: usize,
     blocks: Blocks,
+    /// Whether the last block went to the caller.
+    is_passing: bool,
     protocol: Protocol,
     replay: Replay,
     answer_id: AnswerId,
@@ -47,6 +49,7 @@ impl Splicer {
             parse_json,
             max_event_bytes,
             blocks: Blocks::default(),
+            is_passing: true,
             protocol: Protocol::default(),
             replay: Replay::default(),
             answer_id: AnswerId::Unseen,
@@ -61,7 +64,9 @@ impl Splicer {
     pub fn feed(&mut self, mut chunk: &[u8]) -> Vec<u8> {
         let mut passed = Vec::new();
         while let (None, Some(bytes)) = (self.close, self.blocks.next(&mut chunk)) {
-            if self.admit(Block::read(&bytes)) {
+            // The second half of a line end goes where the first went.
+            self.is_passing = if bytes == b"\n" { self.is_passing } else { self.admit(Block::read(&bytes)) };
+            if self.is_passing {
                 passed.extend(bytes);
             }
         }
