@@ -93,7 +93,7 @@ test("questions, grants and saved pauses", async (t) => {
   expected.messages[2].asked[1].reports[0].refused = true;
   expected.messages[4].answered = { waitMs: 0, ticket: 0 };
   expected.messages[5].answered.waitMs -= 2000;
-  expected.saved[LIMITS.name]["pauses-v1"].shift();
+  expected.saved[LIMITS.name]["pauses-v1"][0][2] = NOW + 2000;
   const actual = { messages: coordinator.messages, saved: Object.fromEntries(saved) };
   assert.deepEqual(JSON.parse(JSON.stringify(actual)), expected);
 });

@@ -34,7 +34,7 @@ test("one's failure does not end the other", async (t) => {
     [[after(600, reply(500)), after(1000, ok)], ["1 server_error", "2 hedge succeeded"]],
     [[after(600, reply(500)), reply(500), after(300, ok)], ["2 hedge server_error", "1 server_error", "3 succeeded"]],
   ]) {
-    const client = new ResilientFetch({ ...quick, hedge, headers: async () => ({ "x-session": "s" }) });
+    const client = new ResilientFetch({ ...quick, hedge, owner: null, headers: async () => ({ "x-session": "s" }) });
     const outcome = await client.send((await serve(t, ...answers)).url);
     assert.deepEqual(summary(outcome), expected);
     assert.deepEqual(await outcome.response.json(), { ok: true });

@@ -59,7 +59,7 @@ test("proxy moves a caller's request to another provider", async (t) => {
   const client = pair(first, standby, { keys: ["k"], keyHeader: "x-api-key", model: "other-large" });
   const body = '{"model":"large"}';
   const headers = { "content-type": "application/json", "content-length": `${body.length}` };
-  const response = await proxy(client, new Request("http://127.0.0.1/", { ...post(body), headers }), "/chat");
+  const response = await proxy(client, new Request("http://127.0.0.1/", { ...post(body), headers }), "/chat", { effect: "generate" });
   assert.deepEqual(await response.json(), { ok: true });
   assert.equal(`${first.calls[0].body}`, body);
   assert.equal(`${standby.calls[0].body}`, '{"model":"other-large"}');

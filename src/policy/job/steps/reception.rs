@@ -6,7 +6,7 @@ use crate::policy::job::turn::Turn;
 use crate::policy::protect::lane::{LaneName, LanePass, Width};
 use crate::policy::protect::{breaker::Health, cooldown::Refusal, endpoints::Target};
 use crate::policy::url::Url;
-use crate::policy::vocabulary::{Reason, StoppedBy};
+use crate::policy::vocabulary::{Reason, State, StoppedBy, Verdict};
 use crate::policy::wait::{rate_limit::until_reset, server_now};
 use std::time::Duration;
 
@@ -30,6 +30,9 @@ impl Turn<'_> {
             _ if health == Health::Up || found.running => Reception::Accepted,
             Some(Reason::Timeout) if !is_aborted => Reception::TooSlow,
             Some(Reason::Timeout | Reason::Incomplete) | None => Reception::Unclear,
+            // The server may well have done the work.
+            Some(Reason::Network) if found.verdict == Verdict::Doubtful => Reception::Unclear,
+            _ if ending.answer.as_ref().is_some_and(|it| it.head.job_state() == Some(State::Unknown)) => Reception::Unclear,
             Some(reason) => Reception::Refused(reason),
         };
         let wait = match reception {
@@ -80,6 +83,9 @@ impl Turn<'_> {
         let (now, job, mut within) = (self.now.steady, self.job.key.0, None);
         self.origin(attempt.target).refused_at = Some(now);
         for pass in attempt.passes.into_iter().flatten() {
+            if attempt.is_first && self.shared.lanes.get(pass.key).is_some_and(|lane| lane.cooldown.refuses_newcomers()) {
+                break;
+            }
             let refusal = Refusal {
                 serial: pass.serial,
                 job,

@@ -134,6 +134,10 @@ impl Cooldown {
         now.since(self.last_accepted) < RECENT && self.refusals.latest_serial() + HERD as u64 <= self.sent
     }
 
+    pub fn refuses_newcomers(&self) -> bool {
+        self.newcomers.are_refused()
+    }
+
     pub fn per_second(&self) -> Option<f64> {
         if let Mode::Paced(round) = &self.mode { Some(round.per_second) } else { None }
     }

@@ -18,6 +18,10 @@ impl Newcomers {
         if is_retry {
             self.retries_accepted = 0;
         }
-        self.retries_accepted < PROOF
+        !self.are_refused()
+    }
+
+    pub fn are_refused(&self) -> bool {
+        self.retries_accepted >= PROOF
     }
 }
