@@ -32,7 +32,9 @@ impl Turn<'_> {
             Some(Reason::Timeout | Reason::Incomplete) | None => Reception::Unclear,
             // The server may well have done the work.
             Some(Reason::Network) if found.verdict == Verdict::Doubtful => Reception::Unclear,
-            _ if ending.answer.as_ref().is_some_and(|it| it.head.job_state() == Some(State::Unknown)) => Reception::Unclear,
+            _ if ending.answer.as_ref().is_some_and(|it| it.head.job_state() == Some(State::Unknown)) => {
+                Reception::Unclear
+            }
             Some(reason) => Reception::Refused(reason),
         };
         let wait = match reception {
@@ -83,7 +85,9 @@ impl Turn<'_> {
         let (now, job, mut within) = (self.now.steady, self.job.key.0, None);
         self.origin(attempt.target).refused_at = Some(now);
         for pass in attempt.passes.into_iter().flatten() {
-            if attempt.is_first && self.shared.lanes.get(pass.key).is_some_and(|lane| lane.cooldown.refuses_newcomers()) {
+            if attempt.is_first
+                && self.shared.lanes.get(pass.key).is_some_and(|lane| lane.cooldown.refuses_newcomers())
+            {
                 break;
             }
             let refusal = Refusal {
