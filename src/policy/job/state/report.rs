@@ -1,7 +1,7 @@
 //! What a job has said of itself, and to whom.
 
 use crate::policy::job::protocol::AttemptId;
-use crate::policy::status::Status;
+use crate::policy::status::{AttemptRecord, Status};
 use crate::policy::vocabulary::StatusPhase;
 use std::time::Duration;
 
@@ -45,6 +45,8 @@ pub struct Report {
     pub owned: Option<AttemptId>,
     /// The most of a body that `onProgress` has been told of.
     pub loaded: u64,
+    /// The last failure that another call of a shared job logged.
+    pub last_failure: Option<Box<AttemptRecord>>,
     shown: Option<Status>,
     logged: AttemptId,
 }

@@ -6,6 +6,7 @@ use crate::policy::job::protocol::Action;
 use crate::policy::job::state::{progress::Outlook, routing::FirstFailure};
 use crate::policy::job::turn::Turn;
 use crate::policy::protect::endpoints::Target;
+use crate::policy::status::AttemptRecord;
 use crate::policy::vocabulary::{Reason, Verdict};
 
 impl Turn<'_> {
@@ -39,6 +40,13 @@ impl Turn<'_> {
             self.act(answer.as_ref().map(|answer| Action::Spare(answer.id)));
             let failure = FirstFailure { target: attempt.target, cause: found.cause.clone(), answer: None };
             self.job.first_failure = Some(Box::new(failure));
+        }
+    }
+
+    /// Another call of a shared job may have tried the first endpoint again.
+    pub fn update_first_failure(&mut self, record: &AttemptRecord) {
+        if let Some(first) = self.job.first_failure.as_mut().filter(|first| first.target.endpoint == record.endpoint) {
+            (first.cause, first.answer) = (record.cause.clone(), None);
         }
     }
 

@@ -87,7 +87,7 @@ impl Turn<'_> {
         self.on_end_of_file(stream);
     }
 
-    fn flush_splicer(&mut self, stream: &mut Streaming) {
+    pub fn flush_splicer(&mut self, stream: &mut Streaming) {
         let bytes = stream.splicer.as_mut().map(Splicer::flush).unwrap_or_default();
         if !bytes.is_empty() {
             let packed = stream.events.feed(&bytes);

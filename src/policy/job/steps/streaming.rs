@@ -140,6 +140,8 @@ impl Turn<'_> {
             stream.last_event_at = self.now.steady;
         }
         if stream.events.has_ended() {
+            // What lingers after the last event is passed on as it comes, so its start must go too.
+            self.flush_splicer(&mut stream);
             self.end_stream(*stream, Reason::Incomplete);
         } else if stream.events.is_too_large() {
             self.cut_stream(*stream, Reason::TooLarge);

@@ -103,10 +103,13 @@ impl Turn<'_> {
 
     /// The leader has ended with nothing to share.
     pub fn fill_vacancy(&mut self, leader: Progress) {
-        // A leader that read on in an earlier answer has an older cause than this call's.
+        // A leader that read on in an earlier answer has an older cause than this call's history.
         let own = &self.job.progress;
         let has_latest_cause = own.attempts >= leader.attempts && own.cause.reason.is_some();
-        if leader.evidence != Evidence::Applied && !has_latest_cause {
+        if let Some(last) = self.job.report.last_failure.take().filter(|last| last.attempt >= leader.attempts) {
+            self.job.progress.cause = last.cause;
+            self.job.progress.last_target.iter_mut().for_each(|target| target.endpoint = last.endpoint);
+        } else if leader.evidence != Evidence::Applied && !has_latest_cause {
             self.job.progress.cause = leader.cause.clone();
         }
         self.job.progress.catch_up(leader);
