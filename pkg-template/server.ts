@@ -1,10 +1,14 @@
 import { express } from "./server/express.js";
 import { hono } from "./server/hono.js";
 import { idempotent as forRequests } from "./server/idempotent.js";
+import { express as resumableExpress } from "./server/resumable/express.js";
+import { hono as resumableHono } from "./server/resumable/hono.js";
+import { resumable as resumableRequests } from "./server/resumable/request.js";
 
 export { CORS_ALLOW_HEADERS, CORS_EXPOSE_HEADERS } from "./server/cors.js";
 export type { IdempotentOptions, MiddlewareOptions } from "./server/guard.js";
 export { once, type OnceOptions, type OnceResult } from "./server/once.js";
+export type { ResumableMiddlewareOptions, ResumableOptions } from "./server/resumable/exchange.js";
 export type { Ledger } from "./server/store.js";
 export { memoryLedger } from "./server/stores/memory.js";
 export { postgresLedger } from "./server/stores/postgres.js";
@@ -18,3 +22,10 @@ export { SQLITE_SCHEMA } from "./server/stores/sqlite-sql.js";
  */
 export const idempotent: typeof forRequests & { express: typeof express; hono: typeof hono } =
   /* @__PURE__ */ Object.assign(forRequests, { express, hono });
+
+/**
+ * One route for a stream that outlives its connection: POST runs a handler once for each scope and `Idempotency-Key`,
+ * GET resumes it and DELETE stops it. `express` and `hono` make middleware.
+ */
+export const resumable: typeof resumableRequests & { express: typeof resumableExpress; hono: typeof resumableHono } =
+  /* @__PURE__ */ Object.assign(resumableRequests, { express: resumableExpress, hono: resumableHono });

@@ -1,7 +1,7 @@
 // `idempotent` as Express middleware. It needs only Node's own request and response.
 
 import type { HeaderMap } from "../driver/headers.js";
-import { guard, type MiddlewareOptions, optionsByRequest } from "./guard.js";
+import { guard, type MiddlewareOptions, optionsByRequest, type Reply } from "./guard.js";
 import { HeldResponse, type NodeResponse } from "./held-response.js";
 import { NodeBody, type NodeRequest } from "./node-body.js";
 import { watchRoutes } from "./route-errors.js";
@@ -20,14 +20,10 @@ export function express<Req = any>(
     if (!given) return next();
     const [body, held] = [new NodeBody(req), new HeldResponse(res)];
     const exchange = {
-      method: req.method,
-      headers: headersOf(req),
-      // Only the path and query count. Joined as text, since a path may begin with two slashes.
-      url: new URL(`http://localhost${(req.originalUrl ?? req.url).replace(/^(?!\/)/, "/")}`),
+      ...headOf(req),
       readBody: (maxBytes: number) => body.read(maxBytes),
       async run(tx: unknown) {
-        // A parser skips a request that is closed, and the handler would act on no body.
-        if (body.isLost) return { status: 400, headers: {}, read: async () => undefined };
+        if (body.isLost) return LOST;
         (res.locals ??= {})["tx"] = tx;
         const thrownSoFar = watchRoutes(req);
         return { ...(await held.during(next)), thrown: thrownSoFar() };
@@ -42,6 +38,20 @@ export function express<Req = any>(
   return (req, res, next) => void handle(req as NodeRequest, res as NodeResponse, next).catch(next);
 }
 
-function headersOf({ headers }: NodeRequest): HeaderMap {
-  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, `${value}`]));
+/** In place of the handler's, where the body is lost: a parser skips a request that is closed, so it would act on none. */
+export const LOST: Reply = {
+  status: 400,
+  headers: {},
+  cookies: [],
+  read: async () => undefined,
+  stream: () => new Blob().stream(),
+};
+
+export function headOf({ method, headers, originalUrl, url }: NodeRequest): { method: string; headers: HeaderMap; url: URL } {
+  return {
+    method,
+    headers: Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, `${value}`])),
+    // Only the path and query count. Joined as text, since a path may begin with two slashes.
+    url: new URL(`http://localhost${(originalUrl ?? url).replace(/^(?!\/)/, "/")}`),
+  };
 }

@@ -53,12 +53,15 @@ export interface Payload {
 export interface Reply {
   readonly status: number;
   readonly headers: HeaderMap;
+  readonly cookies: readonly string[];
   /** Set where it came straight from `fetch`. */
   readonly fetchedBy?: Decoder | undefined;
   /** Set where this is what the app's error handler made of a throw. */
   readonly thrown?: Thrown | undefined;
   /** A copy of the body, or `undefined` if it is past the limit. */
   read(maxBytes: number): Promise<Bytes | undefined>;
+  /** Takes the body, which is then not the caller's to send. */
+  stream(): ReadableStream<Uint8Array>;
 }
 
 export interface Thrown {
@@ -83,7 +86,7 @@ export async function guard<Tx, Given extends Reply>(
   if (intake.kind === "pass") return intake;
 
   const payload = await exchange.readBody(intake.maxBytes);
-  if (!payload) return { kind: "answer", answer: decide((policy) => policy.answerTooLarge(settings)) };
+  if (!payload) return { kind: "answer", answer: decide((policy) => policy.answerTooLarge(intake.maxBytes)) };
   const { isolation } = intake.terms;
   const link = linkTo(store, settings, intake.key, intake.terms);
   const fingerprint = await ledgerFingerprint({ method, url, ...payload });
@@ -106,18 +109,27 @@ async function conclude<Given extends Reply>(
 ): Promise<Concluded<HandlerResponse, Ruling<Given>>> {
   const head = { status: reply.status, headers: { ...reply.headers } };
   if (reply.thrown && decide((policy) => policy.hidesThrow(head))) throw reply.thrown.error;
+  // A body that breaks here breaks for the caller too. The status still says what was done, unless that can be undone.
+  const { response, body, json } = await readReply(reply, isolation === "lease" ? "lose_body" : "throw");
+  const conclusion = decide((policy) => policy.concludeRun(settings, response, json));
+  const { command, content, headers } = conclusion;
+  return { command, content, body, result: { kind: "reply", reply, addedHeaders: headers } };
+}
+
+/** A copy of a response that is no stream, to be stored. */
+export async function readReply(
+  reply: Reply,
+  ifBroken: "lose_body" | "throw",
+): Promise<{ response: HandlerResponse; body: Bytes | undefined; json: unknown }> {
+  const head = { status: reply.status, headers: { ...reply.headers } };
   const reading = decide((policy) => policy.readingOf(head));
   const copying = reading && reply.read(reading.maxBytes);
-  // A body that breaks here breaks for the caller too. The status still says what was done, unless that can be undone.
-  const body = (await (isolation === "lease" ? copying?.catch(ignore) : copying)) ?? undefined;
+  const body = (await (ifBroken === "lose_body" ? copying?.catch(ignore) : copying)) ?? undefined;
   const coding = head.headers["content-encoding"];
   if (coding && !(body && decide((policy) => policy.isCoded(coding, body.subarray(0, 1024), reply.fetchedBy)))) {
     delete head.headers["content-encoding"];
   }
-  const json = body && reading?.asJson ? parseJson(body) : undefined;
-  const conclusion = decide((policy) => policy.concludeRun(settings, { ...head, bodyLost: !body }, json));
-  const { command, content, headers } = conclusion;
-  return { command, content, body, result: { kind: "reply", reply, addedHeaders: headers } };
+  return { response: { ...head, bodyLost: !body }, body, json: body && reading?.asJson ? parseJson(body) : undefined };
 }
 
 /** The options without `ctx`, which holds all of the Worker's bindings and is not for copying. */

@@ -1,13 +1,12 @@
 // Keeps back what a Node handler writes until the ledger has recorded it, since an answer must not outrun its commit.
 
 import { concat } from "../driver/body.js";
-import { handled } from "../driver/callbacks.js";
 import type { HeaderMap } from "../driver/headers.js";
 import type { Answer } from "../generated/edge.js";
 import { bodyOf } from "./answer.js";
 import type { Bytes } from "./bytes.js";
 import { decide } from "./core.js";
-import type { Reply } from "./guard.js";
+import type { Reply, Thrown } from "./guard.js";
 
 declare const Buffer: { from(text: string, encoding?: unknown): Uint8Array };
 
@@ -20,6 +19,8 @@ export interface NodeResponse {
   statusCode: number;
   statusMessage: string;
   readonly destroyed: boolean;
+  readonly headersSent: boolean;
+  readonly socket: { destroy(): unknown } | null;
   locals?: Record<string, unknown>;
   writeHead: Method;
   flushHeaders: Method;
@@ -30,8 +31,20 @@ export interface NodeResponse {
   setHeader(name: string, value: HeaderValue): unknown;
   appendHeader(name: string, value: HeaderValue): unknown;
   removeHeader(name: string): unknown;
+  destroy(error?: unknown): unknown;
+  on(event: string, listener: () => void): unknown;
   once(event: string, listener: () => void): unknown;
-  emit(event: string): unknown;
+  off(event: string, listener: () => void): unknown;
+  rawListeners(event: string): (() => void)[];
+  emit(event: string, ...args: unknown[]): unknown;
+}
+
+/** The way to the caller, past a handler that is still writing. */
+export interface Outlet {
+  /** Says whether there is room for more. */
+  write(bytes: Uint8Array): boolean;
+  end(): void;
+  destroy(): void;
 }
 
 interface Head {
@@ -43,6 +56,8 @@ interface Head {
 const HELD = ["writeHead", "flushHeaders", "write", "end"] as const;
 
 export class HeldResponse {
+  /** Called when the handler ends a body that was taken as a stream. */
+  onStreamEnd: (() => void) | undefined;
   readonly #res: NodeResponse;
   readonly #real: Pick<NodeResponse, (typeof HELD)[number]>;
   /** Earlier middleware sets these afresh for each request, so they are not the handler's to store. */
@@ -57,7 +72,8 @@ export class HeldResponse {
   #owesDrain = false;
   #onProgress: (() => void) | undefined;
   #orphanTimer: ReturnType<typeof setTimeout> | undefined;
-  #cutOff: Promise<never> | undefined;
+  #hasStarted = false;
+  #breakage: Thrown | undefined;
 
   constructor(res: NodeResponse) {
     this.#res = res;
@@ -68,13 +84,16 @@ export class HeldResponse {
   /** Runs the handler, and resolves once it has begun its answer. */
   async during(handler: () => void): Promise<Reply> {
     this.#takeOver();
-    this.#cutOff = handled(new Promise((_, reject) => this.#watchCaller(reject)));
+    this.#hasStarted = true;
+    this.#watchCaller();
     handler();
     await this.#until(() => this.#head !== undefined);
     const own = Object.entries(this.#head!.headers).filter(([name, value]) => `${value}` !== `${this.#earlier[name]}`);
     return {
       status: this.#head!.status,
       headers: Object.fromEntries(own.map(([name, value]) => [name, [value].flat().join(", ")])),
+      cookies: [this.#head!.headers["set-cookie"] ?? []].flat().map(String),
+      stream: () => this.#stream(),
       read: async (maxBytes) => {
         await this.#until(() => this.#hasEnded || this.#size > maxBytes);
         return this.#size > maxBytes ? undefined : concat(this.#chunks);
@@ -98,7 +117,7 @@ export class HeldResponse {
   /** Sends the ledger's answer. A handler that is still running writes into the void. */
   replace(answer: Answer, stored: Bytes | undefined): void {
     const res = this.#res;
-    const isRunning = this.#cutOff !== undefined && !this.#hasEnded;
+    const isRunning = this.#hasStarted && !this.#hasEnded;
     // Express destroys the socket if that handler goes on to fail, so no other request may be using it.
     const headers = { ...this.#earlier, ...answer.headers, ...(isRunning && { connection: "close" }) };
     this.#stopHolding();
@@ -108,6 +127,62 @@ export class HeldResponse {
     this.#phase = "replaced";
     res.setHeader = res.appendHeader = res.removeHeader = () => res;
     this.#drain();
+  }
+
+  /** Sends a head of the ledger's. What the handler writes goes on being held, for `stream` to take. */
+  open({ status, headers }: Answer, cookies: readonly string[]): Outlet {
+    const res = this.#res;
+    const all = { ...this.#earlier, ...headers, ...(cookies.length > 0 && { "set-cookie": cookies }) };
+    const hasBegun = this.#head !== undefined || !this.#hasStarted;
+    // Express destroys the socket if the handler goes on to fail, so no other request may be using it.
+    this.#past(() => this.#sendHead({ status, message: "", headers: hasBegun ? all : { ...all, connection: "close" } }));
+    if (!hasBegun) {
+      this.#head = { status, message: "", headers: all };
+      this.#phase = "replaced";
+      res.setHeader = res.appendHeader = res.removeHeader = () => res;
+    }
+    return {
+      write: (bytes) =>
+        this.#past(() => {
+          const hasRoom = this.#real.write.call(res, bytes);
+          res.flush?.();
+          return Boolean(hasRoom);
+        }),
+      end: () => void this.#past(() => this.#real.end.call(res)),
+      destroy: () => void res.socket?.destroy(),
+    };
+  }
+
+  /** The handler will not finish its answer. */
+  break(error: unknown): void {
+    this.#breakage ??= { error: error ?? new Error("resilient-fetch: the handler destroyed its response") };
+    this.#onProgress?.();
+  }
+
+  /** Node and earlier middleware call the response's methods in turn, and must then reach the real ones. */
+  #past<Result>(work: () => Result): Result {
+    const phase = this.#phase;
+    this.#phase = "released";
+    try {
+      return work();
+    } finally {
+      this.#phase = phase;
+    }
+  }
+
+  #stream(): ReadableStream<Uint8Array> {
+    return new ReadableStream({
+      pull: async (controller) => {
+        await this.#until(() => this.#hasEnded || this.#chunks.length > 0);
+        for (const chunk of this.#chunks.splice(0)) controller.enqueue(chunk);
+        this.#size = 0;
+        this.#drain();
+        if (!this.#hasEnded || this.#chunks.length > 0) return;
+        controller.close();
+        this.onStreamEnd?.();
+      },
+      cancel: () => void (this.#phase = "replaced"),
+    });
   }
 
   /** The stand-ins stay for good, since later middleware may have wrapped them in turn. */
@@ -180,16 +255,18 @@ export class HeldResponse {
   }
 
   #until(holds: () => boolean): Promise<void> {
-    const held = new Promise<void>((resolve) => (this.#onProgress = () => holds() && resolve())());
-    return Promise.race([held, this.#cutOff!]);
+    return new Promise((resolve, reject) => {
+      this.#onProgress = () => (holds() ? resolve() : this.#breakage && reject(this.#breakage.error));
+      this.#onProgress();
+    });
   }
 
   /** An answer that is half written when its socket closes will not be finished. One that has not begun may yet come. */
-  #watchCaller(giveUp: (error: Error) => void): void {
+  #watchCaller(): void {
     const onClose = (): void => {
       if (this.#phase !== "holding" || this.#hasEnded) return;
       const cutOff = (): void =>
-        giveUp(new Error("resilient-fetch: the connection closed, and no answer was finished"));
+        this.break(new Error("resilient-fetch: the connection closed, and no answer was finished"));
       if (this.#head) return cutOff();
       this.#orphanTimer = setTimeout(
         cutOff,

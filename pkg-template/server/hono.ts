@@ -5,17 +5,17 @@ import { attempt } from "../driver/callbacks.js";
 import { headerMap } from "../driver/headers.js";
 import { responseOf } from "./answer.js";
 import { guard, type MiddlewareOptions, optionsByRequest, type Payload } from "./guard.js";
-import { headOf, payloadOf, replyOf, withBody } from "./idempotent.js";
+import { headOf, payloadOf, replyOf, type ResponseReply, withBody } from "./idempotent.js";
 import type { AnyLedger } from "./run.js";
 
-interface HonoContext {
+export interface HonoContext {
   readonly req: { raw: Request; readonly bodyCache: object; arrayBuffer(): Promise<ArrayBuffer> };
   readonly error: Error | undefined;
   readonly finalized: boolean;
   readonly executionCtx: { waitUntil(promise: Promise<unknown>): void };
   get res(): Response;
   set res(response: Response | undefined);
-  set(name: "tx", value: unknown): void;
+  set(name: "tx" | "signal", value: unknown): void;
 }
 
 /** With `transaction`, the connection is `c.get("tx")`. */
@@ -31,33 +31,39 @@ export function hono<Context = any>(
     if (!given) return next();
     // The getter throws where the host has none.
     const ctx = await attempt(() => c.executionCtx);
-    // Earlier middleware sets its headers afresh for each request, so they are not the handler's to store.
     const earlier = new Headers(c.res.headers);
     const exchange = {
       ...headOf(c.req.raw),
       readBody: (maxBytes: number) => readBody(c, maxBytes),
-      async run(tx: unknown) {
-        c.set("tx", tx);
-        await next();
-        if (!c.finalized) throw callerMistake("the handler must return a Response");
-        const reply = replyOf(c.res);
-        const own = Object.entries(reply.headers).filter(([name, value]) => earlier.get(name) !== value);
-        return { ...reply, headers: Object.fromEntries(own), thrown: c.error && { error: c.error } };
-      },
+      run: (tx: unknown) => (c.set("tx", tx), replyFrom(c, next, earlier)),
     };
     const ruling = await guard(ledger, exchange, { ...given, ctx });
     if (ruling.kind === "pass") return next();
-    // Hono would merge the headers of the response that is being replaced.
-    c.res = undefined;
-    if (ruling.kind === "reply") return void (c.res = ruling.reply.with(ruling.addedHeaders));
-    const response = responseOf(ruling.answer, ruling.stored);
-    const own = headerMap(response.headers);
-    earlier.forEach((value, name) => Object.hasOwn(own, name) || response.headers.append(name, value));
-    c.res = response;
+    const response =
+      ruling.kind === "reply" ? ruling.reply.with(ruling.addedHeaders) : responseOf(ruling.answer, ruling.stored);
+    replaceResponse(c, response, earlier);
   };
 }
 
-async function readBody({ req }: HonoContext, maxBytes: number): Promise<Payload | undefined> {
+/** Runs the handler. Earlier middleware sets its headers afresh for each request, so they are not the handler's to store. */
+export async function replyFrom(c: HonoContext, next: () => Promise<void>, earlier: Headers): Promise<ResponseReply> {
+  await next();
+  if (!c.finalized) throw callerMistake("the handler must return a Response");
+  const reply = replyOf(c.res);
+  const own = Object.entries(reply.headers).filter(([name, value]) => earlier.get(name) !== value);
+  return { ...reply, headers: Object.fromEntries(own), thrown: c.error && { error: c.error } };
+}
+
+/** With those of the `earlier` headers that it lacks. */
+export function replaceResponse(c: HonoContext, response: Response, earlier: Headers): void {
+  const own = headerMap(response.headers);
+  earlier.forEach((value, name) => Object.hasOwn(own, name) || response.headers.append(name, value));
+  // Hono would merge the headers of the response that is being replaced.
+  c.res = undefined;
+  c.res = response;
+}
+
+export async function readBody({ req }: HonoContext, maxBytes: number): Promise<Payload | undefined> {
   const cache = req.bodyCache as { arrayBuffer?: unknown; formData?: FormData | Promise<FormData> };
   if (Object.keys(cache).length === 0) {
     const payload = await payloadOf(req.raw, maxBytes);

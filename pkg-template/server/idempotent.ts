@@ -95,6 +95,8 @@ export function replyOf(given: Response): ResponseReply {
   return {
     status: response.status,
     headers: headerMap(response.headers),
+    cookies: response.headers.getSetCookie(),
+    stream: () => response.body ?? new Blob().stream(),
     fetchedBy: given.url ? decoder() : undefined,
     read: async (maxBytes) => readUpTo(response.clone().body, maxBytes),
     with(addedHeaders) {

@@ -8,20 +8,22 @@ type ErrorHandler = (error: unknown, req: object, res: unknown, next: (error: un
 type Route = { readonly methods?: Record<string, boolean> } & Record<string, (handler: ErrorHandler) => unknown>;
 
 const watchedMethods = new WeakMap<Route, Set<string>>();
-const thrown = new WeakMap<object, Thrown>();
+const listeners = new WeakMap<object, (error: unknown) => void>();
 
 const takeNote: ErrorHandler = (error, req, _res, next) => {
-  thrown.set(req, { error });
+  listeners.get(req)?.(error);
   next(error);
 };
 
 /** Watches the route that `req` is in, and those that it goes on to. The result tells what has been thrown there. */
-export function watchRoutes(req: { readonly method: string; route?: unknown }): () => Thrown | undefined {
+export function watchRoutes(req: { readonly method: string; route?: unknown }, onThrow?: (error: unknown) => unknown): () => Thrown | undefined {
+  let thrown: Thrown | undefined;
+  listeners.set(req, (error) => ((thrown = { error }), onThrow?.(error)));
   let current: unknown;
   const enter = (route: unknown): void => watch((current = route) as Route | undefined, req.method.toLowerCase());
   enter(req.route);
   Object.defineProperty(req, "route", { configurable: true, enumerable: true, get: () => current, set: enter });
-  return () => thrown.get(req);
+  return () => thrown;
 }
 
 function watch(route: Route | undefined, method: string): void {

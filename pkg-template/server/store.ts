@@ -1,19 +1,22 @@
 // What the ledger needs of a store. src/policy/edge/order.rs says what the words mean, and ledger.rs what they do.
 
 import { sha256 } from "../driver/digest.js";
-import type { Order, Patience, Receipt, Trace } from "../generated/edge.js";
+import type { Order, Pace, Patience, Receipt, StreamOrder, StreamView, Trace } from "../generated/edge.js";
 import type { Bytes } from "./bytes.js";
 import type { Loan } from "./loan.js";
+import type { Deadline } from "./waiting.js";
 
 /** Where keys and answers are kept. `Tx` is what a handler in a transaction gets. Its members are not public. */
 export interface Ledger<Tx = unknown> {
   readonly hasTransactions: boolean;
+  readonly pace: Pace;
   open(place: Place): Promise<Slot<Tx>>;
+  openStream(place: Place): Promise<StreamSlot>;
 }
 
 export interface Place {
   /** Keys in different books never meet. This form is hashed into what is stored. */
-  readonly book: readonly [kind: "scope" | "once" | "queue", name: string];
+  readonly book: readonly [kind: "scope" | "once" | "queue" | "stream", name: string];
   readonly key: string;
   /** A queue's consumer has none: it uses only `JobLedger`, whose waits the platform bounds. */
   readonly patience?: Patience;
@@ -21,7 +24,7 @@ export interface Place {
   readonly onError: (error: unknown) => unknown;
 }
 
-/** One key, as one run sees it. Whatever else comes to be kept under a key belongs here too. */
+/** One key, as one run sees it. */
 export interface Slot<Tx> {
   /** Reads the row, asks the policy and makes its change, as one step. An error marked `overloaded` is not retried. */
   carryOut(order: Order, body?: Bytes): Promise<Entry>;
@@ -45,6 +48,18 @@ export interface Transaction<Tx> {
   rollBack(): Promise<Trace>;
   /** Gives the connection back. */
   close(): void;
+}
+
+/** One stream, as one request sees it. src/policy/edge/resumable/record.rs says what an order does. */
+export interface StreamSlot {
+  /** Reads the record, asks the policy and makes its change, as one step. */
+  carryOut(order: StreamOrder, batch: Bytes | undefined, deadline: Deadline): Promise<StreamEntry>;
+}
+
+export interface StreamEntry {
+  readonly view: StreamView;
+  /** The first of the batches that hold events after the order's `after`, joined. */
+  readonly stored?: Bytes | undefined;
 }
 
 /** A row's name in a store that keeps all books together. Hashed, since a scope may be a credential. */

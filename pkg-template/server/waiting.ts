@@ -36,3 +36,21 @@ export async function within<Result>(
     clearTimeout(timer);
   }
 }
+
+/** Wakes one waiter. */
+export class Bell {
+  #wake: (() => void) | undefined;
+
+  /** Until it rings, or for `ms`. */
+  wait(ms?: number): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = ms === undefined ? undefined : setTimeout(resolve, Math.ceil(ms));
+      this.#wake = () => (clearTimeout(timer), resolve());
+    });
+  }
+
+  ring(): void {
+    this.#wake?.();
+    this.#wake = undefined;
+  }
+}

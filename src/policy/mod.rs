@@ -25,15 +25,15 @@ pub mod value;
 pub mod vocabulary;
 pub mod wait;
 
-#[cfg(feature = "client")]
+#[cfg(any(feature = "client", feature = "edge"))]
 pub mod body;
 #[cfg(feature = "client")]
 pub mod client;
 #[cfg(feature = "client")]
 pub mod destination;
-#[cfg(feature = "client")]
+#[cfg(any(feature = "client", feature = "edge"))]
 pub mod dialect;
-#[cfg(feature = "client")]
+#[cfg(any(feature = "client", feature = "edge"))]
 pub mod host;
 #[cfg(feature = "client")]
 pub mod identity;
@@ -45,7 +45,7 @@ pub mod outgoing;
 pub mod plan;
 #[cfg(feature = "client")]
 pub mod stats;
-#[cfg(feature = "client")]
+#[cfg(any(feature = "client", feature = "edge"))]
 pub mod stream;
 #[cfg(feature = "client")]
 pub mod trail;

@@ -118,7 +118,14 @@ impl Composer<'_> {
         } else {
             (url, Headers::default(), Baggage::Proxy)
         };
-        Outgoing { url, method: "GET".into(), headers, redirect: Some(Redirect::Manual), baggage, model: None }
+        Outgoing {
+            url,
+            method: "GET".into(),
+            headers,
+            redirect: Some(Redirect::Manual),
+            baggage,
+            model: None,
+        }
     }
 
     /// Whether a request to `url` carries the call's credentials and the client's `headers`.

@@ -8,8 +8,7 @@ use super::vocabulary::{Reason, State, StatusPhase, StoppedBy};
 use serde::{Deserialize, Serialize};
 
 /// The body may have been decoded on the way in, and the upstream's cookies are not the caller's.
-const NOT_FORWARDED: &[&str] =
-    &["content-length", "set-cookie", "alt-svc", "strict-transport-security"];
+const NOT_FORWARDED: &[&str] = &["content-length", "set-cookie", "alt-svc", "strict-transport-security"];
 
 /// A status or outcome that a caller hands back. Its words may be a later release's, so they are read as text.
 #[derive(Default, Deserialize)]

@@ -120,7 +120,9 @@ impl EndpointStats {
     pub fn of(endpoint: &Endpoint, now: Now) -> EndpointStats {
         let percentile = |percent| endpoint.content_times.percentile(percent).map(as_millis);
         EndpointStats {
-            first_content_ms: percentile(50).zip(percentile(95)).map(|(median, p95)| Percentiles { median, p95 }),
+            first_content_ms: percentile(50)
+                .zip(percentile(95))
+                .map(|(median, p95)| Percentiles { median, p95 }),
             origin: endpoint.origin.clone(),
             weight: endpoint.weight,
             tally: endpoint.tally.clone(),

@@ -49,7 +49,14 @@ const SIGNS: &[(Sign, Fault)] = &[
         Fault::Mistake("the runtime refused one of the headers"),
     ),
     (
-        Sign::CodeHolds(&["CERT", "CRL", "UNABLE_TO_VERIFY_LEAF", "UNKNOWN_CA", "INVALID_CA", "INVALID_PURPOSE"]),
+        Sign::CodeHolds(&[
+            "CERT",
+            "CRL",
+            "UNABLE_TO_VERIFY_LEAF",
+            "UNKNOWN_CA",
+            "INVALID_CA",
+            "INVALID_PURPOSE",
+        ]),
         Fault::Untrusted,
     ),
     (Sign::Codes(&["HOSTNAME_MISMATCH", "PATH_LENGTH_EXCEEDED"]), Fault::Untrusted),
@@ -71,7 +78,12 @@ const SIGNS: &[(Sign, Fault)] = &[
     ),
     (Sign::CodeHolds(&["HANDSHAKE", "ALERT_PROTOCOL_VERSION", "UNRECOGNIZED_NAME"]), Fault::Unreached),
     (
-        Sign::Phrases(&["before secure TLS connection", "client error (Connect)", "TLS handshake failed", "bad port"]),
+        Sign::Phrases(&[
+            "before secure TLS connection",
+            "client error (Connect)",
+            "TLS handshake failed",
+            "bad port",
+        ]),
         Fault::Unreached,
     ),
     (Sign::CodeHolds(&["Redirect"]), Fault::BadRedirect),

@@ -34,6 +34,12 @@ pub fn from_js<T: DeserializeOwned>(value: &JsValue) -> Result<T, JsValue> {
     Ok(copy(value)?.read().map_err(|misshapen| Mistake(misshapen.to_string()))?)
 }
 
+#[cfg(any(feature = "client", feature = "edge"))]
+pub fn parse_json(bytes: &[u8]) -> Value {
+    let text = String::from_utf8_lossy(bytes);
+    js_sys::JSON::parse(text.trim_start_matches('\u{feff}')).and_then(|json| copy(&json)).unwrap_or_default()
+}
+
 /// A copy of a value of any shape. It fails only if a getter throws.
 pub fn copy(value: &JsValue) -> Result<Value, JsValue> {
     copy_within(value, &mut [MAX_VALUES_PER_DEPTH; MAX_DEPTH])

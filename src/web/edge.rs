@@ -7,3 +7,4 @@ mod handler;
 mod ledger;
 mod once;
 mod proxy;
+mod resumable;

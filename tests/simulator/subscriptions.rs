@@ -13,7 +13,11 @@ use std::rc::Rc;
 fn stream_of(text: &str, ending: Ending) -> Reply {
     let headers = headers(json!({ "content-type": "text/event-stream" }));
     let chunks = (1..=60).map(|count| Chunk::new(ms(10_000) * count, text.into())).collect();
-    Reply::Answer(Answer { head: Head { status: 200, has_body: true, headers, ..Head::default() }, chunks, ending })
+    Reply::Answer(Answer {
+        head: Head { status: 200, has_body: true, headers, ..Head::default() },
+        chunks,
+        ending,
+    })
 }
 
 /// In seconds. A second request gets no answer.

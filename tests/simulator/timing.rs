@@ -120,7 +120,6 @@ fn an_opening_event_is_held_for_five_seconds_and_then_bars_a_retry() {
 
 #[test]
 fn a_plain_error_that_calls_itself_a_stream_is_retried_and_bare_text_is_not() {
-    let sends =
-        |text| play_stream(Mode::Fetch, json!({ "effect": "generate" }), [(0, text)]).sends.len();
+    let sends = |text| play_stream(Mode::Fetch, json!({ "effect": "generate" }), [(0, text)]).sends.len();
     assert_eq!([sends(r#"{"error":{"type":"overloaded_error"}}"#), sends("Pay 1000")], [4, 1]);
 }

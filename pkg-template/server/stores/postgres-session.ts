@@ -1,6 +1,6 @@
 // One connection of a `pg` Pool, while the ledger has it.
 
-import { createStrictly } from "./postgres-sql.js";
+import { strictly } from "./postgres-sql.js";
 
 /** The parts of `pg` in use, so that the package needs neither it nor its types. */
 export interface PgPool<Client = PgClient> {
@@ -55,15 +55,26 @@ export class Session<Client extends PgClient = PgClient> {
     }
   }
 
-  /** Runs `work` again if it finds no table, after making one. So no set-up is remembered, or repeated in vain. */
-  async withTable<Result>(work: () => Promise<Result>): Promise<Result> {
+  /** Runs `work` on the tables of `schema`, and gives the connection back. */
+  async use<Result>(schema: string, work: () => Promise<Result>): Promise<Result> {
+    try {
+      const result = await this.withTables(schema, work);
+      this.release("sound");
+      return result;
+    } finally {
+      this.release("broken");
+    }
+  }
+
+  /** Runs `work` again if it finds no table, after making them. So no set-up is remembered, or repeated in vain. */
+  async withTables<Result>(schema: string, work: () => Promise<Result>): Promise<Result> {
     try {
       return await work();
     } catch (error) {
       if (codeOf(error) !== UNDEFINED_TABLE) throw error;
     }
     await this.query("ROLLBACK");
-    await this.query(createStrictly()).catch((error: unknown) => {
+    await this.query(strictly(schema)).catch((error: unknown) => {
       if (!ALREADY_MADE.includes(codeOf(error))) throw error;
     });
     return work();

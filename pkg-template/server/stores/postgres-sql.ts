@@ -1,9 +1,10 @@
 // Every statement that the ledger runs on PostgreSQL. None is prepared by name or outlives a transaction, for PgBouncer.
 
 const TABLE = "resilient_fetch_ledger";
+const STREAMS = "resilient_fetch_streams";
+const EVENTS = "resilient_fetch_events";
 
-/** The table that `postgresLedger` makes at first use, for a team that runs its own migrations. */
-export const POSTGRES_SCHEMA: string = `CREATE TABLE IF NOT EXISTS ${TABLE} (
+export const KEY_TABLE: string = `CREATE TABLE IF NOT EXISTS ${TABLE} (
   id text COLLATE "C" PRIMARY KEY,
   version integer NOT NULL,
   standing text NOT NULL,
@@ -17,8 +18,25 @@ export const POSTGRES_SCHEMA: string = `CREATE TABLE IF NOT EXISTS ${TABLE} (
 CREATE INDEX IF NOT EXISTS ${TABLE}_by_expiry ON ${TABLE} (expires_at);
 `;
 
+export const STREAM_TABLES: string = `CREATE TABLE IF NOT EXISTS ${STREAMS} (
+  id text COLLATE "C" PRIMARY KEY,
+  record text NOT NULL,
+  expires_at bigint NOT NULL
+);
+CREATE INDEX IF NOT EXISTS ${STREAMS}_by_expiry ON ${STREAMS} (expires_at);
+CREATE TABLE IF NOT EXISTS ${EVENTS} (
+  id text COLLATE "C" NOT NULL,
+  last_event bigint NOT NULL,
+  bytes bytea NOT NULL,
+  PRIMARY KEY (id, last_event)
+);
+`;
+
+/** The tables that `postgresLedger` makes as it comes to need them, for a team that runs its own migrations. */
+export const POSTGRES_SCHEMA: string = KEY_TABLE + STREAM_TABLES;
+
 /** Whoever loses the race fails at once. With `IF NOT EXISTS`, the index would wait for the winner's open transactions. */
-export const createStrictly = (): string => POSTGRES_SCHEMA.replaceAll(" IF NOT EXISTS", "");
+export const strictly = (schema: string): string => schema.replaceAll(" IF NOT EXISTS", "");
 
 const millis = (time: string): string => `floor(extract(epoch FROM ${time}) * 1000)::bigint`;
 const NOW = /* @__PURE__ */ millis("clock_timestamp()");
@@ -64,3 +82,23 @@ export const DELETE: string = `DELETE FROM ${TABLE} WHERE id = $1 AND token = $2
 
 export const SWEEP: string = `DELETE FROM ${TABLE} WHERE id = ANY (ARRAY(SELECT id FROM ${TABLE}
   WHERE expires_at <= ${/* @__PURE__ */ millis("now()")} ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))`;
+
+export const READ_STREAM: string = `SELECT ${NOW}::text AS now, record, (SELECT string_agg(bytes, ''::bytea ORDER BY last_event)
+  FROM (SELECT last_event, bytes FROM ${EVENTS} WHERE id = $1 AND last_event > $2 ORDER BY last_event LIMIT $3) AS batches)
+  AS stored FROM (SELECT) AS clock LEFT JOIN ${STREAMS} ON id = $1`;
+
+/** It gives a row if the record was still as it was seen: `$4`, or absent for a `new` one. */
+export function writeStream(kind: "new" | "keep" | "add" | "clear"): string {
+  const put =
+    kind === "new"
+      ? `INSERT INTO ${STREAMS} (id, record, expires_at) VALUES ($1, $2, $3) ON CONFLICT (id) DO NOTHING`
+      : `UPDATE ${STREAMS} SET record = $2, expires_at = $3 WHERE id = $1 AND record = $4`;
+  const add = `INSERT INTO ${EVENTS} (id, last_event, bytes) SELECT id, $5::bigint, $6::bytea FROM put`;
+  const clear = `DELETE FROM ${EVENTS} WHERE id = $1 AND EXISTS (SELECT FROM put)`;
+  const batches = kind === "keep" ? "" : `, batches AS (${kind === "add" ? add : clear})`;
+  return `WITH put AS (${put} RETURNING id)${batches} SELECT ${NOW}::text AS now FROM put`;
+}
+
+export const SWEEP_STREAMS: string = `WITH swept AS (DELETE FROM ${STREAMS} WHERE id = ANY (ARRAY(SELECT id FROM ${STREAMS}
+  WHERE expires_at <= ${/* @__PURE__ */ millis("now()")} ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED)) RETURNING id),
+  batches AS (DELETE FROM ${EVENTS} WHERE id = ANY (ARRAY(SELECT id FROM swept))) SELECT FROM swept`;

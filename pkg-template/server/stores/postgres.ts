@@ -9,8 +9,10 @@ import { type Deadline, within } from "../waiting.js";
 import { Line } from "./line.js";
 import { PostgresRow } from "./postgres-row.js";
 import { type PgClient, type PgPool, Session } from "./postgres-session.js";
-import { begin, SWEEP } from "./postgres-sql.js";
+import { begin, KEY_TABLE, SWEEP } from "./postgres-sql.js";
+import { PostgresStream } from "./postgres-streams.js";
 import { judge, Sweeper } from "./rows.js";
+import { streamLimits } from "./stream-rows.js";
 
 /** What all ledgers on one pool share. */
 interface Shared<Client> {
@@ -31,8 +33,11 @@ export function postgresLedger<Client extends PgClient>(pool: PgPool<Client>): L
     // The pool drops an idle connection that breaks, but with no listener it would end the process too.
     pool.on("error", ignore);
     let shared: Shared<Client> | undefined;
+    const streamSweeper = new Sweeper(() => streamLimits().sweepBatch);
     ledgers.set(pool, {
       hasTransactions: true,
+      pace: "brisk",
+      openStream: async (place) => new PostgresStream(pool, streamSweeper, await idOf(place), place),
       async open(place) {
         const room = decide((policy) => policy.mostTransactions(pool.options.max!));
         shared ??= { pool, line: new Line(room), sweeper: new Sweeper() };
@@ -108,7 +113,7 @@ class PostgresSlot<Client extends PgClient> implements Slot<Client> {
   /** The claim is written first. If the handler commits by itself, its writes are then still not unrecorded. */
   async #claimIn(session: Session, claim: Order, deadline: Deadline): Promise<Entry> {
     if (deadline.hasPassed) return {};
-    const { rowCount } = await session.withTable(() => session.query(begin(this.#id, claim.terms!.leaseMs)));
+    const { rowCount } = await session.withTables(KEY_TABLE, () => session.query(begin(this.#id, claim.terms!.leaseMs)));
     if (rowCount > 0) return (await this.#row.carryOut(session, () => false, claim)).entry;
     return judge(await this.#row.read(session, () => true), claim).entry;
   }
@@ -153,13 +158,7 @@ class PostgresSlot<Client extends PgClient> implements Slot<Client> {
 
   async #withSession<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
     const session = await this.#connect();
-    try {
-      const result = await session.withTable(() => work(session));
-      session.release("sound");
-      return result;
-    } finally {
-      session.release("broken");
-    }
+    return session.use(KEY_TABLE, () => work(session));
   }
 
   #sweep(): void {

@@ -36,7 +36,12 @@ export function judge({ stored, now, isLocked }: Sighting, order: Order, body?: 
 
 /** Deletes expired rows beside claims, so that there is no job to schedule. */
 export class Sweeper {
+  readonly #batch: () => number;
   #dueAt = -Infinity;
+
+  constructor(batch: () => number = () => decide((policy) => policy.sweepBatch())) {
+    this.#batch = batch;
+  }
 
   /** `sweep` deletes at most `batch` rows, and says how many. */
   async runIfDue(
@@ -47,10 +52,10 @@ export class Sweeper {
     this.#dueAt = Infinity;
     let deleted = 0;
     try {
-      deleted = await sweep(decide((policy) => policy.sweepBatch()));
+      deleted = await sweep(this.#batch());
     } catch (error) {
       onError(error);
     }
-    this.#dueAt = performance.now() + decide((policy) => policy.restAfterSweep(deleted));
+    this.#dueAt = performance.now() + decide((policy) => policy.restAfterSweep(deleted, this.#batch()));
   }
 }

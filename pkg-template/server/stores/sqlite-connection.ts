@@ -29,7 +29,11 @@ export class SqliteConnection {
   }
 
   get<Row>(sql: string, ...values: unknown[]): Row | undefined {
-    return this.#prepare(sql).all(...(values as never[]))[0] as Row | undefined;
+    return this.all<Row>(sql, ...values)[0];
+  }
+
+  all<Row>(sql: string, ...values: unknown[]): Row[] {
+    return this.#prepare(sql).all(...(values as never[])) as Row[];
   }
 
   /** Gives the number of rows changed. */

@@ -1,5 +1,7 @@
 // Every statement that the ledger runs on SQLite.
 
+import { STREAM_TABLES } from "./stream-rows.js";
+
 /** The tables that `sqliteLedger` makes at first use, for a team that runs its own migrations. */
 export const SQLITE_SCHEMA: string = `CREATE TABLE IF NOT EXISTS resilient_fetch_ledger (
   id TEXT PRIMARY KEY,
@@ -18,9 +20,9 @@ CREATE TABLE IF NOT EXISTS resilient_fetch_writer (
   id TEXT NOT NULL,
   token TEXT NOT NULL
 );
-`;
+${STREAM_TABLES}`;
 
-export const FIND_LAST_TABLE = "SELECT 1 FROM sqlite_master WHERE name = 'resilient_fetch_writer'";
+export const FIND_LAST_TABLE = "SELECT 1 FROM sqlite_master WHERE name = 'resilient_fetch_events'";
 export const NOW = "SELECT round((julianday('now') - 2440587.5) * 86400000) AS now";
 export const READ = `SELECT version, standing, fingerprint, token, busy_until, expires_at, content, body
   FROM resilient_fetch_ledger WHERE id = ?`;

@@ -9,6 +9,7 @@ import { Line } from "./line.js";
 import { judge, type Sighting, type StoredRow, Sweeper } from "./rows.js";
 import { isBusy, SqliteConnection, type SqliteDatabase } from "./sqlite-connection.js";
 import { DELETE, DELETE_WRITER, NOW, PUT, PUT_WRITER, READ, READ_WRITER, SWEEP } from "./sqlite-sql.js";
+import { sqliteStreams } from "./sqlite-streams.js";
 
 /** What all ledgers on one connection share. */
 interface Shared<Database> {
@@ -33,8 +34,11 @@ export function sqliteLedger<Database extends SqliteDatabase>(database: Database
   }
   if (!ledgers.has(database)) {
     const shared = { database, sql: new SqliteConnection(database), line: new Line(1), sweeper: new Sweeper() };
+    const streamAt = sqliteStreams(shared.sql, shared.line);
     ledgers.set(database, {
       hasTransactions: true,
+      pace: "brisk",
+      openStream: async (place) => streamAt(await idOf(place), place),
       open: async (place) => new SqliteSlot(shared, await idOf(place), place),
     });
   }

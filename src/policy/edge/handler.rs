@@ -52,6 +52,17 @@ pub struct Conclusion {
     pub headers: Headers,
 }
 
+impl HandlerSettings {
+    /// Those of a response's headers that the ledger may keep.
+    pub fn storable(&self, headers: &Headers) -> Headers {
+        headers.filtered(|name| {
+            // `Access-Control-Allow-Credentials` only sounds like one.
+            let is_secret = self.rule.is_credential_header(name) && !name.starts_with("access-control-");
+            !is_secret && !NOT_STORED.contains(&name) && !headers.is_hop_by_hop(name)
+        })
+    }
+}
+
 impl HandlerResponse {
     /// A stream cannot be held back until it ends.
     pub fn reading(&self) -> Option<Reading> {
@@ -67,7 +78,8 @@ impl HandlerResponse {
     /// Judges it as a client would. `json` is its body.
     pub fn conclude(self, json: &Value, settings: &HandlerSettings) -> Conclusion {
         let head = Head { status: self.status, headers: self.headers, ..Head::default() };
-        let context = Context { effect: Effect::Write, key: KeyUse::Unsent, in_browser: false, wall: Instant::ZERO };
+        let context =
+            Context { effect: Effect::Write, key: KeyUse::Unsent, in_browser: false, wall: Instant::ZERO };
         let in_transaction = settings.terms.isolation == Isolation::Transaction;
         let state = match Assessment::of_answer(&head, json, false, context).verdict {
             _ if in_transaction && head.status >= 400 => KeyState::Released,
@@ -82,13 +94,15 @@ impl HandlerResponse {
         let owns_doubt = matches!(head.job_state(), Some(State::Unknown | State::Pending));
         let is_undone = in_transaction && head.status >= 500 && !owns_doubt;
         let added = is_undone.then_some(("x-job-state", State::Failed.word())).into_iter().collect();
-        let headers = head.headers.filtered(|name| {
-            // `Access-Control-Allow-Credentials` only sounds like one.
-            let is_secret = settings.rule.is_credential_header(name) && !name.starts_with("access-control-");
-            !is_secret && !NOT_STORED.contains(&name) && !head.headers.is_hop_by_hop(name)
-        });
+        let headers = settings.storable(&head.headers);
         let content = (state != KeyState::Released).then_some(HandlerResponse { headers, ..self });
         Conclusion { command: Command::finish(state, None), content, headers: added }
+    }
+
+    /// A success, as a repeat gets it.
+    pub fn replay_whole(self) -> Answer {
+        let status = if self.body_lost { 204 } else { self.status };
+        self.replay(State::Succeeded, status)
     }
 
     fn replay(self, state: State, status: u16) -> Answer {
@@ -120,8 +134,7 @@ pub fn answer_claim(receipt: &Receipt, stored: Option<HandlerResponse>) -> Optio
     let status = stored.as_ref().map_or(0, |stored| stored.status);
     Some(match (receipt.finding, stored) {
         (Some(Finding::Granted), _) => return None,
-        (Some(Finding::Applied), Some(stored)) if stored.body_lost => stored.replay(State::Succeeded, 204),
-        (Some(Finding::Applied), Some(stored)) => stored.replay(State::Succeeded, status),
+        (Some(Finding::Applied), Some(stored)) => stored.replay_whole(),
         (Some(Finding::Accepted), Some(stored)) => stored.replay(State::Pending, 202),
         (Some(Finding::Doubtful), Some(stored)) if status >= 500 => stored.replay(State::Unknown, status),
         (Some(Finding::Running), _) => Problem::running(409).into(),

@@ -120,8 +120,8 @@ pub fn next_sweep(first_expiry: Instant, now: Instant) -> Instant {
 }
 
 /// How long claims go without a sweep, after one that deleted this many rows. A full batch means that more are due.
-pub fn rest_after_sweep(deleted: u32) -> Duration {
-    if deleted < SWEEP_BATCH { CLAIM_SWEEP_GAP } else { Duration::ZERO }
+pub fn rest_after_sweep(deleted: u32, batch: u32) -> Duration {
+    if deleted < batch { CLAIM_SWEEP_GAP } else { Duration::ZERO }
 }
 
 impl Row {

@@ -11,6 +11,7 @@ pub mod once;
 pub mod order;
 pub mod patience;
 pub mod problem;
+pub mod resumable;
 pub mod settings;
 pub mod transaction;
 mod word;

@@ -75,6 +75,38 @@ impl Problem {
         Problem { state: None, ..Problem::of(404, State::Unknown, "No request is on record", detail) }
     }
 
+    pub fn bad_method() -> Problem {
+        let detail = "POST starts a stream, GET resumes it and DELETE stops it.";
+        Problem::refusal(405, Reason::InvalidRequest, "The method is not allowed", detail)
+    }
+
+    pub fn bad_event_id() -> Problem {
+        let detail = "Last-Event-ID must be the id of an event of this stream, or be left out.";
+        Problem::refusal(400, Reason::InvalidRequest, "Last-Event-ID is not valid", detail)
+    }
+
+    pub fn other_run() -> Problem {
+        let detail = "Last-Event-ID names an event of another answer.";
+        Problem::refusal(410, Reason::Incomplete, "The stream cannot be resumed", detail)
+    }
+
+    pub fn no_such_event() -> Problem {
+        let detail = "Last-Event-ID names an event that was never made, or was lost before it was stored.";
+        Problem::refusal(410, Reason::Incomplete, "The stream cannot be resumed", detail)
+    }
+
+    pub fn not_begun() -> Problem {
+        let detail = "The handler is running, and has nothing to send yet. Ask again.";
+        let problem = Problem::of(503, State::Failed, "The stream is not ready", detail);
+        Problem { state: None, ..problem }
+    }
+
+    pub fn no_answer() -> Problem {
+        let detail = "It failed before its first event, so the request may be sent again.";
+        let problem = Problem::of(500, State::Failed, "The handler failed", detail);
+        Problem { reason: Some(Reason::ServerError), ..problem }
+    }
+
     fn refusal(status: u16, reason: Reason, title: &'static str, detail: &str) -> Problem {
         Problem { reason: Some(reason), is_final: true, ..Problem::of(status, State::Failed, title, detail) }
     }

@@ -28,24 +28,29 @@ pub struct Terms {
     pub patience: Patience,
 }
 
+/// It is asked about each option first, and gives `None` for one that is not its own.
+type OtherOptions<'a> = &'a mut dyn FnMut(Field) -> Option<Checked>;
+
 impl Terms {
-    /// `read_other` gets the options that are not terms.
-    fn read(options: &Value, read_other: &mut dyn FnMut(Field) -> Option<Checked>) -> Checked<Terms> {
+    fn read(options: &Value, ttl: Duration, read_other: OtherOptions) -> Checked<Terms> {
         // An empty scope is what a missing user id turns into, and it would put all such callers together.
         let scope = Field { owner: "", name: "scope", value: options.get("scope") };
         scope.require(!scope.text().is_empty(), "a string that is not empty, such as the user's id")?;
-        let (mut expiry, mut isolation) = (Expiry::new(LEASE, DAY), Isolation::Lease);
-        Field::each("", options, &mut |field| match field.name {
-            "scope" => Ok(()),
-            "transaction" => field
-                .flag()
-                .map(|is_on| isolation = if is_on { Isolation::Transaction } else { Isolation::Lease }),
-            _ => read_other(field).unwrap_or_else(|| read_shared(field, &mut expiry)),
+        let (mut expiry, mut isolation) = (Expiry::new(LEASE, ttl), Isolation::Lease);
+        Field::each("", options, &mut |field| {
+            read_other(field).unwrap_or_else(|| match field.name {
+                "scope" => Ok(()),
+                "transaction" => field
+                    .flag()
+                    .map(|is_on| isolation = if is_on { Isolation::Transaction } else { Isolation::Lease }),
+                _ => read_shared(field, &mut expiry),
+            })
         })?;
         Ok(Terms { expiry, isolation, patience: Patience::under(expiry.lease) })
     }
 }
 
+#[derive(Clone)]
 pub struct HandlerSettings {
     pub terms: Terms,
     pub max_request_bytes: u64,
@@ -54,11 +59,15 @@ pub struct HandlerSettings {
 
 impl HandlerSettings {
     pub fn read(options: &Value) -> Checked<HandlerSettings> {
+        HandlerSettings::read_with(options, DAY, &mut |_| None)
+    }
+
+    pub fn read_with(options: &Value, ttl: Duration, read_other: OtherOptions) -> Checked<HandlerSettings> {
         let (mut max_request_bytes, mut rule) = (8 << 20, CredentialRule::default());
-        let terms = Terms::read(options, &mut |field| match field.name {
+        let terms = Terms::read(options, ttl, &mut |field| match field.name {
             "maxRequestBytes" => Some(field.limit().map(|limit| max_request_bytes = limit as u64)),
             "credentialNames" => Some(read_credential_names(field).map(|given| rule = given)),
-            _ => None,
+            _ => read_other(field),
         })?;
         Ok(HandlerSettings { terms, max_request_bytes, rule })
     }
@@ -73,7 +82,7 @@ pub struct OnceSettings {
 impl OnceSettings {
     pub fn read(options: &Value) -> Checked<OnceSettings> {
         let mut wait = Duration::from_secs(30);
-        let terms = Terms::read(options, &mut |field| {
+        let terms = Terms::read(options, DAY, &mut |field| {
             let given = || field.within(0.0, f64::INFINITY, "a number, 0 or more");
             (field.name == "waitMs").then(|| given().map(|given| wait = from_millis(given)))
         })?;

@@ -161,7 +161,9 @@ impl Turn<'_> {
             (Phase::Authorizing(departure), Event::Identified(login)) => self.on_authorized(departure, login),
             (Phase::AtGate(departure, signed), Event::Gated(true)) => self.launch(departure, signed),
             (Phase::AtGate(..), Event::Gated(false)) => self.stop(StoppedBy::Abort),
-            (Phase::Rewriting(rewriting), Event::Request(_, news)) => self.on_rewriting_news(*rewriting, news),
+            (Phase::Rewriting(rewriting), Event::Request(_, news)) => {
+                self.on_rewriting_news(*rewriting, news)
+            }
             (Phase::Sending(attempt), Event::Request(_, news)) => self.on_send_news(attempt, news),
             (Phase::Reading(reading), Event::Request(_, news)) => self.on_reading_news(reading, news),
             (Phase::Inspecting(reading), Event::Request(_, news)) => self.on_inspecting_news(reading, news),

@@ -126,7 +126,9 @@ pub fn handover(ending: SdkEnding) -> Handover {
         let quirk = match (sdk, made_up.or(status)) {
             (Sdk::Stripe, _) => Some(Quirk::CopiesHeaders),
             // Only its reads name a profile to accept, and it retries no other.
-            (Sdk::Postgrest, Some(503 | 520)) if request_headers.has("accept-profile") => Some(Quirk::AsksAgain),
+            (Sdk::Postgrest, Some(503 | 520)) if request_headers.has("accept-profile") => {
+                Some(Quirk::AsksAgain)
+            }
             _ => None,
         };
         Handover::Marked { status: made_up, quirk }
@@ -144,7 +146,9 @@ pub fn handover(ending: SdkEnding) -> Handover {
         Some(408 | 409 | 429 | 500..) => thrown.unwrap_or(marked(None)),
         Some(400..) => marked(None),
         // An error inside a 200, or a login page, must not be parsed as the answer.
-        Some(_) if !is_fallback && matches!(state, State::Failed | State::Unknown) => thrown.unwrap_or(made_up),
+        Some(_) if !is_fallback && matches!(state, State::Failed | State::Unknown) => {
+            thrown.unwrap_or(made_up)
+        }
         Some(_) if sdk == Sdk::Stripe => marked(None),
         Some(_) => Handover::Plain,
         None if sdk == Sdk::Gateway => Handover::Thrown { disguise: Disguise::GatewayError },

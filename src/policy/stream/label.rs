@@ -30,7 +30,9 @@ impl LabelCheck {
         self.0.feed(chunk);
         match (self.0.shape(), label) {
             (Shape::Blank | Shape::Unclear, _) => Finding::TooSoon,
-            (Shape::Stream(framing), _) if framing != label => Finding::Reframed(framing, self.0.take_bytes()),
+            (Shape::Stream(framing), _) if framing != label => {
+                Finding::Reframed(framing, self.0.take_bytes())
+            }
             (Shape::Stream(_), _) | (_, Framing::Lines) => Finding::Right,
             (Shape::FirstLine | Shape::Json, _) => Finding::Json,
             (Shape::Page, _) => Finding::Page,

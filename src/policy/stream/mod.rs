@@ -128,7 +128,8 @@ impl EventStream {
             }
             Finding::Json => {
                 // Held as an opening is, since it may be an error that is worth a retry.
-                self.standing.seen = if self.rules.effect == Effect::Generate { Seen::Opening } else { plain };
+                self.standing.seen =
+                    if self.rules.effect == Effect::Generate { Seen::Opening } else { plain };
                 return Vec::new();
             }
             Finding::Page => self.standing.seen = Seen::Opening,

@@ -13,7 +13,12 @@ use wasm_bindgen::prelude::*;
 
 /// `status` and `header_lines` are those of the outcome's response, if it has one.
 #[wasm_bindgen]
-pub fn reply(outcome: &JsValue, status: Option<u16>, header_lines: &str, decoder: Ts<Decoder>) -> Thrown<Ts<Reply>> {
+pub fn reply(
+    outcome: &JsValue,
+    status: Option<u16>,
+    header_lines: &str,
+    decoder: Ts<Decoder>,
+) -> Thrown<Ts<Reply>> {
     let upstream = status.map(|status| Head { status, headers: headers_of(header_lines), ..Head::default() });
     write(&reply::reply(&from_js(outcome)?, upstream.as_ref(), read(&decoder)?, now().wall))
 }

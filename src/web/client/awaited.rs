@@ -80,7 +80,9 @@ impl Awaited {
             Awaited::Fingerprint => Event::Fingerprinted(value.as_string()),
             Awaited::Fallback => Event::FellBack(value.is_truthy()),
             Awaited::Probe(request) => Event::Request(request, News::Reached),
-            Awaited::Rewrite(request) => Event::Request(request, News::Rewritten(value.as_string().unwrap_or_default())),
+            Awaited::Rewrite(request) => {
+                Event::Request(request, News::Rewritten(value.as_string().unwrap_or_default()))
+            }
             Awaited::Response(request) => {
                 Event::Request(request, News::Headers(head_of(value.unchecked_ref())))
             }
@@ -117,10 +119,10 @@ impl Awaited {
             Awaited::Gate => Event::Gated(false),
             Awaited::Fingerprint => Event::Fingerprinted(None),
             Awaited::Fallback => Event::FellBack(false),
-            Awaited::Response(request) => {
-                Event::Request(request, News::NetworkError(rejection_of(error)))
+            Awaited::Response(request) => Event::Request(request, News::NetworkError(rejection_of(error))),
+            Awaited::Probe(request) | Awaited::Rewrite(request) | Awaited::LookupFunction(request) => {
+                Event::Request(request, News::NetworkError(Rejection::default()))
             }
-            Awaited::Probe(request) | Awaited::Rewrite(request) | Awaited::LookupFunction(request) => Event::Request(request, News::NetworkError(Rejection::default())),
             Awaited::Chunk { request, .. } => Event::Request(request, News::BodyCut),
             Awaited::Inspection(_) => Event::Fault,
         }

@@ -102,7 +102,8 @@ impl Driver<'_> {
                 self.expect(Awaited::Response(id), request(call, id, Errand::Send, &outgoing)?.received())?
             }
             Action::Rewrite { request, endpoint, outgoing } => {
-                let rewritten = call.queries().rewrite(request.into(), endpoint, pack(call, request, &outgoing)?);
+                let rewritten =
+                    call.queries().rewrite(request.into(), endpoint, pack(call, request, &outgoing)?);
                 self.expect(Awaited::Rewrite(request), rewritten)?
             }
             Action::Spare(id) => call.exchange(id.into()).spare(),

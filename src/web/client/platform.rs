@@ -5,9 +5,8 @@ use crate::policy::host::{Host, Runtime};
 use crate::policy::options::field::{Checked, Mistake};
 use crate::policy::plan::Entropy;
 use crate::policy::url::{Url, is_absolute};
-use crate::policy::value::Value;
-use crate::web::convert::copy;
-use js_sys::{Date, JSON, Reflect};
+use crate::web::convert::parse_json;
+use js_sys::{Date, Reflect};
 use serde::Deserialize;
 use std::cell::Cell;
 use tsify::Tsify;
@@ -62,11 +61,6 @@ fn random<const LENGTH: usize>() -> Checked<[u8; LENGTH]> {
     let drawn = std::array::from_fn(|_| pool.pop().unwrap_or_default());
     POOL.set(pool);
     Ok(drawn)
-}
-
-fn parse_json(bytes: &[u8]) -> Value {
-    let text = String::from_utf8_lossy(bytes);
-    JSON::parse(text.trim_start_matches('\u{feff}')).and_then(|json| copy(&json)).unwrap_or_default()
 }
 
 /// The runtime's error is dropped: it quotes the URL, query string and all.

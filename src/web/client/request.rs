@@ -37,8 +37,7 @@ pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) 
         init.set_cache(RequestCache::NoStore);
     }
     // A browser's own `fetch` refuses any other `this`.
-    let response =
-        call.fetch().call2(&JsValue::UNDEFINED, &packed.input(), &init);
+    let response = call.fetch().call2(&JsValue::UNDEFINED, &packed.input(), &init);
     let response = response.unwrap_or_else(|error| Promise::<JsValue>::reject(&error).into());
     Ok(call.track(id.into(), to_js(&errand)?, controller, response))
 }

@@ -46,8 +46,8 @@ pub fn take_request(
 }
 
 #[wasm_bindgen(js_name = answerTooLarge)]
-pub fn answer_too_large(options: &JsValue) -> Thrown<Ts<Answer>> {
-    write(&Problem::too_large(settings(options)?.max_request_bytes).into())
+pub fn answer_too_large(max_bytes: f64) -> Thrown<Ts<Answer>> {
+    write(&Problem::too_large(max_bytes as u64).into())
 }
 
 /// The key that a job id stands for, if it can be one.

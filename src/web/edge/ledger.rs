@@ -53,8 +53,8 @@ pub fn sweep_batch() -> u32 {
 }
 
 #[wasm_bindgen(js_name = restAfterSweep)]
-pub fn rest_after_sweep(deleted: u32) -> f64 {
-    as_millis(ledger::rest_after_sweep(deleted))
+pub fn rest_after_sweep(deleted: u32, batch: u32) -> f64 {
+    as_millis(ledger::rest_after_sweep(deleted, batch))
 }
 
 #[wasm_bindgen(js_name = nextSweep)]

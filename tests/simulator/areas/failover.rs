@@ -13,16 +13,15 @@ fn failover(rng: &mut Rng) -> Scenario {
     let mut scenario = streams(rng);
     let has_endpoints = rng.bool();
     for wish in &mut scenario.wishes {
-        wish.init["hedge"] = (!one_in(rng, 5)).then(|| json!({ "afterMs": pick(rng, &[0, 100, 500]) })).into();
+        wish.init["hedge"] =
+            (!one_in(rng, 5)).then(|| json!({ "afterMs": pick(rng, &[0, 100, 500]) })).into();
         wish.init["firstContentMs"] = pick(rng, &[None, Some(300), Some(1500)]).into();
         if has_endpoints {
             wish.url = "/chat".into();
         }
     }
     if has_endpoints {
-        let endpoint = |host| {
-            json!({ "baseUrl": format!("http://{host}.test"), "rewrite": one_in(rng, 3).then_some("fn") })
-        };
+        let endpoint = |host| json!({ "baseUrl": format!("http://{host}.test"), "rewrite": one_in(rng, 3).then_some("fn") });
         scenario.options["endpoints"] = ["home", "standby"].map(endpoint).as_slice().into();
     }
     scenario.options["maxConcurrent"] = pick(rng, &[1, 2, 10, 10]).into();
@@ -33,7 +32,8 @@ fn failover(rng: &mut Rng) -> Scenario {
 }
 
 fn ends_a_race(history: &History, is_won_by_hedge: bool) -> bool {
-    let has_lost = |call: &Call| call.history.iter().any(|it| is_loser(it) && it.record.hedge != is_won_by_hedge);
+    let has_lost =
+        |call: &Call| call.history.iter().any(|it| is_loser(it) && it.record.hedge != is_won_by_hedge);
     any_call(history, |call| {
         call.state() == State::Succeeded && has_lost(call) && call.history.iter().any(|it| it.record.hedge)
     })

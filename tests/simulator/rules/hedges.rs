@@ -9,7 +9,8 @@ use std::rc::Rc;
 /// A write never overlaps another of its call's sends, and anything else does so once at most.
 pub fn overlaps_only_where_it_may(history: &History, call: &Call) -> bool {
     let overlaps = |send: &&Rc<Exchange>| {
-        attempts(call).any(|other| other.sent < send.sent && logged_at(call, other).is_some_and(|at| at > send.sent))
+        attempts(call)
+            .any(|other| other.sent < send.sent && logged_at(call, other).is_some_and(|at| at > send.sent))
     };
     let wish = history.wish(call);
     let may_hedge = !wish.effect.changes_state() && !wish.init["hedge"].is_null();

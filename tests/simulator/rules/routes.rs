@@ -17,7 +17,8 @@ pub fn stays_where_it_is_in_doubt(history: &History, call: &Call) -> bool {
 /// Unless its caller has had part of a standby's answer.
 pub fn fails_with_its_first_endpoint(history: &History, call: &Call) -> bool {
     let first = call.history.iter().find(|entry| entry.record.attempt == 1);
-    let is_plain_failure = history.calls.len() == 1 && call.state() == State::Failed && call.upsets.is_empty();
+    let is_plain_failure =
+        history.calls.len() == 1 && call.state() == State::Failed && call.upsets.is_empty();
     let has_content = call.received.iter().any(|(_, piece)| !piece.events.is_empty())
         || call.history.iter().any(|entry| entry.record.result == Verdict::Succeeded);
     !is_plain_failure

@@ -225,7 +225,8 @@ fn witness(call: &Call, record: &AttemptRecord, now: Instant) -> Option<Witnesse
     let sends = || call.holdings.views.values().filter(|view| view.exchange.errand == Errand::Send);
     let number = record.attempt.to_string();
     let is_it = |view: &&View| {
-        view.exchange.request.headers.text("x-attempt") == number && view.exchange.sent.at + record.duration >= now
+        view.exchange.request.headers.text("x-attempt") == number
+            && view.exchange.sent.at + record.duration >= now
     };
     let view = sends().rfind(is_it).or(sends().next_back())?;
     Some(Witnessed {

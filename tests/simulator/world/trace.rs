@@ -45,6 +45,8 @@ fn describe(event: &Event) -> String {
         Event::Request(id, News::Inspected { .. }) => format!("{id:?} Inspected"),
         Event::Request(id, News::Rewritten(url)) => format!("{id:?} Rewritten {url}"),
         Event::Request(id, News::Reached) => format!("{id:?} Reached"),
-        Event::Granted(_) | Event::Gated(_) | Event::Uploaded(_) | Event::Request(..) => unreachable!("it is not modelled"),
+        Event::Granted(_) | Event::Gated(_) | Event::Uploaded(_) | Event::Request(..) => {
+            unreachable!("it is not modelled")
+        }
     }
 }

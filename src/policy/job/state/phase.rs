@@ -236,7 +236,7 @@ impl Phase {
     /// Whether a send may have left that has not been judged yet.
     pub fn may_have_unjudged_send(&self) -> bool {
         self.attempt().is_some()
- || self.attempt_being_rewritten().is_some_and(|attempt| attempt.redirects.has_hopped())
- || matches!(self, Phase::Changing)
+            || self.attempt_being_rewritten().is_some_and(|attempt| attempt.redirects.has_hopped())
+            || matches!(self, Phase::Changing)
     }
 }

@@ -47,8 +47,10 @@ impl Routing {
 
     /// The next attempt prefers the next endpoint. But a pool has one more chance, since a limit may be one key's.
     pub fn note_failure(&mut self, target: Target, barred_until: Instant) {
-        let is_limited_again = |bar: &Bar| bar.target.endpoint == target.endpoint && bar.until < Instant::NEVER;
-        let moves_on = target.key.is_none() || barred_until < Instant::NEVER && self.bars.iter().any(is_limited_again);
+        let is_limited_again =
+            |bar: &Bar| bar.target.endpoint == target.endpoint && bar.until < Instant::NEVER;
+        let moves_on =
+            target.key.is_none() || barred_until < Instant::NEVER && self.bars.iter().any(is_limited_again);
         match self.bars.iter_mut().find(|bar| bar.target == target) {
             Some(bar) => bar.until = bar.until.max(barred_until),
             None => self.bars.push(Bar { target, until: barred_until }),

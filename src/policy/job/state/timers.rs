@@ -20,7 +20,8 @@ pub enum Timer {
 }
 
 /// Where several are due, the first of these is the one that counts.
-const ALL: [Timer; 6] = [Timer::Deadline, Timer::Attempt, Timer::Idle, Timer::FirstContent, Timer::Wait, Timer::Hedge];
+const ALL: [Timer; 6] =
+    [Timer::Deadline, Timer::Attempt, Timer::Idle, Timer::FirstContent, Timer::Wait, Timer::Hedge];
 
 pub struct Timers {
     times: [Instant; ALL.len()],

@@ -72,7 +72,10 @@ impl Turn<'_> {
         let (now, shared) = (self.now.steady, &*self.shared);
         shared.line.is_empty()
             && shared.slots_in_use() < shared.protection.max_concurrent as usize
-            && shared.protection.rate.is_none_or(|rate| shared.pace.ready_at(now, rate, 0, Duration::ZERO) <= now)
+            && shared
+                .protection
+                .rate
+                .is_none_or(|rate| shared.pace.ready_at(now, rate, 0, Duration::ZERO) <= now)
     }
 
     pub fn take_second_slot(&mut self) {

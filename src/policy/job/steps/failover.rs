@@ -13,10 +13,12 @@ impl Turn<'_> {
         let (Ending { attempt, found, answer, .. }, progress) = (ending, &mut self.job.progress);
         let (target, reason) = (attempt.target, found.cause.reason);
         // Another key or endpoint may have the quota or the access that this one lacks.
-        let is_spent = target.endpoint.is_some() && reason == Some(Reason::QuotaExhausted) || ending.sets_key_aside();
+        let is_spent =
+            target.endpoint.is_some() && reason == Some(Reason::QuotaExhausted) || ending.sets_key_aside();
         // Nor need it have this one's bad certificate. And what a standby will not do, the first endpoint still may.
         let is_standbys_refusal = found.verdict == Verdict::Refused && progress.routing.is_standby(target);
-        let is_broken = target.endpoint.is_some() && !found.retryable && (answer.is_none() || is_standbys_refusal);
+        let is_broken =
+            target.endpoint.is_some() && !found.retryable && (answer.is_none() || is_standbys_refusal);
         if !found.retryable && !is_spent && !is_broken {
             progress.outlook = Outlook::Hopeless;
             return;
@@ -44,7 +46,8 @@ impl Turn<'_> {
     pub fn set_last_answer_aside(&mut self) {
         self.abandon_last_answer();
         let (answer, last_target) = (self.job.last_answer.take(), self.job.progress.last_target);
-        if let Some(first) = self.job.first_failure.as_mut().filter(|first| Some(first.target) == last_target) {
+        if let Some(first) = self.job.first_failure.as_mut().filter(|first| Some(first.target) == last_target)
+        {
             first.answer = first.answer.take().or(answer);
         }
     }
@@ -53,7 +56,9 @@ impl Turn<'_> {
     pub fn recall_first_failure(&mut self) {
         let progress = &self.job.progress;
         let ended_at_standby = progress.last_target.is_some_and(|last| progress.routing.is_standby(last));
-        if let Some(first) = self.job.first_failure.take().filter(|_| ended_at_standby && !self.has_given_content()) {
+        if let Some(first) =
+            self.job.first_failure.take().filter(|_| ended_at_standby && !self.has_given_content())
+        {
             self.abandon_last_answer();
             self.job.last_answer = first.answer;
             (self.job.progress.cause, self.job.progress.last_target) = (first.cause, Some(first.target));

@@ -5,7 +5,9 @@ use crate::policy::classify::Assessment;
 use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Action, Event};
 use crate::policy::job::state::race::{HedgeChance, Rival};
-use crate::policy::job::state::{answer::Answer, attempt::Attempt, phase::Phase, timers::Timers, upload::Upload};
+use crate::policy::job::state::{
+    answer::Answer, attempt::Attempt, phase::Phase, timers::Timers, upload::Upload,
+};
 use crate::policy::job::turn::Turn;
 use crate::policy::options::Hedge;
 use crate::policy::protect::breaker::{BreakerState, Health};
@@ -162,7 +164,8 @@ impl Turn<'_> {
     fn can_spare_a_hedge(&self) -> bool {
         let job = &self.job;
         let may_regenerate = job.progress.possibly_billed < job.plan.options.max_regenerations;
-        let is_alone = self.group().is_none_or(|group| self.leads() && group.others(job.key).next().is_none());
+        let is_alone =
+            self.group().is_none_or(|group| self.leads() && group.others(job.key).next().is_none());
         self.shared.hedge_credit.covers_one()
             && self.has_attempts_left()
             && (job.plan.effect != Effect::Generate || may_regenerate)

@@ -4,8 +4,8 @@
 use crate::policy::job::protocol::{Action, News};
 use crate::policy::job::state::phase::{Phase, Probe};
 use crate::policy::job::{state::timers::Timer, turn::Turn};
-use crate::policy::protect::endpoints::Target;
 use crate::policy::probe::{PROBE_EVERY, PROBE_TIME};
+use crate::policy::protect::endpoints::Target;
 use crate::policy::vocabulary::{Reason, StatusPhase};
 
 impl Turn<'_> {

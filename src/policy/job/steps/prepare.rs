@@ -164,7 +164,7 @@ impl Turn<'_> {
             limit: plan.options.max_replay_bytes as f64,
             // An id that the caller gave may have been used before, and only the body tells for what.
             reads_ahead: self.shared.host.is_browser()
- || self.endpoints_change_body()
+                || self.endpoints_change_body()
                 || plan.id_source != IdSource::Generated && self.needs_identity(),
             needs_model: self.endpoints_change_body(),
             wants_digest: self.needs_identity(),

@@ -47,7 +47,8 @@ impl Turn<'_> {
             Source::Lookup(inquiry) => return self.on_finding(inquiry.series, None, None),
         };
         let verdict = if attempt.redirects.has_hopped() { Verdict::Doubtful } else { Verdict::Unsent };
-        let reason = if fault == RewriteFault::RewriteTimedOut { Reason::Timeout } else { Reason::InvalidRequest };
+        let reason =
+            if fault == RewriteFault::RewriteTimedOut { Reason::Timeout } else { Reason::InvalidRequest };
         let mut found = Assessment { retryable: false, ..Assessment::unanswered(verdict, Some(reason)) };
         found.cause.provider_code = Some(fault.word().into());
         self.conclude_unheard(Ending::unanswered(attempt, found));

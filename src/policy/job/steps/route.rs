@@ -33,7 +33,8 @@ impl Turn<'_> {
         let endpoints = &self.shared.protection.endpoints;
         let choices = endpoints.targets_from(preferred).map(|target| self.weigh(target, at));
         let has_failed = |choice: &Choice| self.job.progress.routing.barred_until(choice.target).is_some();
-        let best = choices.min_by_key(|choice| (choice.refusal.is_some(), self.expected_at(choice), has_failed(choice)));
+        let best = choices
+            .min_by_key(|choice| (choice.refusal.is_some(), self.expected_at(choice), has_failed(choice)));
         best.unwrap_or_else(|| self.weigh(Target::default(), at))
     }
 

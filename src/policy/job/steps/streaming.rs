@@ -213,9 +213,13 @@ impl Turn<'_> {
         let stop = self.close_events(&mut stream);
         let Streaming { attempt, mut answer, events, .. } = stream;
         let finish = events.finish(stop);
-        let has_stalled = self.has_given_content() && (events.has_content() || !self.times_content()) && fault == Reason::Timeout;
+        let has_stalled = self.has_given_content()
+            && (events.has_content() || !self.times_content())
+            && fault == Reason::Timeout;
         let fault = match stop {
-            Stop::EndOfFile if events.is_plain() && self.job.plan.mode == Mode::Stream => Reason::NotEventStream,
+            Stop::EndOfFile if events.is_plain() && self.job.plan.mode == Mode::Stream => {
+                Reason::NotEventStream
+            }
             _ if has_stalled => Reason::Incomplete,
             _ => fault,
         };

@@ -22,7 +22,8 @@ impl Turn<'_> {
     }
 
     pub fn on_rejection(&mut self, attempt: Attempt, rejection: &Rejection) {
-        let (fault, was_redirected) = (rejection.fault(), attempt.redirects.were_followed(rejection.requests));
+        let (fault, was_redirected) =
+            (rejection.fault(), attempt.redirects.were_followed(rejection.requests));
         // A POST that was saved and redirected to a dead host gives the same error as one that never left.
         let is_first_hop = was_redirected.map_or(self.job.plan.effect == Effect::Read, |was| !was);
         let (verdict, reason) = match fault {
@@ -34,7 +35,8 @@ impl Turn<'_> {
             retryable: matches!(fault, Fault::Unreached | Fault::Lost),
             ..Assessment::unanswered(verdict, Some(reason))
         };
-        let may_be_for_numbers = self.numbers_may_fail(attempt.target) && self.has_attempts_left() && !self.has_rival();
+        let may_be_for_numbers =
+            self.numbers_may_fail(attempt.target) && self.has_attempts_left() && !self.has_rival();
         let ending = Ending { error_code: identifier(&rejection.code), ..Ending::unanswered(attempt, found) };
         match fault {
             Fault::Mistake(message) if verdict == Verdict::Unsent => {

@@ -1,0 +1,36 @@
+// `resumable` as Hono middleware.
+
+import { attempt } from "../../driver/callbacks.js";
+import { type HonoContext, readBody, replaceResponse, replyFrom } from "../hono.js";
+import { headOf } from "../idempotent.js";
+import type { AnyLedger } from "../run.js";
+import { type ResumableMiddlewareOptions, serveStream, streamOptionsByRequest } from "./exchange.js";
+import { responseFor } from "./request.js";
+
+/** The handler's signal is `c.get("signal")`. */
+// oxlint-disable-next-line no-explicit-any -- `scope` reads the app's own variables
+export function hono<Context = any>(
+  ledger: AnyLedger,
+  options: ResumableMiddlewareOptions<Context>,
+): (c: unknown, next: () => Promise<void>) => Promise<void> {
+  const optionsFor = streamOptionsByRequest(ledger, options);
+  return async (context, next) => {
+    const c = context as HonoContext;
+    const given = await optionsFor(context as Context);
+    // The getter throws where the host has none.
+    const ctx = await attempt(() => c.executionCtx);
+    const earlier = new Headers(c.res.headers);
+    const exchange = {
+      ...headOf(c.req.raw),
+      caller: c.req.raw.signal,
+      readBody: (maxBytes: number) => readBody(c, maxBytes),
+      run(signal: AbortSignal) {
+        c.set("signal", signal);
+        // The request's own signal would end the handler with its first reader.
+        Object.defineProperty(c.req.raw, "signal", { value: signal, configurable: true });
+        return replyFrom(c, next, earlier);
+      },
+    };
+    replaceResponse(c, responseFor(await serveStream(ledger, exchange, { ...given, ctx })), earlier);
+  };
+}

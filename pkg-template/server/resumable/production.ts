@@ -1,0 +1,150 @@
+// Carries out src/policy/edge/resumable/producer.rs: runs the handler, serves its own reader, and writes to the store.
+
+import { ignore } from "../../driver/callbacks.js";
+import type { StreamProducer } from "../../generated/edge.js";
+import type { Bytes } from "../bytes.js";
+import { decide } from "../core.js";
+import { readReply, type Reply } from "../guard.js";
+import { Bell } from "../waiting.js";
+import { bodyFrom, type Source } from "./body.js";
+import type { StreamExchange, Streaming, StreamRuling } from "./exchange.js";
+import type { StreamLink } from "./link.js";
+import { Machine } from "./machine.js";
+import { Visit } from "./visit.js";
+
+export class Production implements Source {
+  /** Resolves when the store has all that it will get. */
+  readonly stored: Promise<void>;
+  readonly #link: StreamLink;
+  readonly #machine: Machine<StreamProducer>;
+  readonly #stop = new AbortController();
+  readonly #forReader = new Bell();
+  readonly #forStore = new Bell();
+  /** Whether the handler has come to an end of its own. It is then not aborted. */
+  #hasReturned = false;
+  #hasGreeted = false;
+  #follower: Visit | undefined;
+
+  constructor(link: StreamLink) {
+    const { settings, pace, run } = link;
+    this.#link = link;
+    this.#machine = new Machine((policy) => new policy.StreamProducer(settings, pace, run, performance.now()));
+    this.stored = this.#store().catch((error: unknown) => {
+      link.onError(error);
+      this.#stop.abort();
+    });
+  }
+
+  async run<Given extends Reply>(exchange: StreamExchange<Given>): Promise<StreamRuling<Given>> {
+    const { caller } = exchange;
+    const leave = (): void => this.leave();
+    if (caller?.aborted) leave();
+    caller?.addEventListener("abort", leave);
+    // A handler need not heed its signal, and its reader does not wait for it.
+    const stopped = new Promise<undefined>((resolve) => {
+      this.#stop.signal.addEventListener("abort", () => resolve(undefined));
+    });
+    const ruling = await Promise.race([this.#answer(exchange), stopped]);
+    caller?.removeEventListener("abort", leave);
+    if (!ruling || ruling.kind === "stream") return ruling ?? this.#streaming({ headers: {}, cookies: [] });
+    while (!this.#machine.use((producer) => producer.isSettled())) await this.#forReader.wait();
+    leave();
+    return ruling;
+  }
+
+  async next(): Promise<Bytes | undefined> {
+    if (!this.#hasGreeted) {
+      this.#hasGreeted = true;
+      return decide((policy) => policy.greeting(this.#link.run)) as Bytes;
+    }
+    while (!this.#follower) {
+      const serving = this.#machine.use((producer) => producer.serve());
+      if (serving.kind === "bytes") return serving.bytes;
+      if (serving.kind === "closed") return undefined;
+      if (serving.kind === "follow") this.#follower = Visit.following(this.#link, serving.last);
+      else await this.#forReader.wait();
+    }
+    return this.#follower.next();
+  }
+
+  leave(): void {
+    this.#follower?.leave();
+    this.#tell((producer) => producer.leave());
+  }
+
+  /** Gives nothing if the run was ended before the handler had answered. */
+  async #answer<Given extends Reply>(exchange: StreamExchange<Given>): Promise<StreamRuling<Given> | undefined> {
+    const { signal } = this.#stop;
+    try {
+      const reply = await exchange.run(signal);
+      if (signal.aborted) return void reply.stream().cancel().catch(ignore);
+      const head = { status: reply.status, headers: { ...reply.headers } };
+      if (reply.thrown && decide((policy) => policy.hidesThrow(head))) throw reply.thrown.error;
+      const form = decide((policy) => policy.responseForm(head));
+      if (form === "events") {
+        const reader = reply.stream().getReader();
+        const streaming = this.#streaming(reply);
+        void this.#pump(reader);
+        return streaming;
+      }
+      if (form === "failure") this.#return((producer) => producer.fail());
+      else {
+        const { response, body = new Uint8Array() } = await readReply(reply, "throw");
+        this.#return((producer) => producer.keep(response, body));
+      }
+      return { kind: "reply", reply, addedHeaders: {} };
+    } catch (error) {
+      if (signal.aborted) return undefined;
+      this.#link.onError(error);
+      this.#return((producer) => producer.fail());
+      return { kind: "answer", answer: decide((policy) => policy.answerThrow()) };
+    }
+  }
+
+  #streaming({ headers, cookies }: Pick<Reply, "headers" | "cookies">): Streaming {
+    const answer = this.#tell((producer) => producer.open(headers));
+    return { kind: "stream", answer, cookies, body: bodyFrom(this) };
+  }
+
+  async #pump(reader: ReadableStreamDefaultReader<Uint8Array | string>): Promise<void> {
+    const { signal } = this.#stop;
+    signal.addEventListener("abort", () => void reader.cancel(signal.reason).catch(ignore));
+    try {
+      for (let read = await reader.read(); !read.done; read = await reader.read()) {
+        // Some hosts take strings in a body, so some handlers give them.
+        const chunk = typeof read.value === "string" ? new TextEncoder().encode(read.value) : read.value;
+        this.#tell((producer) => producer.feed(chunk));
+      }
+      this.#return((producer) => producer.finish());
+    } catch (error) {
+      if (!signal.aborted) this.#link.onError(error);
+      // The body may be only one part of the handler's work.
+      this.#tell((producer) => producer.fail());
+    }
+  }
+
+  async #store(): Promise<void> {
+    for (;;) {
+      const chore = this.#machine.use((producer) => producer.chore(performance.now()));
+      if (chore.kind === "done") return this.#tell(ignore);
+      if (chore.kind === "rest") await this.#forStore.wait(chore.ms);
+      else {
+        const entry = await this.#link.ask(chore.order, chore.batch);
+        this.#tell((producer) => producer.hear(entry?.view, performance.now()));
+      }
+    }
+  }
+
+  #return(news: (producer: StreamProducer) => void): void {
+    this.#hasReturned = true;
+    this.#tell(news);
+  }
+
+  #tell<Result>(news: (producer: StreamProducer) => Result): Result {
+    const result = this.#machine.use(news);
+    this.#forReader.ring();
+    this.#forStore.ring();
+    if (!this.#hasReturned && this.#machine.use((producer) => producer.hasEnded())) this.#stop.abort();
+    return result;
+  }
+}
