@@ -17,7 +17,6 @@ pub mod parent;
 pub mod probe;
 pub mod protect;
 pub mod reply;
-pub mod resume;
 pub mod sdk;
 pub mod stable_hash;
 pub mod status;
@@ -44,6 +43,8 @@ pub mod job;
 pub mod outgoing;
 #[cfg(feature = "client")]
 pub mod plan;
+#[cfg(feature = "client")]
+pub mod resume;
 #[cfg(feature = "client")]
 pub mod stats;
 #[cfg(any(feature = "client", feature = "edge"))]
