@@ -6,6 +6,7 @@ import type { NextEvent, ResilientStatusElement } from "./element.js";
 export { useJobStatus } from "./react/use-job-status.js";
 export { type QueueView, useQueue } from "./react/use-queue.js";
 export { type Sender, useSend } from "./react/use-send.js";
+export { type Streamer, useStream } from "./react/use-stream.js";
 
 interface StatusProps
   extends

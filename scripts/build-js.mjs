@@ -9,7 +9,7 @@ import { root, run } from "./shell.mjs";
 
 const source = join(root, "pkg-template");
 const PAGE_ENTRIES = ["index", "queue", "react", "element"];
-const ENTRIES = [...PAGE_ENTRIES, "server", "workers"];
+const ENTRIES = [...PAGE_ENTRIES, "server", "workers", "ai"];
 
 const WASM_FILE_TYPES = `/** What a bundler makes of the file, for \`init\`: its URL, or on Workers its module. */
 declare const source: string | WebAssembly.Module;

@@ -3,9 +3,9 @@ import type { ResilientFetch } from "../index.js";
 import type { Outcome, Status } from "../types/status.js";
 
 /** The client reports a call's statuses here. Passing `onStatus` would replace the app's own. */
-const TAP = Symbol.for("resilient-fetch.tap");
+export const TAP: unique symbol = Symbol.for("resilient-fetch.tap");
 
-interface Progress {
+export interface Progress {
   /** How the latest call stands. */
   readonly status: Status | undefined;
   /** The latest call's result, once it has ended. */

@@ -1,0 +1,1 @@
+export { type ChatTransport, chatTransport, type ChatTransportOptions, type ChatTurn } from "./ai/transport.js";
