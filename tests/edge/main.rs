@@ -11,6 +11,7 @@ mod handler;
 mod headers;
 mod ledger;
 mod once;
+mod resumable;
 mod transaction;
 
 use proptest::test_runner::{Config, RngSeed};

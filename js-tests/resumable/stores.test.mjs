@@ -1,0 +1,91 @@
+import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
+import { after, test } from "node:test";
+import { memoryLedger, resumable, sqliteLedger } from "resilient-fetch/server";
+import { connect, temporaryFile } from "../server/setup.mjs";
+import { until } from "../support/expect.mjs";
+import { query, startPgBouncer, startPostgres } from "../support/postgres.mjs";
+import { startWorkerd, worker } from "../support/workerd.mjs";
+import { sqlite } from "../workers/harness.mjs";
+import { casesFor, gist, listen, puppet, says } from "./conformance.mjs";
+
+const postgres = await startPostgres({ after });
+
+const conform = (t, ledger) =>
+  Promise.all(casesFor(ledger).map(([name, run]) => t.test(name, { timeout: 30_000 }, run)));
+const AT_ONCE = { concurrency: true };
+
+function route(ledger, options) {
+  return (method, handler = assert.fail, key = "a") => {
+    const request = new Request("http://127.0.0.1/chat", { method, headers: { "idempotency-key": key } });
+    return resumable(ledger, request, handler, { scope: "ann", ...options });
+  };
+}
+
+test("memoryLedger", AT_ONCE, (t) => conform(t, memoryLedger()));
+
+test("sqliteLedger", AT_ONCE, (t) => {
+  const db = new DatabaseSync(temporaryFile());
+  db.exec("PRAGMA synchronous = OFF");
+  return conform(t, sqliteLedger(db));
+});
+
+test("postgresLedger", AT_ONCE, async (t) => conform(t, connect(t, await postgres.database()).ledger));
+
+test("postgresLedger, through PgBouncer", async (t) => {
+  const url = await startPgBouncer(t, await postgres.database());
+  await t.test("conforms", AT_ONCE, (inner) => conform(inner, connect(inner, url).ledger));
+});
+
+test("JobLedger, in workerd", async (t) => {
+  const source = `import { casesFor } from "./resumable/conformance.mjs";
+    import { runAll } from "./server/conformance.mjs";
+    export { JobLedger } from "resilient-fetch/workers";
+    export default { fetch: async (_, env) => Response.json(await runAll(casesFor(env.LEDGER))) };`;
+  const options = { durableObjects: { LEDGER: sqlite("JobLedger") }, compatibilityFlags: ["nodejs_compat"] };
+  const { url } = await startWorkerd(t, [await worker(source, options)]);
+  assert.deepEqual(await (await fetch(url)).json(), { passed: casesFor(memoryLedger()).length, failures: [] });
+});
+
+test("a database that crashes in mid-answer cuts no reader, and gets the whole answer when it is back", async (t) => {
+  const errors = [];
+  const ask = route(connect(t, await postgres.database()).ledger, { leaseMs: 600, onError: (it) => errors.push(it) });
+  const model = puppet();
+  const [first, second] = [listen(await ask("POST", model)), listen(await ask("GET"))];
+  model.say("a");
+  await second.until("data: a");
+  await postgres.crash();
+  model.say("b");
+  await first.until("data: b");
+  assert.equal((await ask("GET")).status, 502);
+  await until(() => errors.length >= 3);
+  model.end();
+  assert.deepEqual(gist(await first.until()), ["a", "b", "succeeded"]);
+  await postgres.start();
+  assert.deepEqual(gist(await second.until()), ["a", "b", "succeeded"]);
+});
+
+test("new streams sweep expired ones away, with their events", async (t) => {
+  const [db, url] = [new DatabaseSync(":memory:"), await postgres.database()];
+  const COUNT = "SELECT 1 FROM resilient_fetch_events WHERE length(bytes) > 500";
+  const stores = [
+    [sqliteLedger(db), async () => db.prepare(COUNT).all()],
+    [connect(t, url).ledger, () => query(url, COUNT)],
+  ];
+  for (const [ledger, rows] of stores) {
+    await (await route(ledger, { ttlMs: 1 })("POST", says(`data: ${"a".repeat(500)}\n\n`))).text();
+    await until(async () => (await route(ledger)("DELETE", undefined, crypto.randomUUID()), !(await rows()).length));
+  }
+});
+
+test("a silent stream is pinged every 15 seconds", async (t) => {
+  t.mock.timers.enable({ apis: ["setInterval"] });
+  const model = puppet();
+  const reader = listen(await route(memoryLedger())("POST", model));
+  await reader.until(": resumable");
+  const pinged = reader.until(": ping\n\n");
+  await new Promise((resolve) => setTimeout(resolve, 20));
+  t.mock.timers.tick(15_000);
+  assert.match(await pinged, /^: resumable \w+\n\n: ping\n\n$/);
+  model.end();
+});
