@@ -103,8 +103,10 @@ for (const [name, appFor] of Object.entries(APPS)) {
     const model = puppet();
     const ask = await start(t, model);
     model.say("a");
-    await listen(await ask("POST")).until("data: a");
+    const first = listen(await ask("POST"));
+    await first.until("data: a");
     model.break();
+    assert.deepEqual(gist(await first.until()), ["a", "failed incomplete"]);
     assert.deepEqual(gist(await (await ask("GET")).text()), ["a", "failed incomplete"]);
   });
 }

@@ -20,6 +20,7 @@ export interface NodeResponse {
   statusMessage: string;
   readonly destroyed: boolean;
   readonly headersSent: boolean;
+  readonly writableEnded: boolean;
   readonly socket: { destroy(): unknown } | null;
   locals?: Record<string, unknown>;
   writeHead: Method;

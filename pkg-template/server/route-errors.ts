@@ -8,17 +8,19 @@ type ErrorHandler = (error: unknown, req: object, res: unknown, next: (error: un
 type Route = { readonly methods?: Record<string, boolean> } & Record<string, (handler: ErrorHandler) => unknown>;
 
 const watchedMethods = new WeakMap<Route, Set<string>>();
-const listeners = new WeakMap<object, (error: unknown) => void>();
+const listeners = new WeakMap<object, (error: unknown) => boolean>();
 
 const takeNote: ErrorHandler = (error, req, _res, next) => {
-  listeners.get(req)?.(error);
-  next(error);
+  if (!listeners.get(req)?.(error)) next(error);
 };
 
-/** Watches the route that `req` is in, and those that it goes on to. The result tells what has been thrown there. */
-export function watchRoutes(req: { readonly method: string; route?: unknown }, onThrow?: (error: unknown) => unknown): () => Thrown | undefined {
+/**
+ * Watches the route that `req` is in, and those that it goes on to. The result tells what has been thrown there.
+ * An error that `takes` says yes to goes no further.
+ */
+export function watchRoutes(req: { readonly method: string; route?: unknown }, takes?: (error: unknown) => boolean): () => Thrown | undefined {
   let thrown: Thrown | undefined;
-  listeners.set(req, (error) => ((thrown = { error }), onThrow?.(error)));
+  listeners.set(req, (error) => ((thrown = { error }), takes?.(error) ?? false));
   let current: unknown;
   const enter = (route: unknown): void => watch((current = route) as Route | undefined, req.method.toLowerCase());
   enter(req.route);

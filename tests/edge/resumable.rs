@@ -307,7 +307,7 @@ fn stormy(seed: u64) -> Scenario {
     let mut sometimes = || (rng.u8(..5) == 0).then(|| rng.u32(..400) * TICK);
     let (stop_at, producer_dies_at, outage) = (sometimes(), sometimes(), sometimes());
     let outage = outage.map_or(0..0, |from| from..from + LEASE / 2);
-    Scenario { seed, events: 200, cuts: 20, faults: 0.1, outage, stop_at, producer_dies_at, ..Scenario::default() }
+    Scenario { seed, events: 200, cuts: [0, 3, 20][seed as usize % 3], faults: 0.1, outage, stop_at, producer_dies_at, ..Scenario::default() }
 }
 
 fn long_answer() -> Scenario {

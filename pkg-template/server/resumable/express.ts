@@ -33,7 +33,11 @@ export function express<Req = any>(
         signal.addEventListener("abort", () => own.lift("aborted"));
         held.onStreamEnd = () => own.lift("finished");
         // Once a head is written, Express can only destroy the socket, and would leave the answer open.
-        const thrownSoFar = watchRoutes(req, (error) => res.headersSent && held.break(error));
+        const thrownSoFar = watchRoutes(req, (error) => {
+          const isMidAnswer = res.headersSent && !res.writableEnded;
+          if (isMidAnswer) held.break(error);
+          return isMidAnswer;
+        });
         return { ...(await held.during(next)), thrown: thrownSoFar() };
       },
     };

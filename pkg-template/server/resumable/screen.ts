@@ -10,6 +10,8 @@ export class Screen {
   readonly #earlier: Set<unknown>;
   #hasClosed = false;
   #isUp = true;
+  /** Whether the connection is the handler's to destroy. An aborted one must not cut off the end comment. */
+  #isHandlers = false;
 
   /** `onDestroy` is told if the handler destroys `res`, as a pipeline does when its source fails. */
   constructor(res: NodeResponse, onDestroy: (error: unknown) => void) {
@@ -21,7 +23,7 @@ export class Screen {
       this.#hasClosed ||= event === "close";
       return this.#tell(event, (listener) => this.#earlier.has(listener));
     };
-    res.destroy = (error) => (this.#isUp ? (onDestroy(error), res) : destroy.call(res, error));
+    res.destroy = (error) => (this.#isHandlers ? destroy.call(res, error) : (onDestroy(error), res));
     for (const name of ["destroyed", "_closed"]) {
       let real: unknown = Reflect.get(res, name);
       const set = (value: unknown): void => void (real = value);
@@ -31,6 +33,7 @@ export class Screen {
 
   /** The handler has `finished` its stream or been `aborted`, or its answer is `passed_on` as it is. */
   lift(why: "finished" | "aborted" | "passed_on"): void {
+    this.#isHandlers = why === "passed_on";
     if (!this.#isUp) return;
     this.#isUp = false;
     if (why === "passed_on" && !this.#hasClosed) return;
