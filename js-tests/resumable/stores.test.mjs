@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import { DatabaseSync } from "node:sqlite";
 import { after, test } from "node:test";
-import { memoryLedger, resumable, sqliteLedger } from "resilient-fetch/server";
-import { connect, temporaryFile } from "../server/setup.mjs";
+import { memoryLedger, resumable, SQLITE_SCHEMA, sqliteLedger } from "resilient-fetch/server";
+import { connect, RUNTIMES, temporaryFile } from "../server/setup.mjs";
+import { output } from "../support/child.mjs";
 import { until } from "../support/expect.mjs";
 import { query, startPgBouncer, startPostgres } from "../support/postgres.mjs";
 import { startWorkerd, worker } from "../support/workerd.mjs";
@@ -45,6 +47,28 @@ test("JobLedger, in workerd", async (t) => {
   const options = { durableObjects: { LEDGER: sqlite("JobLedger") }, compatibilityFlags: ["nodejs_compat"] };
   const { url } = await startWorkerd(t, [await worker(source, options)]);
   assert.deepEqual(await (await fetch(url)).json(), { passed: casesFor(memoryLedger()).length, failures: [] });
+});
+
+for (const name of ["Deno", "Bun"]) {
+  test(`sqliteLedger, in ${name}`, async () => {
+    const [command, ...args] = RUNTIMES[name];
+    const result = JSON.parse(await output(command, [...args, "resumable/stores-main.mjs"]));
+    assert.deepEqual(result, { passed: casesFor(memoryLedger()).length, failures: [] });
+  });
+}
+
+test("a stream that was stored as version 1 is served, and a later version is not guessed at", async () => {
+  const db = new DatabaseSync(":memory:");
+  const id = createHash("sha256").update('["stream","ann","a"]').digest("hex");
+  const record = `{"version":1,"run":"r","fingerprint":"f","opening":{"kind":"events","headers":{"x-model":"m"}},"events":1,
+    "tally":{"made":1,"after":5},"stop_asked":false,"ending":{"kind":"failed","reason":"too_large"},
+    "busy_until":6,"watched_until":7,"expires_at":8e12}`;
+  db.exec(`${SQLITE_SCHEMA} INSERT INTO resilient_fetch_streams VALUES ('${id}', '${record}', 8e12);
+    INSERT INTO resilient_fetch_events VALUES ('${id}', 1, 0, CAST('id: r.1\ndata: a\n\n' AS BLOB))`);
+  const ask = route(sqliteLedger(db), { onError() {} });
+  assert.equal(await (await ask("GET")).text(), ": resumable r\n\nid: r.1\ndata: a\n\n: end failed too_large\n\n");
+  db.exec("UPDATE resilient_fetch_streams SET record = json_set(record, '$.version', 2)");
+  assert.equal((await ask("POST")).status, 502);
 });
 
 test("a database that crashes in mid-answer cuts no reader, and gets the whole answer when it is back", async (t) => {

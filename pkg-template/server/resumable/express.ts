@@ -18,6 +18,7 @@ export function express<Req = any>(
 
   async function handle(req: NodeRequest, res: NodeResponse, next: () => void): Promise<void> {
     const [body, held, caller] = [new NodeBody(req), new HeldResponse(res), new AbortController()];
+    if (res.destroyed) caller.abort();
     res.once("close", () => caller.abort());
     let drained: (() => void) | undefined;
     res.on("drain", () => drained?.());

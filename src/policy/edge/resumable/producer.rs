@@ -121,6 +121,10 @@ impl Producer {
             self.opening = Some(StreamOpening::Events { headers: self.settings.handler.storable(headers) });
             self.wrote_at = Instant::LONG_AGO;
         }
+        // It has yet to show that it reads the body.
+        if self.reader == Reader::Waiting {
+            self.reader = Reader::Served;
+        }
         wire::head(headers)
     }
 
@@ -128,6 +132,7 @@ impl Producer {
     pub fn keep(&mut self, response: HandlerResponse, body: Vec<u8>) {
         if self.ending.is_none() {
             self.log.push(body);
+            let response = HandlerResponse { headers: self.settings.handler.storable(&response.headers), ..response };
             (self.opening, self.ending) =
                 (Some(StreamOpening::Plain { response }), Some(StreamEnding::Succeeded));
         }
