@@ -206,6 +206,7 @@ impl Client {
 pub fn ending_of_lost_job(effect: Effect, reason: Reason) -> Vec<Action> {
     let state = if effect.changes_state() { State::Unknown } else { State::Failed };
     let status = Status {
+        polling: Default::default(),
         state,
         phase: None,
         next: advice(state, Some(reason)),

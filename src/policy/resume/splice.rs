@@ -30,6 +30,8 @@ pub struct Splicer {
     parse_json: ParseJson,
     max_event_bytes: usize,
     blocks: Blocks,
+    /// Whether the last block went to the caller.
+    is_passing: bool,
     protocol: Protocol,
     replay: Replay,
     answer_id: AnswerId,
@@ -47,6 +49,7 @@ impl Splicer {
             parse_json,
             max_event_bytes,
             blocks: Blocks::default(),
+            is_passing: true,
             protocol: Protocol::default(),
             replay: Replay::default(),
             answer_id: AnswerId::Unseen,
@@ -61,7 +64,9 @@ impl Splicer {
     pub fn feed(&mut self, mut chunk: &[u8]) -> Vec<u8> {
         let mut passed = Vec::new();
         while let (None, Some(bytes)) = (self.close, self.blocks.next(&mut chunk)) {
-            if self.admit(Block::read(&bytes)) {
+            // The second half of a line end goes where the first went.
+            self.is_passing = if bytes == b"\n" { self.is_passing } else { self.admit(Block::read(&bytes)) };
+            if self.is_passing {
                 passed.extend(bytes);
             }
         }
@@ -125,7 +130,8 @@ impl Splicer {
         if novelty == Novelty::Repeat {
             return false;
         }
-        let follows = position.as_deref().is_none_or(|it| self.protocol.may_follow(self.position.as_deref(), it));
+        let follows =
+            position.as_deref().is_none_or(|it| self.protocol.may_follow(self.position.as_deref(), it));
         if novelty == Novelty::Foreign || !follows || !self.is_same_answer(data, novelty) {
             self.close = Some(Close::Failed(Reason::Incomplete));
             return false;
@@ -169,8 +175,12 @@ impl Splicer {
         let own_id = || (self.parse_json)(data).get("id").text().map(String::from);
         match &self.answer_id {
             AnswerId::Unseen => self.answer_id = own_id().map_or(AnswerId::None, AnswerId::First),
-            AnswerId::First(id) => self.answer_id = own_id().filter(|own| own == id).map_or(AnswerId::None, AnswerId::Confirmed),
-            AnswerId::Confirmed(id) if novelty == Novelty::Joint && matches!(self.protocol, Protocol::Standard) => {
+            AnswerId::First(id) => {
+                self.answer_id = own_id().filter(|own| own == id).map_or(AnswerId::None, AnswerId::Confirmed)
+            }
+            AnswerId::Confirmed(id)
+                if novelty == Novelty::Joint && matches!(self.protocol, Protocol::Standard) =>
+            {
                 return own_id().is_none_or(|own| own == *id);
             }
             AnswerId::Confirmed(_) | AnswerId::None => {}

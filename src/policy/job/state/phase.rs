@@ -1,7 +1,7 @@
 //! The stretches of a job's life, each with the data that only it needs. CONTRIBUTING.md has the diagram.
 
 use super::answer::Answer;
-use super::attempt::{Attempt, Credentials, Inquiry, InquirySeries, Signature};
+use super::attempt::{Attempt, Credentials, Inquiry, InquirySeries, Signature, Topic};
 use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
 use crate::policy::job::protocol::{Action, AttemptId, Errand, News};
@@ -164,6 +164,10 @@ impl Source {
         match self {
             Source::Attempt(Attempt { id, .. }) | Source::Lookup(Inquiry { id, .. }) => *id,
         }
+    }
+
+    pub fn is_poll(&self) -> bool {
+        matches!(self, Source::Lookup(inquiry) if matches!(inquiry.series.topic, Topic::Poll | Topic::Result))
     }
 
     pub fn target(&self) -> Target {

@@ -177,11 +177,11 @@ impl Turn<'_> {
             needs_model: self.endpoints_change_body(),
             wants_digest: self.needs_identity(),
             boundary: boundary(plan.headers.text("content-type")).map(String::from),
-            key_to_scope: plan
-                .options
-                .scope
-                .as_ref()
-                .map(|_| KeyToScope { key: plan.key.clone(), method: method.into(), url: url() }),
+            key_to_scope: plan.options.scope.as_ref().map(|_| KeyToScope {
+                key: plan.key.clone(),
+                method: method.into(),
+                url: url(),
+            }),
         }
     }
 }

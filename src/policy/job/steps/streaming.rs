@@ -64,9 +64,7 @@ impl Turn<'_> {
     pub fn on_stream_news(&mut self, mut stream: Box<Streaming>, news: News) {
         stream.answer.note(&news);
         match news {
-            News::Chunk { bytes, backlog, .. } => {
-                self.on_stream_chunk(stream, bytes, backlog)
-            }
+            News::Chunk { bytes, backlog, .. } => self.on_stream_chunk(stream, bytes, backlog),
             News::BodyEnded => self.on_connection_closed(stream),
             News::BodyCut => {
                 self.act(Action::Abandon(stream.answer.id));

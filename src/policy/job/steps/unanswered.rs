@@ -29,6 +29,7 @@ impl Turn<'_> {
         let (verdict, reason) = match fault {
             Fault::Mistake(_) if was_redirected != Some(true) => (Verdict::Unsent, Reason::InvalidRequest),
             Fault::Unreached | Fault::Untrusted if is_first_hop => (Verdict::Unsent, Reason::Network),
+            Fault::Overloaded => (Verdict::Doubtful, Reason::Overloaded),
             _ => (Verdict::Doubtful, Reason::Network),
         };
         let found = Assessment {
