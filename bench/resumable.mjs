@@ -30,7 +30,8 @@ async function twoReaders(near, far, streams, count) {
   const both = Array.from({ length: streams }, async () => {
     const key = crypto.randomUUID();
     const first = delaysOf(await start(near, key, count), count);
-    return Promise.all([first, delaysOf(await fetch(far, { headers: { "idempotency-key": key } }), count)]);
+    const other = delaysOf(await fetch(far, { headers: { "idempotency-key": key } }), count);
+    return Promise.all([first, other]);
   });
   const results = await Promise.all(both);
   return { first: results.flatMap(([first]) => first), other: results.flatMap(([, other]) => other) };
@@ -48,7 +49,9 @@ async function memoryAfter(url, streams) {
 export default async function resumable() {
   const postgres = await startPostgres(undefined, { fsync: true });
   const database = await postgres.database();
-  const apps = [0, 1].map(() => fork(new URL("resumable-app.mjs", import.meta.url), [database], { execArgv: ["--expose-gc"] }));
+  const apps = [0, 1].map(() =>
+    fork(new URL("resumable-app.mjs", import.meta.url), [database], { execArgv: ["--expose-gc"] }),
+  );
   const [[near], [far]] = await Promise.all(apps.map((app) => once(app, "message")));
   await twoReaders(near, far, 10, 100);
 

@@ -8,7 +8,7 @@ import { resumable as resumableRequests } from "./server/resumable/request.js";
 export { CORS_ALLOW_HEADERS, CORS_EXPOSE_HEADERS } from "./server/cors.js";
 export type { IdempotentOptions, MiddlewareOptions } from "./server/guard.js";
 export { once, type OnceOptions, type OnceResult } from "./server/once.js";
-export type { ResumableMiddlewareOptions, ResumableOptions } from "./server/resumable/exchange.js";
+export type { ResumableMiddlewareOptions, ResumableOptions } from "./server/resumable/serve.js";
 export type { Ledger } from "./server/store.js";
 export { memoryLedger } from "./server/stores/memory.js";
 export { postgresLedger } from "./server/stores/postgres.js";

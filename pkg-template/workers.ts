@@ -4,7 +4,7 @@ export { CORS_ALLOW_HEADERS, CORS_EXPOSE_HEADERS } from "./server/cors.js";
 export { fleet, FleetCoordinator, type FleetOptions } from "./workers/fleet.js";
 export type { IdempotentOptions } from "./server/guard.js";
 export { idempotent } from "./server/idempotent.js";
-export type { ResumableOptions } from "./server/resumable/exchange.js";
+export type { ResumableOptions } from "./server/resumable/serve.js";
 export { resumable } from "./server/resumable/request.js";
 export { JobLedger } from "./workers/job-ledger.js";
 export type { ObjectNamespace, ObjectState, QueueBatch, QueueMessage } from "./workers/platform.js";

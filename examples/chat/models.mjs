@@ -13,7 +13,8 @@ Stop is different: it reaches me through the ledger, whichever process I am runn
 export const scriptedModel =
   (wordMs = 200) =>
   async (messages, signal) => {
-    const chunk = (/** @type {object} */ choice) => `data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`;
+    const chunk = (/** @type {object} */ choice) =>
+      `data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`;
     async function* events() {
       for (const word of `You said "${messages.at(-1)?.content}". ${SCRIPT}`.split(/(?<=\s)/)) {
         yield chunk({ delta: { content: word } });

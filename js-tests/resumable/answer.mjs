@@ -2,7 +2,8 @@
 
 import { resumable } from "resilient-fetch/server";
 
-export const wordsOf = (count) => Array.from({ length: count }, (_, index) => `${index} ồ😀\n${"x".repeat(index % 40)}`);
+export const wordsOf = (count) =>
+  Array.from({ length: count }, (_, index) => `${index} ồ😀\n${"x".repeat(index % 40)}`);
 
 /** The body says how many events to send, and how long to rest after each ten. */
 export function answerRoute(ledger, request, { onRun, ...options }) {

@@ -6,6 +6,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { createOpenAI } from "@ai-sdk/openai";
 import { convertToModelMessages, streamText } from "ai";
 import express from "express";
+import { ResilientFetch } from "resilient-fetch";
+import { chatTransport } from "resilient-fetch/ai";
 import { memoryLedger, resumable } from "resilient-fetch/server";
 import { remoteModel, scriptedModel } from "../../examples/chat/models.mjs";
 import { startChat } from "../../examples/chat/server.mjs";
@@ -13,8 +15,8 @@ import { assertAccessible, watchedPage } from "../frontend/page.mjs";
 import { listen } from "../server/setup.mjs";
 import { launchChromium } from "../support/browser.mjs";
 import { bundle } from "../support/bundle.mjs";
-import { until } from "../support/expect.mjs";
-import { serve } from "../support/server.mjs";
+import { rejection, until } from "../support/expect.mjs";
+import { hang, reply, serve } from "../support/server.mjs";
 
 const browser = await launchChromium({ after });
 
@@ -48,7 +50,8 @@ async function startModel(t) {
   const server = await serve(t, (_, response) => {
     responses.push(response.writeHead(200, { "content-type": "text/event-stream" }));
   });
-  const write = (choice) => responses.at(-1).write(`data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`);
+  const write = (choice) =>
+    responses.at(-1).write(`data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`);
   return {
     ...server,
     called: (times) => until(() => responses.length === times),
@@ -62,7 +65,9 @@ async function openChat(t) {
   const openai = createOpenAI({ baseURL: model.url, apiKey: "none" });
   const [signals, requests] = [[], []];
   const app = express()
-    .get("/", (_, res) => res.send('<link rel="icon" href="data:,"><main></main><script type="module" src="/app.js"></script>'))
+    .get("/", (_, res) =>
+      res.send('<link rel="icon" href="data:,"><main></main><script type="module" src="/app.js"></script>'),
+    )
     .get("/app.js", (_, res) => res.type("js").send(script))
     .use((req, _, next) => (requests.push(req), next()))
     .all("/api/chat", express.json(), resumable.express(memoryLedger(), { scope: "ann" }), async (req, res) => {
@@ -151,6 +156,24 @@ test("chat.stop only stops listening, and a regenerate is a new run that ends th
   await shows("ready", "Again");
 });
 
+test("a turn that the server no longer has is forgotten, and a refused one is an error", async (t) => {
+  const server = await serve(t, hang, reply(404), reply(400));
+  const transport = chatTransport(new ResilientFetch(), { api: server.url, body: { tone: "dry" } });
+  const [turn, listening] = [{ chatId: "a", messages: [], trigger: "submit-message" }, new AbortController()];
+  const left = rejection(transport.sendMessages({ ...turn, abortSignal: listening.signal }));
+  await until(() => server.calls.length === 1);
+  listening.abort();
+  assert.equal((await left).name, "AbortError");
+  assert.deepEqual([await transport.reconnectToStream(turn), await transport.stop("a")], [null, undefined]);
+  assert.equal((await rejection(transport.sendMessages(turn))).outcome.reason, "invalid_request");
+  assert.equal(await transport.reconnectToStream(turn), null);
+  assert.deepEqual(
+    server.calls.map(({ method }) => method),
+    ["POST", "GET", "POST"],
+  );
+  assert.deepEqual(JSON.parse(server.calls[0].body), { tone: "dry", id: "a", messages: [], trigger: "submit-message" });
+});
+
 test("useStream shows a stream's events, and can leave it and attach again", async (t) => {
   const { page, model } = await openChat(t);
   const has = (text, state) =>
@@ -209,5 +232,8 @@ test("the example talks to an OpenAI-compatible URL, and its Stop ends the model
   await page.getByRole("button", { name: "Stop" }).click();
   await model.calls[0].closed;
   await page.locator("[name=send]:enabled").waitFor();
-  assert.deepEqual(model.calls.map(({ url }) => url), ["/v1/chat/completions"]);
+  assert.deepEqual(
+    model.calls.map(({ url }) => url),
+    ["/v1/chat/completions"],
+  );
 });

@@ -32,7 +32,8 @@ export function listen(response) {
   return {
     /** All that has come, once it holds `part`, or else at the end. */
     async until(part) {
-      for (let read; !(part && text.includes(part)) && !(read = await reader.read()).done;) text += read.value;
+      const hasPart = () => part && text.includes(part);
+      for (let read; !hasPart() && !(read = await reader.read()).done;) text += read.value;
       return text;
     },
     leave: () => reader.cancel(),
@@ -65,7 +66,8 @@ function userOf(ledger, defaults) {
   return user;
 }
 
-const delta = (content, finish_reason) => JSON.stringify({ choices: [{ index: 0, delta: { content }, finish_reason }] });
+const delta = (content, finish_reason) =>
+  JSON.stringify({ choices: [{ index: 0, delta: { content }, finish_reason }] });
 
 const CASES = {
   async "events get the run's ids in place of the handler's, and every reader gets the same bytes"(user) {
@@ -112,7 +114,16 @@ const CASES = {
     model.say("a");
     const run = runOf(await first.until("data: a"));
     const statusOf = async (options) => (await user.get(options)).status;
-    for (const last of ["7", "junk", `${run}.`, `${run}.0`, `${run}.-1`, `${run}.+1`, `${run}.1.1`, `${run}.${2 ** 32}`]) {
+    for (const last of [
+      "7",
+      "junk",
+      `${run}.`,
+      `${run}.0`,
+      `${run}.-1`,
+      `${run}.+1`,
+      `${run}.1.1`,
+      `${run}.${2 ** 32}`,
+    ]) {
       assert.equal(await statusOf({ last }), 400, last);
     }
     assert.deepEqual([await statusOf({ last: "other.1" }), await statusOf({ last: `${run}.2` })], [410, 410]);
@@ -198,7 +209,13 @@ const CASES = {
     const names = ["set-cookie", "x-api-key", "x-model", "content-encoding"];
     const shown = ({ headers }) => names.map((name) => headers.get(name));
     const [first, second] = [await user.post(model), await user.get()];
-    assert.deepEqual([shown(first), shown(second)], [["a=b", "secret", "m", null], [null, null, "m", null]]);
+    assert.deepEqual(
+      [shown(first), shown(second)],
+      [
+        ["a=b", "secret", "m", null],
+        [null, null, "m", null],
+      ],
+    );
     model.end();
     await Promise.all([first.text(), second.text()]);
   },
@@ -208,7 +225,8 @@ const CASES = {
     const first = await user.post(model, { maxStreamBytes: 1000 });
     model.say("a", "b".repeat(1000));
     await model.aborted;
-    for (const response of [first, await user.get()]) assert.deepEqual(await heard(response), ["a", "failed too_large"]);
+    for (const response of [first, await user.get()])
+      assert.deepEqual(await heard(response), ["a", "failed too_large"]);
   },
 
   async "a reader that takes nothing does not hold the producer, and can still catch up"(user) {

@@ -71,12 +71,19 @@ for (const [name, create] of Object.entries({ PostgreSQL: postgres.database, SQL
   test(`2,000 events, cut 200 times, arrive from one run over two processes on ${name}`, async (t) => {
     const database = await create();
     const apps = await Promise.all([startApp(t, database), startApp(t, database)]);
-    const { url, tally } = await startCutter(t, apps.map((app) => app.url), 200);
+    const { url, tally } = await startCutter(
+      t,
+      apps.map((app) => app.url),
+      200,
+    );
     const stream = ask(new ResilientFetch(quick), url, 2000, 20);
     assert.deepEqual(await dataOf(stream), wordsOf(2000));
     assertHas(await stream.outcome, { state: "succeeded" });
     assert.deepEqual([tally.cuts, apps[0].runs + apps[1].runs], [200, 1]);
-    assert.ok(tally.requests.every((count) => count > 50), `${tally.requests}`);
+    assert.ok(
+      tally.requests.every((count) => count > 50),
+      `${tally.requests}`,
+    );
   });
 }
 

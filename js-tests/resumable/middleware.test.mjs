@@ -38,7 +38,10 @@ const APPS = {
 
 for (const [name, appFor] of Object.entries(APPS)) {
   async function start(t, ...models) {
-    const url = await serve(t, appFor((...args) => models.shift()(...args)));
+    const url = await serve(
+      t,
+      appFor((...args) => models.shift()(...args)),
+    );
     return (method, headers) =>
       fetch(`${url}/chat`, {
         method,
@@ -86,7 +89,9 @@ for (const [name, appFor] of Object.entries(APPS)) {
   check("a stop before the handler's answer cancels, whatever the handler goes on to write", async (t) => {
     const late = (_, { signal }) => {
       void ask("DELETE");
-      return new Promise((resolve) => signal.addEventListener("abort", () => setTimeout(resolve, 0, says("data: a\n\n")())));
+      return new Promise((resolve) =>
+        signal.addEventListener("abort", () => setTimeout(resolve, 0, says("data: a\n\n")())),
+      );
     };
     const ask = await start(t, late);
     assert.deepEqual(gist(await (await ask("POST")).text()), ["cancelled"]);
@@ -94,7 +99,12 @@ for (const [name, appFor] of Object.entries(APPS)) {
 
   check("failures free the key, and a plain answer is replayed", async (t) => {
     const refuse = () => new Response("no", { status: 503 });
-    const ask = await start(t, refuse, () => Promise.reject(new Error("no model")), (body) => Response.json(body));
+    const ask = await start(
+      t,
+      refuse,
+      () => Promise.reject(new Error("no model")),
+      (body) => Response.json(body),
+    );
     assert.deepEqual([(await ask("POST")).status, (await ask("POST")).status], [503, 500]);
     for (const method of ["POST", "POST", "GET"]) assert.deepEqual(await (await ask(method)).json(), { text: "hi" });
   });

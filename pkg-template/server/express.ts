@@ -47,7 +47,11 @@ export const LOST: Reply = {
   stream: () => new Blob().stream(),
 };
 
-export function headOf({ method, headers, originalUrl, url }: NodeRequest): { method: string; headers: HeaderMap; url: URL } {
+export function headOf({ method, headers, originalUrl, url }: NodeRequest): {
+  method: string;
+  headers: HeaderMap;
+  url: URL;
+} {
   return {
     method,
     headers: Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, `${value}`])),

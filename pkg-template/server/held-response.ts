@@ -136,7 +136,9 @@ export class HeldResponse {
     const all = { ...this.#earlier, ...headers, ...(cookies.length > 0 && { "set-cookie": cookies }) };
     const hasBegun = this.#head !== undefined || !this.#hasStarted;
     // Express destroys the socket if the handler goes on to fail, so no other request may be using it.
-    this.#past(() => this.#sendHead({ status, message: "", headers: hasBegun ? all : { ...all, connection: "close" } }));
+    this.#past(() =>
+      this.#sendHead({ status, message: "", headers: hasBegun ? all : { ...all, connection: "close" } }),
+    );
     if (!hasBegun) {
       this.#head = { status, message: "", headers: all };
       this.#phase = "replaced";

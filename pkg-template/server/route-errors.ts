@@ -18,7 +18,10 @@ const takeNote: ErrorHandler = (error, req, _res, next) => {
  * Watches the route that `req` is in, and those that it goes on to. The result tells what has been thrown there.
  * An error that `takes` says yes to goes no further.
  */
-export function watchRoutes(req: { readonly method: string; route?: unknown }, takes?: (error: unknown) => boolean): () => Thrown | undefined {
+export function watchRoutes(
+  req: { readonly method: string; route?: unknown },
+  takes?: (error: unknown) => boolean,
+): () => Thrown | undefined {
   let thrown: Thrown | undefined;
   listeners.set(req, (error) => ((thrown = { error }), takes?.(error) ?? false));
   let current: unknown;

@@ -80,7 +80,9 @@ export class JobLedger {
     const step = this.#hasStreams ? this.#streams.judge(key, stream, now) : judgeStream(undefined, stream, now);
     if (step.write && !this.#hasStreams) this.#query(STREAM_TABLES);
     if (step.write) this.#hasStreams = true;
-    const { view, stored } = this.#state.storage.transactionSync(() => this.#streams.carryOut(key, step, stream, batch));
+    const { view, stored } = this.#state.storage.transactionSync(() =>
+      this.#streams.carryOut(key, step, stream, batch),
+    );
     if (step.write) await wakeBy(this.#state, view.record!.expires_at);
     return new Response(pack(view, stored));
   }

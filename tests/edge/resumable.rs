@@ -65,7 +65,9 @@ impl Store {
         match done.write {
             Some(Batches::Clear) => self.batches.clear(),
             Some(Batches::Add) => {
-                assert!(self.batches.insert(done.view.record.as_ref().unwrap().events, batch.into()).is_none());
+                assert!(
+                    self.batches.insert(done.view.record.as_ref().unwrap().events, batch.into()).is_none()
+                );
             }
             _ => {}
         }
@@ -80,8 +82,13 @@ impl Store {
 enum Connection {
     /// To the request that runs the handler.
     Own,
-    Visit { visit: Box<Visit>, asks_at: u32 },
-    None { until: u32 },
+    Visit {
+        visit: Box<Visit>,
+        asks_at: u32,
+    },
+    None {
+        until: u32,
+    },
 }
 
 struct World {
@@ -167,7 +174,9 @@ impl World {
             _ if self.scenario.outage.contains(&self.now) => {}
             _ if !is_faulty => return self.store.carry_out(order, batch, self.now),
             0 => drop(self.store.carry_out(order, batch, self.now)),
-            1 if self.runs > 0 => self.late.push((self.now + self.rng.u32(..2000), order.clone(), batch.into())),
+            1 if self.runs > 0 => {
+                self.late.push((self.now + self.rng.u32(..2000), order.clone(), batch.into()))
+            }
             _ => {}
         }
         (None, Vec::new())
@@ -291,7 +300,10 @@ impl World {
         let verdict = self.verdict.as_deref();
         let is_undisturbed = stop_at.or(producer_dies_at).or(reader_leaves_at).is_none();
         let rules = [
-            (self.text.iter().zip(1..).all(|(data, number)| *data == format!("word {number}")), "the text is right"),
+            (
+                self.text.iter().zip(1..).all(|(data, number)| *data == format!("word {number}")),
+                "the text is right",
+            ),
             (self.runs <= 1, "the handler runs once"),
             (verdict.is_some() && self.producer.is_none(), "it ends"),
             (verdict != Some("succeeded") || self.text.len() == events as usize, "a success is whole"),
@@ -307,7 +319,16 @@ fn stormy(seed: u64) -> Scenario {
     let mut sometimes = || (rng.u8(..5) == 0).then(|| rng.u32(..400) * TICK);
     let (stop_at, producer_dies_at, outage) = (sometimes(), sometimes(), sometimes());
     let outage = outage.map_or(0..0, |from| from..from + LEASE / 2);
-    Scenario { seed, events: 200, cuts: [0, 3, 20][seed as usize % 3], faults: 0.1, outage, stop_at, producer_dies_at, ..Scenario::default() }
+    Scenario {
+        seed,
+        events: 200,
+        cuts: [0, 3, 20][seed as usize % 3],
+        faults: 0.1,
+        outage,
+        stop_at,
+        producer_dies_at,
+        ..Scenario::default()
+    }
 }
 
 fn long_answer() -> Scenario {
@@ -371,7 +392,12 @@ fn a_dead_producer_is_incomplete_within_the_lease() {
 #[test]
 fn a_run_is_abandoned_only_once_its_last_reader_has_been_gone_long_enough() {
     for cuts in [0, 1] {
-        let world = World::run(Scenario { cuts, reader_leaves_at: Some(9000), events: 9000, ..long_answer() });
-        assert!((9000 + ABANDON..9000 + ABANDON * 5 / 4).contains(&world.ended_at.unwrap()), "{:?}", world.ended_at);
+        let world =
+            World::run(Scenario { cuts, reader_leaves_at: Some(9000), events: 9000, ..long_answer() });
+        assert!(
+            (9000 + ABANDON..9000 + ABANDON * 5 / 4).contains(&world.ended_at.unwrap()),
+            "{:?}",
+            world.ended_at
+        );
     }
 }

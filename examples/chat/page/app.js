@@ -1,4 +1,4 @@
-import { ResilientFetch } from "/resilient-fetch.js";
+import { ResilientFetch } from "resilient-fetch";
 
 const API = "/api/chat";
 const client = new ResilientFetch();
@@ -41,7 +41,11 @@ form.addEventListener("submit", (event) => {
   remember(message);
   form.reset();
   history.replaceState(null, "", `#${jobId}`);
-  const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ messages }) };
+  const request = {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ messages }),
+  };
   read(client.stream(API, { ...request, jobId, effect: "generate", resumable: true, onStatus }));
 });
 form.stop.addEventListener("click", () => client.stop(API, { jobId: unfinished() }));

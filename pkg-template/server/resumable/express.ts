@@ -5,7 +5,7 @@ import { HeldResponse, type NodeResponse } from "../held-response.js";
 import { NodeBody, type NodeRequest } from "../node-body.js";
 import { watchRoutes } from "../route-errors.js";
 import type { AnyLedger } from "../run.js";
-import { type ResumableMiddlewareOptions, serveStream, streamOptionsByRequest } from "./exchange.js";
+import { type ResumableMiddlewareOptions, serveStream, streamOptionsByRequest } from "./serve.js";
 import { Screen } from "./screen.js";
 
 /** The handler's signal is `res.locals.signal`. */

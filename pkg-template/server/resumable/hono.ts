@@ -4,7 +4,7 @@ import { attempt } from "../../driver/callbacks.js";
 import { type HonoContext, readBody, replaceResponse, replyFrom } from "../hono.js";
 import { headOf } from "../idempotent.js";
 import type { AnyLedger } from "../run.js";
-import { type ResumableMiddlewareOptions, serveStream, streamOptionsByRequest } from "./exchange.js";
+import { type ResumableMiddlewareOptions, serveStream, streamOptionsByRequest } from "./serve.js";
 import { responseFor } from "./request.js";
 
 /** The handler's signal is `c.get("signal")`. */

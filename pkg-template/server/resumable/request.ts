@@ -5,7 +5,8 @@ import { responseOf } from "../answer.js";
 import type { Payload } from "../guard.js";
 import { headOf, payloadOf, replyOf, type ResponseReply, withBody } from "../idempotent.js";
 import type { AnyLedger } from "../run.js";
-import { type ResumableOptions, serveStream, type StreamRuling } from "./exchange.js";
+import type { StreamRuling } from "./exchange.js";
+import { type ResumableOptions, serveStream } from "./serve.js";
 
 /**
  * One route for a stream that outlives its connection. For each scope and `Idempotency-Key`, POST runs `handler` once,

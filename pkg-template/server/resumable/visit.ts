@@ -26,12 +26,18 @@ export class Visit implements Source {
 
   static arriving(link: StreamLink, errand: Errand): Visit {
     const { settings, pace, run } = link;
-    return new Visit(link, new Machine((policy) => new policy.StreamVisit(settings, pace, errand, run, performance.now())));
+    return new Visit(
+      link,
+      new Machine((policy) => new policy.StreamVisit(settings, pace, errand, run, performance.now())),
+    );
   }
 
   static following(link: StreamLink, last: EventId): Visit {
     const { settings, pace } = link;
-    return new Visit(link, new Machine((policy) => policy.StreamVisit.following(settings, pace, last, performance.now())));
+    return new Visit(
+      link,
+      new Machine((policy) => policy.StreamVisit.following(settings, pace, last, performance.now())),
+    );
   }
 
   /** Asks until there is a head to send, or a handler to run. */

@@ -20,7 +20,8 @@ export class MemoryStreams {
     const { view, write } = judgeStream(kept?.record, order, now);
     const batches = kept && write !== "clear" ? kept.batches : [];
     if (write === "add") batches.push({ lastEvent: view.record!.events, bytes: batch! });
-    if (write) this.#streams.set(id, { record: JSON.stringify(view.record), expires_at: view.record!.expires_at, batches });
+    if (write)
+      this.#streams.set(id, { record: JSON.stringify(view.record), expires_at: view.record!.expires_at, batches });
     if (write === "clear") this.#streams.sweep(now);
     const { after = Infinity } = order;
     const first = batches.findLastIndex(({ lastEvent }) => lastEvent <= after) + 1;

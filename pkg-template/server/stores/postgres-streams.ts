@@ -48,7 +48,8 @@ export class PostgresStream implements StreamSlot {
       }
       return undefined;
     });
-    if (!entry) throw new Error("resilient-fetch: a stream's record kept changing, or the database hides it from this role");
+    if (!entry)
+      throw new Error("resilient-fetch: a stream's record kept changing, or the database hides it from this role");
     return entry;
   }
 

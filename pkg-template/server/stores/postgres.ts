@@ -113,7 +113,9 @@ class PostgresSlot<Client extends PgClient> implements Slot<Client> {
   /** The claim is written first. If the handler commits by itself, its writes are then still not unrecorded. */
   async #claimIn(session: Session, claim: Order, deadline: Deadline): Promise<Entry> {
     if (deadline.hasPassed) return {};
-    const { rowCount } = await session.withTables(KEY_TABLE, () => session.query(begin(this.#id, claim.terms!.leaseMs)));
+    const { rowCount } = await session.withTables(KEY_TABLE, () =>
+      session.query(begin(this.#id, claim.terms!.leaseMs)),
+    );
     if (rowCount > 0) return (await this.#row.carryOut(session, () => false, claim)).entry;
     return judge(await this.#row.read(session, () => true), claim).entry;
   }

@@ -62,7 +62,8 @@ export class SqlStreams {
     const { record } = view;
     if (write) this.#query(PUT, id, JSON.stringify(record), record!.expires_at);
     if (write === "clear") this.#query(CLEAR, id);
-    for (let part = 0; write === "add" && part * PART_BYTES < batch!.length; part++) {
+    const parts = write === "add" ? Math.ceil(batch!.length / PART_BYTES) : 0;
+    for (let part = 0; part < parts; part++) {
       this.#query(ADD, id, record!.events, part, batch!.slice(part * PART_BYTES, (part + 1) * PART_BYTES));
     }
     if (after === undefined || !record || after >= record.events) return { view };

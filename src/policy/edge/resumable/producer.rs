@@ -132,7 +132,8 @@ impl Producer {
     pub fn keep(&mut self, response: HandlerResponse, body: Vec<u8>) {
         if self.ending.is_none() {
             self.log.push(body);
-            let response = HandlerResponse { headers: self.settings.handler.storable(&response.headers), ..response };
+            let response =
+                HandlerResponse { headers: self.settings.handler.storable(&response.headers), ..response };
             (self.opening, self.ending) =
                 (Some(StreamOpening::Plain { response }), Some(StreamEnding::Succeeded));
         }
