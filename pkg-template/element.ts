@@ -1,5 +1,6 @@
 import { View } from "./element/view.js";
 import { messageFor } from "./index.js";
+import { percentOf } from "./messages/compose.js";
 import { enButtons } from "./messages/en.js";
 import type { Buttons, Wording } from "./messages/keys.js";
 import { languageOf } from "./messages/language.js";
@@ -57,7 +58,7 @@ export class ResilientStatusElement extends Base {
     this.#follow();
   }
 
-  /** As the client's option, with `button.*` for the labels. */
+  /** As the client's option, with `button.*` and `label.progress` for the labels. */
   get messages(): Wording["messages"] {
     return this.#messages;
   }
@@ -98,7 +99,7 @@ export class ResilientStatusElement extends Base {
   /** `undefined` where the element has none of its own, and so shows the status's message. */
   #wording(): Wording | undefined {
     const [locale, action] = ["locale", "action"].map((name) => this.getAttribute(name) || undefined);
-    const hasSentences = Object.keys(this.#messages ?? {}).some((key) => !key.startsWith("button."));
+    const hasSentences = Object.keys(this.#messages ?? {}).some((key) => !/^(button|label)\./.test(key));
     if (!locale && !action && !hasSentences) return undefined;
     return { locale: this.#locale(), action, messages: this.#messages };
   }
@@ -117,19 +118,23 @@ export class ResilientStatusElement extends Base {
     const [next, wording, language] = [nextOf(status), this.#wording(), languageOf(this.#locale())];
     const left = (status.retryAt ?? 0) - Date.now();
     const message = messageFor(status, wording);
+    const percent = percentOf(status);
     const key = `button.${next}` as keyof Buttons;
     const isDisabled = left > 0 && (next === "try_later" || next === "regenerate");
     this.#view.show({
       state: status.state,
       message,
+      percent,
       label: this.#messages?.[key] ?? BUTTONS[language][key],
+      barLabel: this.#messages?.["label.progress"] ?? BUTTONS[language]["label.progress"],
       isDisabled,
       lang: wording && (wording.messages ? wording.locale : language),
     });
 
-    // A tick is no change, but the end of a wait that held the button back is.
+    // A tick is no change, nor is progress, which the bar tells. The end of a wait that held the button back is.
     const { jobId, state, phase, reason, retryAt } = status;
-    const announced = JSON.stringify([jobId, state, phase, reason, retryAt ?? message, isDisabled, wording]);
+    const gist = retryAt ?? (percent === undefined ? message : "progress");
+    const announced = JSON.stringify([jobId, state, phase, reason, gist, isDisabled, wording]);
     if (announced !== this.#announced) this.#view.announce(message);
     this.#announced = announced;
 

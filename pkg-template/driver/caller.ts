@@ -9,6 +9,7 @@ import { notify } from "./callbacks.js";
 import type { Exchange } from "./exchange.js";
 import type { Feed } from "./feed.js";
 import type { Job } from "./job.js";
+import { hideLocation } from "./location.js";
 import { hasBody, link, withBody } from "./response.js";
 import { unwatch, watch } from "./signals.js";
 
@@ -16,11 +17,6 @@ type Answer = Extract<Bindings.Parcel, { request: unknown }>;
 
 interface Call extends Job {
   leave(): void;
-}
-
-/** A URL may hold a credential, and a status may be logged. */
-export function hideLocation<Fields extends { location?: string }>(status: Fields): Fields {
-  return status.location === undefined ? status : Object.defineProperty(status, "location", { enumerable: false });
 }
 
 /** What the caller is told and given: statuses, a response and an outcome. */

@@ -1,7 +1,7 @@
 // What the queue and Workers entries need of a client, beside its public methods.
 
 import { callerMistake } from "../core/mistake.js";
-import type { Carry, Checkpoint, PlanPreview, Recollection } from "../generated/client.js";
+import type { Carry, Checkpoint, PlanPreview, Polled, Recollection } from "../generated/client.js";
 import type { ClientOptions, ResilientInit } from "../types/options.js";
 import type { Outcome, Status } from "../types/status.js";
 import type { CallArguments, Input } from "./arguments.js";
@@ -9,6 +9,7 @@ import type { CallArguments, Input } from "./arguments.js";
 /** How one round of a stored job differs from a call of `send`. */
 export interface RoundHooks {
   readonly carry: Carry;
+  readonly polled?: Polled | undefined;
   /** Whose stored job it is, so that two owners' rounds never share a result. */
   readonly owner?: string | undefined;
   /** These stand in for the client's. The headers go over the call's own; if they throw, the round ends unsent. */

@@ -17,6 +17,7 @@ const RULES = [
     font: inherit; color: inherit; background: none; cursor: pointer;
   }`,
   "button[aria-disabled=true] { opacity: .6; cursor: not-allowed }",
+  "progress { flex-basis: 100%; accent-color: var(--accent) }",
   `[role=status] {
     position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); white-space: nowrap;
     user-select: none;

@@ -3,6 +3,9 @@ import { createSheet } from "./style.js";
 export interface Content {
   readonly state: string;
   readonly message: string;
+  /** `undefined` for no progress bar. */
+  readonly percent: number | undefined;
+  readonly barLabel: string;
   /** `undefined` for no button. */
   readonly label: string | undefined;
   readonly isDisabled: boolean;
@@ -23,6 +26,7 @@ export class View {
   readonly #box: HTMLElement;
   readonly #message: HTMLElement;
   readonly #button: HTMLElement;
+  readonly #bar: HTMLElement;
 
   constructor(host: HTMLElement, onPress: () => void) {
     this.#root = host.attachShadow({ mode: "open" });
@@ -33,9 +37,10 @@ export class View {
     this.#message = append(this.#box, "span", { part: "message", "aria-hidden": "true" });
     this.#button = append(this.#box, "button", { part: "button", type: "button", "aria-describedby": "live" });
     this.#button.addEventListener("click", () => this.#button.getAttribute("aria-disabled") === "true" || onPress());
+    this.#bar = append(this.#box, "progress", { part: "progress", max: "100" });
   }
 
-  show({ state, message, label, isDisabled, lang }: Content): void {
+  show({ state, message, percent, barLabel, label, isDisabled, lang }: Content): void {
     // A keyboard user would lose their place with the button.
     if (!label && this.#root.activeElement === this.#button) this.#box.focus({ preventScroll: true });
     this.#box.hidden = false;
@@ -44,6 +49,9 @@ export class View {
     this.#button.hidden = !label;
     if (this.#button.textContent !== label) this.#button.textContent = label ?? "";
     this.#button.setAttribute("aria-disabled", `${isDisabled}`);
+    this.#bar.hidden = percent === undefined;
+    this.#bar.setAttribute("value", `${percent ?? 0}`);
+    this.#bar.setAttribute("aria-label", barLabel);
     for (const element of [this.#box, this.#live]) {
       if (lang) element.lang = lang;
       else element.removeAttribute("lang");

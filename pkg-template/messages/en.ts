@@ -38,6 +38,7 @@ export const en: Sentences = {
   "phase.queued": "We saved {action} and will keep trying.",
   "phase.offline": "You are offline. We saved {action} and will go on when you are back.",
   "phase.other": "Still working on {action}.",
+  progress: "{percent}% done.",
 
   "state.succeeded": "{Action} went through.",
   "state.failed": "{Action} didn't go through.",
@@ -70,4 +71,5 @@ export const enButtons: Buttons = {
   "button.try_later": "Try again",
   "button.check_status": "Check status",
   "button.regenerate": "Regenerate",
+  "label.progress": "Progress",
 };

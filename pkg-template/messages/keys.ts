@@ -5,11 +5,12 @@ export type Step = Exclude<KnownNext, "none" | "wait">;
 
 /**
  * A language's sentences. `{action}` is what the job is called and `{Action}` is the same with a capital.
- * `{wait}` is one of the `wait.*` phrases, in which `{n}` is a whole number. `other` stands for a value that this
- * release does not know.
+ * `{wait}` is one of the `wait.*` phrases, in which `{n}` is a whole number. `{percent}` is how much of a job is
+ * done, from 0 to 100. `other` stands for a value that this release does not know.
  */
 export type Sentences = Record<
   | "action"
+  | "progress"
   | `reason.${KnownReason | "other"}`
   | `phase.${KnownPhase | "other"}`
   | `state.${Exclude<State, "pending">}`
@@ -20,7 +21,7 @@ export type Sentences = Record<
 >;
 
 /** The labels of `<resilient-status>`. They stand apart so that only its bundle holds them. */
-export type Buttons = Record<`button.${Step}`, string>;
+export type Buttons = Record<`button.${Step}` | "label.progress", string>;
 
 export interface Wording {
   /** `en`, `vi` or `th`, or a BCP 47 tag that starts with one; any other gives `en`. */

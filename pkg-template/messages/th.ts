@@ -38,6 +38,7 @@ export const th: Sentences = {
   "phase.queued": "บันทึก{action}แล้ว และจะลองต่อไป",
   "phase.offline": "คุณออฟไลน์อยู่ บันทึก{action}แล้ว และจะดำเนินการต่อเมื่อออนไลน์",
   "phase.other": "ยังดำเนินการกับ{action}อยู่",
+  progress: "เสร็จแล้ว {percent}%",
 
   "state.succeeded": "{action}สำเร็จแล้ว",
   "state.failed": "{action}ไม่สำเร็จ",
@@ -70,4 +71,5 @@ export const thButtons: Buttons = {
   "button.try_later": "ลองอีกครั้ง",
   "button.check_status": "ตรวจสอบสถานะ",
   "button.regenerate": "สร้างใหม่",
+  "label.progress": "ความคืบหน้า",
 };

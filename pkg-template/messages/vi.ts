@@ -38,6 +38,7 @@ export const vi: Sentences = {
   "phase.queued": "Đã lưu {action} và sẽ tiếp tục thử.",
   "phase.offline": "Bạn đang mất mạng. Đã lưu {action} và sẽ tiếp tục khi có mạng.",
   "phase.other": "Vẫn đang xử lý {action}.",
+  progress: "Đã xong {percent}%.",
 
   "state.succeeded": "{Action} đã thành công.",
   "state.failed": "{Action} không thành công.",
@@ -70,4 +71,5 @@ export const viButtons: Buttons = {
   "button.try_later": "Thử lại",
   "button.check_status": "Kiểm tra trạng thái",
   "button.regenerate": "Tạo lại",
+  "label.progress": "Tiến độ",
 };

@@ -75,6 +75,7 @@ export class Round {
     };
     return link.runRound(request.url, init, {
       carry,
+      polled: this.#record.job.polled,
       owner: owner ?? undefined,
       headers: login.headers && (({ url }) => this.#askHeaders(url)),
       headersAreClients: !options.headers,

@@ -1,5 +1,6 @@
 import { notify } from "../driver/callbacks.js";
 import type { Preview } from "../driver/client-link.js";
+import { hideLocation } from "../driver/location.js";
 import type { JobStatus } from "../generated/queue.js";
 import { messageFor, type Wording } from "../index.js";
 import type { AttemptRecord, Outcome } from "../types/status.js";
@@ -12,7 +13,8 @@ import type { QueuedStatus } from "./types.js";
 const factsOf = (status: QueuedStatus | undefined): string => JSON.stringify({ ...status, message: "" });
 
 export function asOutcome(status: QueuedStatus, response?: Response): Outcome {
-  return Object.freeze(Object.defineProperty({ ...status }, "response", { value: response }));
+  const descriptors = { ...Object.getOwnPropertyDescriptors(status), response: { value: response } };
+  return Object.freeze(Object.defineProperties({}, descriptors)) as Outcome;
 }
 
 /** Puts records into words, and tells subscribers and the client when they change. */
@@ -63,6 +65,6 @@ export class Statuses {
   ): QueuedStatus {
     const { locale, action, messages } = { ...this.#setup.link.options, ...wording };
     const message = messageFor(bare, { locale, action, messages });
-    return Object.freeze({ ...bare, message, jobId, ...(slot !== undefined && { slot }) }) as QueuedStatus;
+    return Object.freeze(hideLocation({ ...bare, message, jobId, ...(slot !== undefined && { slot }) })) as QueuedStatus;
   }
 }

@@ -1,6 +1,7 @@
 //! What a client and the keeper of a stored job tell each other.
 
 use super::clock::{Instant, millis, optional_millis};
+use super::poll::Subject;
 use super::protect::endpoints::Target;
 use super::vocabulary::{Effect, State};
 use serde::{Deserialize, Serialize};
@@ -27,14 +28,28 @@ pub struct Carry {
     pub overruled: bool,
 }
 
+/// What a later round needs to go on polling a job. It is stored in this form.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct Polled {
+    /// `None` if it holds a credential, which is never stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    pub subject: Subject,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<f64>,
+}
+
 /// How a round stands, for its store: a crash at any moment must leave a true record.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Checkpoint {
     /// Before a send, it counts that send and names its target.
     pub carry: Carry,
     /// The last look-up said `absent`.
     pub absent: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub polled: Option<Polled>,
 }
 
 /// What a client remembers of earlier calls for one action.

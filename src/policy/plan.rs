@@ -1,6 +1,6 @@
 //! What is settled before a job starts: its effect, its id, its time and its headers.
 
-use super::carry::{Carry, PlanPreview};
+use super::carry::{Carry, PlanPreview, Polled};
 use super::clock::FOREVER;
 use super::destination::Destination;
 use super::headers::Headers;
@@ -72,10 +72,9 @@ pub struct Round {
     pub headers_are_clients: bool,
     pub has_refresh: bool,
     pub has_gate: bool,
-    /// Where an earlier round was polling the job.
-    #[serde(default)]
-    #[cfg_attr(target_arch = "wasm32", tsify(optional))]
-    pub location: Option<String>,
+    /// An earlier round was polling the job.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "Polled | undefined"))]
+    pub polled: Option<Polled>,
 }
 
 /// Where a job's id came from.

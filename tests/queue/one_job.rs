@@ -62,7 +62,8 @@ impl OneJob {
     /// Whether the round's next request may leave.
     pub fn gate(&mut self, request: RequestKind, is_owner_present: bool) -> bool {
         let attempts = self.record.carry.attempts.saturating_add((request == RequestKind::Send).into());
-        let checkpoint = Checkpoint { carry: Carry { attempts, ..self.record.carry }, absent: false };
+        let checkpoint =
+            Checkpoint { carry: Carry { attempts, ..self.record.carry }, ..Checkpoint::default() };
         self.tell(Progress::AtGate);
         self.apply(Step::Gate { round: self.round, request, checkpoint, is_owner_present }) == Decision::Open
             && self.queue.depart(0, self.round, request, is_owner_present)

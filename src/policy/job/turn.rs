@@ -68,6 +68,7 @@ impl Job {
     pub fn new(key: JobKey, plan: Plan, has_unread_body: bool, seed: u64, shared: &Shared, now: Now) -> Job {
         let carry = plan.round.as_ref().map(|round| round.carry).unwrap_or_default();
         let is_resumed = plan.mode == Mode::Check
+            || plan.round.as_ref().is_some_and(|round| round.polled.is_some())
             || plan.effect.changes_state() && (plan.options.resume || carry.doubtful);
         let endpoint =
             plan.destination.relative.as_ref().map(|_| shared.protection.endpoints.pick(&plan.job_id));

@@ -3,6 +3,7 @@
 pub mod conventions;
 pub mod report;
 
+use super::carry::Polled;
 use super::clock::Instant;
 use super::options::field::{Checked, Field};
 use super::url::Url;
@@ -49,14 +50,19 @@ impl PollOptions {
     }
 }
 
-/// What a URL that is polled stands for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Subject {
-    /// A record of the job, whose status says when it is done.
-    Monitor,
-    /// The result, which answers 202 until it is there.
-    Result,
-}
+crate::words!(
+    /// What a URL that is polled stands for.
+    Subject {
+        /// A record of the job, whose status says when it is done.
+        Monitor,
+        /// The result, which answers 202 until it is there.
+        Result,
+        /// An answer that has a `status` or a `state` is a record, and any other is the result.
+        Either,
+    }
+);
+
+crate::words!(PollFault { PollLocationMissing, PollReadFailed, PollStatusMissing });
 
 /// A job at the server.
 #[derive(Clone, Debug)]
@@ -74,6 +80,10 @@ pub struct Operation {
 impl Operation {
     pub fn at(url: Url, subject: Subject, now: Instant) -> Operation {
         Operation { url, subject, result: None, accepted_at: now, progress: None, dead_ends: 0 }
+    }
+
+    pub fn polled(&self) -> Polled {
+        Polled { location: Some(self.url.href().into()), subject: self.subject, progress: self.progress }
     }
 
     /// So the end is heard of at most a tenth late.

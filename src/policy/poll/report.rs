@@ -40,7 +40,7 @@ pub struct Report {
 
 impl Report {
     pub fn read(status: u16, json: &Value, subject: Subject) -> Report {
-        let word = json.get("status").text();
+        let word = json.get("status").text().or(json.get("state").text());
         let has_error = !json.find("error").is_empty();
         let known = word.and_then(|word| {
             let word = word.to_ascii_lowercase().replace(['_', '-', ' '], "");
@@ -62,6 +62,7 @@ impl Report {
             }
             None if status == 202 || json.has("done") || is_operation(json.text_of("name")) => Stand::Running,
             None if subject == Subject::Result => Stand::Done,
+            None if subject == Subject::Either && !json.has("status") && !json.has("state") => Stand::Done,
             None => Stand::Unclear,
         };
         let code = json.get("error_type").text().or(word).and_then(identifier);

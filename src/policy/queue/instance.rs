@@ -155,7 +155,7 @@ impl Queue {
             }
             Step::Rest(round) => {
                 let round = round_of(rounds, job, round)?;
-                record.rest(&round.plan, round.at_rest());
+                record.rest(&round.plan, round.at_rest(), context);
                 None
             }
             Step::End(round) => {

@@ -94,6 +94,7 @@ impl NewJob {
             key_since: doubtful.then_some(now),
             sent_at: now,
             carry: Carry { doubtful, ..Carry::default() },
+            polled: None,
             billed_before: 0,
             cause: Cause::default(),
             stopped_by: None,

@@ -109,13 +109,14 @@ impl Record {
         if self.stage != Stage::Queued {
             return;
         }
+        let can_poll = self.location().is_some() && now < self.expires_at;
         if self.cancel_requested {
             self.cause.reason = self.cause.reason.filter(|_| self.carry.doubtful);
             self.give_up(Stage::Cancelled, Some(StoppedBy::Abort), now);
         } else if self.superseded && !self.is_in_doubt() {
             self.cause = Cause::of(Reason::Superseded);
             self.give_up(Stage::Cancelled, None, now);
-        } else if self.carry.accepted && !self.options.effect.changes_state() {
+        } else if self.carry.accepted && !self.options.effect.changes_state() && !can_poll {
             // Another round would send it again, and pay again.
             self.finish(Stage::Accepted, None, now);
         } else if self.carry.possibly_billed > self.most_billed() {
@@ -169,12 +170,14 @@ impl Record {
             return Err(Refusal::Superseded);
         }
         let may_duplicate = self.options.effect == Effect::Write || self.key_has_expired(context);
-        if self.stage == Stage::Unknown && may_duplicate {
+        // Unless it is forced, a job that is polled is only polled again.
+        let is_sent_again = if self.location().is_some() { force } else { may_duplicate };
+        if self.stage == Stage::Unknown && is_sent_again {
             if !force {
                 return Err(Refusal::UnsafeToRepeat);
             }
             (self.carry.doubtful, self.carry.accepted, self.carry.overruled) = (false, false, true);
-            (self.forced, self.key_since) = (true, None);
+            (self.forced, self.key_since, self.polled) = (true, None, None);
         }
         (self.order, self.expires_at) = (order, now + context.settings.max_age);
         (self.rounds, self.due_at, self.cancel_requested) = (0, Instant::ZERO, false);

@@ -39,7 +39,7 @@ pub struct Noted {
 }
 
 /// A step in the life of a stored job. If another queue has changed the record meanwhile, it is applied again.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Step {

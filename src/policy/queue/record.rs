@@ -1,6 +1,6 @@
 //! What is known of one stored job.
 
-use crate::policy::carry::Carry;
+use crate::policy::carry::{Carry, Polled};
 use crate::policy::clock::Instant;
 use crate::policy::status::Cause;
 use crate::policy::vocabulary::{Effect, StatusPhase, StoppedBy};
@@ -59,6 +59,8 @@ pub struct Record {
     pub key_since: Option<Instant>,
     pub sent_at: Instant,
     pub carry: Carry,
+    /// The server has the job, and a round has polled it.
+    pub polled: Option<Polled>,
     /// Billed attempts before the last `retry`, which the cap no longer counts.
     pub billed_before: u32,
     pub cause: Cause,
@@ -120,6 +122,11 @@ impl Record {
     /// Such a job outlives its age by one round, in which it is only looked up.
     pub(super) fn awaits_lookup(&self) -> bool {
         self.is_in_doubt() && self.options.has_lookup
+    }
+
+    /// Where another round can go on polling.
+    pub(super) fn location(&self) -> Option<&str> {
+        self.polled.as_ref()?.location.as_deref()
     }
 
     pub(super) fn most_billed(&self) -> u32 {

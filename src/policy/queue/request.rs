@@ -36,13 +36,13 @@ pub fn check_request(rule: &CredentialRule, url: &str, header_names: &[String], 
     if let Some(name) = header_names.iter().find(|name| rule.is_credential_header(name)) {
         return Err(credential("header", name));
     }
-    [url, init.text_of("lookup"), init.text_of("referrer")]
+    [url, init.text_of("lookup"), init.get("poll").text_of("url"), init.text_of("referrer")]
         .into_iter()
         .try_for_each(|url| check_url(rule, url))
 }
 
 /// `url` may be relative, or a template.
-fn check_url(rule: &CredentialRule, url: &str) -> Checked {
+pub(super) fn check_url(rule: &CredentialRule, url: &str) -> Checked {
     let (sent, fragment) = url.split_once('#').unwrap_or((url, ""));
     let (address, query) = sent.split_once('?').unwrap_or((sent, ""));
     if has_user_info(address) {
@@ -69,6 +69,7 @@ fn check_option(field: Field) -> Checked {
             let length = field.text().encode_utf16().count();
             field.require((1..=LONGEST_SLOT).contains(&length), "a string of 1 to 255 characters")
         }
+        ("poll", poll) if poll.is_map() => field.each_inside(&mut check_option),
         ("backoff" | "messages", _)
         | (_, Value::Null | Value::Bool(_) | Value::Number(_) | Value::Text(_)) => Ok(()),
         ("signal", _) => Err(field.mistake("cannot be stored; use queue.cancel(jobId)", "")),

@@ -136,7 +136,7 @@ impl Round {
                 }
             }
             Progress::Resting { checkpoint, .. } => {
-                (self.report.carry, self.report.absent) = (Some(checkpoint.carry), checkpoint.absent);
+                self.note_checkpoint(checkpoint);
                 (self.at_rest, self.activity) = (self.report.clone(), Activity::Waiting);
             }
             Progress::AskingHeaders => self.activity = Activity::AskingHeaders,
@@ -194,7 +194,7 @@ impl Round {
     }
 
     pub fn at_gate(&mut self, checkpoint: Checkpoint) -> Report {
-        (self.report.carry, self.report.absent) = (Some(checkpoint.carry), checkpoint.absent);
+        self.note_checkpoint(checkpoint);
         self.report.clone()
     }
 
@@ -208,6 +208,10 @@ impl Round {
 
     fn ending(&self) -> Option<Ending> {
         if let Activity::Ended(ending) = self.activity { Some(ending) } else { None }
+    }
+
+    fn note_checkpoint(&mut self, Checkpoint { carry, absent, polled }: Checkpoint) {
+        (self.report.carry, self.report.absent, self.report.polled) = (Some(carry), absent, polled);
     }
 
     fn note_status(&mut self, status: RoundStatus) {

@@ -59,16 +59,21 @@ impl RoundPlan {
 }
 
 impl Record {
-    /// Whether a resting round can end early at no loss. `settleMs` would start again.
+    /// Whether a resting round can end early at no loss. `settleMs` would start again, and a location that is not
+    /// stored would be lost.
     pub fn can_yield(&self) -> bool {
-        !self.awaits_lookup() || self.options.settle.is_none() || self.carry.accepted
+        !self.is_settling() && (self.polled.is_none() || self.location().is_some())
+    }
+
+    fn is_settling(&self) -> bool {
+        self.awaits_lookup() && self.options.settle.is_some() && !self.carry.accepted
     }
 
     pub fn plan_round(&self, context: Context) -> RoundPlan {
         let is_late = self.key_has_expired(context) || context.now >= self.expires_at;
         let is_as_write = self.options.effect == Effect::Idempotent && self.carry.doubtful && is_late;
         // `settleMs` counts from the start of the round, which must outlast it.
-        let settle = self.options.settle.filter(|_| !self.can_yield()).unwrap_or_default();
+        let settle = self.options.settle.filter(|_| self.is_settling()).unwrap_or_default();
         RoundPlan {
             order: self.order,
             began_at: context.now,

@@ -2,8 +2,9 @@
 
 use super::lifecycle::Context;
 use super::record::{Order, Record, Stage};
+use super::request::check_url;
 use super::round_plan::{RoundPlan, TICK};
-use crate::policy::carry::Carry;
+use crate::policy::carry::{Carry, Polled};
 use crate::policy::clock::Instant;
 use crate::policy::status::Cause;
 use crate::policy::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy};
@@ -17,6 +18,7 @@ pub struct Report {
     pub carry: Option<Carry>,
     /// The last look-up said `absent`.
     pub absent: bool,
+    pub polled: Option<Polled>,
     pub last_request: Option<RequestKind>,
     pub phase: Option<StatusPhase>,
     pub cause: Cause,
@@ -65,7 +67,7 @@ impl Record {
     ) -> bool {
         let (now, is_send) = (context.now, request == RequestKind::Send);
         let mut next = self.clone();
-        next.merge(report);
+        next.merge(report, context);
         let key_has_expired = next.is_in_doubt() && !round.is_as_write() && next.key_has_expired(context);
         let is_stale = now >= next.expires_at || key_has_expired || next.superseded && !next.is_in_doubt();
         if !self.is_in(round) || context.held || next.cancel_requested || is_send && is_stale {
@@ -76,21 +78,22 @@ impl Record {
             // With no doubt, no earlier send has left the key at the server.
             next.key_since = next.key_since.filter(|_| next.carry.doubtful).or(Some(now));
         } else {
-            (next.stage, next.phase) = (Stage::Running, Some(StatusPhase::Checking));
+            let phase = if next.polled.is_some() { StatusPhase::Accepted } else { StatusPhase::Checking };
+            (next.stage, next.phase) = (Stage::Running, Some(phase));
         }
         *self = next;
         true
     }
 
     /// The round is waiting.
-    pub fn rest(&mut self, round: &RoundPlan, report: Report) {
+    pub fn rest(&mut self, round: &RoundPlan, report: Report, context: Context) {
         if !self.is_in(round) {
             return;
         }
         // The client announces no phase between a 401 and the send that repeats it.
         let phase = report.phase.filter(|phase| *phase != StatusPhase::Sending);
         (self.stage, self.phase, self.due_at) = (Stage::Running, phase, report.retry_at);
-        self.merge(report);
+        self.merge(report, context);
     }
 
     pub fn end(&mut self, round: &RoundPlan, report: Report, ending: Ending, context: Context) {
@@ -109,7 +112,7 @@ impl Record {
         if state == State::Succeeded {
             self.cause = Cause::default();
         }
-        self.merge(report);
+        self.merge(report, context);
         self.carry.doubtful |= keeps_doubt || writes && matches!(state, State::Unknown | State::Pending);
         if self.carry.doubtful {
             self.key_since.get_or_insert(round.began_at);
@@ -134,6 +137,9 @@ impl Record {
             State::Pending if self.carry.accepted && (stopped_by.is_none() || is_final) => {
                 self.finish(Stage::Accepted, None, now);
             }
+            State::Unknown if is_final && self.polled.is_some() => {
+                self.finish(Stage::Unknown, stopped_by, now)
+            }
             _ if is_final => self.give_up(Stage::Failed, stopped_by, now),
             _ if stays_absent && has_looked_long => {
                 self.give_up(Stage::Failed, Some(StoppedBy::UnsafeToRepeat), now)
@@ -151,7 +157,7 @@ impl Record {
         round.order == self.order && !self.stage.is_finished()
     }
 
-    fn merge(&mut self, report: Report) {
+    fn merge(&mut self, report: Report, context: Context) {
         if let Some(carry) = report.carry {
             // A client that has lost track of a round reports no counts.
             let (attempts, possibly_billed) = match carry.attempts == 0 && carry.doubtful {
@@ -159,6 +165,10 @@ impl Record {
                 false => (carry.attempts, carry.possibly_billed),
             };
             self.carry = Carry { attempts, possibly_billed, overruled: self.carry.overruled, ..carry };
+        }
+        self.polled = report.polled.or(self.polled.take()).filter(|_| self.carry.accepted);
+        if let Some(Polled { location, .. }) = &mut self.polled {
+            location.take_if(|url| check_url(&context.settings.credentials, url).is_err());
         }
         self.not_before = self.not_before.max(report.not_before);
         // A round that got no answer of its own leaves the last one's cause.

@@ -2,7 +2,7 @@
 
 use super::record::{Record, Stage};
 use crate::policy::clock::Instant;
-use crate::policy::status::{Cause, Status, advice};
+use crate::policy::status::{Cause, Polling, Status, advice};
 use crate::policy::vocabulary::{Effect, Next, Reason, State, StatusPhase, StoppedBy};
 use serde::Serialize;
 
@@ -64,6 +64,7 @@ impl Record {
         let (state, phase, retry_at) = match (self.stage, connection) {
             (Stage::Queued, Connection::Offline) => (Pending, Some(Phase::Offline), None),
             (Stage::Queued, Connection::SignedOut) => (Pending, Some(Phase::Queued), None),
+            (Stage::Queued, _) if self.location().is_some() => (Pending, Some(Phase::Accepted), None),
             (Stage::Queued, _) => (Pending, Some(Phase::Queued), Some(self.ready_at(false, now))),
             (Stage::Running, _) if self.phase == Some(Phase::Checking) => (Pending, self.phase, None),
             (Stage::Running, _) => (Pending, self.phase.or(Some(Phase::Waiting)), Some(self.due_at)),
@@ -95,7 +96,10 @@ impl Record {
                 attempts: self.carry.attempts,
                 retry_at,
                 cause,
-                polling: Default::default(),
+                polling: Polling {
+                    progress: self.polled.as_ref().and_then(|polled| polled.progress),
+                    location: self.location().map(String::from),
+                },
             },
             stopped_by: self.stopped_by,
             possibly_billed: self.carry.possibly_billed,

@@ -2,7 +2,7 @@
 
 use super::history::KeptAttempts;
 use super::record::{Record, RoundOptions, Stage};
-use crate::policy::carry::Carry;
+use crate::policy::carry::{Carry, Polled};
 use crate::policy::clock::{Instant, as_millis, from_millis};
 use crate::policy::options::is_job_id;
 use crate::policy::protect::endpoints::Target;
@@ -101,6 +101,8 @@ pub struct StoredJob {
     endpoint_key: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     http_status: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    polled: Option<Polled>,
     has_lookup: bool,
     doubtful: bool,
     accepted: bool,
@@ -170,6 +172,7 @@ impl From<StoredJob> for Record {
                 overruled: job.overruled,
                 target: job.pinned.then_some(target),
             },
+            polled: job.polled,
             billed_before: job.billed_before,
             cause: Cause {
                 reason: job.reason.as_deref().and_then(Reason::parse),
@@ -216,6 +219,7 @@ impl From<&Record> for StoredJob {
             endpoint: target.endpoint.map(|index| index as u32),
             endpoint_key: target.key,
             http_status: cause.http_status,
+            polled: record.polled.clone(),
             has_lookup: options.has_lookup,
             doubtful: carry.doubtful,
             accepted: carry.accepted,

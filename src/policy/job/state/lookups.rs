@@ -46,6 +46,11 @@ impl Lookups {
             if finding == Some(Finding::Processing) { 0 } else { self.fruitless.saturating_add(1) };
     }
 
+    /// The server is answering again. There is still only one last call.
+    pub fn start_afresh(&mut self) {
+        *self = Lookups { made_last_call: self.made_last_call, ..Lookups::default() };
+    }
+
     pub fn said_absent(&self) -> bool {
         self.last == Some(Finding::Absent)
     }

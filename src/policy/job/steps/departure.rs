@@ -72,15 +72,16 @@ impl Turn<'_> {
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { carry: self.job.progress.carry(), absent: self.job.lookups.said_absent() }
+        let polled = self.job.progress.operation.as_ref().map(|operation| operation.polled());
+        Checkpoint { carry: self.job.progress.carry(), absent: self.job.lookups.said_absent(), polled }
     }
 
     fn checkpoint_before(&self, departure: &Departure) -> Checkpoint {
-        let Checkpoint { mut carry, absent } = self.checkpoint();
+        let Checkpoint { mut carry, absent, polled } = self.checkpoint();
         if let Purpose::Send(_) = departure.purpose {
             carry = Carry { attempts: self.next_attempt_number(), target: Some(departure.target), ..carry };
         }
-        Checkpoint { carry, absent }
+        Checkpoint { carry, absent, polled }
     }
 
     fn is_signed(&self, departure: &Departure) -> bool {

@@ -37,6 +37,9 @@ mod reception;
 mod verdict;
 
 mod lookup;
+
+mod acceptance;
+mod poll_answers;
 mod polling;
 mod recovery;
 mod renewal;
