@@ -18,7 +18,6 @@ pub mod poll;
 pub mod probe;
 pub mod protect;
 pub mod reply;
-pub mod resume;
 pub mod sdk;
 pub mod stable_hash;
 pub mod status;
@@ -45,6 +44,8 @@ pub mod job;
 pub mod outgoing;
 #[cfg(feature = "client")]
 pub mod plan;
+#[cfg(feature = "client")]
+pub mod resume;
 #[cfg(feature = "client")]
 pub mod stats;
 #[cfg(feature = "client")]

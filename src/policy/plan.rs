@@ -176,6 +176,7 @@ impl Plan {
             round: request.round,
         };
         plan.check_lookup(endpoints, host)?;
+        plan.check_poll_url(endpoints, host)?;
         Ok(plan)
     }
 
@@ -205,6 +206,17 @@ impl Plan {
             max_attempts: self.options.max_attempts,
             max_regenerations: self.options.max_regenerations,
             settle: self.options.settle,
+        }
+    }
+
+    fn check_poll_url(&self, endpoints: &Endpoints, host: &Host) -> Checked {
+        let Some(PollUrl::Template(template)) = self.options.poll.as_ref().map(|poll| &poll.url) else {
+            return Ok(());
+        };
+        let endpoint = endpoints.0.first().filter(|_| self.destination.relative.is_some());
+        match self.destination.lookup_url(template, "id", endpoint, host) {
+            Ok(url) if url.is_http() => Ok(()),
+            _ => Err("option \"poll.url\" must be an HTTP URL with no user or password".into()),
         }
     }
 

@@ -1,6 +1,8 @@
 //! Jobs that a server accepts now and finishes later: where to ask about one, and what its answers mean.
 
+#[cfg(feature = "client")]
 pub mod conventions;
+#[cfg(feature = "client")]
 pub mod report;
 
 use super::carry::Polled;

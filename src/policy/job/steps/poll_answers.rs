@@ -53,6 +53,10 @@ impl Turn<'_> {
         let subject =
             subject.filter(|_| !head.redirected && inquiry.series.redirects == 0).unwrap_or(Subject::Result);
         let report = Report::read(head.status, json, subject);
+        // It ended cleanly, and is not whole.
+        let is_torn =
+            head.has_type("json") && json.text().is_some_and(|text| text.trim_start().starts_with('{'));
+        let fault = fault.or(is_torn.then_some(Reason::Incomplete));
         let is_done = !has_read
             && failure.is_none()
             && !head.is_page()
