@@ -4,7 +4,7 @@ import { after, test } from "node:test";
 import { messageFor } from "resilient-fetch";
 import { assertAccessible, openPage, shows } from "../frontend/page.mjs";
 import { launchChromium } from "../support/browser.mjs";
-import { withLookup } from "../support/server.mjs";
+import { reply, withLookup } from "../support/server.mjs";
 import { cuttingLink, hashOf, serveFile } from "./files.mjs";
 import { PROVIDERS } from "./providers.mjs";
 
@@ -72,7 +72,8 @@ const STUDIO = `
   createRoot(document.querySelector("#app")).render(<Studio />);`;
 
 test("progress reaches the hook and a progress bar, and is announced once", async (t) => {
-  const { accept, running, done, result } = PROVIDERS["a 303 to the result"];
+  const { accept, running, done } = PROVIDERS["a 303 to the result"];
+  const result = { "/renders/1": reply(200, { status: "framed", title: "a cat" }) };
   let poll = running;
   const gets = (call, response) => (result[call.url] ?? poll)(call, response);
   const api = withLookup([accept], [gets]);

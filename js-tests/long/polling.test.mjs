@@ -173,6 +173,11 @@ describe("bad input", { concurrency: true }, () => {
     "a Location that is no URL": [leadingTo("http://["), [], nowhere],
     "a Location that is not HTTP": [leadingTo("data:,done"), [], nowhere],
     "a loop": [plain, [reply(303, "", { location: plain.polled })], { state: "unknown", reason: "redirected" }],
+    "a monitor that has moved": [
+      { ...Azure, result: { "/moved": reply(200, { status: "Thawing" }) } },
+      [reply(307, "", { location: "/moved" })],
+      { state: "pending", providerCode: "Thawing" },
+    ],
     "a login page": [plain, [page], { state: "unknown", reason: "redirected" }],
     "a poll that turns 404": [Azure, [Azure.running, reply(404)], { state: "unknown", reason: "not_found" }],
     "a 404 that passes": [Azure, [reply(404), Azure.done], { state: "succeeded" }],

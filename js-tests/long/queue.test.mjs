@@ -9,6 +9,12 @@ const { Azure, "RFC 7240": plain } = PROVIDERS;
 const stored = async (store) => (await store.list()).map(({ record }) => record).join();
 const job = (init) => post("j", { effect: "generate", poll: true, ...init });
 
+function started(t, options) {
+  const opened = openQueue(t, options);
+  opened.queue.start();
+  return opened;
+}
+
 /** A poll that says `running` until it is told otherwise. */
 function switchable(running) {
   const poll = (call, response) => poll.answer(call, response);
@@ -20,10 +26,10 @@ describe("a stored job", { concurrency: true }, () => {
     for (const effect of ["generate", "idempotent", "write"]) {
       test(`${name}, ${effect}: polling goes on after a crash`, async (t) => {
         const poll = switchable(provider.running);
-        const [server, before] = [await serveJob(t, provider, poll), openQueue(t)];
+        const [server, before] = [await serveJob(t, provider, poll), started(t)];
         await before.queue.add(server.start, job({ effect }));
         await until(async () => server.calls.length > 2 && (await stored(before.store)).includes(server.location));
-        const { queue, errors } = openQueue(t, { store: await afterCrash(before.store) });
+        const { queue, errors } = started(t, { store: await afterCrash(before.store) });
         await before.queue.stop();
 
         const status = await queue.get("j");
@@ -39,7 +45,7 @@ describe("a stored job", { concurrency: true }, () => {
   test("it outlasts its rounds, and a wait that is longer than one", async (t) => {
     const accept = reply(202, "", { location: plain.polled, "retry-after": "2" });
     const server = await serveJob(t, { ...plain, accept }, ...Array(4).fill(plain.running), plain.done);
-    const { queue } = openQueue(t);
+    const { queue } = started(t);
     await queue.add(server.start, job({ deadlineMs: 1000 }));
     assert.equal((await ended(queue, "j")).state, "succeeded");
     assert.equal(writesTo(server).length, 1);
@@ -47,7 +53,7 @@ describe("a stored job", { concurrency: true }, () => {
   });
 
   test("one that failed is sent again by retry", async (t) => {
-    const [server, { queue }] = [await serveJob(t, Azure, Azure.failures.InvalidContent, Azure.done), openQueue(t)];
+    const [server, { queue }] = [await serveJob(t, Azure, Azure.failures.InvalidContent, Azure.done), started(t)];
     await queue.add(server.start, job());
     assertHas(await ended(queue, "j"), { state: "failed", providerCode: "InvalidContent" });
     await queue.retry("j");
@@ -56,7 +62,7 @@ describe("a stored job", { concurrency: true }, () => {
   });
 
   test("one that was lost is unknown, and only a forced retry sends it again", async (t) => {
-    const [server, { queue }] = [await serveJob(t, Azure, reply(404)), openQueue(t)];
+    const [server, { queue }] = [await serveJob(t, Azure, reply(404)), started(t)];
     await queue.add(server.start, job({ maxAttempts: 1 }));
     for (const [force, posts] of [
       [false, 1],
@@ -72,7 +78,7 @@ describe("a stored job", { concurrency: true }, () => {
   test("a signed location is polled and never stored", async (t) => {
     const polled = "/renders/1?sig=secret";
     const server = await serveJob(t, { ...plain, polled, accept: reply(202, "", { location: polled }) }, plain.running);
-    const { queue, store } = openQueue(t);
+    const { queue, store } = started(t);
     await queue.add(server.start, job({ deadlineMs: 2000 }));
     await until(async () => {
       const record = await stored(store);
@@ -84,7 +90,7 @@ describe("a stored job", { concurrency: true }, () => {
   });
 
   test("poll is stored if it is plain data with no credential", async (t) => {
-    const [server, { queue }] = [await serveJob(t, Azure, Azure.done), openQueue(t)];
+    const [server, { queue }] = [await serveJob(t, Azure, Azure.done), started(t)];
     await assert.rejects(queue.add(server.start, job({ poll: { read() {} } })), /poll\.read.*cannot be stored/);
     await assert.rejects(queue.add(server.start, job({ poll: { url: "/1?token=t" } })), /is a credential/);
     const outcome = await queue.send(server.start, job({ poll: { url: Azure.polled } }));

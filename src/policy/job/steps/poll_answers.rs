@@ -50,8 +50,12 @@ impl Turn<'_> {
         let has_read = self.poll_options().is_some_and(|options| options.has_read)
             && inquiry.series.topic == Topic::Poll;
         let subject = self.job.progress.operation.as_ref().map(|operation| operation.subject);
-        let subject =
-            subject.filter(|_| !head.redirected && inquiry.series.redirects == 0).unwrap_or(Subject::Result);
+        let subject = match subject {
+            // A redirect that `fetch` followed may have been a 303.
+            _ if head.redirected => Subject::Result,
+            Some(Subject::Monitor) if inquiry.series.redirects > 0 => Subject::Either,
+            subject => subject.unwrap_or(Subject::Result),
+        };
         let report = Report::read(head.status, json, subject);
         // It ended cleanly, and is not whole.
         let is_torn =
