@@ -4,7 +4,21 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { NAMES } from "./clients/index.mjs";
 import { plot } from "./report.mjs";
 
-const ALL = ["size", "calls", "loopback", "cold", "memory", "streams", "download", "queue", "ledger", "crowds", "models", "hedging", "faults"];
+const ALL = [
+  "size",
+  "calls",
+  "loopback",
+  "cold",
+  "memory",
+  "streams",
+  "download",
+  "queue",
+  "ledger",
+  "crowds",
+  "models",
+  "hedging",
+  "faults",
+];
 const page = new URL("../docs/performance.md", import.meta.url);
 const marked = (/** @type {string} */ name) => new RegExp(`(?<=<!-- ${name} -->\n)[^]*?(?=<!-- /${name} -->)`);
 

@@ -20,7 +20,9 @@ const rest = (text = "56789", range = "bytes 5-9/10", headers = FILE) =>
 const rangesOf = (server) => server.calls.map(({ headers }) => headers.range);
 
 function assertRises(reports, total) {
-  assert.ok(reports.every((report, index) => report.total === total && report.loaded > (reports[index - 1]?.loaded ?? 0)));
+  assert.ok(
+    reports.every((report, index) => report.total === total && report.loaded > (reports[index - 1]?.loaded ?? 0)),
+  );
 }
 
 for (const [mode, get] of Object.entries(READERS)) {
@@ -135,4 +137,17 @@ test("a slow reader is no stall", async (t) => {
   await sleep(1200);
   assert.equal(hashOf(await response.arrayBuffer()), hashOf(file.bytes));
   assert.equal(file.ranges.length, 1);
+});
+
+test("a large body leaves alone the buffers of a mock, and of a call that shares it", async (t) => {
+  const bytes = new Uint8Array(2e6).fill(7);
+  const fetch = async () => new Response(ReadableStream.from([bytes]), { headers: { "content-length": bytes.length } });
+  const hashOfBody = async (response) => hashOf(Buffer.concat(await Array.fromAsync((await response).body)));
+  const expected = hashOf(bytes);
+  assert.equal(await hashOfBody(client.fetch("http://127.0.0.1/", { fetch })), expected);
+  assert.equal(bytes.length, 2e6);
+
+  const server = await serve(t, after(100, reply(200, bytes, { "content-length": bytes.length })));
+  const click = () => hashOfBody(client.fetch(server.url, { method: "POST", jobId: "twice" }));
+  assert.deepEqual([await Promise.all([click(), click()]), server.calls.length], [[expected, expected], 1]);
 });

@@ -184,7 +184,11 @@ describe("bad input", { concurrency: true }, () => {
     "a poll that is cut": [Azure, [partly(200, '{"status":"Succ', reset), Azure.done], { state: "succeeded" }],
     "half of a report": [Azure, [partly(200, '{"status":"Succ', end), Azure.done], { state: "succeeded" }],
     "half of a report at a Location": [plain, [partly(200, '{"status":"pen', end), plain.done], { state: "succeeded" }],
-    "a word that is not known": [Azure, [reply(200, { status: "Thawing" })], { state: "pending", providerCode: "Thawing" }],
+    "a word that is not known": [
+      Azure,
+      [reply(200, { status: "Thawing" })],
+      { state: "pending", providerCode: "Thawing" },
+    ],
     "polls that all fail": [Azure, [reply(500)], { reason: "server_error", stoppedBy: "deadline", next: "wait" }],
   };
   for (const [name, [provider, polls, expected]] of Object.entries(cases)) {

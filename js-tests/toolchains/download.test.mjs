@@ -38,10 +38,16 @@ test("1 GB from nginx arrives through a cut every 20 MB or so, once and in flat 
   const root = scratchFolder(t);
   const expected = writeNoise(join(root, "file.bin"));
   let connections = 0;
-  const link = await cuttingLink(t, await startNginx(t, [], { root }), () => 15e6 + ((++connections * 3_700_001) % 1e7));
+  const link = await cuttingLink(
+    t,
+    await startNginx(t, [], { root }),
+    () => 15e6 + ((++connections * 3_700_001) % 1e7),
+  );
   const { hash, growth } = JSON.parse(await runModule(downloader(`${link.url}/file.bin`)));
   const twice = link.carried / SIZE - 1;
-  t.diagnostic(`${link.cuts} cuts, ${(twice * 100).toFixed(3)}% fetched twice, ${(growth / 1e6).toFixed(1)} MB of growth`);
+  t.diagnostic(
+    `${link.cuts} cuts, ${(twice * 100).toFixed(3)}% fetched twice, ${(growth / 1e6).toFixed(1)} MB of growth`,
+  );
   assert.equal(hash, expected);
   assert.ok(link.cuts >= 40 && twice <= 0.02 && growth < 16e6);
 });

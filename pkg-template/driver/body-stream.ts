@@ -37,7 +37,7 @@ export function streamOf(feed: Feed, listener: BodyListener): ReadableStream<Uin
     if (!chunk) return end();
     state = "idle";
     // The stream takes the buffer away, and other calls may share it.
-    controller.enqueue(new Uint8Array(chunk.bytes));
+    controller.enqueue(chunk.isOwn ? (chunk.bytes as Uint8Array<ArrayBuffer>) : new Uint8Array(chunk.bytes));
     endIfSpent();
   }
 

@@ -58,7 +58,9 @@ export class Caller implements Bindings.Reports {
   readonly outcome = (): Outcome => {
     if (!this.#outcome) {
       const outcome = { possiblyBilled: 0, ...this.#worded(this.#latest!), history: Object.freeze(this.#history) };
-      this.#outcome = Object.freeze(Object.defineProperty(hideLocation(outcome), "response", { value: this.response })) as Outcome;
+      this.#outcome = Object.freeze(
+        Object.defineProperty(hideLocation(outcome), "response", { value: this.response }),
+      ) as Outcome;
     }
     return this.#outcome;
   };

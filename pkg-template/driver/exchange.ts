@@ -83,6 +83,7 @@ export class Exchange implements Bindings.Exchange {
 
   release(): Chunk[] {
     [this.#start, this.#recut] = [undefined, 0];
+    if (this.#source.wasShared) for (const chunk of this.held) chunk.isOwn = false;
     return this.held.splice(0);
   }
 
@@ -104,7 +105,7 @@ export class Exchange implements Bindings.Exchange {
   #hold(link: Link): Uint8Array | undefined {
     if (this.#state === "abandoned") return link.bytes;
     [this.#state, this.#position] = ["idle", link];
-    if (link.bytes) this.held.push({ bytes: link.bytes });
+    if (link.bytes) this.held.push({ bytes: link.bytes, isOwn: this.#connection.givesBuffers });
     return link.bytes;
   }
 }

@@ -3,6 +3,8 @@ import { concat } from "./body.js";
 
 export interface Chunk {
   readonly bytes: Uint8Array;
+  /** Nothing else has a view of its buffer. */
+  isOwn?: boolean;
   /** Those that it completed. */
   events?: ServerSentEvent[];
 }

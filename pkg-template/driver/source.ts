@@ -18,12 +18,27 @@ interface About {
   readonly isHead?: boolean;
 }
 
+const COSTLY_TO_COPY = 1e6;
+
+/** It takes each buffer from its writer. A mock's plain stream may give the same one twice. */
+function isByteStream(body: ReadableStream<Uint8Array>): boolean {
+  try {
+    body.getReader({ mode: "byob" }).releaseLock();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** One request and its response, which the calls of a double click share. */
 export class Source {
   readonly received: Promise<Received>;
   response: Response | undefined;
   /** The connection failed in mid-body. */
   isCut = false;
+  wasShared = false;
+  /** Whoever made its chunks has no view of them any more. */
+  givesBuffers = false;
   readonly #controller: AbortController;
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   #state: "open" | "ended" | "stopped" = "open";
@@ -39,7 +54,7 @@ export class Source {
   }
 
   join(): void {
-    this.#users++;
+    if (++this.#users > 1) this.wasShared = true;
   }
 
   /** Gives the controller to the last to leave, if there is still something to stop. */
@@ -55,12 +70,18 @@ export class Source {
   }
 
   async #read(): Promise<Link> {
-    const { done, value } = await (this.#reader ??= this.response!.body!.getReader()).read().catch(this.#onCut);
+    const { done, value } = await (this.#reader ??= this.#open()).read().catch(this.#onCut);
     // A cancelled body reads as one that has ended.
     if (this.#state === "stopped" || (!done && !ArrayBuffer.isView(value))) throw new TypeError();
     if (!done) return { bytes: value };
     this.#state = "ended";
     return {};
+  }
+
+  #open(): ReadableStreamDefaultReader<Uint8Array> {
+    const { body, headers } = this.response!;
+    this.givesBuffers = Number(headers.get("content-length")) >= COSTLY_TO_COPY && isByteStream(body!);
+    return body!.getReader();
   }
 
   readonly #onCut = (error: unknown): never => {

@@ -65,6 +65,8 @@ export class Statuses {
   ): QueuedStatus {
     const { locale, action, messages } = { ...this.#setup.link.options, ...wording };
     const message = messageFor(bare, { locale, action, messages });
-    return Object.freeze(hideLocation({ ...bare, message, jobId, ...(slot !== undefined && { slot }) })) as QueuedStatus;
+    return Object.freeze(
+      hideLocation({ ...bare, message, jobId, ...(slot !== undefined && { slot }) }),
+    ) as QueuedStatus;
   }
 }
