@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { afterCrash, ended, openQueue, post } from "../queue/setup.mjs";
 import { assertHas, until } from "../support/expect.mjs";
-import { reply, writesTo } from "../support/server.mjs";
+import { hang, partly, reply, writesTo } from "../support/server.mjs";
 import { PROVIDERS, serveJob } from "./providers.mjs";
 
 const { Azure, "RFC 7240": plain } = PROVIDERS;
@@ -41,6 +41,16 @@ describe("a stored job", { concurrency: true }, () => {
       });
     }
   }
+});
+
+describe("a stored job's rounds", () => {
+  test("an acceptance whose body outlasts the round is polled in the next", async (t) => {
+    const accept = partly(202, "{", hang, { location: plain.polled });
+    const [server, { queue }] = [await serveJob(t, { ...plain, accept }, plain.done), started(t)];
+    await queue.add(server.start, job({ deadlineMs: 1500 }));
+    assert.equal((await ended(queue, "j")).state, "succeeded");
+    assert.equal(writesTo(server).length, 1);
+  });
 
   test("it outlasts its rounds, and a wait that is longer than one", async (t) => {
     const accept = reply(202, "", { location: plain.polled, "retry-after": "2" });

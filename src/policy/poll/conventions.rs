@@ -67,7 +67,7 @@ impl Place {
                 let name = json.get("name").text().filter(|name| is_operation(name))?;
                 let is_version = |segment: &&str| matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..]);
                 let segments: Vec<&str> = request.path().split('/').collect();
-                let root = segments.get(..=segments.iter().position(|it| is_version(&it))?)?.join("/");
+                let root = segments.get(..=segments.iter().position(is_version)?)?.join("/");
                 Some(format!("{}{root}/{name}", request.origin()))
             }
         }

@@ -129,12 +129,13 @@ impl Record {
             && self.is_in_doubt()
             && (self.options.effect == Effect::Write || round.is_as_write())
             && (self.options.settle.is_none() || self.carry.accepted);
+        let can_poll = self.location().is_some();
         match state {
             // Nobody wants the answer any more.
             State::Succeeded if !writes && (self.superseded || self.cancel_requested) => {}
             State::Succeeded => self.finish(Stage::Succeeded, None, now),
             _ if needs_sign_in => self.due_at = now + TICK,
-            State::Pending if self.carry.accepted && (stopped_by.is_none() || is_final) => {
+            State::Pending if self.carry.accepted && (is_final || stopped_by.is_none() && !can_poll) => {
                 self.finish(Stage::Accepted, None, now);
             }
             State::Unknown if is_final && self.polled.is_some() => {

@@ -2,7 +2,6 @@
 
 use crate::policy::classify::Head;
 use crate::policy::clock::Instant;
-use crate::policy::job::protocol::Action;
 use crate::policy::job::state::attempt::{InquirySeries, Topic};
 use crate::policy::job::state::phase::{Phase, Purpose};
 use crate::policy::job::{state::timers::Timer, turn::Turn};
@@ -37,8 +36,6 @@ impl Turn<'_> {
         };
         if servers_wait.is_some() && at >= deadline {
             job.progress.retry_at = Some(at);
-            // A keeper learns where to poll from a rest, and this round will take none.
-            self.act(self.job.plan.round.is_some().then(|| Action::Rest(self.checkpoint(), Duration::ZERO)));
             return self.stop(StoppedBy::Deadline);
         }
         self.publish(StatusPhase::Accepted, None);

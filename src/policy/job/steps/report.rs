@@ -89,6 +89,11 @@ impl Turn<'_> {
             self.tally(self.job.progress.last_target, &|tally| tally.count(&outcome.status));
         }
         self.show(outcome.status.clone());
+        let progress = &self.job.progress;
+        // A keeper learns where to poll from a rest, and this round may have taken none.
+        if self.job.plan.round.is_some() && progress.operation.is_some() && progress.evidence.is_accepted() {
+            self.act(Action::Rest(self.checkpoint(), Duration::ZERO));
+        }
         let plan = &self.job.plan;
         let gave_up =
             matches!(outcome.status.state, State::Failed | State::Unknown) && plan.mode != Mode::Check;
