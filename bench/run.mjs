@@ -11,6 +11,7 @@ const ALL = [
   "cold",
   "memory",
   "streams",
+  "download",
   "queue",
   "ledger",
   "resumable",

@@ -1,6 +1,6 @@
 //! What is settled before a job starts: its effect, its id, its time and its headers.
 
-use super::carry::{Carry, PlanPreview};
+use super::carry::{Carry, PlanPreview, Polled};
 use super::clock::FOREVER;
 use super::destination::Destination;
 use super::headers::Headers;
@@ -72,10 +72,9 @@ pub struct Round {
     pub headers_are_clients: bool,
     pub has_refresh: bool,
     pub has_gate: bool,
-    /// Where an earlier round was polling the job.
-    #[serde(default)]
-    #[cfg_attr(target_arch = "wasm32", tsify(optional))]
-    pub location: Option<String>,
+    /// An earlier round was polling the job.
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "Polled | undefined"))]
+    pub polled: Option<Polled>,
 }
 
 /// Where a job's id came from.
@@ -177,6 +176,7 @@ impl Plan {
             round: request.round,
         };
         plan.check_lookup(endpoints, host)?;
+        plan.check_poll_url(endpoints, host)?;
         Ok(plan)
     }
 
@@ -206,6 +206,17 @@ impl Plan {
             max_attempts: self.options.max_attempts,
             max_regenerations: self.options.max_regenerations,
             settle: self.options.settle,
+        }
+    }
+
+    fn check_poll_url(&self, endpoints: &Endpoints, host: &Host) -> Checked {
+        let Some(PollUrl::Template(template)) = self.options.poll.as_ref().map(|poll| &poll.url) else {
+            return Ok(());
+        };
+        let endpoint = endpoints.0.first().filter(|_| self.destination.relative.is_some());
+        match self.destination.lookup_url(template, "id", endpoint, host) {
+            Ok(url) if url.is_http() => Ok(()),
+            _ => Err("option \"poll.url\" must be an HTTP URL with no user or password".into()),
         }
     }
 
