@@ -171,10 +171,12 @@ impl<M: Model> World<M> {
         let (sender, replies_at, connection) = (call.number, sent.at + delay, Default::default());
         let is_repeat = errand == Errand::Send
             && request.redirect.is_none()
-            && call.sends().last().is_some_and(|last| {
-                last.request.redirect.is_some()
-                    && last.heard().is_some_and(|answer| answer.head.status == 303)
-            });
+            && call.holdings.views.values().rfind(|view| view.errand == errand).is_some_and(
+                |View { exchange: last, .. }| {
+                    last.request.redirect.is_some()
+                        && last.heard().is_some_and(|answer| answer.head.status == 303)
+                },
+            );
         let exchange =
             Rc::new(Exchange { sender, errand, request, is_repeat, sent, reply, replies_at, connection });
         call.requests.push(exchange.clone());

@@ -45,7 +45,9 @@ impl Turn<'_> {
 
     /// Another call of a shared job may have tried the first endpoint again.
     pub fn update_first_failure(&mut self, record: &AttemptRecord) {
-        if let Some(first) = self.job.first_failure.as_mut().filter(|first| first.target.endpoint == record.endpoint) {
+        if let Some(first) =
+            self.job.first_failure.as_mut().filter(|first| first.target.endpoint == record.endpoint)
+        {
             (first.cause, first.answer) = (record.cause.clone(), None);
         }
     }

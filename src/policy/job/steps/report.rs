@@ -80,7 +80,8 @@ impl Turn<'_> {
         let is_own = self.job.report.owned.take_if(|owned| *owned == id).is_some();
         // A hedge may end before the attempt that it was made for.
         if self.job.report.log(id) || is_own && self.was_hedged() {
-            self.job.report.last_failure = (!is_own && record.cause.reason.is_some()).then(|| Box::new(record.clone()));
+            self.job.report.last_failure =
+                (!is_own && record.cause.reason.is_some()).then(|| Box::new(record.clone()));
             self.update_first_failure(&record);
             self.act(Action::Log { record, is_own });
         }

@@ -106,7 +106,8 @@ impl Turn<'_> {
         // A leader that read on in an earlier answer has an older cause than this call's history.
         let own = &self.job.progress;
         let has_latest_cause = own.attempts >= leader.attempts && own.cause.reason.is_some();
-        if let Some(last) = self.job.report.last_failure.take().filter(|last| last.attempt >= leader.attempts) {
+        if let Some(last) = self.job.report.last_failure.take().filter(|last| last.attempt >= leader.attempts)
+        {
             self.job.progress.cause = last.cause;
             self.job.progress.last_target.iter_mut().for_each(|target| target.endpoint = last.endpoint);
         } else if leader.evidence != Evidence::Applied && !has_latest_cause {
