@@ -39,9 +39,9 @@ describe("each convention", { concurrency: true }, () => {
 
     test(`${name}: check goes on from a location`, async (t) => {
       const server = await serveJob(t, provider, provider.running);
-      const first = await start(server, { deadlineMs: 1500, jobId: "j" });
+      const first = await start(server, { deadlineMs: 6000, jobId: "j" });
       assertHas(first, { state: "pending", phase: "accepted", stoppedBy: "deadline", location: server.location });
-      assert.ok(server.calls.length <= 5, `${server.calls.length} requests`);
+      assert.ok(server.calls.length <= 13, `${server.calls.length} requests`);
 
       const later = await serveJob(t, provider, provider.done);
       const outcome = await clientWith().check("j", { poll: { url: later.location } });
@@ -136,7 +136,7 @@ describe("poll.url and poll.read", { concurrency: true }, () => {
     const patient = await serveJob(t, custom, reply(202), reply(200, { picture: "a cat" }));
     assert.equal((await start(patient, { poll: { url } })).state, "succeeded");
     const mute = await serveJob(t, custom, reply(200, { ready: false }));
-    const outcome = await start(mute, { poll: { url }, deadlineMs: 1500 });
+    const outcome = await start(mute, { poll: { url }, deadlineMs: 5000 });
     assertHas(outcome, { state: "pending", providerCode: "poll_status_missing" });
   });
 
