@@ -24,18 +24,26 @@ export class Production implements Source {
   #hasReturned = false;
   #hasGreeted = false;
   #follower: Visit | undefined;
+  /** Who still needs the machine. */
+  readonly #users = new Set(["answer", "reader", "store"] as const);
 
   constructor(link: StreamLink) {
     const { settings, pace, run } = link;
     this.#link = link;
     this.#machine = new Machine((policy) => new policy.StreamProducer(settings, pace, run, performance.now()));
-    this.stored = this.#store().catch((error: unknown) => {
-      link.onError(error);
-      this.#stop.abort();
-    });
+    this.stored = this.#store()
+      .catch((error: unknown) => {
+        link.onError(error);
+        this.#stop.abort();
+      })
+      .finally(() => this.#release("store"));
   }
 
-  async run<Given extends Reply>(exchange: StreamExchange<Given>): Promise<StreamRuling<Given>> {
+  run<Given extends Reply>(exchange: StreamExchange<Given>): Promise<StreamRuling<Given>> {
+    return this.#rule(exchange).finally(() => this.#release("answer"));
+  }
+
+  async #rule<Given extends Reply>(exchange: StreamExchange<Given>): Promise<StreamRuling<Given>> {
     const { caller } = exchange;
     const leave = (): void => this.leave();
     if (caller?.aborted) leave();
@@ -57,19 +65,20 @@ export class Production implements Source {
       this.#hasGreeted = true;
       return decide((policy) => policy.greeting(this.#link.run)) as Bytes;
     }
-    while (!this.#follower) {
+    while (this.#users.has("reader")) {
       const serving = this.#machine.use((producer) => producer.serve());
       if (serving.kind === "bytes") return serving.bytes;
-      if (serving.kind === "closed") return undefined;
       if (serving.kind === "follow") this.#follower = Visit.following(this.#link, serving.last);
-      else await this.#forReader.wait();
+      if (serving.kind === "nothing") await this.#forReader.wait();
+      else this.#release("reader");
     }
-    return this.#follower.next();
+    return this.#follower?.next();
   }
 
   leave(): void {
     this.#follower?.leave();
     this.#tell((producer) => producer.leave());
+    this.#release("reader");
   }
 
   /** Gives nothing if the run was ended before the handler had answered. */
@@ -102,7 +111,8 @@ export class Production implements Source {
   }
 
   #streaming({ headers, cookies }: Pick<Reply, "headers" | "cookies">): Streaming {
-    const answer = this.#tell((producer) => producer.open(headers));
+    const answer = this.#machine.use((producer) => producer.open(headers));
+    this.#forStore.ring();
     return { kind: "stream", answer, cookies, body: bodyFrom(this) };
   }
 
@@ -140,11 +150,16 @@ export class Production implements Source {
     this.#tell(news);
   }
 
-  #tell<Result>(news: (producer: StreamProducer) => Result): Result {
-    const result = this.#machine.use(news);
+  #release(user: "answer" | "reader" | "store"): void {
+    this.#users.delete(user);
+    if (this.#users.size === 0) this.#machine.free();
+  }
+
+  #tell(news: (producer: StreamProducer) => void): void {
+    if (this.#users.size === 0) return;
+    this.#machine.use(news);
     this.#forReader.ring();
     this.#forStore.ring();
     if (!this.#hasReturned && this.#machine.use((producer) => producer.hasEnded())) this.#stop.abort();
-    return result;
   }
 }

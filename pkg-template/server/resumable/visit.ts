@@ -44,12 +44,14 @@ export class Visit implements Source {
   async arrive(caller: AbortSignal | undefined): Promise<Arrival> {
     for (;;) {
       const { move, stored } = await this.#ask();
+      if (move.kind === "produce") this.leave();
       if (move.kind === "produce" || move.kind === "open") return move;
       if (move.kind === "continue" && !caller?.aborted) {
         await sleep(move.ms);
         continue;
       }
       const withdrawal = this.#machine.use((visit) => visit.withdrawal());
+      this.leave();
       if (withdrawal) void this.#link.askAfterwards(withdrawal);
       const answer = move.kind === "answer" ? move.answer : decide((policy) => policy.answerNotBegun());
       return { kind: "answer", answer, stored };
@@ -62,7 +64,7 @@ export class Visit implements Source {
       if (this.#isOver) break;
       const { move } = await this.#ask();
       if (move.kind === "continue") this.#restMs = move.ms;
-      else this.#isOver = true;
+      else this.leave();
       if ("bytes" in move && move.bytes.length > 0) return move.bytes;
     }
     return undefined;
@@ -70,11 +72,13 @@ export class Visit implements Source {
 
   leave(): void {
     this.#isOver = true;
+    this.#machine.free();
   }
 
   async #ask(): Promise<{ move: VisitMove; stored: Bytes }> {
     const entry = await this.#link.ask(this.#machine.use((visit) => visit.order()));
     const stored = entry?.stored ?? new Uint8Array();
+    if (this.#isOver) return { move: { kind: "close", bytes: new Uint8Array() }, stored };
     return { move: this.#machine.use((visit) => visit.hear(entry?.view, stored, performance.now())), stored };
   }
 }

@@ -83,21 +83,32 @@ export const DELETE: string = `DELETE FROM ${TABLE} WHERE id = $1 AND token = $2
 export const SWEEP: string = `DELETE FROM ${TABLE} WHERE id = ANY (ARRAY(SELECT id FROM ${TABLE}
   WHERE expires_at <= ${/* @__PURE__ */ millis("now()")} ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))`;
 
-export const READ_STREAM: string = `SELECT ${NOW}::text AS now, record, (SELECT string_agg(bytes, ''::bytea ORDER BY last_event)
-  FROM (SELECT last_event, bytes FROM ${EVENTS} WHERE id = $1 AND last_event > $2 ORDER BY last_event LIMIT $3) AS batches)
-  AS stored FROM (SELECT) AS clock LEFT JOIN ${STREAMS} ON id = $1`;
-
-/** It gives a row if the record was still as it was seen: `$4`, or absent for a `new` one. */
-export function writeStream(kind: "new" | "keep" | "add" | "clear"): string {
-  const put =
-    kind === "new"
-      ? `INSERT INTO ${STREAMS} (id, record, expires_at) VALUES ($1, $2, $3) ON CONFLICT (id) DO NOTHING`
-      : `UPDATE ${STREAMS} SET record = $2, expires_at = $3 WHERE id = $1 AND record = $4`;
-  const add = `INSERT INTO ${EVENTS} (id, last_event, bytes) SELECT id, $5::bigint, $6::bytea FROM put`;
-  const clear = `DELETE FROM ${EVENTS} WHERE id = $1 AND EXISTS (SELECT FROM put)`;
-  const batches = kind === "keep" ? "" : `, batches AS (${kind === "add" ? add : clear})`;
-  return `WITH put AS (${put} RETURNING id)${batches} SELECT ${NOW}::text AS now FROM put`;
+/** Rows of parameters of these types, each after its own number. */
+function numberedRows(count: number, types: readonly string[]): string {
+  const row = (seat: number): string[] => types.map((type, index) => `$${seat * types.length + index + 1}::${type}`);
+  return `VALUES ${Array.from({ length: count }, (_, seat) => `(${seat}, ${row(seat).join(", ")})`).join(", ")}`;
 }
+
+export const readStreams = (count: number): string =>
+  `WITH asked (seat, id, after, most) AS (${numberedRows(count, ["text", "bigint", "integer"])})
+  SELECT seat::text, ${NOW}::text AS now, (SELECT record FROM ${STREAMS} WHERE id = asked.id),
+  (SELECT string_agg(bytes, ''::bytea ORDER BY last_event) FROM (SELECT last_event, bytes FROM ${EVENTS}
+    WHERE id = asked.id AND last_event > after ORDER BY last_event LIMIT most) AS batches) AS stored FROM asked`;
+
+/** It gives a row for each record that was still as it was `seen`, and adds that one's batch if it has one. */
+export const updateStreams = (count: number): string =>
+  `WITH given (seat, id, record, expires_at, seen, last_event, bytes) AS
+    (${numberedRows(count, ["text", "text", "bigint", "text", "bigint", "bytea"])}),
+  put AS (UPDATE ${STREAMS} AS kept SET record = given.record, expires_at = given.expires_at FROM given
+    WHERE kept.id = given.id AND kept.record = seen RETURNING seat, given.id, last_event, bytes),
+  batches AS (INSERT INTO ${EVENTS} (id, last_event, bytes) SELECT id, last_event, bytes FROM put WHERE bytes IS NOT NULL)
+  SELECT seat::text, ${NOW}::text AS now FROM put`;
+
+/** It gives a row if the record was still `$4`, or absent. An earlier run's events are deleted. */
+export const START_STREAM: string = `WITH put AS (INSERT INTO ${STREAMS} AS kept (id, record, expires_at) VALUES ($1, $2, $3)
+  ON CONFLICT (id) DO UPDATE SET record = $2, expires_at = $3 WHERE kept.record = $4 RETURNING id),
+  batches AS (DELETE FROM ${EVENTS} WHERE id = $1 AND EXISTS (SELECT FROM put))
+  SELECT '0' AS seat, ${NOW}::text AS now FROM put`;
 
 export const SWEEP_STREAMS: string = `WITH swept AS (DELETE FROM ${STREAMS} WHERE id = ANY (ARRAY(SELECT id FROM ${STREAMS}
   WHERE expires_at <= ${/* @__PURE__ */ millis("now()")} ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED)) RETURNING id),

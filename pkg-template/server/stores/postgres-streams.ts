@@ -4,10 +4,13 @@ import type { StreamOrder, StreamStep } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import type { Place, StreamEntry, StreamSlot } from "../store.js";
 import type { Deadline } from "../waiting.js";
-import { type PgPool, Session } from "./postgres-session.js";
-import { READ_STREAM, STREAM_TABLES, SWEEP_STREAMS, writeStream } from "./postgres-sql.js";
-import type { Sweeper } from "./rows.js";
+import { Carpool } from "./carpool.js";
+import { type PgPool, type PgResult, Session } from "./postgres-session.js";
+import { readStreams, START_STREAM, STREAM_TABLES, SWEEP_STREAMS, updateStreams } from "./postgres-sql.js";
+import { Sweeper } from "./rows.js";
 import { judgeStream, streamLimits } from "./stream-rows.js";
+
+type Row = Record<string, unknown>;
 
 interface Sighting {
   /** JSON. */
@@ -20,68 +23,80 @@ const MOST_RACES = 20;
 /** A running stream's indexed column changes only this often, so that most updates touch no index. */
 const EXPIRY_STEP_MS = 60_000;
 
+/** What all streams on one pool share. */
+export class PostgresStreams {
+  readonly pool: PgPool;
+  readonly sweeper: Sweeper = new Sweeper(() => streamLimits().sweepBatch);
+  readonly reads: Carpool<unknown[], Row | undefined> = new Carpool();
+  /** Only producers' writes go together. No two processes then lock the same pair of rows, so none can deadlock. */
+  readonly appends: Carpool<unknown[], Row | undefined> = new Carpool();
+
+  constructor(pool: PgPool) {
+    this.pool = pool;
+  }
+}
+
 export class PostgresStream implements StreamSlot {
-  readonly #pool: PgPool;
-  readonly #sweeper: Sweeper;
+  readonly #shared: PostgresStreams;
   readonly #id: string;
   readonly #place: Place;
   /** A record is mostly changed by its producer alone. Acting on this guess saves each batch a read. */
   #expected: Sighting | undefined;
 
-  constructor(pool: PgPool, sweeper: Sweeper, id: string, place: Place) {
-    this.#pool = pool;
-    this.#sweeper = sweeper;
+  constructor(shared: PostgresStreams, id: string, place: Place) {
+    this.#shared = shared;
     this.#id = id;
     this.#place = place;
   }
 
   async carryOut(order: StreamOrder, batch: Bytes | undefined, deadline: Deadline): Promise<StreamEntry> {
-    const entry = await this.#withSession(async (session) => {
-      let guess = order.command.kind === "append" ? this.#expected : undefined;
-      for (let tries = 0; tries < MOST_RACES && !deadline.hasPassed; tries++, guess = undefined) {
-        const seen: Sighting & { stored?: Bytes | undefined } = guess ?? (await this.#read(session, order));
-        const step = judgeStream(seen.record, order, Math.floor(seen.skew + performance.now()));
-        if (step.write ? !(await this.#write(session, seen, step, batch)) : guess) continue;
-        if (step.write !== "clear") return { view: step.view, stored: seen.stored };
-        this.#sweep();
-        return { view: step.view };
-      }
-      return undefined;
-    });
-    if (!entry)
-      throw new Error("resilient-fetch: a stream's record kept changing, or the database hides it from this role");
-    return entry;
+    let guess = order.command.kind === "append" ? this.#expected : undefined;
+    for (let tries = 0; tries < MOST_RACES && !deadline.hasPassed; tries++, guess = undefined) {
+      const seen: Sighting & { stored?: Bytes | undefined } = guess ?? (await this.#read(order));
+      const step = judgeStream(seen.record, order, Math.floor(seen.skew + performance.now()));
+      if (step.write ? !(await this.#write(seen, step, batch)) : guess) continue;
+      if (step.write !== "clear") return { view: step.view, stored: seen.stored };
+      const sweep = async (most: number): Promise<number> => (await this.#query(SWEEP_STREAMS, [most])).rowCount;
+      void this.#shared.sweeper.runIfDue(sweep, this.#place.onError);
+      return { view: step.view };
+    }
+    throw new Error("resilient-fetch: a stream's record kept changing, or the database hides it from this role");
   }
 
-  async #read(session: Session, { after }: StreamOrder): Promise<Sighting & { stored: Bytes | undefined }> {
-    const row = (await session.query(READ_STREAM, [this.#id, after ?? null, streamLimits().readBatch])).rows[0]!;
+  async #read({ after }: StreamOrder): Promise<Sighting & { stored: Bytes | undefined }> {
+    const asked = [this.#id, after ?? null, streamLimits().readBatch];
+    const row = (await this.#shared.reads.ride(asked, (all) => this.#rowsFor(readStreams(all.length), all)))!;
     const stored = row["stored"] ? new Uint8Array(row["stored"] as Uint8Array) : undefined;
     return { record: (row["record"] as string | null) ?? undefined, skew: skewOf(row), stored };
   }
 
-  async #write(session: Session, seen: Sighting, { view, write }: StreamStep, batch?: Bytes): Promise<boolean> {
+  /** Only a producer has a `batch`, which may be empty. */
+  async #write(seen: Sighting, { view, write }: StreamStep, batch: Bytes | undefined): Promise<boolean> {
     const { ending, expires_at, events } = view.record!;
     const [record, step] = [JSON.stringify(view.record), ending ? 1 : EXPIRY_STEP_MS];
-    const values: unknown[] = [this.#id, record, Math.ceil(expires_at / step) * step];
-    if (seen.record !== undefined) values.push(seen.record);
-    if (write === "add") values.push(events, batch);
-    const [written] = (await session.query(writeStream(seen.record === undefined ? "new" : write!), values)).rows;
+    const start = [this.#id, record, Math.ceil(expires_at / step) * step, seen.record ?? null];
+    const values = [...start, events, write === "add" ? batch : null];
+    const update = (all: unknown[][]): Promise<(Row | undefined)[]> => this.#rowsFor(updateStreams(all.length), all);
+    let written: Row | undefined;
+    if (write === "clear") [written] = await this.#rowsFor(START_STREAM, [start]);
+    else if (batch) written = await this.#shared.appends.ride(values, update);
+    else [written] = await update([values]);
     if (written) this.#expected = { record, skew: skewOf(written) };
     return written !== undefined;
   }
 
-  async #withSession<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
-    const session = new Session(await this.#pool.connect(), this.#place.patience!.lastMs);
-    return session.use(STREAM_TABLES, () => work(session));
+  /** The row that a statement gives for each list of values, where it gives one. */
+  async #rowsFor(text: string, lists: unknown[][]): Promise<(Row | undefined)[]> {
+    const { rows } = await this.#query(text, lists.flat());
+    return lists.map((_, seat) => rows.find((row) => row["seat"] === `${seat}`));
   }
 
-  #sweep(): void {
-    const sweep = (batch: number): Promise<number> =>
-      this.#withSession(async (session) => (await session.query(SWEEP_STREAMS, [batch])).rowCount);
-    void this.#sweeper.runIfDue(sweep, this.#place.onError);
+  async #query(text: string, values: unknown[]): Promise<PgResult> {
+    const session = new Session(await this.#shared.pool.connect(), this.#place.patience!.lastMs);
+    return session.use(STREAM_TABLES, () => session.query(text, values));
   }
 }
 
-function skewOf(row: Record<string, unknown>): number {
+function skewOf(row: Row): number {
   return Number(row["now"]) - performance.now();
 }

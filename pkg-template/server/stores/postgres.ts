@@ -10,9 +10,8 @@ import { Line } from "./line.js";
 import { PostgresRow } from "./postgres-row.js";
 import { type PgClient, type PgPool, Session } from "./postgres-session.js";
 import { begin, KEY_TABLE, SWEEP } from "./postgres-sql.js";
-import { PostgresStream } from "./postgres-streams.js";
+import { PostgresStream, PostgresStreams } from "./postgres-streams.js";
 import { judge, Sweeper } from "./rows.js";
-import { streamLimits } from "./stream-rows.js";
 
 /** What all ledgers on one pool share. */
 interface Shared<Client> {
@@ -33,11 +32,11 @@ export function postgresLedger<Client extends PgClient>(pool: PgPool<Client>): L
     // The pool drops an idle connection that breaks, but with no listener it would end the process too.
     pool.on("error", ignore);
     let shared: Shared<Client> | undefined;
-    const streamSweeper = new Sweeper(() => streamLimits().sweepBatch);
+    const streams = new PostgresStreams(pool);
     ledgers.set(pool, {
       hasTransactions: true,
       pace: "brisk",
-      openStream: async (place) => new PostgresStream(pool, streamSweeper, await idOf(place), place),
+      openStream: async (place) => new PostgresStream(streams, await idOf(place), place),
       async open(place) {
         const room = decide((policy) => policy.mostTransactions(pool.options.max!));
         shared ??= { pool, line: new Line(room), sweeper: new Sweeper() };
