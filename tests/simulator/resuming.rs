@@ -68,7 +68,8 @@ impl Source {
         }
         let size = self.rng.usize(1..400) + text.len() / 20;
         let pieces = text.as_bytes().chunks(size).enumerate();
-        let chunks = pieces.map(|(index, bytes)| Chunk::new(ms(index as u32), str::from_utf8(bytes).unwrap().into()));
+        let chunks =
+            pieces.map(|(index, bytes)| Chunk::new(ms(index as u32), str::from_utf8(bytes).unwrap().into()));
         let headers = headers(json!({ "content-type": "text/event-stream" }));
         let head = Head { status: 200, redirected: false, has_body: true, headers };
         Reply::Answer(Answer { head, chunks: chunks.collect(), ending })
@@ -128,7 +129,17 @@ fn play(seed: u64, manner: Manner, events: usize, cuts: u32, sabotage: Option<Sa
         redirect: None,
         binds_redirects: false,
     };
-    let source = Source { manner, is_own, line_end, events, cuts_left: cuts, has_refused: false, sabotage, rng, call: None };
+    let source = Source {
+        manner,
+        is_own,
+        line_end,
+        events,
+        cuts_left: cuts,
+        has_refused: false,
+        sabotage,
+        rng,
+        call: None,
+    };
     let mut world = World::new(json!({}), Runtime::Server, source, seed);
     world.at(at(0), Happening::Call(Rc::new(spec), 0));
     world.finish();

@@ -203,7 +203,7 @@ impl Turn<'_> {
             (Phase::Consulting(target), _) => self.on_grant(target, None),
             (Phase::Backoff | Phase::Offline, _) => self.admit(),
             (Phase::Probing(_), _) => self.wait_offline(),
-            (Phase::Rewriting(it), _) => self.on_rewrite_fault(it.source, RewriteFault::RewriteTimedOut),
+            (Phase::Rewriting(it), _) => self.on_rewrite_fault(it.source, RewriteFault::TimedOut),
             (Phase::Sending(attempt), _) => self.on_no_answer(attempt),
             (Phase::Reading(reading), timer) => self.on_read_timeout(reading, timer),
             (Phase::Inspecting(reading), _) => self.judge_uninspected(*reading),

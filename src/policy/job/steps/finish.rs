@@ -33,7 +33,7 @@ impl Turn<'_> {
             Phase::Identifying | Phase::Preparing(_) if self.allow_grace() => self.stay(phase),
             Phase::Behind | Phase::Following => self.leave_pending(why),
             Phase::Rewriting(rewriting) if rewriting.source.attempt().is_some() => {
-                self.on_rewrite_fault(rewriting.source, RewriteFault::RewriteTimedOut);
+                self.on_rewrite_fault(rewriting.source, RewriteFault::TimedOut);
             }
             Phase::Sending(attempt) => self.on_no_answer(attempt),
             Phase::Reading(mut reading) | Phase::Inspecting(mut reading) if reading.attempt().is_some() => {

@@ -15,7 +15,7 @@ use std::time::Duration;
 /// Nor may it take over half of the time left, so that another endpoint has a chance.
 const REWRITE_TIME: Duration = Duration::from_secs(10);
 
-crate::words!(RewriteFault { RewriteFailed, RewriteLeftOrigin, RewriteTimedOut });
+crate::words!(RewriteFault { Failed, LeftOrigin, TimedOut });
 
 impl Turn<'_> {
     /// Sends a request, once it has been rewritten if it must be.
@@ -31,13 +31,13 @@ impl Turn<'_> {
 
     pub fn on_rewriting_news(&mut self, Rewriting { source, outgoing }: Rewriting, news: News) {
         let News::Rewritten(href) = news else {
-            return self.on_rewrite_fault(source, RewriteFault::RewriteFailed);
+            return self.on_rewrite_fault(source, RewriteFault::Failed);
         };
         let url = Url::from_href(href);
         if url.origin() == outgoing.url.origin() {
             self.transmit(source, Outgoing { url, baggage: Baggage::Rewritten, ..outgoing });
         } else {
-            self.on_rewrite_fault(source, RewriteFault::RewriteLeftOrigin);
+            self.on_rewrite_fault(source, RewriteFault::LeftOrigin);
         }
     }
 
@@ -47,10 +47,9 @@ impl Turn<'_> {
             Source::Lookup(inquiry) => return self.on_finding(inquiry.series, None, None),
         };
         let verdict = if attempt.redirects.has_hopped() { Verdict::Doubtful } else { Verdict::Unsent };
-        let reason =
-            if fault == RewriteFault::RewriteTimedOut { Reason::Timeout } else { Reason::InvalidRequest };
+        let reason = if fault == RewriteFault::TimedOut { Reason::Timeout } else { Reason::InvalidRequest };
         let mut found = Assessment { retryable: false, ..Assessment::unanswered(verdict, Some(reason)) };
-        found.cause.provider_code = Some(fault.word().into());
+        found.cause.provider_code = Some(format!("rewrite_{}", fault.word()));
         self.conclude_unheard(Ending::unanswered(attempt, found));
     }
 

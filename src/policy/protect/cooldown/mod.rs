@@ -121,7 +121,7 @@ impl Cooldown {
     /// A probe is likely to be refused, so it falls to the job that can best afford it. But every other goes to the oldest,
     /// in case only newcomers are refused.
     pub fn wants_freshest(&self) -> bool {
-        matches!(self.mode, Mode::Probing(_)) && self.sent % 2 == 0
+        matches!(self.mode, Mode::Probing(_)) && self.sent.is_multiple_of(2)
     }
 
     /// Whether it has a say in when such a job goes.
