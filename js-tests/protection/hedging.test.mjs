@@ -7,7 +7,8 @@ import { after, events, hang, ok, quick, reply, serve } from "../support/server.
 
 const hedge = { afterMs: 100 };
 const generate = { method: "POST", body: "{}", effect: "generate" };
-const summary = ({ history }) => history.map((it) => `${it.attempt}${it.hedge ? " hedge" : ""} ${it.reason ?? it.result}`);
+const summary = ({ history }) =>
+  history.map((it) => `${it.attempt}${it.hedge ? " hedge" : ""} ${it.reason ?? it.result}`);
 
 test("the hedge goes to the next endpoint and wins; the loser is aborted, billed and held against nobody", async (t) => {
   const first = await serve(t, events(chunk({ role: "assistant", refusal: null }), hang));
@@ -29,10 +30,22 @@ test("the hedge goes to the next endpoint and wins; the loser is aborted, billed
 
 test("one's failure does not end the other", async (t) => {
   for (const [answers, expected] of [
-    [[after(600, ok), hang], ["2 hedge doubtful", "1 succeeded"]],
-    [[after(600, ok), reply(400)], ["2 hedge invalid_request", "1 succeeded"]],
-    [[after(600, reply(500)), after(1000, ok)], ["1 server_error", "2 hedge succeeded"]],
-    [[after(600, reply(500)), reply(500), after(300, ok)], ["2 hedge server_error", "1 server_error", "3 succeeded"]],
+    [
+      [after(600, ok), hang],
+      ["2 hedge doubtful", "1 succeeded"],
+    ],
+    [
+      [after(600, ok), reply(400)],
+      ["2 hedge invalid_request", "1 succeeded"],
+    ],
+    [
+      [after(600, reply(500)), after(1000, ok)],
+      ["1 server_error", "2 hedge succeeded"],
+    ],
+    [
+      [after(600, reply(500)), reply(500), after(300, ok)],
+      ["2 hedge server_error", "1 server_error", "3 succeeded"],
+    ],
   ]) {
     const client = new ResilientFetch({ ...quick, hedge, owner: null, headers: async () => ({ "x-session": "s" }) });
     const outcome = await client.send((await serve(t, ...answers)).url);
@@ -56,7 +69,8 @@ test("the deadline and an abort end both", async (t) => {
 
 test("there is no hedge for a write, or without a slot, an attempt or a regeneration to spare", async (t) => {
   const { url } = await serve(t, after(300, ok));
-  const attempts = async ([options, init]) => (await new ResilientFetch({ hedge, ...options }).send(url, init)).attempts;
+  const attempts = async ([options, init]) =>
+    (await new ResilientFetch({ hedge, ...options }).send(url, init)).attempts;
   const unhedged = [
     [{}, { method: "POST" }],
     [{}, { method: "PUT", effect: "idempotent" }],

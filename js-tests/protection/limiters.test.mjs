@@ -30,7 +30,9 @@ describe("200 jobs at once all finish", { concurrency: true }, () => {
 
   for (const headers of [{}, { standardHeaders: "draft-8", legacyHeaders: false }, { legacyHeaders: false }]) {
     test(`behind express-rate-limit, with ${JSON.stringify(headers)}`, async (t) => {
-      const app = express().use(rateLimit({ windowMs: 1000, limit: 30, ...headers }), (_, response) => response.end("ok"));
+      const app = express().use(rateLimit({ windowMs: 1000, limit: 30, ...headers }), (_, response) =>
+        response.end("ok"),
+      );
       const server = app.listen(0, "127.0.0.1");
       await once(server, "listening");
       t.after(() => server.close().closeAllConnections());

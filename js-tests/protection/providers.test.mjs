@@ -59,7 +59,9 @@ test("proxy moves a caller's request to another provider", async (t) => {
   const client = pair(first, standby, { keys: ["k"], keyHeader: "x-api-key", model: "other-large" });
   const body = '{"model":"large"}';
   const headers = { "content-type": "application/json", "content-length": `${body.length}` };
-  const response = await proxy(client, new Request("http://127.0.0.1/", { ...post(body), headers }), "/chat", { effect: "generate" });
+  const response = await proxy(client, new Request("http://127.0.0.1/", { ...post(body), headers }), "/chat", {
+    effect: "generate",
+  });
   assert.deepEqual(await response.json(), { ok: true });
   assert.equal(`${first.calls[0].body}`, body);
   assert.equal(`${standby.calls[0].body}`, '{"model":"other-large"}');
@@ -154,8 +156,14 @@ test("a rewrite that fails sends nothing, and a write goes on to the standby", a
     ["rewrite_left_origin", (request) => new Request(stranger.url, request)],
     ["rewrite_timed_out", () => new Promise(() => {})],
   ]) {
-    const [broken, init] = [{ baseUrl: first.url, rewrite }, { ...post("{}"), deadlineMs: 1500 }];
-    const client = new ResilientFetch({ breaker: { failures: 1 }, endpoints: [broken, { baseUrl: standby.url, weight: 0 }] });
+    const [broken, init] = [
+      { baseUrl: first.url, rewrite },
+      { ...post("{}"), deadlineMs: 1500 },
+    ];
+    const client = new ResilientFetch({
+      breaker: { failures: 1 },
+      endpoints: [broken, { baseUrl: standby.url, weight: 0 }],
+    });
     const moved = await client.send("/book", init);
     assertHas(moved, { state: "succeeded", endpoint: 1 });
     assertHas(moved.history[0], { result: "unsent", providerCode });

@@ -40,7 +40,8 @@ export async function prepare(
     digest,
     // One user must not be able to choose another's key, so this hash is a cryptographic one.
     scopedKey:
-      keyToScope && (await sha256(JSON.stringify([call.options.scope, keyToScope.key, keyToScope.method, keyToScope.url]))),
+      keyToScope &&
+      (await sha256(JSON.stringify([call.options.scope, keyToScope.key, keyToScope.method, keyToScope.url]))),
     replayable: !call.body || "replayable" in call.body,
     model: modelIn(call),
     flows: !!call.body && "flowing" in call.body,
