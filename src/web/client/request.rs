@@ -17,7 +17,10 @@ pub fn pack(call: &Call, id: AttemptId, outgoing: &Outgoing) -> Thrown<Packed> {
     }
     let packed = call.pack(&to_js(&outgoing.baggage)?, outgoing.url.href(), outgoing.model.as_deref());
     let init = packed.init();
-    init.set_method(&outgoing.method);
+    // A caller's own `fetch` can tell a look-up by its lack of a method.
+    if !matches!(outgoing.baggage, Baggage::Connection | Baggage::Proxy) {
+        init.set_method(&outgoing.method);
+    }
     init.set_headers(&to_js(&outgoing.headers)?);
     Ok(packed)
 }
