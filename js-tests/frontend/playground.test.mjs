@@ -66,7 +66,7 @@ async function open(t, options) {
 
 const finished = (page) => page.locator("#naive[data-progress=done] + [data-progress=done]").waitFor();
 
-suite("each fault, on the page and in the server's ledger", { concurrency: 3 }, () => {
+suite("each fault, on the page and in the server's ledger", { concurrency: 2 }, () => {
   for (const [app, fault, naiveLine, naive, resilient, message] of CASES) {
     const name = `${app}: ${fault}`;
     test(name, async (t) => {

@@ -233,7 +233,11 @@ test("the CORS lists hold every header that a client sends and that a reply adds
   const origin = await serve(t, ok);
   await fetch(origin.url, post);
   await page().send(origin.url, post);
-  const sent = Object.keys(origin.calls[1].headers).filter((name) => !(name in origin.calls[0].headers));
+  const cut = await serve(t, events("id: 1\ndata: a\n\n", reset), reply(204));
+  await page().send(cut.url, { resumable: true });
+  const sent = Object.keys({ ...origin.calls[1].headers, ...cut.calls[1].headers }).filter(
+    (name) => !(name in origin.calls[0].headers) && name !== "pragma" && name !== "cache-control",
+  );
   assert.deepEqual(sent.toSorted(), CORS_ALLOW_HEADERS.split(", ").toSorted());
 
   const refusing = await serve(
