@@ -208,8 +208,9 @@ for (const objectsVersion of Object.keys(ROOTS)) {
 
       await t.test("share a pause and a breaker", async () => {
         const init = { scope: "Hà", headers: { authorization: "Bearer one" } };
+        const nothingLeft = { "x-ratelimit-remaining-requests": "0", "x-ratelimit-reset-requests": "10m" };
         for (const [answer, reason] of [
-          [reply(429, "", { "retry-after": "600" }), "rate_limited"],
+          [reply(200, "", nothingLeft), "rate_limited"],
           [reply(500), "circuit_open"],
         ]) {
           const [origin, other] = [await serve(t, answer, ok), await serve(t, ok)];

@@ -7,7 +7,7 @@ use crate::policy::job::state::{
 };
 use crate::policy::job::turn::Turn;
 use crate::policy::protect::line::JobKey;
-use crate::policy::vocabulary::StoppedBy;
+use crate::policy::vocabulary::{Reason, StoppedBy};
 
 /// How a job has ended, for the calls that follow it.
 #[derive(Clone, Copy, PartialEq)]
@@ -106,8 +106,9 @@ impl Turn<'_> {
         // A leader that read on in an earlier answer has an older cause than this call's history.
         let own = &self.job.progress;
         let has_latest_cause = own.attempts >= leader.attempts && own.cause.reason.is_some();
-        if let Some(last) = self.job.report.last_failure.take().filter(|last| last.attempt >= leader.attempts)
-        {
+        // A 401 that the leader was mending is no reason to sign in.
+        let last = self.job.report.last_failure.take().filter(|last| last.cause.reason != Some(Reason::Auth));
+        if let Some(last) = last.filter(|last| last.attempt >= leader.attempts) {
             self.job.progress.cause = last.cause;
             self.job.progress.last_target.iter_mut().for_each(|target| target.endpoint = last.endpoint);
         } else if leader.evidence != Evidence::Applied && !has_latest_cause {
