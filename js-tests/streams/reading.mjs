@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { outcomeOf, ResilientFetchError } from "resilient-fetch";
+import { outcomeOf } from "resilient-fetch";
 
 /** Reads a `client.stream` to its end. Gives its outcome, with the events `seen` and whether the loop `threw`. */
 export async function drained(stream) {
@@ -8,7 +8,8 @@ export async function drained(stream) {
   try {
     for await (const event of stream) seen.push(event);
   } catch (error) {
-    assert.ok(error instanceof ResilientFetchError, error.stack);
+    // The slow tests have their own copy of the package, and so of the class.
+    assert.equal(error.name, "ResilientFetchError", error.stack);
     threw = true;
   }
   return { ...(await stream.outcome), seen, threw };
