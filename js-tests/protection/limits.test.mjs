@@ -54,10 +54,10 @@ test("stats name the model that is paced, and another model is not held", async 
   const client = new ResilientFetch({ ...quick, effect: "generate", maxAttempts: 10 });
   const ask = (model) => client.send(`${server.url}/chat?key=secret`, { method: "POST", body: `{"model":"${model}"}` });
   const large = many(40, () => ask("large"));
-  await until(() => client.stats().lanes.some((lane) => lane.state === "pacing" && lane.model === "large"));
-  const lane = client.stats().lanes.find(({ model }) => model === "large");
-  assertHas(lane, { origin: server.url, path: "/chat", reason: "rate_limited" });
-  assert.ok(lane.perSecond > 0 && lane.waiting > 0);
+  let lane;
+  await until(() => (lane = client.stats().lanes.find(({ state, waiting }) => state === "pacing" && waiting > 0)));
+  assertHas(lane, { origin: server.url, path: "/chat", model: "large", reason: "rate_limited" });
+  assert.ok(lane.perSecond > 0);
   const phases = [];
   await client.send(`${server.url}/chat?key=secret`, {
     method: "POST",
