@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import OpenAI from "openai";
 import { outcomeOf, ResilientFetch } from "resilient-fetch";
-import { proxy } from "resilient-fetch/workers";
 import { chat, chunk, data, ping } from "../streams/dialects.mjs";
 import { assertHas, rejection, settles } from "../support/expect.mjs";
 import { events, hang, ok, quick, reply, reset, serve, withLookup } from "../support/server.mjs";
@@ -53,20 +52,6 @@ for (const [what, reason, answer] of [
     });
   }
 }
-
-test("proxy moves a caller's request to another provider", async (t) => {
-  const [first, standby] = [await serve(t, reply(429)), await serve(t, ok)];
-  const client = pair(first, standby, { keys: ["k"], keyHeader: "x-api-key", model: "other-large" });
-  const body = '{"model":"large"}';
-  const headers = { "content-type": "application/json", "content-length": `${body.length}` };
-  const response = await proxy(client, new Request("http://127.0.0.1/", { ...post(body), headers }), "/chat", {
-    effect: "generate",
-  });
-  assert.deepEqual(await response.json(), { ok: true });
-  assert.equal(`${first.calls[0].body}`, body);
-  assert.equal(`${standby.calls[0].body}`, '{"model":"other-large"}');
-  assert.equal(standby.calls[0].headers["x-api-key"], "k");
-});
 
 test("model changes no other byte, whatever form the body has", async (t) => {
   const server = await serve(t, ok);

@@ -253,3 +253,16 @@ test("the CORS lists hold every header that a client sends and that a reply adds
     [],
   );
 });
+
+test("a caller's request moves to another provider, with its key and model", async (t) => {
+  const [first, standby] = [await serve(t, reply(429)), await serve(t, ok)];
+  const other = { baseUrl: standby.url, weight: 0, keys: ["k"], keyHeader: "x-api-key", model: "other-large" };
+  const client = new ResilientFetch({ endpoints: [{ baseUrl: first.url }, other] });
+  const body = '{"model":"large"}';
+  const headers = { "content-type": "application/json", "content-length": `${body.length}` };
+  const request = new Request("http://127.0.0.1/", { method: "POST", body, headers });
+  assert.deepEqual(await (await proxy(client, request, "/chat", { effect: "generate" })).json(), { ok: true });
+  assert.equal(`${first.calls[0].body}`, body);
+  assert.equal(`${standby.calls[0].body}`, '{"model":"other-large"}');
+  assert.equal(standby.calls[0].headers["x-api-key"], "k");
+});
