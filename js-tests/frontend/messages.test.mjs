@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { messageFor, ResilientFetch } from "resilient-fetch";
+import { memoryStore, RecoveryQueue } from "resilient-fetch/queue";
 import { reply, serve } from "../support/server.mjs";
 
 const NOW = 1_800_000_000_000;
@@ -101,4 +102,65 @@ test("a real status keeps its wording as its countdown runs, and holds nothing f
   assert.equal(messageFor(outcome), `${start} Hãy thử lại sau 2 giây.`);
   t.mock.timers.tick(2000);
   assert.equal(messageFor(outcome), `${start} Bạn có thể thử lại ngay.`);
+});
+
+test("a read is worded as loading, in each language", async (t) => {
+  const server = await serve(t, reply(503));
+  const shown = [];
+  const client = new ResilientFetch({ maxAttempts: 1, onStatus: ({ message }) => shown.push(message) });
+  await client.send(server.url, { action: "the report" });
+  assert.deepEqual(shown, [
+    "Loading the report.",
+    "The service is overloaded. We couldn't load the report. Try again later.",
+  ]);
+  for (const locale of ["en", "vi", "th"]) {
+    for (const status of statuses) {
+      const read = messageFor({ ...status, effect: "read" }, { locale });
+      assert.doesNotMatch(read, /^$|[{}]|undefined|NaN|timed? ?out/i);
+      if (status.state !== "failed") continue;
+      assert.notEqual(read, messageFor({ ...status, effect: "write" }, { locale }));
+      assert.doesNotMatch(read, /go through|send it|new answer/);
+    }
+  }
+});
+
+test("a failed answer says what may have been billed, in the job's store too", async (t) => {
+  const server = await serve(t, (request) => request.socket.destroy());
+  const client = new ResilientFetch({ effect: "generate", action: "your message", backoff: { baseMs: 1 } });
+  const start = "The connection failed. We couldn't get an answer to your message.";
+  const twice = await client.send(server.url, { method: "POST", jobId: "chat" });
+  assert.equal(twice.message, `${start} 2 attempts may have been billed. Try again later.`);
+  assert.equal(messageFor(client.job("chat").getSnapshot(), { action: "your message" }), twice.message);
+  const once = await client.send(server.url, { method: "POST", maxAttempts: 1 });
+  assert.equal(once.message, `${start} One attempt may have been billed. Try again later.`);
+});
+
+test("a new answer that is held back has a countdown", (t) => {
+  freezeClock(t);
+  const cut = { state: "failed", reason: "incomplete", next: "regenerate", retryAt: NOW + 3000 };
+  assert.equal(messageFor(cut), "The answer was cut off. Ask for a new answer in 3 s.");
+  assert.equal(messageFor({ ...cut, effect: "read" }), "Only part of the data arrived. Try again in 3 s.");
+  t.mock.timers.tick(3000);
+  assert.equal(messageFor(cut), "The answer was cut off. Ask for a new answer.");
+});
+
+test("a queue that a 401 has paused says that the job is kept, and what it waits for", async (t) => {
+  const server = await serve(t, reply(401));
+  const shown = [];
+  const client = new ResilientFetch({ action: "your booking", onStatus: ({ message }) => shown.push(message) });
+  const queue = new RecoveryQueue({ client, store: memoryStore(), owner: null });
+  t.after(() => queue.stop());
+  const { message } = await queue.send(server.url, { method: "POST" });
+  assert.equal(message, "You are not signed in. We saved your booking and will go on once you sign in.");
+  assert.equal(shown.at(-1), message);
+  assert.doesNotMatch(shown.join(), /didn't go through/);
+});
+
+test("an app's own plain sentence is not mixed with a built-in variant", () => {
+  const messages = { action: "la demande", "state.failed": "{Action} a échoué." };
+  for (const facts of [{ effect: "read" }, { possiblyBilled: 2 }]) {
+    assert.equal(messageFor({ state: "failed", ...facts }, { messages }), "La demande a échoué.");
+  }
+  const closer = { ...messages, "state.failed.billed": "{billed} essais facturés." };
+  assert.equal(messageFor({ state: "failed", possiblyBilled: 2 }, { messages: closer }), "2 essais facturés.");
 });

@@ -180,7 +180,7 @@ export class Caller implements Bindings.Reports {
       const status = { ...verdict, reason: "network", attempts: this.#latest?.attempts ?? 0 } as const;
       const carry = { attempts: status.attempts, possiblyBilled: 0, doubtful: !isHarmless };
       this.publish(status, !this.#call.hooks);
-      this.settle({ ...status, possiblyBilled: 0, stoppedBy: "not_retryable" }, carry, true);
+      this.settle({ ...status, stoppedBy: "not_retryable" }, carry, true);
     }
     this.deliver("nothing");
   }
@@ -213,6 +213,8 @@ export class Caller implements Bindings.Reports {
   }
 
   #worded(bare: Bindings.Status): Status {
-    return Object.assign({ jobId: this.#call.jobId, message: messageFor(bare, this.#options) }, bare) as Status;
+    const status = { jobId: this.#call.jobId, message: "", effect: this.#call.effect, ...bare };
+    status.message = messageFor(status, this.#options);
+    return status as Status;
   }
 }

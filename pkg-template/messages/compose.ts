@@ -5,9 +5,10 @@ import { languageOf } from "./language.js";
 import { th } from "./th.js";
 import { vi } from "./vi.js";
 
-export type Facts = Pick<Status, "state" | "phase" | "reason" | "next" | "retryAt" | "progress">;
+export type Facts = Pick<Status, "state" | "phase" | "reason" | "next" | "retryAt" | "progress" | "effect" | "possiblyBilled">;
 
 type Catalogue = Record<string, string | undefined>;
+type Say = (key: string, variant?: string) => string | undefined;
 
 const CATALOGUES = { en, vi, th };
 
@@ -24,37 +25,49 @@ export function percentOf({ state, progress }: Facts): number | undefined {
   return progress >= 1 ? 100 : Math.min(Math.round(progress * 100), 99);
 }
 
+/** Finds the sentence for a key, in the closest wording that the app, or else the language, has. */
+function phrasebook({ effect }: Facts, { locale, messages }: Wording): Say {
+  const books: (Catalogue | undefined)[] = [messages, CATALOGUES[languageOf(locale)]];
+  return (key, variant = effect) =>
+    books.map((book) => book?.[`${key}.${variant}`] ?? book?.[key]).find((sentence) => sentence !== undefined);
+}
+
 /** What happened, whether the action went through, and what comes next. */
-export function compose(facts: Facts, { locale, action, messages }: Wording): string {
-  const { state, phase, reason, next, retryAt } = facts;
-  const catalogue: Catalogue = CATALOGUES[languageOf(locale)];
-  const say = (key: string): string | undefined => (messages as Catalogue | undefined)?.[key] ?? catalogue[key];
-  const seconds = ((retryAt ?? 0) - Date.now()) / 1000;
-  const countdown = (what: string | undefined): string | undefined =>
-    seconds > 0 && seconds < Infinity ? say(`countdown.${what}`) : undefined;
-
+function sentencesFor(facts: Facts, say: Say, isAhead: boolean): (string | undefined)[] {
+  const { state, phase, reason, next, retryAt, effect, possiblyBilled = 0 } = facts;
+  const countdown = (what: string | undefined): string | undefined => (isAhead ? say(`countdown.${what}`) : undefined);
   const cause = reason && (say(`reason.${reason}`) ?? say("reason.other"));
-  const verdict = say(`state.${state}`);
-  const isOver = next === "try_later" && retryAt && seconds <= 0;
-  const step = countdown(next) ?? say(isOver ? "countdown.over" : `next.${next}`);
-  const percent = percentOf(facts);
-  const done = percent === undefined ? "" : say("progress");
-  let sentences = [cause, verdict, step];
-  if (state === "pending") sentences = [cause, countdown(phase) ?? say(`phase.${phase}`) ?? say("phase.other"), done];
-  else if (state === "succeeded") sentences = [verdict, cause];
+  if (state === "pending") {
+    const doing = next === "sign_in" ? say(`phase.${phase}`, "paused") : (countdown(phase) ?? say(`phase.${phase}`));
+    return [cause, doing ?? say("phase.other"), percentOf(facts) === undefined ? "" : say("progress")];
+  }
+  const billed = possiblyBilled > 1 ? "billed" : possiblyBilled === 1 ? "billed_once" : undefined;
+  const verdict = say(`state.${state}`, billed);
+  if (state === "succeeded") return [verdict, cause];
   // To "sign in and try again" could make it happen twice.
-  else if (state === "unknown" && next === "sign_in") sentences = [cause, verdict, say("next.check_status")];
+  if (state === "unknown" && next === "sign_in") return [cause, verdict, say("next.check_status")];
   // Part of the answer is on the screen, so "didn't go through" would be false.
-  else if (next === "regenerate") sentences = [reason === "incomplete" ? "" : cause, say("reason.incomplete"), step];
+  if (next === "regenerate") {
+    const reload = effect === "read" ? countdown("try_later") : undefined;
+    const step = reload ?? say("next.regenerate", isAhead ? "countdown" : undefined);
+    return [reason === "incomplete" ? "" : cause, say("reason.incomplete", billed), step];
+  }
+  const isOver = next === "try_later" && retryAt && retryAt <= Date.now();
+  return [cause, verdict, countdown(next) ?? say(isOver ? "countdown.over" : `next.${next}`)];
+}
 
-  const name = action ?? say("action")!;
-  return sentences
+export function compose(facts: Facts, wording: Wording): string {
+  const say = phrasebook(facts, wording);
+  const seconds = ((facts.retryAt ?? 0) - Date.now()) / 1000;
+  const name = wording.action ?? say("action")!;
+  return sentencesFor(facts, say, seconds > 0 && seconds < Infinity)
     .filter(Boolean)
     .join(" ")
-    .replace(/\{(action|Action|wait|percent)\}/g, (_, placeholder: string) => {
+    .replace(/\{(action|Action|wait|percent|billed)\}/g, (_, placeholder: string) => {
       if (placeholder === "action") return name;
       if (placeholder === "Action") return name.charAt(0).toUpperCase() + name.slice(1);
-      if (placeholder === "percent") return `${percent ?? 0}`;
+      if (placeholder === "percent") return `${percentOf(facts) ?? 0}`;
+      if (placeholder === "billed") return `${facts.possiblyBilled ?? 0}`;
       const [unit, count] = inUnits(seconds > 0 ? seconds : 0);
       return say(`wait.${unit}`)!.replace("{n}", `${count}`);
     });

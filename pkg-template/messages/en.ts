@@ -1,8 +1,8 @@
 // No sentence may match /timed? ?out/i: the OpenAI and Anthropic SDKs drop the cause of an error that does.
 
-import type { Buttons, Sentences } from "./keys.js";
+import type { Buttons, Sentences, Variants } from "./keys.js";
 
-export const en: Sentences = {
+export const en: Sentences & Variants = {
   action: "your request",
 
   "reason.invalid_request": "Some details are missing or wrong.",
@@ -62,6 +62,24 @@ export const en: Sentences = {
   "wait.minutes": "{n} minutes",
   "wait.hours": "{n} hours",
   "wait.days": "{n} days",
+
+  "action.read": "the data",
+  "phase.waiting.read": "Waiting to load {action}.",
+  "phase.sending.read": "Loading {action}.",
+  "phase.accepted.read": "The server is still preparing {action}.",
+  "state.succeeded.read": "We loaded {action}.",
+  "state.failed.read": "We couldn't load {action}.",
+  "state.cancelled.read": "We stopped loading {action}.",
+  "next.fix_request.read": "Check the details and try again.",
+  "next.regenerate.read": "Load it again.",
+  "reason.incomplete.read": "Only part of {action} arrived.",
+  "countdown.waiting.read": "Loading {action} in {wait}.",
+  "phase.queued.paused": "We saved {action} and will go on once you sign in.",
+  "state.failed.billed_once": "We couldn't get an answer to {action}. One attempt may have been billed.",
+  "state.failed.billed": "We couldn't get an answer to {action}. {billed} attempts may have been billed.",
+  "reason.incomplete.billed_once": "The answer was cut off. One attempt may have been billed.",
+  "reason.incomplete.billed": "The answer was cut off. {billed} attempts may have been billed.",
+  "next.regenerate.countdown": "Ask for a new answer in {wait}.",
 };
 
 export const enButtons: Buttons = {

@@ -4,7 +4,7 @@ import type { Wording } from "./keys.js";
 export type { Wording };
 
 /** A call that goes well says only two things, so the last of each is kept. */
-const usual = new Map<string, Wording & { text: string }>();
+const usual = new Map<string, Wording & { text: string; effect: Facts["effect"] }>();
 
 /** A status is plain data, so the wording of each recent countdown is kept here, under its text. */
 const countdowns = new Map<string, Wording>();
@@ -18,7 +18,7 @@ function keepCountdown(text: string, { locale, action, messages }: Wording): voi
 
 /** Puts a status into words. With no `wording`, it gives the status's own message with its countdown up to date. */
 export function messageFor(status: Facts & { readonly message?: string }, wording?: Wording): string {
-  const { state, phase, reason, retryAt, message } = status;
+  const { state, phase, reason, retryAt, effect, message } = status;
   if (!wording) {
     if (message === undefined) return compose(status, {});
     const original = retryAt && countdowns.get(message);
@@ -30,8 +30,8 @@ export function messageFor(status: Facts & { readonly message?: string }, wordin
   const key = state === "pending" ? phase : state;
   if (!reason && !retryAt && !messages && (key === "sending" || key === "succeeded")) {
     let last = usual.get(key);
-    if (!last || last.locale !== locale || last.action !== action) {
-      usual.set(key, (last = { locale, action, text: compose(status, wording) }));
+    if (!last || last.locale !== locale || last.action !== action || last.effect !== effect) {
+      usual.set(key, (last = { locale, action, effect, text: compose(status, wording) }));
     }
     return last.text;
   }

@@ -1,8 +1,8 @@
 // Thai, model-written. en.ts has the originals, and keys.ts explains the placeholders. A space ends a sentence.
 
-import type { Buttons, Sentences } from "./keys.js";
+import type { Buttons, Sentences, Variants } from "./keys.js";
 
-export const th: Sentences = {
+export const th: Sentences & Variants = {
   action: "คำขอของคุณ",
 
   "reason.invalid_request": "ข้อมูลไม่ครบหรือไม่ถูกต้อง",
@@ -62,6 +62,24 @@ export const th: Sentences = {
   "wait.minutes": "{n} นาที",
   "wait.hours": "{n} ชั่วโมง",
   "wait.days": "{n} วัน",
+
+  "action.read": "ข้อมูล",
+  "phase.waiting.read": "กำลังรอโหลด{action}",
+  "phase.sending.read": "กำลังโหลด{action}",
+  "phase.accepted.read": "เซิร์ฟเวอร์ยังเตรียม{action}อยู่",
+  "state.succeeded.read": "โหลด{action}แล้ว",
+  "state.failed.read": "โหลด{action}ไม่ได้",
+  "state.cancelled.read": "หยุดโหลด{action}แล้ว",
+  "next.fix_request.read": "โปรดตรวจสอบข้อมูลแล้วลองอีกครั้ง",
+  "next.regenerate.read": "โปรดโหลดใหม่",
+  "reason.incomplete.read": "ได้รับ{action}เพียงบางส่วน",
+  "countdown.waiting.read": "จะโหลด{action}ในอีก {wait}",
+  "phase.queued.paused": "บันทึก{action}แล้ว และจะดำเนินการต่อเมื่อคุณเข้าสู่ระบบ",
+  "state.failed.billed_once": "ไม่ได้รับคำตอบสำหรับ{action} อาจถูกคิดเงินไปแล้วหนึ่งครั้ง",
+  "state.failed.billed": "ไม่ได้รับคำตอบสำหรับ{action} อาจถูกคิดเงินไปแล้ว {billed} ครั้ง",
+  "reason.incomplete.billed_once": "คำตอบขาดหายกลางคัน อาจถูกคิดเงินไปแล้วหนึ่งครั้ง",
+  "reason.incomplete.billed": "คำตอบขาดหายกลางคัน อาจถูกคิดเงินไปแล้ว {billed} ครั้ง",
+  "next.regenerate.countdown": "โปรดขอคำตอบใหม่ในอีก {wait}",
 };
 
 export const thButtons: Buttons = {

@@ -1,8 +1,8 @@
 // Vietnamese, model-written. en.ts has the originals, and keys.ts explains the placeholders.
 
-import type { Buttons, Sentences } from "./keys.js";
+import type { Buttons, Sentences, Variants } from "./keys.js";
 
-export const vi: Sentences = {
+export const vi: Sentences & Variants = {
   action: "yêu cầu của bạn",
 
   "reason.invalid_request": "Thông tin bị thiếu hoặc sai.",
@@ -62,6 +62,24 @@ export const vi: Sentences = {
   "wait.minutes": "{n} phút",
   "wait.hours": "{n} giờ",
   "wait.days": "{n} ngày",
+
+  "action.read": "dữ liệu",
+  "phase.waiting.read": "Đang chờ tải {action}.",
+  "phase.sending.read": "Đang tải {action}.",
+  "phase.accepted.read": "Máy chủ vẫn đang chuẩn bị {action}.",
+  "state.succeeded.read": "Đã tải {action}.",
+  "state.failed.read": "Không tải được {action}.",
+  "state.cancelled.read": "Đã dừng tải {action}.",
+  "next.fix_request.read": "Hãy kiểm tra thông tin rồi thử lại.",
+  "next.regenerate.read": "Hãy tải lại.",
+  "reason.incomplete.read": "Chỉ nhận được một phần {action}.",
+  "countdown.waiting.read": "Sẽ tải {action} sau {wait}.",
+  "phase.queued.paused": "Đã lưu {action} và sẽ tiếp tục khi bạn đăng nhập.",
+  "state.failed.billed_once": "Không nhận được câu trả lời cho {action}. Một lần thử có thể đã bị tính phí.",
+  "state.failed.billed": "Không nhận được câu trả lời cho {action}. {billed} lần thử có thể đã bị tính phí.",
+  "reason.incomplete.billed_once": "Câu trả lời bị ngắt giữa chừng. Một lần thử có thể đã bị tính phí.",
+  "reason.incomplete.billed": "Câu trả lời bị ngắt giữa chừng. {billed} lần thử có thể đã bị tính phí.",
+  "next.regenerate.countdown": "Hãy yêu cầu câu trả lời mới sau {wait}.",
 };
 
 export const viButtons: Buttons = {

@@ -3,6 +3,7 @@ import type { Preview } from "../driver/client-link.js";
 import { hideLocation } from "../driver/location.js";
 import type { JobStatus } from "../generated/queue.js";
 import { messageFor, type Wording } from "../index.js";
+import type { Effect } from "../types/options.js";
 import type { AttemptRecord, Outcome } from "../types/status.js";
 import type { Entry } from "./entries.js";
 import type { StoredRecord } from "./record.js";
@@ -30,7 +31,7 @@ export class Statuses {
     // The record of a send in flight is there only in case of a crash.
     const history = bare.phase === "sending" ? record.history.slice(0, -1) : record.history;
     return this.#worded(
-      { ...bare, history: Object.freeze(history.map((attempt) => Object.freeze(attempt))) },
+      { ...bare, effect: record.job.options.effect, history: Object.freeze(history.map((attempt) => Object.freeze(attempt))) },
       record.jobId,
       record.slot,
       record.request.options,
@@ -39,7 +40,7 @@ export class Statuses {
 
   /** For a call that has no record of its own. */
   unstored(bare: JobStatus, { plan, call }: Preview, slot: string | undefined): QueuedStatus {
-    return this.#worded({ ...bare, history: Object.freeze([]) }, plan.jobId, slot, call.options);
+    return this.#worded({ ...bare, effect: plan.effect, history: Object.freeze([]) }, plan.jobId, slot, call.options);
   }
 
   /** `bare` is `undefined` if the job is no longer listed. */
@@ -58,7 +59,7 @@ export class Statuses {
   }
 
   #worded(
-    bare: JobStatus & { history: readonly AttemptRecord[] },
+    bare: JobStatus & { effect: Effect; history: readonly AttemptRecord[] },
     jobId: string,
     slot: string | undefined,
     wording: Wording,
@@ -66,7 +67,7 @@ export class Statuses {
     const { locale, action, messages } = { ...this.#setup.link.options, ...wording };
     const message = messageFor(bare, { locale, action, messages });
     return Object.freeze(
-      hideLocation({ ...bare, message, jobId, ...(slot !== undefined && { slot }) }),
+      hideLocation({ possiblyBilled: 0, ...bare, message, jobId, ...(slot !== undefined && { slot }) }),
     ) as QueuedStatus;
   }
 }

@@ -34,6 +34,8 @@ interface StatusIn<S extends State> extends Published<Core.Status> {
   /** For a person. It never holds text from the server. */
   readonly message: string;
   readonly jobId: string;
+  /** What a repeat would cost. Every status from a client or a queue has it. */
+  readonly effect?: Core.Effect;
 }
 
 /** How a job stands: plain, frozen and JSON-safe. */
@@ -43,6 +45,8 @@ export type Status = { [S in State]: StatusIn<S> }[State];
 export interface AttemptRecord extends Published<Core.AttemptRecord> {}
 
 interface Ending extends Published<Omit<Core.Outcome, keyof Core.Status>> {
+  /** Attempts of a `generate` that got no whole answer, and may be billed. */
+  readonly possiblyBilled: number;
   /** The last response. It is not enumerable, so logging an outcome does not print its URL or headers. */
   readonly response?: Response;
   readonly history: readonly AttemptRecord[];

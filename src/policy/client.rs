@@ -211,6 +211,7 @@ pub fn ending_of_lost_job(effect: Effect, reason: Reason) -> Vec<Action> {
         phase: None,
         next: advice(state, Some(reason)),
         attempts: 0,
+        possibly_billed: 0,
         retry_at: None,
         cause: Cause::of(reason),
     };
@@ -219,7 +220,6 @@ pub fn ending_of_lost_job(effect: Effect, reason: Reason) -> Vec<Action> {
     let outcome = Outcome {
         status,
         stopped_by,
-        possibly_billed: 0,
         endpoint: None,
         retried_above: false,
         fallback: false,

@@ -40,6 +40,10 @@ pub struct Status {
     pub next: Next,
     /// Sends so far.
     pub attempts: u32,
+    /// Attempts of a `generate` that got no whole answer, and may be billed.
+    #[serde(skip_serializing_if = "is_zero")]
+    #[cfg_attr(target_arch = "wasm32", tsify(optional))]
+    pub possibly_billed: u32,
     /// When the next attempt is due, or when the server may be asked again, in epoch milliseconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
@@ -68,8 +72,6 @@ pub struct Polling {
 pub struct Outcome {
     #[serde(flatten)]
     pub status: Status,
-    /// Attempts of a `generate` that got no whole answer, and may be billed.
-    pub possibly_billed: u32,
     /// Why trying ended, as against `reason`, which is why the attempts failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_by: Option<StoppedBy>,
@@ -132,6 +134,10 @@ pub struct AttemptRecord {
     pub method: String,
     /// The origin and path.
     pub url: String,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 /// What a person should do about a job in this state.

@@ -23,7 +23,6 @@ pub struct JobStatus {
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_by: Option<StoppedBy>,
-    pub possibly_billed: u32,
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
     pub added_at: Instant,
 }
@@ -48,11 +47,11 @@ impl JobStatus {
                 phase: None,
                 next,
                 attempts: 0,
+                possibly_billed: 0,
                 retry_at: None,
                 cause: Cause::of(reason),
             },
             stopped_by: Some(stopped_by),
-            possibly_billed: 0,
             added_at: now,
         }
     }
@@ -94,6 +93,7 @@ impl Record {
                 phase,
                 next,
                 attempts: self.carry.attempts,
+                possibly_billed: self.carry.possibly_billed,
                 retry_at,
                 cause,
                 polling: Polling {
@@ -102,7 +102,6 @@ impl Record {
                 },
             },
             stopped_by: self.stopped_by,
-            possibly_billed: self.carry.possibly_billed,
             added_at: self.added_at,
         }
     }

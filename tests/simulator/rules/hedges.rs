@@ -27,7 +27,7 @@ pub fn aborts_and_counts_the_loser(history: &History, call: &Call) -> bool {
         others.all(|send| send.is_over_by(*given))
     });
     let losers = call.history.iter().filter(|entry| is_loser(entry)).count();
-    let billed = call.outcome.as_ref().unwrap().possibly_billed as usize;
+    let billed = call.outcome.as_ref().unwrap().status.possibly_billed as usize;
     is_aborted && (history.wish(call).effect != Effect::Generate || billed >= losers)
 }
 

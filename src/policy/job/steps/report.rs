@@ -28,6 +28,7 @@ impl Turn<'_> {
             phase,
             next: Next::Wait,
             attempts,
+            possibly_billed: self.job.progress.possibly_billed,
             retry_at: None,
             cause: Cause::default(),
             polling: Polling::default(),
@@ -134,7 +135,6 @@ impl Turn<'_> {
         Outcome {
             status: self.status(state, phase, self.job.progress.retry_at),
             stopped_by,
-            possibly_billed: self.job.progress.possibly_billed,
             endpoint: self.job.progress.last_target.and_then(|target| target.endpoint),
             retried_above: self.job.plan.numbering.is_some_and(|parent| !parent.by_sdk),
             fallback: false,
@@ -182,6 +182,7 @@ impl Turn<'_> {
                 advice(state, cause.reason)
             },
             attempts: job.progress.attempts,
+            possibly_billed: job.progress.possibly_billed,
             retry_at: retry_at.filter(|at| *at > self.now.steady).map(|at| self.now.wall_time_of(at)),
             cause: cause.clone(),
             polling: job.progress.operation.as_ref().map_or_else(Polling::default, |operation| Polling {
