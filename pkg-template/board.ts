@@ -1,4 +1,4 @@
-import { notify } from "./driver/callbacks.js";
+import { type Blame, notify } from "./driver/callbacks.js";
 import type { JobStore, Status } from "./types/status.js";
 
 /** A job that nobody watches keeps its status until at least this many others have reported. */
@@ -15,13 +15,18 @@ export class Board {
   #recent = new Map<string, Status>();
   #older = new Map<string, Status>();
   readonly #watches = new Map<string, Watch>();
+  readonly #blameFor: (jobId: string) => Blame | undefined;
+
+  constructor(blameFor: (jobId: string) => Blame | undefined) {
+    this.#blameFor = blameFor;
+  }
 
   post(status: Status): void {
     this.#keep(status);
     const watch = this.#watches.get(status.jobId);
     if (!watch) return;
     watch.status = status;
-    for (const { listener } of Array.from(watch.listeners)) notify(listener, status);
+    for (const { listener } of Array.from(watch.listeners)) notify(listener, status, this.#blameFor(status.jobId));
   }
 
   store(jobId: string): JobStore {

@@ -28,6 +28,7 @@ export class ResilientFetch {
       preview: (input, init) => view.preview(input, init),
       runRound: (input, init, hooks) => this.#outcomeOf("send", input, init, hooks),
       show: (status) => view.context.board.post(status),
+      blame: (jobId, callback) => view.context.blame(jobId, callback),
     };
     Object.defineProperty(this, CLIENT_LINK, { value: link });
   }

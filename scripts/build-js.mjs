@@ -9,7 +9,7 @@ import { root, run } from "./shell.mjs";
 
 const source = join(root, "pkg-template");
 const PAGE_ENTRIES = ["index", "queue", "react", "element"];
-const ENTRIES = [...PAGE_ENTRIES, "server", "workers", "ai"];
+const ENTRIES = [...PAGE_ENTRIES, "server", "workers", "ai", "otel", "testing"];
 
 const WASM_FILE_TYPES = `/** What a bundler makes of the file, for \`init\`: its URL, or on Workers its module. */
 declare const source: string | WebAssembly.Module;
@@ -145,7 +145,7 @@ function bundle(folder, format, flavour) {
     format,
     platform: format === "cjs" ? "node" : "neutral",
     target: "es2022",
-    external: ["react", "cloudflare:*", "*.wasm"],
+    external: ["react", "@opentelemetry/api", "cloudflare:*", "*.wasm"],
     plugins: [linkModules(flavour)],
   });
 }

@@ -3,7 +3,7 @@ import type * as Bindings from "../generated/client.js";
 import { Alarm } from "./alarm.js";
 import type { CallArguments } from "./arguments.js";
 import { pack } from "./baggage.js";
-import { handled, ignore } from "./callbacks.js";
+import { blamed, handled, ignore } from "./callbacks.js";
 import { Caller } from "./caller.js";
 import type { RoundHooks } from "./client-link.js";
 import type { Context } from "./context.js";
@@ -17,6 +17,7 @@ import { Queries } from "./queries.js";
 import { runRefresh } from "./refresh.js";
 import { Source } from "./source.js";
 import { Dispatches } from "./undici.js";
+import { Witness } from "./witness.js";
 
 type Settle = (value?: unknown) => void;
 
@@ -36,6 +37,7 @@ export class Call implements Bindings.Call {
   readonly effect: Bindings.Effect;
   readonly given: CallArguments;
   readonly hooks: RoundHooks | undefined;
+  readonly witness: Witness | undefined;
   readonly queries: Queries;
   readonly reports: Caller;
   readonly #instance: Instance;
@@ -51,6 +53,7 @@ export class Call implements Bindings.Call {
     ({ key: this.key, jobId: this.jobId, effect: this.effect } = job);
     this.given = given;
     this.hooks = hooks;
+    this.witness = Witness.of(context.options.observers, job.jobId, given);
     this.#instance = instance;
     this.#live = liveCallsOf(instance);
     this.queries = new Queries(this);
@@ -153,13 +156,18 @@ export class Call implements Bindings.Call {
   }
 
   refresh({ ticket, lock }: Bindings.Refresh): void {
-    runRefresh((this.hooks?.refresh ?? this.given.options.refresh)!, lock)
+    const refresh = (this.hooks?.refresh ?? this.given.options.refresh)!;
+    runRefresh(() => blamed(refresh, this.witness?.blame("refresh")), lock)
       .then((result) => this.#instance.enter((client) => client.refreshed(ticket, result)))
       .then((waiters) => waiters.forEach((key) => this.wake(key)), ignore);
   }
 
   noteEvents(request: number, packed: Uint8Array): boolean {
-    const { events, hasLast } = unpackEvents(packed, this.given.options.isLastEvent);
+    const { events, hasLast } = unpackEvents(
+      packed,
+      this.given.options.isLastEvent,
+      this.witness?.blame("isLastEvent"),
+    );
     if (this.given.mode === "stream") this.exchange(request).holdEvents(events);
     return hasLast;
   }

@@ -8,10 +8,12 @@ import { streamOf } from "./body-stream.js";
 import { notify } from "./callbacks.js";
 import type { Exchange } from "./exchange.js";
 import type { Feed } from "./feed.js";
+import { linesOfMap } from "./headers.js";
 import type { Job } from "./job.js";
 import { hideLocation } from "./location.js";
 import { hasBody, link, withBody } from "./response.js";
 import { unwatch, watch } from "./signals.js";
+import type { Witness } from "./witness.js";
 
 type Answer = Extract<Bindings.Parcel, { request: unknown }>;
 
@@ -47,11 +49,13 @@ export class Caller implements Bindings.Reports {
   #latest: Bindings.Status | undefined;
   #history: readonly AttemptRecord[] = [];
   #outcome: Outcome | undefined;
+  #awaitingEnd: Witness | undefined;
 
   constructor(call: Call, board: Board) {
     this.#call = call;
     this.#options = call.given.options;
     this.#board = board;
+    this.#awaitingEnd = call.witness;
   }
 
   /** As it stands: `pending` while a stream is arriving. */
@@ -102,17 +106,17 @@ export class Caller implements Bindings.Reports {
     this.#update(bare);
     notify(this.#call.given.tap, status);
     if (onBoard) this.#board.post(status);
-    notify(this.#options.onStatus, status);
+    notify(this.#options.onStatus, status, this.#call.witness?.blame("onStatus"));
   }
 
   log(record: Bindings.AttemptRecord, isOwn: boolean): void {
     this.#history = [...this.#history, Object.freeze(record)];
     this.#outcome = undefined;
-    if (isOwn) notify(this.#options.onAttempt, record);
+    if (isOwn) notify(this.#options.onAttempt, record, this.#call.witness?.blame("onAttempt"));
   }
 
   progress({ loaded, total }: Bindings.Loaded): void {
-    notify(this.#options.onProgress, { loaded, total });
+    notify(this.#options.onProgress, { loaded, total }, this.#call.witness?.blame("onProgress"));
   }
 
   rest(checkpoint: Bindings.Checkpoint, restMs: number): void {
@@ -120,7 +124,11 @@ export class Caller implements Bindings.Reports {
   }
 
   breakerChanged(change: Bindings.BreakerStatus): void {
-    notify(this.#options.onBreaker, change);
+    notify(this.#options.onBreaker, change, this.#call.witness?.blame("onBreaker"));
+  }
+
+  observe(observation: Bindings.Observation): Bindings.HeaderLines {
+    return linesOfMap(this.#call.witness?.tell(observation) ?? {});
   }
 
   /** The outcome that `bare` would be, for `fallback` to look at. */
@@ -168,6 +176,7 @@ export class Caller implements Bindings.Reports {
     this.#isClosed = true;
     if (this.#body !== "in_use") this.#stopListening();
     if (this.abort) this.#feed?.stop();
+    this.#tellEnd();
   }
 
   /** Ends the call after a broken turn. If the core could not even say how the job ended, a write may have left. */
@@ -202,9 +211,18 @@ export class Caller implements Bindings.Reports {
     const { onGiveUp } = this.#options;
     if (this.#ending.gaveUp && onGiveUp && !this.#told?.has(onGiveUp)) {
       this.#told?.add(onGiveUp);
-      notify(onGiveUp, this.outcome());
+      notify(onGiveUp, this.outcome(), this.#call.witness?.blame("onGiveUp"));
     }
+    this.#tellEnd();
     this.onDone?.();
+  }
+
+  /** Only once the body has ended too, as a cut one corrects the outcome. */
+  #tellEnd(): void {
+    const witness = this.#awaitingEnd;
+    if (!witness || !this.#isClosed || !this.#isDelivered || !this.#ending) return;
+    this.#awaitingEnd = undefined;
+    witness.tell({ type: "end", outcome: this.outcome() });
   }
 
   #update(bare: Bindings.Status): void {

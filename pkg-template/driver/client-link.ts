@@ -2,9 +2,11 @@
 
 import { callerMistake } from "../core/mistake.js";
 import type { Carry, Checkpoint, PlanPreview, Polled, Recollection } from "../generated/client.js";
+import type { CallbackName } from "../types/events.js";
 import type { ClientOptions, ResilientInit } from "../types/options.js";
 import type { Outcome, Status } from "../types/status.js";
 import type { CallArguments, Input } from "./arguments.js";
+import type { Blame } from "./callbacks.js";
 
 /** How one round of a stored job differs from a call of `send`. */
 export interface RoundHooks {
@@ -45,6 +47,8 @@ export interface ClientLink {
   runRound(input: Input, init: ResilientInit, hooks: RoundHooks): Promise<Outcome>;
   /** A round's verdict is not the job's, so the queue speaks for it in `client.job()`. */
   show(status: Status): void;
+  /** Tells the client's observers what one of the app's functions threw. */
+  blame(jobId: string, callback: CallbackName): Blame | undefined;
 }
 
 /** Registered, so that the ESM and CommonJS copies of the package understand each other's clients. */

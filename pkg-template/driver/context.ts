@@ -1,9 +1,12 @@
 import { Board } from "../board.js";
 import { callerMistake } from "../core/mistake.js";
 import { Encores } from "../sdk/encores.js";
+import type { CallbackName } from "../types/events.js";
 import type { ClientOptions, Endpoint } from "../types/options.js";
+import type { Blame } from "./callbacks.js";
 import { readHeaders } from "./headers.js";
 import { Instance } from "./instance.js";
+import { Witness } from "./witness.js";
 
 export function checkIsObject(options: unknown): void {
   if (typeof options !== "object" || !options || Array.isArray(options))
@@ -13,7 +16,7 @@ export function checkIsObject(options: unknown): void {
 /** What a client, those made from it by `with`, and all of their calls share on the JS side. */
 export class Context {
   readonly options: ClientOptions;
-  readonly board: Board = new Board();
+  readonly board: Board = new Board((jobId) => this.blame(jobId, "subscribe"));
   readonly encores: Encores = new Encores();
   /** The global `fetch` from before this client could have replaced it. */
   readonly earlierFetch: typeof fetch = globalThis.fetch;
@@ -26,6 +29,7 @@ export class Context {
     const options = { ...given };
     if (typeof options.headers === "object") options.headers = readHeaders(options.headers);
     if (Array.isArray(options.endpoints)) options.endpoints = options.endpoints.map(copyEndpoint);
+    if (Array.isArray(options.observers)) options.observers = [...options.observers];
     this.options = options;
     this.#endpoints = options.endpoints;
     this.#instance = new Instance(options);
@@ -45,6 +49,11 @@ export class Context {
     if (!this.#hasStartedOver || jobId === undefined) return false;
     const state = this.board.store(jobId).getSnapshot()?.state;
     return state !== undefined && state !== "failed" && state !== "cancelled";
+  }
+
+  /** For a function of the app's that is called outside any call. */
+  blame(jobId: string, callback: CallbackName): Blame | undefined {
+    return Witness.of(this.options.observers, jobId)?.blame(callback);
   }
 
   setWeights(weights: readonly number[]): void {

@@ -1,19 +1,20 @@
 import { decodeUtf8 } from "../core/codecs.js";
 import type { CallOptions } from "../types/options.js";
 import type { ServerSentEvent } from "../types/status.js";
-import { notify } from "./callbacks.js";
+import { type Blame, notify } from "./callbacks.js";
 
 /** Splits what src/policy/stream wrote: each event's type, id and data, each ended by a carriage return. */
 export function unpackEvents(
   packed: Uint8Array,
   isLastEvent: CallOptions["isLastEvent"],
+  blame: Blame | undefined,
 ): { events: ServerSentEvent[]; hasLast: boolean } {
   const fields = decodeUtf8(packed).split("\r");
   const events: ServerSentEvent[] = [];
   for (let index = 0; index < fields.length - 1; index += 3) {
     const event = { type: fields[index] || "message", data: fields[index + 2]!, id: fields[index + 1]! };
     events.push(event);
-    if (isLastEvent && notify(isLastEvent, event)) return { events, hasLast: true };
+    if (isLastEvent && notify(isLastEvent, event, blame)) return { events, hasLast: true };
   }
   return { events, hasLast: false };
 }

@@ -1,6 +1,7 @@
 import type { Effect } from "../generated/client.js";
 import type { CallArguments } from "./arguments.js";
 import type { RoundHooks } from "./client-link.js";
+import type { Witness } from "./witness.js";
 
 /** What every part of a call knows of its job. */
 export interface Job {
@@ -8,4 +9,5 @@ export interface Job {
   readonly effect: Effect;
   readonly given: CallArguments;
   readonly hooks: RoundHooks | undefined;
+  readonly witness: Witness | undefined;
 }

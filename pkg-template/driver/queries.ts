@@ -1,13 +1,14 @@
 import { textOf } from "../core/codecs.js";
 import type * as Bindings from "../generated/client.js";
+import type { CallbackName } from "../types/events.js";
 import type { Classification, ClientOptions, PollOptions } from "../types/options.js";
 import { isRequest } from "./arguments.js";
 import { packRewritten } from "./baggage.js";
-import { attempt, handled } from "./callbacks.js";
+import { attempt, type Blame, blamed, handled } from "./callbacks.js";
 import type { Caller } from "./caller.js";
 import type { Exchange } from "./exchange.js";
 import { bytesOf } from "./feed.js";
-import { linesOfMap, readHeaders } from "./headers.js";
+import { type HeaderMap, linesOfMap, readHeaders } from "./headers.js";
 import type { Job } from "./job.js";
 import { fingerprintForLedger, prepare, prepareAtOnce } from "./prepare.js";
 import { probe } from "./probe.js";
@@ -43,9 +44,13 @@ export class Queries implements Bindings.Queries {
       const { jobId, hooks } = this.#call;
       const { headersFor: url } = question;
       const source = url === undefined ? undefined : (hooks?.headers ?? this.#options.headers);
-      const headers = readHeaders(typeof source === "function" ? await source({ jobId, url: url! }) : source);
+      const askHeaders = async (): Promise<HeaderMap> =>
+        readHeaders(typeof source === "function" ? await source({ jobId, url: url! }) : source);
+      const headers = await blamed(askHeaders, this.#blame("headers"));
       const { owner: whoIsIt } = this.#options;
-      return { owner: question.owner ? readOwner(await whoIsIt?.()) : undefined, headerLines: linesOfMap(headers) };
+      const askOwner = async (): Promise<string | undefined> => readOwner(await whoIsIt?.());
+      const owner = question.owner ? await blamed(askOwner, this.#blame("owner")) : undefined;
+      return { owner, headerLines: linesOfMap(headers) };
     });
   }
 
@@ -65,10 +70,12 @@ export class Queries implements Bindings.Queries {
   rewrite(request: number, endpoint: number, { input, init }: Bindings.Packed): Promise<string> {
     return ask(async () => {
       const rewritten = await this.#options.endpoints![endpoint]!.rewrite!(new Request(input, init));
-      if (!isRequest(rewritten) || rewritten.bodyUsed || rewritten.body?.locked) throw new TypeError();
+      if (!isRequest(rewritten) || rewritten.bodyUsed || rewritten.body?.locked) {
+        throw new TypeError("rewrite must give a Request whose body is unread");
+      }
       this.#rewritten.set(request, rewritten);
       return rewritten.url;
-    });
+    }, this.#blame("rewrite"));
   }
 
   takeRewritten(request: number): Bindings.Packed {
@@ -78,7 +85,7 @@ export class Queries implements Bindings.Queries {
   }
 
   consult(question: object): Promise<unknown> {
-    return ask(async () => this.#options.fleet!(question));
+    return ask(async () => this.#options.fleet!(question), this.#blame("fleet"));
   }
 
   gate(errand: Bindings.Errand, checkpoint: Bindings.Checkpoint): Promise<boolean> {
@@ -94,7 +101,8 @@ export class Queries implements Bindings.Queries {
         // The function may have read the body to find the state.
         return { state: `${state}`, response: response?.bodyUsed ? withBody(response, null) : response };
       };
-      const answer = callLookup();
+      // A rejection that follows the client's own abort is no fault of the function's.
+      const answer = blamed(callLookup, (error) => controller.signal.aborted || this.#blame("lookup")?.(error));
       const arrival = answer.then(({ response }) => response ?? Promise.reject());
       const { received } = this.#call.track(request, "lookup", controller, arrival);
       const { state, response } = await answer;
@@ -111,8 +119,14 @@ export class Queries implements Bindings.Queries {
       const { held, response } = this.#call.exchange(request);
       const bytes = bytesOf(held);
       const copy = (): Response => withBody(response!, hasBody(response!) ? bytes : null);
-      let classification: object | undefined = classify ? await attempt(() => this.#classify(copy())) : undefined;
-      if (poll) classification = { ...classification, poll: await attempt(() => this.#askPoll(poll, copy())) };
+      let classification: object | undefined = classify
+        ? await attempt(() => this.#classify(copy()), this.#blame("classify"))
+        : undefined;
+      if (poll)
+        classification = {
+          ...classification,
+          poll: await attempt(() => this.#askPoll(poll, copy()), this.#blame(`poll.${poll}`)),
+        };
       return { json: json ? parseJson(bytes) : undefined, classification };
     });
   }
@@ -123,7 +137,11 @@ export class Queries implements Bindings.Queries {
       // A cached response can serve many jobs, so each gets a copy.
       this.fallback = response?.clone();
       return this.fallback !== undefined;
-    });
+    }, this.#blame("fallback"));
+  }
+
+  #blame(callback: CallbackName): Blame | undefined {
+    return this.#call.witness?.blame(callback);
   }
 
   async #askPoll(question: Bindings.PollFunction, copy: Response): Promise<object> {
@@ -144,15 +162,15 @@ export class Queries implements Bindings.Queries {
   }
 }
 
-function ask<Result>(work: () => Promise<Result>): Promise<Result> {
-  return handled(work());
+function ask<Result>(work: () => Promise<Result>, blame?: Blame): Promise<Result> {
+  return handled(blame ? blamed(work, blame) : work());
 }
 
 /** Every object would read as the same user. */
 function readOwner(given: unknown): string | undefined {
   if (given === undefined || given === null || given === "") return undefined;
   if (typeof given === "string" || typeof given === "number" || typeof given === "bigint") return `${given}`;
-  throw new TypeError();
+  throw new TypeError("owner must give a string, a number or nothing");
 }
 
 /** A body that is not JSON is given as text. */

@@ -1,6 +1,10 @@
 import type { Rejection } from "../generated/client.js";
 
+/** On an error of `scriptedFetch`, which follows no redirect, and so can vouch for what the runtime's `fetch` cannot. */
+export const FIRST_HOP: unique symbol = Symbol.for("resilient-fetch.first-hop");
+
 interface RuntimeError {
+  [FIRST_HOP]?: true;
   code?: unknown;
   syscall?: unknown;
   message?: unknown;
@@ -21,6 +25,6 @@ export function rejectionOf(error: unknown, requests: number): Rejection {
     code: outer?.overloaded === true ? "overloaded" : textIn(inner?.code ?? outer?.code),
     syscall: textIn(inner?.syscall ?? inner?.errors?.[0]?.syscall),
     message: `${textIn(outer?.message)}\n${textIn(outer?.cause?.message)}`,
-    requests,
+    requests: outer?.[FIRST_HOP] ? 1 : requests,
   };
 }

@@ -5,7 +5,10 @@ import { languageOf } from "./language.js";
 import { th } from "./th.js";
 import { vi } from "./vi.js";
 
-export type Facts = Pick<Status, "state" | "phase" | "reason" | "next" | "retryAt" | "progress" | "effect" | "possiblyBilled">;
+export type Facts = Pick<
+  Status,
+  "state" | "phase" | "reason" | "next" | "retryAt" | "progress" | "effect" | "possiblyBilled"
+>;
 
 type Catalogue = Record<string, string | undefined>;
 type Say = (key: string, variant?: string) => string | undefined;

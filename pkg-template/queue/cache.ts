@@ -118,7 +118,8 @@ export class JobCache {
     if (!next) return true;
     // The caller's callbacks hear only of the steps that this queue took, so that tabs do not repeat each other.
     const status = entry.status ?? this.statuses.of(next.record);
-    if (entry.status !== seen.status) notify(this.#setup.link.options.onStatus, status);
+    const { link } = this.#setup;
+    if (entry.status !== seen.status) notify(link.options.onStatus, status, link.blame(status.jobId, "onStatus"));
     if (next.change.givesUp) this.statuses.tellGiveUp(status);
     return true;
   }

@@ -60,5 +60,6 @@ async function runRound(
   if (!options.onSuccess || entry.record?.job.order !== plan.order) return;
   const status = cache.statuses.of(entry.record);
   if (status.state !== "succeeded") return;
-  notify(options.onSuccess, asOutcome(status, isShared ? response?.clone() : response));
+  const outcome = asOutcome(status, isShared ? response?.clone() : response);
+  notify(options.onSuccess, outcome, context.link.blame(status.jobId, "onSuccess"));
 }

@@ -89,7 +89,8 @@ export class Round {
   #onAttempt(attempt: AttemptRecord): void {
     this.#attempts.push(attempt);
     this.#tell({ attempt });
-    notify(this.#context.link.options.onAttempt, attempt);
+    const { link } = this.#context;
+    notify(link.options.onAttempt, attempt, link.blame(attempt.jobId, "onAttempt"));
   }
 
   #onRest(checkpoint: Checkpoint, ms: number): void {

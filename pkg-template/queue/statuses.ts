@@ -31,7 +31,7 @@ export class Statuses {
     // The record of a send in flight is there only in case of a crash.
     const history = bare.phase === "sending" ? record.history.slice(0, -1) : record.history;
     return this.#worded(
-      { ...bare, effect: record.job.options.effect, history: Object.freeze(history.map((attempt) => Object.freeze(attempt))) },
+      { ...bare, effect: record.job.effect, history: Object.freeze(history.map((attempt) => Object.freeze(attempt))) },
       record.jobId,
       record.slot,
       record.request.options,
@@ -50,12 +50,13 @@ export class Statuses {
     entry.status = status;
     if (status) this.#setup.link.show(status);
     const change = status ?? Object.freeze({ ...shown!, removed: true });
-    for (const { listener } of Array.from(this.subscribers)) notify(listener, change);
+    const blame = this.#setup.link.blame(change.jobId, "subscribe");
+    for (const { listener } of Array.from(this.subscribers)) notify(listener, change, blame);
   }
 
   tellGiveUp(status: QueuedStatus): void {
     const { options, link } = this.#setup;
-    notify(options.onGiveUp ?? link.options.onGiveUp, asOutcome(status));
+    notify(options.onGiveUp ?? link.options.onGiveUp, asOutcome(status), link.blame(status.jobId, "onGiveUp"));
   }
 
   #worded(

@@ -1,6 +1,7 @@
 import type * as Core from "../generated/client.js";
 import type { Wording } from "../messages/index.js";
 import type { Loaded } from "../generated/client.js";
+import type { Observer } from "./events.js";
 import type { BreakerStatus } from "./stats.js";
 import type { AttemptRecord, KnownReason, Outcome, ServerSentEvent, Status } from "./status.js";
 
@@ -176,6 +177,8 @@ export type ClientOptions = CallOptions &
     /** Another answer for a `failed` job. The outcome stays `failed`, with `fallback: true`. */
     fallback: (outcome: Outcome) => Awaitable<Response | undefined>;
     fleet: Fleet;
+    /** Each hears of every request, answer, wait and error in a callback. */
+    observers: readonly Observer[];
   }>;
 
 /** Spread into an SDK's constructor, to hand all retries to the client. */

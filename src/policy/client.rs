@@ -217,13 +217,7 @@ pub fn ending_of_lost_job(effect: Effect, reason: Reason) -> Vec<Action> {
     };
     let stopped_by =
         Some(if reason == Reason::Timeout { StoppedBy::Deadline } else { StoppedBy::NotRetryable });
-    let outcome = Outcome {
-        status,
-        stopped_by,
-        endpoint: None,
-        retried_above: false,
-        fallback: false,
-    };
+    let outcome = Outcome { status, stopped_by, endpoint: None, retried_above: false, fallback: false };
     let carry = Some(Carry { doubtful: effect.changes_state(), ..Carry::default() });
     vec![
         Action::Settle { outcome, carry, gave_up: true },

@@ -41,6 +41,8 @@ pub mod identity;
 #[cfg(feature = "client")]
 pub mod job;
 #[cfg(feature = "client")]
+pub mod observation;
+#[cfg(feature = "client")]
 pub mod outgoing;
 #[cfg(feature = "client")]
 pub mod plan;

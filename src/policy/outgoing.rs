@@ -4,6 +4,7 @@ use super::clock::Instant;
 use super::credentials::{CredentialRule, Role};
 use super::headers::Headers;
 use super::host::Host;
+use super::observation::Announcement;
 use super::options::field::Checked;
 use super::plan::{Mode, Plan, Redirect};
 use super::protect::endpoints::{Endpoint, Endpoints, Target};
@@ -38,6 +39,8 @@ pub struct Outgoing {
     pub baggage: Baggage,
     /// What takes the place of the body's `model`.
     pub model: Option<String>,
+    /// Where the client has observers.
+    pub announcement: Option<Box<Announcement>>,
 }
 
 impl Outgoing {
@@ -102,7 +105,7 @@ impl Composer<'_> {
         let redirect = (holds && plan.redirect.is_none()).then_some(Redirect::Manual);
         let baggage =
             if plan.destination.relative.is_some() { Baggage::BodyAndFields } else { Baggage::Everything };
-        Outgoing { url, method: plan.method.clone(), headers, redirect, baggage, model }
+        Outgoing { url, method: plan.method.clone(), headers, redirect, baggage, model, announcement: None }
     }
 
     /// The call's own request once more, as a GET for the rest of its answer.
@@ -142,6 +145,7 @@ impl Composer<'_> {
             redirect: Some(Redirect::Manual),
             baggage,
             model: None,
+            announcement: None,
         }
     }
 

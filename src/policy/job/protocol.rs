@@ -4,6 +4,7 @@ use crate::policy::carry::{Carry, Checkpoint};
 use crate::policy::classify::Head;
 use crate::policy::clock::Instant;
 use crate::policy::identity::Login;
+use crate::policy::observation::Observation;
 use crate::policy::outgoing::Outgoing;
 use crate::policy::protect::fleet_link::{Grant, Question};
 use crate::policy::protect::line::JobKey;
@@ -161,6 +162,7 @@ pub enum Action {
         is_own: bool,
     },
     BreakerChanged(BreakerStatus),
+    Observe(Observation),
     /// The outcome, which a cut body may correct once. `gave_up` calls for `onGiveUp`. A round has a `carry`.
     Settle {
         outcome: Outcome,

@@ -6,6 +6,7 @@ use super::state::answer::{Answer, Delivery};
 use super::state::caller::Caller;
 use super::state::evidence::Evidence;
 use super::state::lookups::Lookups;
+use super::state::observed::Observed;
 use super::state::phase::Phase;
 use super::state::place::Place;
 use super::state::progress::Progress;
@@ -60,6 +61,8 @@ pub struct Job {
     pub(super) lookups: Lookups,
     pub(super) renewal: Renewal,
     pub(super) report: Report,
+    /// Where the client has observers.
+    pub(super) observed: Option<Observed>,
     pub(super) rng: Rng,
     last_turn: Now,
 }
@@ -100,6 +103,7 @@ impl Job {
             lookups: Lookups::default(),
             renewal: Renewal::default(),
             report: Report::default(),
+            observed: shared.has_observers.then(Observed::default),
             rng: Rng::with_seed(seed),
             last_turn: now,
             plan,
@@ -122,6 +126,7 @@ pub struct Turn<'a> {
 impl Turn<'_> {
     pub fn handle(&mut self, event: Event) {
         self.count_sleep();
+        self.observe_event(&event);
         match event {
             Event::Fault => return self.on_fault(),
             Event::Abort => self.job.interrupted = self.job.interrupted.or(Some(StoppedBy::Abort)),
@@ -149,6 +154,7 @@ impl Turn<'_> {
             self.job.caller.fresh_headers = None;
         }
         self.report_rest();
+        self.observe_end_of_turn();
         self.schedule();
     }
 

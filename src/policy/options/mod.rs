@@ -51,6 +51,10 @@ pub const NAMES: &[&str] = &[
     "fetch",
 ];
 
+const OBSERVERS: &str = "observers";
+/// The options that only a constructor takes.
+const CLIENT_NAMES: &[&[&str]] = &[protection::NAMES, login::NAMES, &[OBSERVERS]];
+
 pub const EFFECTS: &str = "\"read\", \"generate\", \"idempotent\" or \"write\", or a function that gives one";
 
 /// Common enough to be spared the search for a near miss.
@@ -79,6 +83,7 @@ pub struct ClientOptions {
     pub calls: Options,
     pub protection: Protection,
     pub login: LoginOptions,
+    pub has_observers: bool,
 }
 
 impl ClientOptions {
@@ -88,12 +93,21 @@ impl ClientOptions {
         Field::each("", given, &mut |field| {
             if calls.take(field)? || protection.take(field)? || login.take(field)? {
                 return Ok(());
+            } else if field.name == OBSERVERS {
+                let is_list =
+                    matches!(field.value, Value::List(all) if all.iter().all(|it| *it == Value::Function));
+                return field.require(is_list, "a list of functions");
             }
             refuse_near_miss(field)?;
             field.unknown()
         })?;
         login.check(given)?;
-        Ok(ClientOptions { calls, protection, login })
+        Ok(ClientOptions {
+            calls,
+            protection,
+            login,
+            has_observers: !given.get(OBSERVERS).items().is_empty(),
+        })
     }
 }
 
@@ -171,7 +185,7 @@ impl Options {
         Field::each("", given, &mut |field| {
             if self.take(field)? {
                 Ok(())
-            } else if protection::NAMES.contains(&field.name) || login::NAMES.contains(&field.name) {
+            } else if CLIENT_NAMES.iter().any(|names| names.contains(&field.name)) {
                 Err(field.mistake("belongs in the constructor", ""))
             } else {
                 refuse_near_miss(field).and_then(|()| on_other(field))
@@ -284,9 +298,7 @@ fn refuse_near_miss(field: Field) -> Checked {
         "timeoutMs" => Some("deadlineMs"),
         name if name.to_ascii_lowercase().contains("retries") => Some("maxAttempts"),
         "idempotencyKey" => Some("jobId"),
-        name => {
-            [NAMES, protection::NAMES, login::NAMES].iter().find_map(|names| spelling::near_miss(name, names))
-        }
+        name => [NAMES].iter().chain(CLIENT_NAMES).find_map(|names| spelling::near_miss(name, names)),
     };
     meant.map_or(Ok(()), |name| Err(field.mistake("is unknown; the nearest is ", name)))
 }

@@ -64,6 +64,8 @@ export interface Reports {
     progress(loaded: Loaded): void;
     rest(checkpoint: Checkpoint, restMs: number): void;
     breakerChanged(change: BreakerStatus): void;
+    /** Gives the headers that observers offer for a request. */
+    observe(observation: Observation): HeaderLines;
     settle(outcome: Outcome, carry: Carry | undefined, gaveUp: boolean): void;
 }
 
@@ -160,6 +162,8 @@ extern "C" {
     pub fn rest(this: &Reports, checkpoint: JsValue, rest_ms: f64);
     #[wasm_bindgen(method, js_name = breakerChanged)]
     pub fn breaker_changed(this: &Reports, change: JsValue);
+    #[wasm_bindgen(method)]
+    pub fn observe(this: &Reports, observation: JsValue) -> String;
     #[wasm_bindgen(method)]
     pub fn settle(this: &Reports, outcome: JsValue, carry: JsValue, gave_up: bool);
 

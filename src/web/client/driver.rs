@@ -44,7 +44,11 @@ impl Driver<'_> {
             task.actions.retain(|action| {
                 matches!(
                     action,
-                    Action::Lend(_) | Action::Refresh(_) | Action::Publish { .. } | Action::Settle { .. }
+                    Action::Lend(_)
+                        | Action::Refresh(_)
+                        | Action::Observe(_)
+                        | Action::Publish { .. }
+                        | Action::Settle { .. }
                 )
             });
         })?;
@@ -145,6 +149,7 @@ impl Driver<'_> {
             Action::Publish { status, on_board } => call.reports().publish(to_js(&status)?, on_board),
             Action::Log { record, is_own } => call.reports().log(to_js(&record)?, is_own),
             Action::BreakerChanged(change) => call.reports().breaker_changed(to_js(&change)?),
+            Action::Observe(observation) => drop(call.reports().observe(to_js(&observation)?)),
             Action::Settle { outcome, carry, gave_up } => {
                 call.reports().settle(to_js(&outcome)?, to_js(&carry)?, gave_up)
             }

@@ -1,5 +1,6 @@
 //! Makes a request.
 
+use super::arguments::headers_of;
 use super::call::{Call, Exchange, Packed};
 use crate::policy::job::protocol::{AttemptId, Errand};
 use crate::policy::outgoing::{Baggage, Outgoing};
@@ -7,6 +8,7 @@ use crate::policy::plan::Redirect;
 use crate::web::convert::to_js;
 use crate::web::typed::Thrown;
 use js_sys::Promise;
+use std::borrow::Cow;
 use wasm_bindgen::JsValue;
 use web_sys::{AbortController, RequestCache, RequestRedirect};
 
@@ -21,7 +23,12 @@ pub fn pack(call: &Call, id: AttemptId, outgoing: &Outgoing) -> Thrown<Packed> {
     if !matches!(outgoing.baggage, Baggage::Connection | Baggage::Proxy) {
         init.set_method(&outgoing.method);
     }
-    init.set_headers(&to_js(&outgoing.headers)?);
+    let mut headers = Cow::Borrowed(&outgoing.headers);
+    if let Some(announcement) = &outgoing.announcement {
+        let offered = headers_of(&call.reports().observe(to_js(&announcement.observation)?));
+        announcement.additions.apply(&offered, headers.to_mut());
+    }
+    init.set_headers(&to_js(&headers.as_ref())?);
     Ok(packed)
 }
 

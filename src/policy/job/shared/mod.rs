@@ -24,6 +24,7 @@ pub struct Shared {
     pub defaults: Options,
     pub protection: Protection,
     pub login: LoginOptions,
+    pub has_observers: bool,
 
     pub tally: Tally,
     pub origins: BoundedMap<Origin>,
@@ -58,12 +59,16 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(ClientOptions { calls, protection, login }: ClientOptions, host: Host) -> Shared {
+    pub fn new(
+        ClientOptions { calls, protection, login, has_observers }: ClientOptions,
+        host: Host,
+    ) -> Shared {
         Shared {
             host,
             defaults: calls,
             protection,
             login,
+            has_observers,
             tally: Tally::default(),
             origins: BoundedMap::default(),
             lanes: BoundedMap::default(),

@@ -5,6 +5,7 @@ pub mod attempt;
 pub mod caller;
 pub mod evidence;
 pub mod lookups;
+pub mod observed;
 pub mod phase;
 pub mod place;
 pub mod progress;

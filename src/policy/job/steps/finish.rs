@@ -194,6 +194,7 @@ impl Turn<'_> {
 
     pub fn close(&mut self, whole: bool) {
         self.release_slot();
+        self.observe_answers(None);
         self.enter(Phase::Closed);
         self.act(Action::Close { whole });
     }

@@ -67,6 +67,7 @@ impl Turn<'_> {
         if let Some(outgoing) = outgoing {
             return self.dispatch(Source::Lookup(inquiry), outgoing);
         }
+        self.observe_lookup_function(&Source::Lookup(inquiry.clone()));
         self.act(Action::LookUp(id, self.job.plan.key.clone()));
         self.enter_until(Phase::LookingUp(inquiry), Timer::Attempt, self.lookup_ends_at());
     }
@@ -123,7 +124,7 @@ impl Turn<'_> {
         match series.topic {
             Topic::Reconnect => return self.on_fruitless_reconnect(None),
             Topic::Poll | Topic::Result => return self.on_failed_poll(Cause::of(Reason::Network), None),
-            Topic::Lookup => {}
+            Topic::Lookup => self.observe_finding(finding),
         }
         let progress = &mut self.job.progress;
         let Some(doubt) = progress.evidence.doubt() else { return self.recover() };

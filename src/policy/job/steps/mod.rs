@@ -46,5 +46,6 @@ mod renewal;
 
 mod finish;
 mod hindsight;
+mod observing;
 mod relay;
 mod report;

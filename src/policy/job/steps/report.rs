@@ -74,6 +74,7 @@ impl Turn<'_> {
                 self.tell(follower, Notice::Record(attempt.id, record.clone()));
             }
         }
+        self.observe_record(attempt.id, &record);
         self.log(attempt.id, record);
     }
 

@@ -20,12 +20,14 @@ crate::words!(RewriteFault { Failed, LeftOrigin, TimedOut });
 impl Turn<'_> {
     /// Sends a request, once it has been rewritten if it must be.
     pub fn dispatch(&mut self, source: Source, outgoing: Outgoing) {
+        let announcement = self.announce_request(&source, &outgoing);
         let Some(endpoint) = self.rewriter_of(source.target(), &outgoing.url) else {
-            return self.transmit(source, outgoing);
+            return self.transmit(source, Outgoing { announcement, ..outgoing });
         };
         let limit = self.now.steady + REWRITE_TIME.min(self.time_left() / 2);
         let until = source.attempt().map_or(limit, |attempt| attempt.times_out_at.min(limit));
-        self.act(Action::Rewrite { request: source.id(), endpoint, outgoing: outgoing.clone() });
+        let announced = Outgoing { announcement, ..outgoing.clone() };
+        self.act(Action::Rewrite { request: source.id(), endpoint, outgoing: announced });
         self.enter_until(Phase::Rewriting(Box::new(Rewriting { source, outgoing })), Timer::Attempt, until);
     }
 

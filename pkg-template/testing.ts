@@ -1,0 +1,3 @@
+export { faults, type HeldStep } from "./testing/faults.js";
+export { type Script, type ScriptedCall, type ScriptedFetch, scriptedFetch } from "./testing/scripted-fetch.js";
+export type { Step } from "./testing/step.js";
