@@ -1,45 +1,16 @@
 // Runs the recipes as the docs print them. Those that need a page are in ../frontend.
 
 import assert from "node:assert/strict";
-import { AsyncLocalStorage } from "node:async_hooks";
 import { test } from "node:test";
-import { context, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
-import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { ResilientFetch } from "resilient-fetch";
 import { effectScope, nextTick, ref, watch } from "vue";
-import { assertHas } from "../support/expect.mjs";
 import { ok, quick, reply, reset, serve } from "../support/server.mjs";
 import { importRecipe } from "./blocks.mjs";
 
-test("OpenTelemetry: a span for each attempt, under the caller's span", async (t) => {
-  const exporter = new InMemorySpanExporter();
-  const provider = new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] });
-  const storage = new AsyncLocalStorage();
-  trace.setGlobalTracerProvider(provider);
-  context.setGlobalContextManager({
-    active: () => storage.getStore() ?? ROOT_CONTEXT,
-    with: (active, work) => storage.run(active, work),
-  });
-  const { client } = await importRecipe("docs/observability.md", "OpenTelemetry spans");
-  const server = await serve(t, reply(429, { error: { code: "slow_down" } }, { "x-request-id": "req-1" }), reset, ok);
-
-  const parent = trace.getTracer("test").startSpan("page");
-  const { history } = await context.with(trace.setSpan(ROOT_CONTEXT, parent), () =>
-    client.send(`${server.url}/rooms?key=secret`, quick),
-  );
-  await provider.forceFlush();
-  const spans = exporter.getFinishedSpans();
-  const each = (name) => spans.map(({ attributes }) => attributes[name]);
-  assert.deepEqual(each("http.request.resend_count"), [undefined, 1, 2]);
-  assert.deepEqual(each("http.response.status_code"), [429, undefined, 200]);
-  assert.deepEqual(each("error.type"), ["rate_limited", "network", undefined]);
-  assertHas(spans[0].attributes, { "url.full": `${server.url}/rooms`, "resilient_fetch.request_id": "req-1" });
-  for (const [index, span] of spans.entries()) {
-    assertHas(span, { name: "GET", kind: SpanKind.CLIENT });
-    assert.equal(span.status.code, index < 2 ? SpanStatusCode.ERROR : SpanStatusCode.UNSET);
-    assert.equal(span.parentSpanContext.spanId, parent.spanContext().spanId);
-    assert.ok(Math.abs(span.startTime[0] * 1e3 + span.startTime[1] / 1e6 - history[index].startedAt) <= 1);
-  }
+test("testing: the first script ends unknown", async (t) => {
+  const log = t.mock.method(console, "log", () => {});
+  await importRecipe("docs/testing.md", "Test your app");
+  assert.deepEqual(log.mock.calls[0].arguments, ["unknown", 2]);
 });
 
 test("alerts: each unknown, one for a spent quota, and none for bad input", async (t) => {

@@ -51,6 +51,9 @@ test("the docs' examples are the real messages", (t) => {
     { state: "succeeded", reason: "incomplete" },
     { state: "failed", reason: "quota_exhausted", next: "check_billing" },
     { state: "unknown", reason: "network", next: "check_status" },
+    { state: "failed", reason: "overloaded", next: "try_later", effect: "read" },
+    { state: "failed", reason: "network", next: "try_later", possiblyBilled: 2 },
+    { state: "pending", phase: "queued", reason: "auth", next: "sign_in" },
   ]) {
     const message = messageFor(status, { action: "your booking" });
     assert.ok(page.includes(`| ${message} |`), message);

@@ -139,6 +139,24 @@ test("the docs' TanStack Query recipe spends one budget", async (t) => {
   const before = apiCalls().length;
   handler = reply(503, "", { "retry-after-ms": "20" });
   await page.evaluate("queryClient.refetchQueries()");
-  await page.getByText("The service is overloaded. Your request didn't go through.").waitFor();
+  await page.getByText("The service is overloaded. We couldn't load the data.").waitFor();
   assert.equal(apiCalls().length - before, 4);
+});
+
+test("the docs' TanStack mutation does not call onSuccess for unknown", async (t) => {
+  const source = `${recipe("docs/frontend.md", "A mutation")}
+    import { QueryClient, QueryClientProvider } from "@tanstack/react-query";
+    window.successes = 0;`;
+  const app = `<QueryClientProvider client={new QueryClient()}>
+    <Book draftId="a" onBooked={() => window.successes++} /></QueryClientProvider>`;
+  let lookUp = reply(503, "", { "retry-after": "3600" });
+  const api = (call, response) => (call.method === "POST" ? reply(502) : lookUp)(call, response);
+  const { page, apiCalls } = await mount(t, source, app, api);
+  await page.getByRole("button", { name: "Book" }).click();
+  await page.getByText("We couldn't confirm your booking.").waitFor();
+  assert.equal(await page.evaluate("successes"), 0);
+  lookUp = reply(200, {});
+  await page.getByRole("button", { name: "Check status" }).click();
+  await page.waitForFunction("successes === 1");
+  assert.equal(apiCalls().filter(({ method }) => method === "POST").length, 1);
 });

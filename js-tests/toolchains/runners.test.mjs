@@ -9,5 +9,5 @@ test("Jest, in its node and jsdom environments", async () => {
 
 test("Vitest, with fake timers and under MSW", async () => {
   env.UNUSED_URL = await closedPort();
-  assert.match(await run(bin("vitest"), ["run"], fixture("vitest")), /Tests +5 passed \(5\)/);
+  assert.match(await run(bin("vitest"), ["run"], fixture("vitest")), /Tests +6 passed \(6\)/);
 });
