@@ -1,79 +1,102 @@
-import "resilient-fetch/element";
-import { OFFLINE_MS } from "./limits.js";
-import { sendNaively } from "./naive.js";
-import { goOfflineFor } from "./network.js";
-import { Panel } from "./panel.js";
-import { prepareJob } from "./resilient.js";
-import { text } from "./strings.js";
+// Joins the controls to the drafts. The address names the draft on show, so Back and a reload find it again.
 
-/** @typedef {{ id: string, kind: string, fault: string, request: RequestInit, signal: AbortSignal }} Run */
+import { createDraft, draftEvents, drafts, save } from "./drafts.js";
+import { isUnplugged, setPlugged } from "./network.js";
+import { SCENES } from "./scenes.js";
+import { recover, recoverAfterReload, submit } from "./sending.js";
+import { drawForm, focusField, form, readFields } from "./view/form.js";
+import { language, setLanguage, text, translatePage } from "./view/language.js";
+import { drawList } from "./view/list.js";
+import { drawResults, results } from "./view/results.js";
+import { watchTallies } from "./view/tallies.js";
 
-const form = document.querySelector("form");
-const language = document.querySelector("select");
-const status = document.querySelector("resilient-status");
-const line = document.querySelector("#naive .line");
-const hint = document.querySelector("#hint");
-const sections = [document.querySelector("#naive"), document.querySelector("#resilient")];
-for (const section of sections) section.append(document.querySelector("#details").content.cloneNode(true));
+/** @typedef {import("./drafts.js").Draft} Draft */
 
-/** @type {{ controller: AbortController, kind: string, panels: Panel[], job: ReturnType<typeof prepareJob> }} */
-let current;
+/** @type {Draft} */
+let shown;
+/** @type {string | undefined} The key of a remark under the form. */
+let note;
 
-/** @type {(element: HTMLElement, key: string) => void} */
-function say(element, key) {
-  element.dataset.text = key;
-  element.textContent = text(key);
+function draw() {
+  drawForm(shown);
+  drawResults(shown);
+  drawList(shown);
+  document.querySelector("#note").textContent = note ? text(note) : "";
+  document.querySelector("#unplugged").hidden = !isUnplugged();
 }
 
-function render() {
-  const { kind, fault } = form.elements;
-  const shownKind = current?.kind ?? kind.value;
-  document.documentElement.lang = language.value;
-  for (const fields of form.querySelectorAll("[data-kind]")) fields.hidden = fields.dataset.kind !== kind.value;
-  form.querySelector("button").dataset.text = `send.${kind.value}`;
-  document.querySelector("#about").dataset.text = `about.${fault.value}`;
-  for (const term of document.querySelectorAll(".applied")) term.dataset.text = `applied.${shownKind}`;
-  for (const element of document.querySelectorAll("[data-text]")) {
-    const wanted = text(element.dataset.text);
-    if (element.textContent !== wanted) element.textContent = wanted;
-  }
-  status.setAttribute("locale", language.value);
-  status.setAttribute("action", text(`action.${shownKind}`));
-  for (const panel of current?.panels ?? []) panel.draw();
+/** @param {Draft} draft */
+function show(draft) {
+  if (location.hash !== `#${draft.id}`) history.pushState(null, "", `#${draft.id}`);
+  shown = draft;
+  note = undefined;
+  watchTallies(draft.id);
+  save();
 }
 
-function start() {
-  current?.controller.abort();
-  const controller = new AbortController();
-  const { kind, fault, ...fields } = Object.fromEntries(new FormData(form));
-  const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(fields) };
-  const run = { id: crypto.randomUUID(), kind, fault, request, signal: controller.signal };
-  const [naive, resilient] = sections.map((section) => new Panel(section, run));
-  current = { controller, kind, panels: [naive, resilient], job: prepareJob(run, resilient) };
-
-  goOfflineFor(fault === "offline" ? OFFLINE_MS : 0);
-  status.job = current.job.job;
-  document.querySelector("#idle").hidden = hint.hidden = true;
-  render();
-  void naive.follow(() => sendNaively(run, naive, (key) => run.signal.aborted || say(line, key)));
-  void resilient.follow(current.job.send);
-  // On a phone the two sides are stacked under the form.
-  if (sections[1].offsetTop > sections[0].offsetTop) sections[0].scrollIntoView();
+function showAddressed() {
+  const draft = drafts.get(location.hash.slice(1)) ?? createDraft({ app: "booking", scene: "silent", typed: {} });
+  history.replaceState(null, "", `#${draft.id}`);
+  show(draft);
+  if (draft.sent) results.scrollIntoView({ block: "nearest" });
 }
+
+/** A draft that was sent keeps its scene, and goes on in the list. */
+function chooseScene() {
+  const app = form.elements.app.value;
+  const scene = SCENES[app].includes(form.elements.scene.value) ? form.elements.scene.value : SCENES[app][0];
+  // The bad input must show its own room, and no other scene should inherit it.
+  const typed = [scene, shown.scene].includes("input") ? { ...shown.typed, room: undefined } : shown.typed;
+  show(shown.sent ? createDraft({ app, scene, typed }) : Object.assign(shown, { app, scene, typed }));
+}
+
+/** @param {string} key */
+function remark(key) {
+  note = key;
+  draw();
+}
+
+form.addEventListener("input", ({ target }) => {
+  if (target.type === "radio") return chooseScene();
+  shown.typed[target.name] = target.value;
+  show(shown);
+});
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  start();
+  const draft = submit(shown, { fields: readFields(shown), language: language() });
+  if (draft) show(draft);
+  else remark("note.repeat");
+  results.scrollIntoView({ block: "nearest", behavior: "smooth" });
 });
 
-status.addEventListener("resilient-next", ({ detail: { next } }) => {
-  const { job, panels } = current;
-  if (next === "check_status") void panels[1].follow(job.check);
-  else if (next === "try_later" || next === "regenerate") void panels[1].follow(job.send);
-  else if (next === "fix_request") form.querySelector("[data-kind]:not([hidden]) input").focus();
-  else hint.hidden = false;
+results.addEventListener("resilient-next", ({ detail: { next } }) => {
+  if (next === "check_status") recover(shown);
+  else if (next === "fix_request") focusField(shown);
+  else if (next === "check_billing") remark("note.billing");
+  else form.requestSubmit();
 });
 
-document.addEventListener("change", render);
-language.value = /^(vi|th)\b/.exec(navigator.language)?.[1] ?? "en";
-render();
+document.querySelector("#another").addEventListener("click", () => {
+  show(createDraft(shown));
+  focusField(shown);
+});
+
+document.querySelector("#unplugged button").addEventListener("click", () => {
+  setPlugged(true);
+  draw();
+});
+
+document.querySelector("select").addEventListener("change", ({ target }) => {
+  setLanguage(target.value);
+  draw();
+});
+
+addEventListener("hashchange", showAddressed);
+draftEvents.addEventListener("change", draw);
+history.scrollRestoration = "manual";
+translatePage();
+document.body.hidden = false;
+showAddressed();
+recoverAfterReload();
+draw();

@@ -1,21 +1,18 @@
-// A page cannot pull its own cable, so the offline fault plays what a browser does then.
+// A page cannot pull its own cable, so the offline scene plays what a browser does then. It lasts through a reload.
 
-let timer;
-
-/** @type {(isOnline: boolean) => void} */
-function setOnline(isOnline) {
-  if (isOnline) delete navigator.onLine;
-  else Object.defineProperty(navigator, "onLine", { value: false, configurable: true });
-  dispatchEvent(new Event(isOnline ? "online" : "offline"));
+/** @param {boolean} isPlugged */
+export function setPlugged(isPlugged) {
+  if (isPlugged === !isUnplugged()) return;
+  sessionStorage.setItem("unplugged", `${!isPlugged}`);
+  dispatchEvent(new Event(isPlugged ? "online" : "offline"));
 }
 
-/** @type {(ms: number) => void} */
-export function goOfflineFor(ms) {
-  clearTimeout(timer);
-  setOnline(ms === 0);
-  if (ms > 0) timer = setTimeout(setOnline, ms, true);
-}
+export const isUnplugged = () => sessionStorage.getItem("unplugged") === "true";
+
+Object.defineProperty(navigator, "onLine", {
+  get: () => !isUnplugged() && Reflect.get(Navigator.prototype, "onLine", navigator),
+});
 
 /** @type {typeof fetch} */
 export const network = (input, init) =>
-  navigator.onLine ? fetch(input, init) : Promise.reject(new TypeError("Failed to fetch"));
+  isUnplugged() ? Promise.reject(new TypeError("Failed to fetch")) : fetch(input, init);

@@ -1,59 +1,34 @@
-import { DEADLINE_MS } from "./limits.js";
-import { text } from "./strings.js";
+// A side's attempts and waits, as plain data that can be saved with its draft.
 
-/** The axis runs past the deadline, to show what overruns it. */
-const AXIS_MS = DEADLINE_MS * 1.25;
+/**
+ * Times are epoch milliseconds. A round is one press of a button, and has one deadline. `result` is the HTTP status of
+ * an attempt, or `null` if it got none.
+ * @typedef {{ phase: string, roundStart: number, start: number, end?: number, result?: number | null }} Step
+ * @typedef {{ steps: Step[], roundStart?: number }} Timeline
+ */
 
-/** @typedef {{ phase: string, attempt?: number, start: number, end?: number, result?: number | null }} Step */
+/** @type {(timeline: Timeline) => void} */
+export function beginRound(timeline) {
+  endStep(timeline);
+  timeline.roundStart = Date.now();
+}
 
-/** Attempts and waits as bars against the deadline. */
-export class Timeline {
-  /** @type {Step[]} */
-  #steps = [];
-  #origin = performance.now();
-  #list;
+/** @type {(timeline: Timeline, phase: string, start?: number) => void} */
+export function beginStep(timeline, phase, start = Date.now()) {
+  const last = timeline.steps.at(-1);
+  if (last?.phase === phase && last.end === undefined && last.result === undefined) return;
+  endStep(timeline, start);
+  timeline.steps.push({ phase, roundStart: timeline.roundStart, start });
+}
 
-  /** @param {HTMLOListElement} list */
-  constructor(list) {
-    this.#list = list;
-    list.replaceChildren();
-  }
+/** @type {(timeline: Timeline, end?: number) => void} */
+export function endStep({ steps }, end = Date.now()) {
+  const last = steps.at(-1);
+  if (last) last.end ??= Math.max(end, last.start);
+}
 
-  /** @type {(phase: string, attempt?: number) => void} */
-  begin(phase, attempt) {
-    const last = this.#steps.at(-1);
-    if (last?.end === undefined && last?.phase === phase && last.attempt === attempt) return;
-    this.end();
-    this.#steps.push({ phase, attempt, start: this.#now() });
-  }
-
-  end() {
-    const last = this.#steps.at(-1);
-    if (last) last.end ??= this.#now();
-  }
-
-  /** @type {(attempt: number, httpStatus: number | undefined) => void} */
-  note(attempt, httpStatus) {
-    const step = this.#steps.findLast((other) => other.phase === "sending" && other.attempt === attempt);
-    if (step) step.result ??= httpStatus ?? null;
-  }
-
-  draw() {
-    for (const [index, { phase, attempt, start, end = this.#now(), result }] of this.#steps.entries()) {
-      const template = document.querySelector("#step").content.firstElementChild;
-      const row = this.#list.children[index] ?? this.#list.appendChild(template.cloneNode(true));
-      const name = phase === "sending" ? `${text("step.sending")} ${attempt}` : text(`step.${phase}`);
-      const outcome = result === undefined ? "" : ` · ${result ?? text("step.unanswered")}`;
-      row.dataset.kind = result === null || result >= 400 ? "failed" : phase;
-      row.querySelector(".label").textContent = name + outcome;
-      row.querySelector(".time").textContent = `${((end - start) / 1000).toFixed(1)} s`;
-      const { style } = row.querySelector(".bar");
-      style.left = `${Math.min(start / AXIS_MS, 0.99) * 100}%`;
-      style.width = `${((end - start) / AXIS_MS) * 100}%`;
-    }
-  }
-
-  #now() {
-    return performance.now() - this.#origin;
-  }
+/** @type {(timeline: Timeline, httpStatus: number | undefined) => void} */
+export function noteResult({ steps }, httpStatus) {
+  const attempt = steps.findLast(({ phase }) => phase === "sending");
+  if (attempt) attempt.result ??= httpStatus ?? null;
 }

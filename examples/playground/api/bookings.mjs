@@ -1,0 +1,53 @@
+// The booking API. As with many real ones, a request with an Idempotency-Key is applied once, and any other each time.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { idempotent } from "resilient-fetch/server";
+import { refusal } from "./responses.mjs";
+
+/** @typedef {import("./routes.mjs").Call} Call */
+
+/** A real app's scope is the user who is signed in. */
+const OPTIONS = { scope: "the one user" };
+const PROGRESS_TICK_MS = 100;
+
+/** @type {(call: Call) => number} */
+const progressOf = ({ tally, timing }) => Math.min((Date.now() - tally.acceptedAt) / timing.longJobMs, 1);
+
+/** @type {(call: Call, booking: object) => Promise<void>} */
+async function bookSlowly(call, booking) {
+  call.tally.acceptedAt = Date.now();
+  while (progressOf(call) < 1) await sleep(PROGRESS_TICK_MS, undefined, { ref: false });
+  call.apply(booking);
+}
+
+/** @type {(call: Call, request: Request) => Promise<Response>} */
+async function book(call, request) {
+  const { guest, room } = (await request.json().catch(() => null)) ?? {};
+  await sleep(call.timing.workMs);
+  if (typeof guest !== "string" || !guest.trim()) return refusal(400, "missing_guest");
+  if (!/^[1-9]\d{0,2}$/.test(room)) return refusal(400, "invalid_room");
+  if (call.scene === "long") {
+    void bookSlowly(call, { guest, room });
+    return Response.json({ status: "queued" }, { status: 202, headers: { location: "progress" } });
+  }
+  call.apply({ guest, room });
+  return Response.json({ guest, room }, { status: 201 });
+}
+
+/** @type {(call: Call) => Promise<Response>} */
+export function createBooking(call) {
+  const { ledger, request } = call;
+  if (!request.headers.has("idempotency-key")) return book(call, request);
+  return idempotent(ledger, request, (copy) => book(call, copy), OPTIONS);
+}
+
+/** @type {(call: Call) => Promise<Response>} */
+export const findBooking = ({ ledger, draftId }) => idempotent.status(ledger, draftId, OPTIONS);
+
+/** @type {(call: Call) => Response} */
+export function reportProgress(call) {
+  const { acceptedAt, applied } = call.tally;
+  if (!acceptedAt) return refusal(404, "not_found");
+  if (applied.length > 0) return Response.json(applied[0]);
+  return Response.json({ status: "running", percentComplete: Math.floor(progressOf(call) * 100) }, { status: 202 });
+}

@@ -1,0 +1,36 @@
+// A draft gets its id when its form opens, and keeps it through every click, retry and reload. That id is the job's.
+
+/**
+ * @typedef {{ guest?: string, room?: string, prompt?: string }} Fields
+ * @typedef {{ answer: string, timeline: import("./timeline.js").Timeline }} Side
+ *
+ * @typedef {object} Draft
+ * @property {string} id
+ * @property {import("./scenes.js").App} app
+ * @property {string} scene
+ * @property {Fields} typed What the person has put in the form.
+ * @property {Fields} [sent] What was last sent.
+ * @property {string} [language] The one that it was sent in.
+ * @property {boolean} [isQueued] The queue has it, so it goes no other way.
+ * @property {Side & { state?: "loading" | "done" | "failed" | "lost" }} naive
+ * @property {Side & { status?: import("resilient-fetch").Status }} resilient
+ */
+
+/** @type {Map<string, Draft>} */
+export const drafts = new Map(JSON.parse(sessionStorage.getItem("drafts") ?? "[]"));
+
+/** Gets a `change` event for each `save`. */
+export const draftEvents = new EventTarget();
+
+export function save() {
+  sessionStorage.setItem("drafts", JSON.stringify([...drafts]));
+  draftEvents.dispatchEvent(new Event("change"));
+}
+
+/** @type {(start: Pick<Draft, "app" | "scene" | "typed">) => Draft} */
+export function createDraft({ app, scene, typed }) {
+  const newSide = () => ({ answer: "", timeline: { steps: [] } });
+  const draft = { id: crypto.randomUUID(), app, scene, typed: { ...typed }, naive: newSide(), resilient: newSide() };
+  drafts.set(draft.id, draft);
+  return draft;
+}

@@ -1,0 +1,17 @@
+/** Short, so that a scene takes seconds. The page reads these too, and gives both sides the same attempts and timeout. */
+export const TIMING = {
+  deadlineMs: 8000,
+  attemptTimeoutMs: 2000,
+  maxAttempts: 4,
+  waitMs: 400,
+  /** The server applies nothing later than this after it was sent. */
+  settleMs: 1000,
+  workMs: 200,
+  wordMs: 120,
+  rateLimitMs: 4000,
+  /** As long as the deadline, so that the page gives up just as its button would find something. */
+  outageMs: 8000,
+  longJobMs: 6000,
+};
+
+/** @typedef {typeof TIMING} Timing */
