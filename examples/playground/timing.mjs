@@ -8,6 +8,8 @@ export const TIMING = {
   settleMs: 1000,
   workMs: 200,
   wordMs: 120,
+  /** The silence before a connection drops. A browser loses what it has not read by then. */
+  stallMs: 1000,
   rateLimitMs: 4000,
   /** As long as the deadline, so that the page gives up just as its button would find something. */
   outageMs: 8000,

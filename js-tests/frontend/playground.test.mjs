@@ -168,6 +168,18 @@ suite("a booking", { concurrency: 2 }, () => {
     for (const token of tokens) assert.ok(!stored.includes(token));
   });
 
+  test("whose long job cannot be polled is finished by the button offered, once", async (t) => {
+    const { page, timing, send, press, counts } = await open(t, { scene: "Long job" });
+    await page.route("**/progress", (route) => route.fulfill({ status: 404 }));
+    await send();
+    await shows(page, "We couldn't confirm your booking.");
+    await page.unroute("**/progress");
+    timing.longJobMs = 1;
+    await press("Check status");
+    await shows(page, BOOKED);
+    await counts("resilient", { applied: 1 });
+  });
+
   test("that is a long job shows its progress through a reload, where the naive loop says Done", async (t) => {
     const { page, timing, send, counts, reads } = await open(t, { scene: "Long job" });
     await send();
@@ -183,10 +195,10 @@ suite("a booking", { concurrency: 2 }, () => {
 });
 
 suite("a chat", { concurrency: 2 }, () => {
-  const openChat = (t, scene, timing) => open(t, { app: "Chat", scene, timing, colorScheme: "dark" });
+  const openChat = (t, scene) => open(t, { app: "Chat", scene, colorScheme: "dark" });
 
   test("that fails after two billed calls says so", async (t) => {
-    const { page, timing, send, counts } = await openChat(t, "Done but unanswered");
+    const { page, timing, send, counts } = await openChat(t, "Lost answer");
     await send();
     for (const applied of [1, 2]) {
       await counts("resilient", { applied });
@@ -227,13 +239,25 @@ suite("a chat", { concurrency: 2 }, () => {
   });
 
   test("whose connection drops is resumed and billed once, where the naive loop pays twice", async (t) => {
-    const { page, send, counts, reads, texts } = await openChat(t, "Resumed stream");
+    const { page, timing, send, counts, reads, texts } = await openChat(t, "Resumed stream");
     await send();
+    await reads(".answer", [FIRST_WORDS, FIRST_WORDS]);
+    timing.stallMs = 0;
     await shows(page, ANSWERED);
     await reads(".answer", [ANSWER, ANSWER]);
     await counts("resilient", { calls: 1, lookups: 1, applied: 1 });
     await counts("naive", { calls: 2, applied: 2 });
     assert.ok((await texts("#resilient .name")).includes("Reconnect"));
+  });
+
+  test("that the server keeps is read again after a reload, and billed once", async (t) => {
+    const { page, send, counts, reads } = await openChat(t, "Resumed stream");
+    await send();
+    await reads(".answer", [FIRST_WORDS, FIRST_WORDS]);
+    await page.reload();
+    await shows(page, ANSWERED);
+    await reads(".answer", [FIRST_WORDS, ANSWER]);
+    await counts("resilient", { applied: 1 });
   });
 
   test("fails over to the standby", async (t) => {

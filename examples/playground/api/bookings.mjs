@@ -3,12 +3,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { idempotent } from "resilient-fetch/server";
 import { refusal } from "./responses.mjs";
+import { until } from "./until.mjs";
 
 /** @typedef {import("./routes.mjs").Call} Call */
 
 /** A real app's scope is the user who is signed in. */
 const OPTIONS = { scope: "the one user" };
-const PROGRESS_TICK_MS = 100;
 
 /** @type {(call: Call) => number} */
 const progressOf = ({ tally, timing }) => Math.min((Date.now() - tally.acceptedAt) / timing.longJobMs, 1);
@@ -16,7 +16,7 @@ const progressOf = ({ tally, timing }) => Math.min((Date.now() - tally.acceptedA
 /** @type {(call: Call, booking: object) => Promise<void>} */
 async function bookSlowly(call, booking) {
   call.tally.acceptedAt = Date.now();
-  while (progressOf(call) < 1) await sleep(PROGRESS_TICK_MS, undefined, { ref: false });
+  await until(() => progressOf(call) === 1);
   call.apply(booking);
 }
 
@@ -41,8 +41,12 @@ export function createBooking(call) {
   return idempotent(ledger, request, (copy) => book(call, copy), OPTIONS);
 }
 
-/** @type {(call: Call) => Promise<Response>} */
-export const findBooking = ({ ledger, draftId }) => idempotent.status(ledger, draftId, OPTIONS);
+/**
+ * The ledger knows that a long job was accepted, but not when it ends.
+ * @type {(call: Call) => Response | Promise<Response>}
+ */
+export const findBooking = (call) =>
+  call.tally.acceptedAt ? reportProgress(call) : idempotent.status(call.ledger, call.draftId, OPTIONS);
 
 /** @type {(call: Call) => Response} */
 export function reportProgress(call) {

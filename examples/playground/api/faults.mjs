@@ -1,7 +1,7 @@
 // What goes wrong in each scene. A fault stands between the page and the handler, as a gateway or a network does.
 
-import { setTimeout as sleep } from "node:timers/promises";
 import { event, refusal } from "./responses.mjs";
+import { until } from "./until.mjs";
 
 /**
  * @typedef {import("./routes.mjs").Call} Call
@@ -63,13 +63,12 @@ export const FAULTS = {
   failover: ({ region }, handle) => (region === "primary" ? refusal(529, "overloaded") : handle()),
 
   cut: breakFirstAnswer(() => ""),
-  throttled: breakFirstAnswer(({ timing }) => {
-    const message = `Rate limit reached. Please try again in ${timing.rateLimitMs / 1000}s.`;
-    return event({ error: { code: "rate_limit_exceeded", message } });
-  }),
+  throttled: breakFirstAnswer(({ timing }) =>
+    event({ error: { code: "rate_limit_exceeded" }, retry_after: timing.rateLimitMs / 1000 }),
+  ),
   resume: breakFirstAnswer(async ({ timing }) => {
-    // A browser drops what it has not yet read when the connection breaks.
-    await sleep(timing.workMs);
+    const stalledAt = Date.now();
+    await until(() => Date.now() - stalledAt >= timing.stallMs);
     throw new Error("The connection drops");
   }),
 };

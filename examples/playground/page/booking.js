@@ -43,10 +43,12 @@ export function send(draft) {
 }
 
 /**
- * For a booking in doubt, or one that a reload cut off. It is looked up first, and sent only if the server lacks it.
+ * For a booking in doubt, or one that a reload cut off. It is made only if the server lacks it.
  * @param {Draft} draft
  */
 export function recover(draft) {
-  if (draft.isQueued) return send(draft);
-  return client.send(urlOf(draft), { ...requestOf(draft), jobId: draft.id, resume: true });
+  // `client.check` would leave a booking that the server lacks `unknown`, with no way on.
+  if (!draft.isQueued) return client.send(urlOf(draft), { ...requestOf(draft), jobId: draft.id, resume: true });
+  // `force` is safe only because this server applies an id once.
+  return draft.resilient.status.state === "unknown" ? queue.retry(draft.id, { force: true }) : send(draft);
 }

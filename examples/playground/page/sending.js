@@ -34,7 +34,8 @@ function send(draft, { fields, language }) {
 
 /** @param {Draft} draft */
 export function recover(draft) {
-  beginRound(draft.resilient.timeline);
+  // A queued job goes on where it was.
+  if (!draft.isQueued) beginRound(draft.resilient.timeline);
   void APPS[draft.app].recover(draft);
   return draft;
 }

@@ -27,7 +27,7 @@ export const en = {
   plug: "Go back online",
 
   scene: "Scene",
-  "scene.silent": "Done but unanswered",
+  "scene.silent": "Lost answer",
   "scene.outage": "Outage",
   "scene.rate": "Rate limit",
   "scene.input": "Bad input",

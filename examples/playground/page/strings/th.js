@@ -28,7 +28,7 @@ export const th = {
   plug: "กลับมาออนไลน์",
 
   scene: "สถานการณ์",
-  "scene.silent": "ทำแล้วแต่ไม่ตอบ",
+  "scene.silent": "คำตอบหาย",
   "scene.outage": "ระบบล่ม",
   "scene.rate": "จำกัดอัตรา",
   "scene.input": "ข้อมูลผิด",

@@ -28,7 +28,7 @@ export const vi = {
   plug: "Kết nối lại",
 
   scene: "Tình huống",
-  "scene.silent": "Xong nhưng không trả lời",
+  "scene.silent": "Mất phản hồi",
   "scene.outage": "Ngừng dịch vụ",
   "scene.rate": "Giới hạn tần suất",
   "scene.input": "Dữ liệu sai",
