@@ -204,10 +204,10 @@ suite("a chat", { concurrency: 2 }, () => {
       await counts("resilient", { applied });
       await page.clock.fastForward(timing.attemptTimeoutMs);
     }
-    await shows(page, /billed/);
+    await shows(page, "We couldn't get an answer to your message. 2 attempts may have been billed.");
     await counts("resilient", { calls: 2, applied: 2 });
     await page.reload();
-    await shows(page, /billed/);
+    await shows(page, "We couldn't get an answer to your message. 2 attempts may have been billed.");
   });
 
   test("that is cut says so, and is regenerated", async (t) => {
@@ -228,7 +228,7 @@ suite("a chat", { concurrency: 2 }, () => {
     const secondsShown = async () => Number(/(\d+) s/.exec(await page.locator("[part=message]").textContent())[1]);
     await send();
     await page.getByRole("button", { name: "Regenerate", disabled: true }).waitFor();
-    await shows(page, /\d+ s/);
+    await shows(page, /Ask for a new answer in \d+ s\.$/);
     const before = await secondsShown();
     await page.clock.fastForward(5000);
     assert.ok((await secondsShown()) < before);
@@ -248,6 +248,15 @@ suite("a chat", { concurrency: 2 }, () => {
     await counts("resilient", { calls: 1, lookups: 1, applied: 1 });
     await counts("naive", { calls: 2, applied: 2 });
     assert.ok((await texts("#resilient .name")).includes("Reconnect"));
+  });
+
+  test("that a reload cuts off is not billed again unasked", async (t) => {
+    const { page, send, counts } = await openChat(t, "Lost answer");
+    await send();
+    await counts("resilient", { applied: 1 });
+    await page.reload();
+    await page.getByRole("button", { name: "Regenerate" }).waitFor();
+    await counts("resilient", { calls: 1, applied: 1 });
   });
 
   test("that the server keeps is read again after a reload, and billed once", async (t) => {
