@@ -19,4 +19,4 @@ installPacked("js-tests", "examples");
 
 if (files.length === 0) run("cargo", ["test", "--quiet", "--locked"]);
 const options = ["--test", "--test-concurrency=2", "--test-timeout=300000", "--test-reporter=spec"];
-run(process.execPath, [...options, ...(files.length > 0 ? files : ["js-tests/!(toolchains)/*.test.mjs"])]);
+run(process.execPath, [...options, ...(files.length > 0 ? files : ["js-tests/!(toolchains)/*.test.mjs", "examples/*/*.test.mjs"])]);

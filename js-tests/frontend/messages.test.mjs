@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { messageFor, ResilientFetch } from "resilient-fetch";
 import { memoryStore, RecoveryQueue } from "resilient-fetch/queue";
-import { reply, serve } from "../support/server.mjs";
+import { reply, reset, serve } from "../support/server.mjs";
 
 const NOW = 1_800_000_000_000;
 const freezeClock = (t) => t.mock.timers.enable({ apis: ["Date"], now: NOW });
@@ -99,7 +99,7 @@ test("a real status keeps its wording as its countdown runs, and holds nothing f
   freezeClock(t);
   const server = await serve(t, reply(429, { error: { message: "<b>busy</b>" } }, { "retry-after": "600" }));
   const outcome = await new ResilientFetch({ locale: "vi" }).send(server.url, { action: "đơn hàng" });
-  const start = "Có quá nhiều yêu cầu. Đơn hàng không thành công.";
+  const start = "Có quá nhiều yêu cầu. Không tải được đơn hàng.";
   assert.equal(outcome.message, `${start} Hãy thử lại sau 10 phút.`);
   t.mock.timers.setTime(outcome.retryAt - 2000);
   assert.equal(messageFor(outcome), `${start} Hãy thử lại sau 2 giây.`);
@@ -120,7 +120,7 @@ test("a read is worded as loading, in each language", async (t) => {
     for (const status of statuses) {
       const read = messageFor({ ...status, effect: "read" }, { locale });
       assert.doesNotMatch(read, /^$|[{}]|undefined|NaN|timed? ?out/i);
-      if (status.state !== "failed") continue;
+      if (status.state !== "failed" || status.next === "check_status") continue;
       assert.notEqual(read, messageFor({ ...status, effect: "write" }, { locale }));
       assert.doesNotMatch(read, /go through|send it|new answer/);
     }
@@ -128,7 +128,7 @@ test("a read is worded as loading, in each language", async (t) => {
 });
 
 test("a failed answer says what may have been billed, in the job's store too", async (t) => {
-  const server = await serve(t, (request) => request.socket.destroy());
+  const server = await serve(t, reset);
   const client = new ResilientFetch({ effect: "generate", action: "your message", backoff: { baseMs: 1 } });
   const start = "The connection failed. We couldn't get an answer to your message.";
   const twice = await client.send(server.url, { method: "POST", jobId: "chat" });

@@ -14,7 +14,7 @@ test("each fault ends a job as the real thing does on a socket", async (t) => {
     lostAnswer: reset,
     hang,
     rateLimited: reply(429, "", { "retry-after": "1" }),
-    overloaded: reply(503),
+    overloaded: reply(503, "", { "retry-after": "0" }),
     quota: reply(429, { error: { code: "insufficient_quota" } }),
     signedOut: reply(401),
     cutBody: partly(200, '{"a":', reset),

@@ -118,7 +118,7 @@ test("the docs' recipe: a job is under the active span, and a registered propaga
   const { client } = await importRecipe("docs/observability.md", "Traces");
   const storage = new AsyncLocalStorage();
   trace.setGlobalTracerProvider(provider);
-  context.setGlobalContextManager({ active: () => storage.getStore() ?? ROOT_CONTEXT });
+  context.setGlobalContextManager({ active: () => storage.getStore() ?? ROOT_CONTEXT, with: (active, work) => storage.run(active, work) });
   const propagators = [new W3CTraceContextPropagator(), new W3CBaggagePropagator()];
   propagation.setGlobalPropagator(new CompositePropagator({ propagators }));
 

@@ -143,7 +143,7 @@ test("attach and stop name a run by the key that started it, while that call sti
   const [opening, first] = [": resumable r\n\n", `id: r.1\n${chat[0]}`];
   let producer;
   const server = await serve(t, (call, response) => {
-    if (call.method === "POST") return events(opening + first, () => (producer = response))(call, response);
+    if (call.method === "POST") return events(opening + first, hang)(call, (producer = response));
     if (call.method === "GET") return events(`${opening}${first}: end failed too_large\n\n`)(call, response);
     producer.end(": end cancelled\n\n");
     reply(204)(call, response);

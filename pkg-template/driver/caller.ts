@@ -217,10 +217,12 @@ export class Caller implements Bindings.Reports {
     this.onDone?.();
   }
 
-  /** Only once the body has ended too, as a cut one corrects the outcome. */
+  /** Where the caller is reading a body, only once that has ended too, as a cut corrects the outcome. */
   #tellEnd(): void {
     const witness = this.#awaitingEnd;
-    if (!witness || !this.#isClosed || !this.#isDelivered || !this.#ending) return;
+    if (!witness || !this.#isDelivered || !this.#ending) return;
+    const { mode } = this.#call.given;
+    if (!this.#isClosed && mode !== "send" && mode !== "check") return;
     this.#awaitingEnd = undefined;
     witness.tell({ type: "end", outcome: this.outcome() });
   }

@@ -18,7 +18,7 @@ interface Faults {
   readonly hang: Fault;
   /** A 429 that asks for this wait. Default 1000. */
   rateLimited(ms?: number): Fault;
-  /** A 503. */
+  /** A 503 that says the request was not acted on. */
   readonly overloaded: Fault;
   /** A 429 that says that the quota is spent. */
   readonly quota: Fault;
@@ -77,7 +77,7 @@ export const faults: Faults = {
   lostAnswer: () => Promise.reject(networkError("ECONNRESET")),
   hang: () => new Promise(() => {}),
   rateLimited,
-  overloaded: refusal(503, "overloaded"),
+  overloaded: refusal(503, "overloaded", { "retry-after": "0" }),
   quota: refusal(429, "insufficient_quota"),
   signedOut: refusal(401, "unauthorized"),
   cutBody: cutAfter('{"cut":', "application/json"),

@@ -28,6 +28,7 @@ interface Route {
   readonly steps: Step[];
 }
 
+const NOWHERE = "http://localhost";
 const KEY = /^(?:([a-z]+)\s+)?((?:https?:\/)?\/\S*)$/i;
 const PLACEHOLDER = /^(\*|:\w+|%7B\w+%7D)$/;
 
@@ -57,16 +58,16 @@ export function scriptedFetch(script: Script): ScriptedFetch {
 }
 
 function resolve(url: string): URL {
-  return new URL(url, globalThis.location?.href ?? "http://localhost");
+  return new URL(url, globalThis.location?.href ?? NOWHERE);
 }
 
 function routeOf(key: string, steps: Step[]): Route {
   const [, method, target] = KEY.exec(key.trim()) ?? [];
-  if (!target) throw callerMistake('each key of a script must be like "POST /book" or "GET https://example.com/rooms"');
+  if (!target || !URL.canParse(target, NOWHERE)) throw callerMistake('each key of a script must be like "POST /book" or "GET https://example.com/rooms"');
   if (steps.length === 0 || !steps.every(isStep)) {
     throw callerMistake(`the steps of "${key.split("?")[0]}" must be one or more Responses, functions or faults`);
   }
-  const { origin, pathname, searchParams: query } = new URL(target, "http://localhost");
+  const { origin, pathname, searchParams: query } = new URL(target, NOWHERE);
   const isPath = target.startsWith("/");
   return {
     method: method?.toUpperCase(),

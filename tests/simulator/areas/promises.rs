@@ -40,4 +40,5 @@ fn each_broken_promise_is_caught() {
     assert_caught(repeats, Sabotage::ServerErrorsAreRefusals, Rule::NoFalseVerdict);
     assert_caught(repeats, Sabotage::WaitsAreIgnored, Rule::NeverEarly);
     assert_caught(repeats, Sabotage::RequestIdsAreLost, Rule::CauseSurvives);
+    assert_caught(repeats, Sabotage::LookupsAreUnannounced, Rule::EachRequestIsObserved);
 }

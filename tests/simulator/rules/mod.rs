@@ -2,6 +2,7 @@
 
 mod callers;
 mod hedges;
+mod observers;
 mod promises;
 mod routes;
 mod streams;
@@ -36,6 +37,7 @@ pub enum Rule {
     NoWriteIsHedged,
     LosersAreAborted,
     FirstEndpointIsHeard,
+    EachRequestIsObserved,
 }
 
 pub struct Breach {
@@ -67,6 +69,7 @@ const CHECKS: &[(Rule, Check)] = &[
     (Rule::NoWriteIsHedged, hedges::overlaps_only_where_it_may),
     (Rule::LosersAreAborted, hedges::aborts_and_counts_the_loser),
     (Rule::FirstEndpointIsHeard, routes::fails_with_its_first_endpoint),
+    (Rule::EachRequestIsObserved, observers::hear_of_each_request_and_its_answer),
 ];
 
 pub fn breaches(history: &History) -> Vec<Breach> {

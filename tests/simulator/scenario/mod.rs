@@ -49,7 +49,11 @@ pub struct History {
 
 impl Scenario {
     pub fn play(self, sabotage: Option<Sabotage>, rng: &mut Rng) -> History {
-        let Scenario { runtime, options, wishes, happenings, server, app } = self;
+        let Scenario { runtime, mut options, wishes, happenings, server, app } = self;
+        // Every rule must hold with observers and without.
+        if (wishes.len() + happenings.len()) % 2 == 1 {
+            options["observers"] = serde_json::json!(["fn"]);
+        }
         let specs: Vec<_> = wishes.iter().map(|wish| (wish.at, Rc::new(wish.spec(sabotage)))).collect();
         let stage = Stage { wishes, server, app, sabotage, calls: Vec::new(), rng: rng.fork() };
         let mut world = World::new(options, runtime, stage, rng.u64(..));

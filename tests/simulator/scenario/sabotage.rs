@@ -36,6 +36,7 @@ pub enum Sabotage {
     HopsAreNotCounted,
     NothingIsAborted,
     WritesPassForReads,
+    LookupsAreUnannounced,
 }
 
 impl Sabotage {
@@ -79,6 +80,7 @@ impl Sabotage {
             (LookupsGoHome, Action::Ask(_, request)) => {
                 request.url = Url::from_href(format!("{HOME}{}", request.url.path()))
             }
+            (LookupsAreUnannounced, Action::Ask(_, request)) => request.announcement = None,
             (CredentialsGoEverywhere, Action::Send(_, request)) => {
                 request.headers.overlay(&call.spec.headers)
             }

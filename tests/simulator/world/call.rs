@@ -7,6 +7,7 @@ use resilient_fetch::policy::clock::Instant;
 use resilient_fetch::policy::headers::Headers;
 use resilient_fetch::policy::job::protocol::Errand;
 use resilient_fetch::policy::job::{AttemptId, Parcel};
+use resilient_fetch::policy::observation::Observation;
 use resilient_fetch::policy::plan::{Mode, Redirect};
 use resilient_fetch::policy::status::{AttemptRecord, Outcome};
 use resilient_fetch::policy::value::Value;
@@ -95,6 +96,7 @@ pub struct Call {
     pub requests: Vec<Rc<Exchange>>,
     pub history: Vec<Entry>,
     pub upsets: Vec<Upset>,
+    pub observations: Vec<Observation>,
     /// When it first had a verdict.
     pub decided: Option<Moment>,
     /// The state that `fallback` was shown.
@@ -128,6 +130,7 @@ impl Call {
             requests: Vec::new(),
             history: Vec::new(),
             upsets: Vec::new(),
+            observations: Vec::new(),
             decided: None,
             fell_back_from: None,
             outcome: None,

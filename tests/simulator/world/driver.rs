@@ -86,7 +86,13 @@ impl<M: Model> World<M> {
 
     fn perform(&mut self, key: JobKey, action: Action) {
         let (now, call) = (self.now, self.calls.get_mut(&key).unwrap());
+        if let Action::Send(_, outgoing) | Action::Ask(_, outgoing) | Action::Rewrite { outgoing, .. } =
+            &action
+        {
+            call.observations.extend(outgoing.announcement.iter().map(|it| it.observation.clone()));
+        }
         match action {
+            Action::Observe(observation) => call.observations.push(observation),
             Action::Identify(question) => self.after(Chore::Callback, key, Awaited::Login(question)),
             Action::Prepare(_) => self.after(Chore::Callback, key, Awaited::Preparation),
             Action::Fingerprint(_) => self.after(Chore::Callback, key, Awaited::Fingerprint),

@@ -168,6 +168,7 @@ impl Turn<'_> {
     /// The caller gets the last answer, or `otherwise` if there is none.
     pub fn settle(&mut self, outcome: Outcome, otherwise: Parcel) {
         self.give_back();
+        self.observe_answers(None);
         self.announce(outcome.clone());
         // Behind a stream that the caller already holds, any other kind of answer is of no use.
         let answer = self
