@@ -120,14 +120,12 @@ export class ResilientStatusElement extends Base {
     const message = messageFor(status, wording);
     const percent = percentOf(status);
     const key = `button.${next}` as keyof Buttons;
-    // Nobody regenerates a file.
-    const builtInKey = next === "regenerate" && status.effect === "read" ? "button.try_later" : key;
     const isDisabled = left > 0 && (next === "try_later" || next === "regenerate");
     this.#view.show({
       state: status.state,
       message,
       percent,
-      label: this.#messages?.[key] ?? BUTTONS[language][builtInKey],
+      label: this.#messages?.[key] ?? BUTTONS[language][key],
       barLabel: this.#messages?.["label.progress"] ?? BUTTONS[language]["label.progress"],
       isDisabled,
       lang: wording && (wording.messages ? wording.locale : language),

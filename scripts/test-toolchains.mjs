@@ -1,4 +1,4 @@
-// The slow tests: the packed package in real bundlers, frameworks and test runners, and installed as a user would,
+// The packed package in real bundlers, frameworks and test runners, and installed as a user would,
 // beside the released version, and against real servers. Then the core tests once more, on the no-wasm entries.
 
 import { join } from "node:path";

@@ -1,9 +1,10 @@
-// `npm test` runs all but js-tests/toolchains. `npm test -- <files>` runs only those tests of the packed package.
+// `npm test` runs the Rust tests and the quick suite, and `--slow` the slow one. `npm test -- <files>` runs only those.
 
 import { CHROMIUM, installPackages, installPacked, installPrograms, POSTGRES } from "./setup.mjs";
 import { run } from "./shell.mjs";
+import { QUICK, SLOW } from "./suites.mjs";
 
-const files = process.argv.slice(2);
+const files = process.argv[2] === "--slow" ? SLOW : process.argv.slice(2);
 
 await import("./build.mjs");
 installPackages("js-tests");
@@ -19,4 +20,4 @@ installPacked("js-tests", "examples");
 
 if (files.length === 0) run("cargo", ["test", "--quiet", "--locked"]);
 const options = ["--test", "--test-concurrency=2", "--test-timeout=300000", "--test-reporter=spec"];
-run(process.execPath, [...options, ...(files.length > 0 ? files : ["js-tests/!(toolchains)/*.test.mjs", "examples/*/*.test.mjs"])]);
+run(process.execPath, [...options, ...(files.length > 0 ? files : QUICK)]);

@@ -120,9 +120,9 @@ test("a read is worded as loading, in each language", async (t) => {
     for (const status of statuses) {
       const read = messageFor({ ...status, effect: "read" }, { locale });
       assert.doesNotMatch(read, /^$|[{}]|undefined|NaN|timed? ?out/i);
-      if (status.state !== "failed" || status.next === "check_status") continue;
+      if (status.state !== "failed" || ["check_status", "regenerate"].includes(status.next)) continue;
       assert.notEqual(read, messageFor({ ...status, effect: "write" }, { locale }));
-      assert.doesNotMatch(read, /go through|send it|new answer/);
+      assert.doesNotMatch(read, /go through|send it|answer was cut/);
     }
   }
 });
@@ -142,7 +142,8 @@ test("a new answer that is held back has a countdown", (t) => {
   freezeClock(t);
   const cut = { state: "failed", reason: "incomplete", next: "regenerate", retryAt: NOW + 3000 };
   assert.equal(messageFor(cut), "The answer was cut off. Ask for a new answer in 3 s.");
-  assert.equal(messageFor({ ...cut, effect: "read" }), "Only part of the data arrived. Try again in 3 s.");
+  // As `attach` gives it.
+  assert.equal(messageFor({ ...cut, effect: "read" }), messageFor(cut));
   t.mock.timers.tick(3000);
   assert.equal(messageFor(cut), "The answer was cut off. Ask for a new answer.");
 });

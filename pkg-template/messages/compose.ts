@@ -37,7 +37,7 @@ function phrasebook({ effect }: Facts, { locale, messages }: Wording): Say {
 
 /** What happened, whether the action went through, and what comes next. */
 function sentencesFor(facts: Facts, say: Say, isAhead: boolean): (string | undefined)[] {
-  const { state, phase, reason, next, retryAt, effect, possiblyBilled = 0 } = facts;
+  const { state, phase, reason, next, retryAt, possiblyBilled = 0 } = facts;
   const countdown = (what: string | undefined): string | undefined => (isAhead ? say(`countdown.${what}`) : undefined);
   const cause = reason && (say(`reason.${reason}`) ?? say("reason.other"));
   if (state === "pending") {
@@ -51,9 +51,8 @@ function sentencesFor(facts: Facts, say: Say, isAhead: boolean): (string | undef
   if (state === "unknown" && next === "sign_in") return [cause, verdict, say("next.check_status")];
   // Part of the answer is on the screen, so "didn't go through" would be false.
   if (next === "regenerate") {
-    const reload = effect === "read" ? countdown("try_later") : undefined;
-    const step = reload ?? say("next.regenerate", isAhead ? "countdown" : undefined);
-    return [reason === "incomplete" ? "" : cause, say("reason.incomplete", billed), step];
+    const step = say("next.regenerate", isAhead ? "countdown" : undefined);
+    return [reason === "incomplete" ? "" : cause, say("reason.incomplete", billed ?? "generate"), step];
   }
   const isOver = next === "try_later" && retryAt && retryAt <= Date.now();
   return [cause, verdict, countdown(next) ?? say(isOver ? "countdown.over" : `next.${next}`)];

@@ -71,7 +71,6 @@ export const en: Sentences & Variants = {
   "state.failed.read": "We couldn't load {action}.",
   "state.cancelled.read": "We stopped loading {action}.",
   "next.fix_request.read": "Check the details and try again.",
-  "next.regenerate.read": "Load it again.",
   "reason.incomplete.read": "Only part of {action} arrived.",
   "countdown.waiting.read": "Loading {action} in {wait}.",
   "phase.queued.paused": "We saved {action} and will go on once you sign in.",

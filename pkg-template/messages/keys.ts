@@ -25,7 +25,7 @@ export type Variants = Record<
   | "action.read"
   | `phase.${"waiting" | "sending" | "accepted"}.read`
   | `state.${"succeeded" | "failed" | "cancelled"}.read`
-  | `next.${"fix_request" | "regenerate"}.read`
+  | "next.fix_request.read"
   | "reason.incomplete.read"
   | "countdown.waiting.read"
   | "phase.queued.paused"

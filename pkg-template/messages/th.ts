@@ -71,7 +71,6 @@ export const th: Sentences & Variants = {
   "state.failed.read": "โหลด{action}ไม่ได้",
   "state.cancelled.read": "หยุดโหลด{action}แล้ว",
   "next.fix_request.read": "โปรดตรวจสอบข้อมูลแล้วลองอีกครั้ง",
-  "next.regenerate.read": "โปรดโหลดใหม่",
   "reason.incomplete.read": "ได้รับ{action}เพียงบางส่วน",
   "countdown.waiting.read": "จะโหลด{action}ในอีก {wait}",
   "phase.queued.paused": "บันทึก{action}แล้ว และจะดำเนินการต่อเมื่อคุณเข้าสู่ระบบ",

@@ -71,7 +71,6 @@ export const vi: Sentences & Variants = {
   "state.failed.read": "Không tải được {action}.",
   "state.cancelled.read": "Đã dừng tải {action}.",
   "next.fix_request.read": "Hãy kiểm tra thông tin rồi thử lại.",
-  "next.regenerate.read": "Hãy tải lại.",
   "reason.incomplete.read": "Chỉ nhận được một phần {action}.",
   "countdown.waiting.read": "Sẽ tải {action} sau {wait}.",
   "phase.queued.paused": "Đã lưu {action} và sẽ tiếp tục khi bạn đăng nhập.",

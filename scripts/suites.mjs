@@ -1,0 +1,34 @@
+// Which tests of the packed package each command runs. A new file is a quick one until it is listed here.
+
+import { globSync } from "node:fs";
+import { root } from "./shell.mjs";
+
+/** Each takes over ten seconds, with many rounds or a browser, workerd or database of its own. */
+export const SLOW = [
+  "core/settling",
+  "docs/tutorial",
+  "dropin/browser",
+  "dropin/differential",
+  "frontend/playground",
+  "identity/browser",
+  "identity/workerd",
+  "protection/limiters",
+  "queue/browser",
+  "queue/kill",
+  "resumable/chat",
+  "resumable/cuts",
+  "resumable/stores",
+  "runtimes/slim",
+  "server/postgres",
+  "server/sqlite",
+  "server/stores",
+  "streams/dialects",
+  "workers/browser",
+  "workers/fleet",
+  "workers/sharing",
+  "workers/short-lived-clients",
+].map((name) => `js-tests/${name}.test.mjs`);
+
+export const QUICK = globSync(["js-tests/!(toolchains)/*.test.mjs", "examples/*/*.test.mjs"], { cwd: root })
+  .filter((file) => !SLOW.includes(file.replaceAll("\\", "/")))
+  .toSorted();
