@@ -7,6 +7,7 @@ mod bodies;
 #[path = "../common/mod.rs"]
 mod common;
 mod streams;
+mod urls;
 mod waits;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -3,6 +3,7 @@
 use crate::policy::carry::PlanPreview;
 use crate::policy::credentials::{CredentialRule, Role};
 use crate::policy::options::field::{Checked, Field, Mistake};
+use crate::policy::url::is_absolute;
 use crate::policy::value::Value;
 use crate::policy::vocabulary::Effect;
 use serde::Serialize;
@@ -43,7 +44,9 @@ pub fn check_request(rule: &CredentialRule, url: &str, header_names: &[String], 
 
 /// `url` may be relative, or a template.
 pub(super) fn check_url(rule: &CredentialRule, url: &str) -> Checked {
-    let (sent, fragment) = url.split_once('#').unwrap_or((url, ""));
+    // No URL parser has seen it yet, and one would drop these.
+    let url = url.trim_matches(|letter| letter <= ' ').replace(['\t', '\n', '\r'], "");
+    let (sent, fragment) = url.split_once('#').unwrap_or((&url, ""));
     let (address, query) = sent.split_once('?').unwrap_or((sent, ""));
     if has_user_info(address) {
         return Err(credential("the URL's", "user:password@"));
@@ -57,10 +60,14 @@ pub(super) fn check_url(rule: &CredentialRule, url: &str) -> Checked {
         .map_or(Ok(()), |(name, _)| Err(credential("query parameter", &name)))
 }
 
+/// In an HTTP URL a backslash is a slash, and any number of slashes may follow the scheme.
 fn has_user_info(address: &str) -> bool {
-    address.split_once("//").is_some_and(|(scheme, rest)| {
-        !scheme.contains('/') && rest.split('/').next().is_some_and(|authority| authority.contains('@'))
-    })
+    const SLASHES: [char; 2] = ['/', '\\'];
+    let (scheme, rest) = address.split_once(':').filter(|_| is_absolute(address)).unwrap_or(("", address));
+    let from_host = rest.trim_start_matches(SLASHES);
+    let is_http = ["http", "https"].iter().any(|name| scheme.eq_ignore_ascii_case(name));
+    let has_host = is_http || rest.len() - from_host.len() >= "//".len();
+    has_host && from_host.split(SLASHES).next().is_some_and(|authority| authority.contains('@'))
 }
 
 fn check_option(field: Field) -> Checked {
