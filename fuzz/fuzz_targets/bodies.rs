@@ -27,10 +27,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         (input.pick(&[Interest::Page, Interest::Text, Interest::Structure]), input.pick(&[1, 2, 7]));
     let body = input.raw();
     let (whole, split) = (watch(&body, interest, usize::MAX), watch(&body, interest, size));
-    // Blank chunks are not kept, so a byte order mark after one passes for the start.
-    if !body.trim_ascii_start().starts_with(&[0xef]) || body.starts_with(&[0xef]) {
-        assert_eq!(whole.shape(), split.shape(), "{:?}", String::from_utf8_lossy(&body));
-    }
+    assert_eq!(whole.shape(), split.shape(), "{:?}", String::from_utf8_lossy(&body));
     if parse_json(&body) != Value::Absent {
         assert_eq!(whole.json(), split.json());
     }

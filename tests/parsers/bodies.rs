@@ -42,6 +42,15 @@ fn a_body_is_known_by_its_first_bytes_however_they_are_padded_or_split() {
     }
 }
 
+#[test]
+fn blanks_count_the_same_in_a_chunk_of_their_own() {
+    for size in [1, 1000] {
+        // An indented line is no field, so the stream's reader must be given the indent.
+        assert_eq!(watch(b" data: a", Interest::Structure, size).take_bytes(), b" data: a");
+        assert_eq!(watch("\n\u{feff}data: a".as_bytes(), Interest::Structure, size).shape(), Shape::Text);
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 200, ..crate::seeded() })]
 

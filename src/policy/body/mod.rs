@@ -67,8 +67,13 @@ impl Watch {
             return self.outline.feed(chunk);
         }
         let is_blank = chunk.trim_ascii().is_empty();
-        // Blank lines may keep a connection open for minutes.
+        // Blank lines may keep a connection open for minutes. One byte stands for them all, as it matters whether
+        // what follows starts the body, or a line. It is no `\n`, which would pass for the end of a first line.
         if is_blank && self.shape == Shape::Blank {
+            if let Some(last) = chunk.last() {
+                self.first_bytes.truncate(self.first_bytes.trim_ascii_end().len());
+                self.first_bytes.push(if *last == b'\n' { b'\r' } else { *last });
+            }
             return;
         }
         // A first line is parsed when it ends and when something follows it, not at each of its chunks.
