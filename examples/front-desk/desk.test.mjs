@@ -80,5 +80,8 @@ test("Check status finds an unconfirmed booking, and never sends it again", asyn
 test("half an answer is not passed off as whole", async (t) => {
   const { desk, pass } = setUp(t, { [ASK]: faults.cutStream(["Breakfast is ", "at"]) });
   await Promise.all([desk.ask("When is breakfast?"), pass(1000)]);
-  assert.deepEqual([desk.answer, gist(desk), desk.screen.button], ["Breakfast is at", "failed regenerate", "Regenerate"]);
+  assert.deepEqual(
+    [desk.answer, gist(desk), desk.screen.button],
+    ["Breakfast is at", "failed regenerate", "Regenerate"],
+  );
 });

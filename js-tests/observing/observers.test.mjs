@@ -131,7 +131,11 @@ test("rewrite sees an observer's headers, and what an arrow returns by accident 
   const server = await serve(t, ok);
   const rewrite = (request) => new Request(request, { headers: { signed: [...request.headers.keys()].join() } });
   const accidents = [(event) => event, () => new Map([["a", "b"]]), () => [["a", "b"]], async () => ({ a: "b" })];
-  const { client, story } = observed({ endpoints: [{ baseUrl: server.url, rewrite }] }, () => ({ b3: "1" }), ...accidents);
+  const { client, story } = observed(
+    { endpoints: [{ baseUrl: server.url, rewrite }] },
+    () => ({ b3: "1" }),
+    ...accidents,
+  );
   await client.send("/rooms");
   assert.equal(server.calls[0].headers.signed, "b3,x-attempt,x-deadline-ms,x-job-id,x-max-attempts");
   assert.equal(story(), "start, request attempt, attempt 200 succeeded, end succeeded");

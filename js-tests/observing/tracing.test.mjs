@@ -71,7 +71,11 @@ test("each request has a client span, which its traceparent names", async (t) =>
   const { tracer, spans } = startSdk();
   const slow = reply(429, { error: { code: "slow" } }, { "x-request-id": "req-1" });
   const server = await serve(t, withLookup([slow, reset], [reply(404), ok]));
-  const client = new ResilientFetch({ ...quick, onAttempt: () => assert.fail("a bug"), observers: [tracing({ tracer })] });
+  const client = new ResilientFetch({
+    ...quick,
+    onAttempt: () => assert.fail("a bug"),
+    observers: [tracing({ tracer })],
+  });
   await client.send(`${server.url}/book?key=secret`, { method: "POST", jobId: "a", lookup: `${server.url}/{jobId}` });
 
   const [job, requests] = [spans().at(-1), spans().slice(0, -1)];
@@ -118,13 +122,18 @@ test("the docs' recipe: a job is under the active span, and a registered propaga
   const { client } = await importRecipe("docs/observability.md", "Traces");
   const storage = new AsyncLocalStorage();
   trace.setGlobalTracerProvider(provider);
-  context.setGlobalContextManager({ active: () => storage.getStore() ?? ROOT_CONTEXT, with: (active, work) => storage.run(active, work) });
+  context.setGlobalContextManager({
+    active: () => storage.getStore() ?? ROOT_CONTEXT,
+    with: (active, work) => storage.run(active, work),
+  });
   const propagators = [new W3CTraceContextPropagator(), new W3CBaggagePropagator()];
   propagation.setGlobalPropagator(new CompositePropagator({ propagators }));
 
   const [server, parent] = [await serve(t, ok), tracer.startSpan("route")];
   const baggage = propagation.createBaggage({ plan: { value: "gold" } });
-  await storage.run(propagation.setBaggage(trace.setSpan(ROOT_CONTEXT, parent), baggage), () => client.send(server.url));
+  await storage.run(propagation.setBaggage(trace.setSpan(ROOT_CONTEXT, parent), baggage), () =>
+    client.send(server.url),
+  );
   assert.equal(spans().at(-1).parentSpanContext.spanId, idOf(parent));
   assert.equal(server.calls[0].headers.baggage, "plan=gold");
 });

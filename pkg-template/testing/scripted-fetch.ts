@@ -63,7 +63,8 @@ function resolve(url: string): URL {
 
 function routeOf(key: string, steps: Step[]): Route {
   const [, method, target] = KEY.exec(key.trim()) ?? [];
-  if (!target || !URL.canParse(target, NOWHERE)) throw callerMistake('each key of a script must be like "POST /book" or "GET https://example.com/rooms"');
+  if (!target || !URL.canParse(target, NOWHERE))
+    throw callerMistake('each key of a script must be like "POST /book" or "GET https://example.com/rooms"');
   if (steps.length === 0 || !steps.every(isStep)) {
     throw callerMistake(`the steps of "${key.split("?")[0]}" must be one or more Responses, functions or faults`);
   }
