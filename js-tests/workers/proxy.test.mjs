@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { after as afterAll, test } from "node:test";
+import { W3CBaggagePropagator, W3CTraceContextPropagator } from "@opentelemetry/core";
 import { gzipSync } from "node:zlib";
 import { ResilientFetch } from "resilient-fetch";
 import { CORS_ALLOW_HEADERS, CORS_EXPOSE_HEADERS, proxy } from "resilient-fetch/workers";
@@ -232,7 +233,10 @@ test("a caller's header does not stand in for one that the client adds", async (
 test("the CORS lists hold every header that a client sends and that a reply adds", async (t) => {
   const origin = await serve(t, ok);
   await fetch(origin.url, post);
-  await page().send(origin.url, post);
+  // What OpenTelemetry's default propagators write.
+  const traceHeaders = [new W3CTraceContextPropagator(), new W3CBaggagePropagator()].flatMap((it) => it.fields());
+  const observers = [() => Object.fromEntries(traceHeaders.map((name) => [name, "a"]))];
+  await new ResilientFetch({ observers }).send(origin.url, post);
   const cut = await serve(t, events("id: 1\ndata: a\n\n", reset), reply(204));
   await page().send(cut.url, { resumable: true });
   const sent = Object.keys({ ...origin.calls[1].headers, ...cut.calls[1].headers }).filter(
