@@ -3,7 +3,6 @@
 import { createHash } from "node:crypto";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { deflateRawSync } from "node:zlib";
 import { build } from "esbuild";
 import { root, run } from "./shell.mjs";
 
@@ -23,7 +22,7 @@ const readBuilt = (name, file) => readFileSync(join(root, "build/wasm", name, fi
  * Base64 of the plain wasm would gzip a third worse, and pass the size at which Vite warns.
  * @type {(name: string) => string}
  */
-const packed = (name) => deflateRawSync(readBuilt(name, "module.wasm"), { level: 9 }).toString("base64");
+const packed = (name) => readBuilt(name, "module.deflated").toString("base64");
 
 /**
  * wasm-bindgen's glue, unedited, as the `Glue` of core/core.ts.

@@ -9,12 +9,12 @@ const TARGET = "wasm32-unknown-unknown";
 const TARGET_DIR = "target/wasm";
 const STACK_BYTES = 256 * 1024;
 
-/** @type {Record<string, { features: string, hasTypes: boolean, hasNoWasm: boolean }>} */
+/** @type {Record<string, { features: string, hasTypes: boolean, hasNoWasm: boolean, isInlined: boolean }>} */
 export const MODULES = {
-  client: { features: "client", hasTypes: true, hasNoWasm: true },
-  queue: { features: "queue", hasTypes: true, hasNoWasm: true },
-  edge: { features: "edge", hasTypes: true, hasNoWasm: false },
-  slim: { features: "client,queue", hasTypes: false, hasNoWasm: false },
+  client: { features: "client", hasTypes: true, hasNoWasm: true, isInlined: true },
+  queue: { features: "queue", hasTypes: true, hasNoWasm: true, isInlined: true },
+  edge: { features: "edge", hasTypes: true, hasNoWasm: false, isInlined: true },
+  slim: { features: "client,queue", hasTypes: false, hasNoWasm: false, isInlined: false },
 };
 
 /** What rustc uses, beyond what binaryen assumes. */
@@ -47,7 +47,7 @@ export function compile(name, output) {
 }
 
 /**
- * Writes module.js (the glue), module.d.ts, module.wasm and perhaps no-wasm.js.
+ * Writes module.js (the glue), module.d.ts, module.wasm, module.deflated and perhaps no-wasm.js.
  * @type {(name: string, compiled: string, output: string) => void}
  */
 export function bind(name, compiled, output) {
@@ -55,6 +55,8 @@ export function bind(name, compiled, output) {
   run("cargo", ["run", ...tool, "--", `${compiled}/module.wasm`, output], { quiet: true });
   const shrink = ["-Oz", "--strip-debug", "--strip-producers", "--strip-target-features"];
   binaryen("wasm-opt", [`${output}/module_bg.wasm`, ...shrink, "-o", `${output}/module.wasm`]);
+  const deflate = ["--bin", "deflate", "--", `${output}/module.wasm`, `${output}/module.deflated`];
+  if (MODULES[name].isInlined) run("cargo", ["run", ...tool, ...deflate], { quiet: true });
   if (MODULES[name].hasNoWasm) translate(output);
 }
 

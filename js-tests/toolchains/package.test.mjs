@@ -7,7 +7,7 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { tarball } from "../../scripts/setup.mjs";
 import { ask, root } from "../../scripts/shell.mjs";
-import { bin, here, outside, PROBED, run, startApi } from "./support.mjs";
+import { bin, here, outside, PROBED, QUEUED, run, startApi } from "./support.mjs";
 
 /** The oldest Node that `engines` allows: one on PATH, else conda-forge's. */
 async function findNode20() {
@@ -28,7 +28,7 @@ async function checkInstall(t, source) {
   for (const node of [process.execPath, await findNode20()]) {
     for (const main of ["main.mjs", "main.cjs"]) {
       const api = await startApi(t);
-      assert.equal(await run(node, [main, `${api.url}/probe`], app), `${PROBED}\n${PROBED}\n`, `${node} ${main}`);
+      assert.equal(await run(node, [main, `${api.url}/probe`], app), `${PROBED}\n${QUEUED}\n`, `${node} ${main}`);
     }
   }
 }

@@ -98,7 +98,10 @@ for (const [first, second] of BOTH_WAYS) {
     await tabs[1].evaluate(async () => (await queue.add("/api/seat", post("newer", { slot: "ghế" })), queue.drain()));
 
     for (const jobId of ["form", "newer"]) await sees(tabs[0], jobId, "succeeded");
-    const [mine, theirs] = await inEach(tabs, () => queue.list());
+    // The released version's statuses have no `effect`.
+    const [mine, theirs] = await inEach(tabs, async () =>
+      (await queue.list()).map((job) => ({ effect: "write", ...job })),
+    );
     assert.deepEqual(mine, theirs);
     assert.deepEqual(
       mine.map(({ jobId, state }) => `${jobId} ${state}`),

@@ -13,7 +13,9 @@ export const here = fileURLToPath(new URL(".", import.meta.url));
 export const bin = (name) => join(here, "node_modules/.bin", name);
 
 /** What each fixture's probe gives. Vietnamese, so that a wrong charset would show. */
-export const PROBED = "succeeded 2 Yêu cầu của bạn đã thành công.";
+export const PROBED = "succeeded 2 Đã tải dữ liệu.";
+/** The queue's probe is a write. */
+export const QUEUED = "succeeded 2 Yêu cầu của bạn đã thành công.";
 
 /** A user's shell has none of the variables that `npm run` and `node --test` set. */
 export const env = Object.fromEntries(
@@ -87,7 +89,8 @@ export async function checkPage(t, url, ids) {
   await page.goto(`${url}/?api=${api.url}`, { timeout: 120_000 });
   for (const id of ids) {
     const output = page.locator(`#${id}:not(:empty)`);
-    assert.equal(await output.textContent().catch((error) => `${errors} ${error}`), PROBED, id);
+    const expected = id === "queue" ? QUEUED : PROBED;
+    assert.equal(await output.textContent().catch((error) => `${errors} ${error}`), expected, id);
   }
   assert.ok(PROBED.endsWith(await page.locator("resilient-status [part=message]:not(:empty)").textContent()));
   assert.deepEqual(errors, []);
