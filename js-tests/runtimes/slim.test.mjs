@@ -129,7 +129,8 @@ test("a bundle of slim holds no wasm, and its sub-entries do not bring the clien
     const [full, slim] = await Promise.all(
       ["resilient-fetch", "resilient-fetch/slim"].map((base) => build(base, entries)),
     );
-    const saved = gzipSync(full).length - gzipSync(slim).length;
-    assert.ok(saved > 0.8 * gzipSync(readWasm()).length, `${saved} bytes saved with ${entries}`);
+    // Even the queue's module, the smallest, would take it past this.
+    const share = gzipSync(slim).length / gzipSync(full).length;
+    assert.ok(share < 0.25, `${share} of the full size with ${entries}`);
   }
 });
