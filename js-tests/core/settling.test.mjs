@@ -110,3 +110,10 @@ for (const [fault, title] of Object.entries({
     assert.ok(struck >= 2000, `only ${struck} calls met the fault`);
   });
 }
+
+test("after a trap at any point of a write, a fresh instance serves new calls and repeats no earlier one", async () => {
+  const { traps, restarts } = JSON.parse(await output(process.execPath, ["core/fixtures/traps.mjs"]));
+  assert.ok(traps >= 100, `only ${traps} traps`);
+  // Rust catches what some imports throw, and then nothing has trapped.
+  assert.ok(restarts >= traps / 4, `only ${restarts} of ${traps} traps led to a fresh instance`);
+});
