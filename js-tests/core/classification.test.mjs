@@ -238,3 +238,18 @@ test("an error inside a 200 is classified for a generate", async (t) => {
   assertHas(await client.send(broke.url, init), { state: "failed", attempts: 1, ...spent });
   assertHas(await client.send(broke.url), { state: "succeeded" });
 });
+
+test("an overloaded Durable Object is not asked again, and a write to it stays in doubt", async () => {
+  for (const [method, state] of Object.entries({ GET: "failed", POST: "unknown" })) {
+    let calls = 0;
+    async function fetch() {
+      calls++;
+      throw Object.assign(new Error("Durable Object is overloaded."), { overloaded: true, retryable: true });
+    }
+    assertHas(await new ResilientFetch({ fetch }).send("https://api.test/", { method }), {
+      state,
+      reason: "overloaded",
+    });
+    assert.equal(calls, 1);
+  }
+});
