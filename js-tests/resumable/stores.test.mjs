@@ -8,7 +8,8 @@ import { output } from "../support/child.mjs";
 import { until } from "../support/expect.mjs";
 import { query, startPgBouncer, startPostgres } from "../support/postgres.mjs";
 import { startWorkerd, worker } from "../support/workerd.mjs";
-import { sqlite } from "../workers/harness.mjs";
+import { sqlite, startWorker } from "../workers/harness.mjs";
+import { OPEN_LEDGER, queryLedger } from "../workers/open-ledger.mjs";
 import { casesFor, gist, listen, puppet, says } from "./conformance.mjs";
 
 const postgres = await startPostgres({ after });
@@ -116,32 +117,21 @@ test("a silent stream is pinged every 15 seconds", async (t) => {
 
 test("JobLedger's alarm sweeps an expired stream away, and the object can then take another", async (t) => {
   const source = `import { resumable } from "resilient-fetch/server";
-    import { JobLedger } from "resilient-fetch/workers";
     import { says } from "./resumable/conformance.mjs";
-    export class Watched extends JobLedger {
-      constructor(state, env) {
-        super(state, env);
-        this.sql = state.storage.sql;
-      }
-      fetch(request) {
-        if (!request.url.endsWith("/tables")) return super.fetch(request);
-        return Response.json(this.sql.exec("SELECT 1 FROM sqlite_master WHERE name LIKE 'resilient%'").toArray().length);
-      }
-    }
-    let book;
+    ${OPEN_LEDGER}
     export default {
       async fetch(request, { LEDGER }, ctx) {
-        if (request.url.endsWith("/tables")) return LEDGER.get(LEDGER.idFromName(book)).fetch(request);
-        const ledger = { idFromName: (name) => LEDGER.idFromName((book = name)), get: (id) => LEDGER.get(id) };
+        if (request.method === "PUT") return runSql(request);
         const word = await request.clone().text();
-        return resumable(ledger, request, says(\`data: \${word}\\n\\n\`), { scope: "ann", ttlMs: 1000, leaseMs: 1000, ctx });
+        return resumable(LEDGER, request, says(\`data: \${word}\\n\\n\`), { scope: "ann", ttlMs: 1000, leaseMs: 1000, ctx });
       },
     };`;
-  const options = { durableObjects: { LEDGER: sqlite("Watched") }, compatibilityFlags: ["nodejs_compat"] };
-  const { url } = await startWorkerd(t, [await worker(source, options)]);
+  const options = { durableObjects: { LEDGER: sqlite("OpenLedger") }, compatibilityFlags: ["nodejs_compat"] };
+  const { url } = await startWorker(t, source, options);
   const post = async (body) =>
     gist(await (await fetch(url, { method: "POST", headers: { "idempotency-key": "a" }, body })).text());
-  const tables = async () => (await fetch(new URL("/tables", url))).json();
+  const tables = async () =>
+    (await queryLedger(url, ["stream", "ann"], "SELECT 1 FROM sqlite_master WHERE name LIKE 'resilient%'")).length;
 
   assert.deepEqual(await post("first"), ["first", "succeeded"]);
   assert.ok((await tables()) > 0);

@@ -7,16 +7,10 @@ import { CORS_EXPOSE_HEADERS, idempotent } from "resilient-fetch/workers";
 import { assertHas, until } from "../support/expect.mjs";
 import { quick, serve } from "../support/server.mjs";
 import { headersOf, persisted, rawRequest, sqlite, startWorker } from "./harness.mjs";
+import { OPEN_LEDGER, queryLedger } from "./open-ledger.mjs";
 
 // The handler asks the test's server what to do, so that server's record is the count of its runs.
-const SOURCE = `
-  export class OpenLedger extends JobLedger {
-    constructor(state) { super(state); this.sql = state.storage.sql; }
-    async fetch(request) {
-      if (request.method !== "PUT") return super.fetch(request);
-      return Response.json(this.sql.exec(await request.text()).toArray());
-    }
-  }
+const SOURCE = `${OPEN_LEDGER}
   const errors = [];
   const broken = { idFromName: (name) => name, get: () => ({ fetch: () => Promise.reject(new Error("down")) }) };
   /** Carries each order out, and loses every other answer. */
@@ -40,7 +34,7 @@ const SOURCE = `
     const options = { scope: "ann", onError: (error) => errors.push(error.message), ...given, ...(lasting && { ctx }) };
     const ledger = via === "broken" ? broken : via === "lossy" ? lossy() : env.LEDGER;
     if (pathname === "/errors") return Response.json(errors.splice(0));
-    if (pathname === "/sql") return env.LEDGER.get(env.LEDGER.idFromName(searchParams.get("name"))).fetch(request);
+    if (pathname === "/sql") return runSql(request);
     if (pathname === "/status") return idempotent.status(ledger, searchParams.get("id"), options);
     return idempotent(ledger, request, handler, options);
   } };`;
@@ -59,12 +53,7 @@ function api(url) {
       fetch(url + path, { method, body, headers: headers(key, origin, options), redirect: "manual" }),
     status: (key, options) =>
       fetch(`${url}/status?id=${encodeURIComponent(key)}`, { headers: headers(undefined, undefined, options) }),
-    async sql(book, query) {
-      const name = Buffer.from(await crypto.subtle.digest("SHA-256", Buffer.from(JSON.stringify(book)))).toString(
-        "hex",
-      );
-      return (await fetch(`${url}/sql?name=${name}`, { method: "PUT", body: query })).json();
-    },
+    sql: (book, query) => queryLedger(url, book, query),
   };
 }
 
