@@ -131,7 +131,7 @@ impl Server {
         match if rng.u32(..100) < self.health { 0 } else { rng.u8(..19) } {
             0 | 1 => (Some(now), self.success(wish.effect)),
             2 => (Some(late), self.answer(202, &[])),
-            3 => (maybe, Reply::Error("ECONNRESET")),
+            3 => (maybe, Reply::Error(pick(rng, &["ECONNRESET", "ECONNRESET", "overloaded"]))),
             4 => (maybe, Reply::Silence),
             5 => (maybe, self.answer(status, &[])),
             6 => (maybe, self.answer(504, &wait)),
