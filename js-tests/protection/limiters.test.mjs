@@ -11,6 +11,13 @@ import { ok, serve } from "../support/server.mjs";
 
 const JOBS = 200;
 
+async function listen(t, app) {
+  const server = app.listen(0, "127.0.0.1");
+  await once(server, "listening");
+  t.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
 async function finishesACrowd(t, url) {
   const client = new ResilientFetch();
   await Promise.all(Array.from({ length: JOBS }, (_, id) => client.send(`${url}/items/${id}`)));
@@ -33,10 +40,23 @@ describe("200 jobs at once all finish", { concurrency: true }, () => {
       const app = express().use(rateLimit({ windowMs: 1000, limit: 30, ...headers }), (_, response) =>
         response.end("ok"),
       );
-      const server = app.listen(0, "127.0.0.1");
-      await once(server, "listening");
-      t.after(() => server.close().closeAllConnections());
-      await finishesACrowd(t, `http://127.0.0.1:${server.address().port}`);
+      await finishesACrowd(t, await listen(t, app));
     });
   }
+
+  test("when express-rate-limit limits their polls", async (t) => {
+    const limit = rateLimit({ windowMs: 1000, limit: 30 });
+    const app = express()
+      .post("/jobs/:id", ({ params }, response) => response.status(202).location(`/status/${params.id}`).end())
+      .get("/status/:id", limit, (_, response) => response.json({ status: "succeeded" }));
+    const [url, client, lanes] = [await listen(t, app), new ResilientFetch({ observers: [noteLanes] }), new Set()];
+    function noteLanes({ type }) {
+      if (type === "request") for (const { path } of client.stats().lanes) lanes.add(path);
+    }
+    const start = (_, id) => client.send(`${url}/jobs/${id}`, { method: "POST", poll: true });
+    await Promise.all(Array.from({ length: JOBS }, start));
+    const { outcomes, attempts } = client.stats();
+    assert.deepEqual([outcomes.succeeded, attempts], [JOBS, JOBS]);
+    assert.ok(lanes.has("/status/*"), "the polls were never paced");
+  });
 });

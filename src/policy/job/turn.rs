@@ -170,6 +170,7 @@ impl Turn<'_> {
             (Phase::Behind, Event::Tick) => self.claim_id(),
             (Phase::Consulting(target), Event::Granted(grant)) => self.on_grant(target, grant),
             (Phase::Admitting, Event::Tick) => self.admit(),
+            (Phase::AdmittingPoll, Event::Tick) => self.look_up(),
             (Phase::Probing(probe), Event::Request(_, news)) => self.on_probe_news(probe, &news),
             (Phase::Authorizing(departure), Event::Identified(login)) => self.on_authorized(departure, login),
             (Phase::AtGate(departure, signed), Event::Gated(true)) => self.launch(departure, signed),

@@ -55,12 +55,13 @@ impl LaneSeed {
             let others = headers.iter().filter(|(name, _)| is_other(name)).map(|(_, value)| value);
             caller = listed.chain(others).fold(caller, stable_hash);
         }
-        LaneSeed {
-            caller: owner.into_iter().fold(caller, stable_hash).rotate_left(1),
-            path: stable_hash(0, url.path()),
-            route: route_of(url.path()).fold(1, stable_hash),
-            model: 0,
-        }
+        let caller = owner.into_iter().fold(caller, stable_hash).rotate_left(1);
+        LaneSeed { caller, ..LaneSeed::default() }.with_path(url.path())
+    }
+
+    /// The same caller's, with no model.
+    pub fn with_path(self, path: &str) -> LaneSeed {
+        LaneSeed { path: stable_hash(0, path), route: route_of(path).fold(1, stable_hash), model: 0, ..self }
     }
 
     pub fn with_model(self, model: &str) -> LaneSeed {

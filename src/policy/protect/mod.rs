@@ -30,7 +30,6 @@ pub struct Origin {
     /// The retries that wait for the budget.
     pub line: Line,
     pub breaker: Breaker,
-    pub polls_held_until: Instant,
     pub refused_at: Option<Instant>,
 }
 

@@ -55,6 +55,10 @@ impl Lookups {
         self.last == Some(Finding::Absent)
     }
 
+    pub fn last_told_nothing(&self) -> bool {
+        self.fruitless > 0
+    }
+
     pub fn lead_nowhere(&self) -> bool {
         self.fruitless >= MOST_FRUITLESS
     }

@@ -48,6 +48,8 @@ pub enum Phase {
     /// Waiting to ask for the rest of a body.
     Reconnecting,
     BetweenLookups,
+    /// A poll is due, and is in line for the cool-down.
+    AdmittingPoll,
     LookingUp(Inquiry),
     /// Comparing the request with the one that a ledger holds.
     Verifying(Box<Reading>),

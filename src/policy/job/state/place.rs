@@ -7,8 +7,10 @@ use crate::policy::protect::lane::{LanePasses, Width};
 pub struct Place {
     /// The one whose line it is in.
     pub brake: Option<Brake>,
-    /// For the attempt that is about to leave.
+    /// For the attempt that is about to leave, or the poll that is under way.
     pub passes: LanePasses,
+    /// Each poll joins the back of its line. By their jobs' ages, those of long jobs would starve the rest.
+    pub poll_ticket: Option<u64>,
     pub slot_line: SlotLinePlace,
     pub fleet: FleetPlace,
     /// It must be given back, however the attempt ends.

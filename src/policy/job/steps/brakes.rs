@@ -18,7 +18,7 @@ impl Turn<'_> {
         for width in Width::NARROWEST_FIRST {
             let key = self.lane_key(width, target);
             match self.shared.lanes.get(key) {
-                Some(lane) if lane.cooldown.governs(now, self.job.progress.has_tried()) => {
+                Some(lane) if lane.cooldown.governs(now, self.is_retry()) => {
                     return Some((Brake::Lane(width, key), lane));
                 }
                 Some(lane) if lane.cooldown.is_in_the_clear(now) => break,
@@ -30,8 +30,8 @@ impl Turn<'_> {
 
     pub fn applicant(&self, lane: &Lane) -> Applicant {
         Applicant {
-            ahead: lane.ahead_of(self.waiter(self.job.key.0)),
-            is_retry: self.job.progress.has_tried(),
+            ahead: lane.ahead_of(self.waiter(self.brake_ticket())),
+            is_retry: self.is_retry(),
             time_allowed: self.job.plan.time_allowed,
         }
     }
@@ -49,7 +49,7 @@ impl Turn<'_> {
 
     /// Puts the job in the line of its brake, if it has one. Gives when to look again, if it may not go yet.
     pub fn wait_at_brake(&mut self, target: Target) -> Option<Instant> {
-        let (now, job) = (self.now.steady, self.job.key);
+        let (now, ticket) = (self.now.steady, self.brake_ticket());
         for width in Width::NARROWEST_FIRST {
             self.change_lane(self.lane_key(width, target), |lane| {
                 lane.cooldown.refresh(now, lane.line.len())
@@ -73,11 +73,11 @@ impl Turn<'_> {
             }
             Brake::Budget(_) => {
                 let origin = self.origin(target);
-                let ahead = origin.line.position(job.0);
+                let ahead = origin.line.position(ticket);
                 (origin.budget.ready_at(now, ahead), ahead)
             }
         };
-        let waiter = self.waiter(job.0);
+        let waiter = self.waiter(ticket);
         self.job.place.brake = brake;
         self.brake_line()?.join(waiter);
         next_look(now, ready_at, ahead, self.shared.host.is_workers())
@@ -105,7 +105,7 @@ impl Turn<'_> {
     }
 
     pub fn leave_brake(&mut self) {
-        let ticket = self.job.key.0;
+        let ticket = self.brake_ticket();
         if let Some(line) = self.brake_line() {
             line.leave(ticket);
         }
@@ -144,8 +144,23 @@ impl Turn<'_> {
         }
     }
 
+    /// Whether the request repeats one that failed.
+    pub fn is_retry(&self) -> bool {
+        let job = &*self.job;
+        if job.progress.operation.is_some() {
+            job.lookups.last_told_nothing()
+        } else {
+            job.progress.has_tried()
+        }
+    }
+
+    fn brake_ticket(&self) -> u64 {
+        self.job.place.poll_ticket.unwrap_or(self.job.key.0)
+    }
+
     fn budget_brake(&self, target: Target) -> Option<Brake> {
         let must_pay = self.shared.protection.retry_budget
+            && self.job.progress.operation.is_none()
             && self.job.progress.outlook == Outlook::Unpaid
             && self.shared.live_jobs > HANDFUL;
         must_pay.then(|| Brake::Budget(self.origin_key(target)))

@@ -162,6 +162,7 @@ impl Turn<'_> {
                 None if self.job.progress.retry_at > Some(self.now.steady) => WaitCause::Cooldown,
                 None => WaitCause::Limit,
             },
+            Phase::AdmittingPoll => WaitCause::Cooldown,
             Phase::Behind | Phase::Following => WaitCause::SameId,
             Phase::Offline => WaitCause::Offline,
             Phase::Refreshing(..) => WaitCause::Refresh,
@@ -175,7 +176,9 @@ impl Turn<'_> {
     fn wait_ends_at(&self) -> Option<Instant> {
         let at = match self.job.phase {
             Phase::Backoff | Phase::BetweenLookups | Phase::Reconnecting => self.job.timers.get(Timer::Wait),
-            Phase::Admitting => self.job.progress.retry_at.filter(|at| *at > self.now.steady)?,
+            Phase::Admitting | Phase::AdmittingPoll => {
+                self.job.progress.retry_at.filter(|at| *at > self.now.steady)?
+            }
             _ => return None,
         };
         Some(at).filter(|at| *at < Instant::NEVER)

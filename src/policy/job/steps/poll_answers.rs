@@ -47,6 +47,7 @@ impl Turn<'_> {
         let head = answer.head.clone();
         let found = Assessment::of_answer(&head, json, false, self.context());
         let failure = found.cause.reason.filter(|_| head.status >= 400);
+        self.note_poll_reception(&inquiry, failure.filter(|reason| reason.is_transient()), found.wait);
         let has_read = self.poll_options().is_some_and(|options| options.has_read)
             && inquiry.series.topic == Topic::Poll;
         let subject = self.job.progress.operation.as_ref().map(|operation| operation.subject);

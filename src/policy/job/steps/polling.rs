@@ -12,18 +12,19 @@ use crate::policy::vocabulary::{StatusPhase, StoppedBy};
 use crate::policy::wait::retry_after;
 use std::time::Duration;
 
-/// One refused poll may be about one job, so it costs the others little.
-const LONGEST_SHARED_WAIT: Duration = Duration::from_secs(2);
-
 impl Turn<'_> {
     pub fn poll(&mut self, url: Url) {
         let target = self.choose(self.now.steady).target;
-        let held_until = self.origin(target).polls_held_until;
-        if held_until > self.now.steady && held_until < self.deadline() {
-            return self.enter_until(Phase::BetweenLookups, Timer::Wait, held_until);
-        }
         self.release_slot();
+        self.job.place.poll_ticket.get_or_insert_with(|| self.shared.next_serial());
+        let held_until = self.wait_at_brake(target);
         self.publish(StatusPhase::Accepted, None);
+        if let Some(until) = held_until {
+            return self.enter_until(Phase::AdmittingPoll, Timer::Wait, until);
+        }
+        self.pass_brake(target);
+        self.leave_brake();
+        self.job.place.poll_ticket = None;
         self.depart(target, Purpose::LookUp(Some(url), InquirySeries::new(Topic::Poll, self.now.steady)));
     }
 
@@ -59,12 +60,7 @@ impl Turn<'_> {
 
     /// The server may well be working still.
     pub fn on_failed_poll(&mut self, cause: Cause, wait: Option<Duration>) {
-        let (now, target) = (self.now.steady, self.choose(self.now.steady).target);
-        if let Some(wait) = wait {
-            let origin = self.origin(target);
-            origin.polls_held_until = origin.polls_held_until.max(now + wait.min(LONGEST_SHARED_WAIT));
-        }
-        let job = &mut *self.job;
+        let (now, job) = (self.now.steady, &mut *self.job);
         job.progress.cause = cause;
         job.lookups.note(None);
         if self.deadline() == Instant::NEVER && self.job.lookups.lead_nowhere() {

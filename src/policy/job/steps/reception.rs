@@ -1,9 +1,11 @@
-//! What the end of an attempt says about the server's room for calls, as its lanes and the budget need to hear it.
+//! What the end of an attempt or a poll says about the server's room for calls, as its lanes and the budget need to hear it.
 
 use super::verdict::Ending;
-use crate::policy::job::state::{answer::Answer, attempt::Attempt, attempt::Stage};
+use crate::policy::clock::Instant;
+use crate::policy::job::state::answer::Answer;
+use crate::policy::job::state::attempt::{Attempt, Inquiry, Stage};
 use crate::policy::job::turn::Turn;
-use crate::policy::protect::lane::{LaneName, LanePass, Width};
+use crate::policy::protect::lane::{LaneName, LanePass, LanePasses, Width};
 use crate::policy::protect::{breaker::Health, cooldown::Refusal, endpoints::Target};
 use crate::policy::url::Url;
 use crate::policy::vocabulary::{Reason, State, StoppedBy, Verdict};
@@ -16,6 +18,22 @@ pub enum Reception {
     Refused(Reason),
     TooSlow,
     Unclear,
+}
+
+/// An attempt or a poll, as its lanes know it.
+#[derive(Clone, Copy)]
+struct Passage<'a> {
+    passes: LanePasses,
+    is_retry: bool,
+    sent_at: Instant,
+    url: &'a str,
+}
+
+impl Passage<'_> {
+    fn of(attempt: &Attempt) -> Passage<'_> {
+        let &Attempt { passes, is_first, sent_at, ref url, .. } = attempt;
+        Passage { passes, is_retry: !is_first, sent_at, url }
+    }
 }
 
 impl Turn<'_> {
@@ -47,15 +65,31 @@ impl Turn<'_> {
         };
         match reception {
             Reception::Accepted => self.note_accepted(attempt, reason.is_none()),
-            Reception::Refused(reason) => self.note_refused(attempt, reason, wait),
+            Reception::Refused(reason) => {
+                self.origin(attempt.target).refused_at = Some(now);
+                self.count_refused(Passage::of(attempt), reason, wait);
+            }
             Reception::TooSlow => self.note_answer_time(attempt),
             Reception::Unclear => {}
         }
         if let (Some(wait), None, [Some(pass), ..]) = (wait, reason, attempt.passes) {
             self.change_lane(pass.key, |lane| lane.cooldown.note_exhausted(now, wait));
-            self.name_lane(pass, attempt);
+            self.name_lane(pass, &attempt.url);
         }
         (reception, wait)
+    }
+
+    pub fn note_poll_reception(&mut self, poll: &Inquiry, refusal: Option<Reason>, wait: Option<Duration>) {
+        let passage = Passage {
+            passes: std::mem::take(&mut self.job.place.passes),
+            is_retry: self.is_retry(),
+            sent_at: poll.series.began_at,
+            url: poll.url.as_ref().map_or("", Url::href),
+        };
+        match refusal {
+            Some(reason) => self.count_refused(passage, reason, wait),
+            None => self.count_accepted(passage),
+        }
     }
 
     pub fn answer_times_key(&self, target: Target) -> u64 {
@@ -64,11 +98,7 @@ impl Turn<'_> {
 
     pub fn note_accepted(&mut self, attempt: &Attempt, has_succeeded: bool) {
         let now = self.now.steady;
-        for LanePass { key, serial, .. } in attempt.passes.into_iter().flatten() {
-            self.change_lane(key, |lane| {
-                lane.cooldown.note_accepted(now, serial, !attempt.is_first, lane.line.len())
-            });
-        }
+        self.count_accepted(Passage::of(attempt));
         let origin = self.origin(attempt.target);
         origin.budget.deposit(now);
         let next_retry = origin.line.head();
@@ -81,31 +111,30 @@ impl Turn<'_> {
         }
     }
 
-    fn note_refused(&mut self, attempt: &Attempt, reason: Reason, wait: Option<Duration>) {
+    fn count_accepted(&mut self, Passage { passes, is_retry, .. }: Passage) {
+        let now = self.now.steady;
+        for LanePass { key, serial, .. } in passes.into_iter().flatten() {
+            self.change_lane(key, |lane| lane.cooldown.note_accepted(now, serial, is_retry, lane.line.len()));
+        }
+    }
+
+    fn count_refused(&mut self, passage: Passage, reason: Reason, wait: Option<Duration>) {
+        let Passage { passes, is_retry, sent_at, url } = passage;
         let (now, job, mut within) = (self.now.steady, self.job.key.0, None);
-        self.origin(attempt.target).refused_at = Some(now);
-        for pass in attempt.passes.into_iter().flatten() {
-            if attempt.is_first
+        for pass in passes.into_iter().flatten() {
+            if !is_retry
                 && self.shared.lanes.get(pass.key).is_some_and(|lane| lane.cooldown.refuses_newcomers())
             {
                 break;
             }
-            let refusal = Refusal {
-                serial: pass.serial,
-                job,
-                is_retry: !attempt.is_first,
-                within,
-                sent_at: attempt.sent_at,
-                wait,
-                reason,
-            };
+            let refusal = Refusal { serial: pass.serial, job, is_retry, within, sent_at, wait, reason };
             self.change_lane(pass.key, |lane| {
                 if let (Some(wait), Width::Resource) = (wait, pass.width) {
                     lane.cooldown.note_wait(now, wait);
                 }
                 lane.cooldown.note_refused(now, refusal);
             });
-            self.name_lane(pass, attempt);
+            self.name_lane(pass, url);
             within = Some(pass.key);
         }
     }
@@ -116,12 +145,12 @@ impl Turn<'_> {
         self.shared.answer_times.entry(key).add(self.now.steady.since(attempt.sent_at));
     }
 
-    fn name_lane(&mut self, LanePass { width, key, .. }: LanePass, attempt: &Attempt) {
+    fn name_lane(&mut self, LanePass { width, key, .. }: LanePass, url: &str) {
         let lanes = &mut self.shared.lanes;
         if let Some(lane) = lanes.get_mut(key).filter(|lane| lane.name.is_none() && lane.cooldown.is_active())
         {
-            let url = Url::from_href(attempt.url.clone());
-            lane.name = Some(Box::new(LaneName::of(width, &url, self.job.caller.model.as_deref())));
+            let model = self.job.caller.model.as_deref().filter(|_| self.job.progress.operation.is_none());
+            lane.name = Some(Box::new(LaneName::of(width, &Url::from_href(url.into()), model)));
         }
     }
 

@@ -121,7 +121,7 @@ impl Turn<'_> {
                 self.job.timers.get(Timer::Wait).since(self.now.steady)
             }
             // It may end at any moment.
-            Phase::Refreshing(..) => Duration::ZERO,
+            Phase::Refreshing(..) | Phase::AdmittingPoll => Duration::ZERO,
             _ => return,
         };
         self.act(Action::Rest(self.checkpoint(), rest));

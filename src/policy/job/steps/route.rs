@@ -125,8 +125,13 @@ impl Turn<'_> {
         self.shared.origins.entry(key)
     }
 
+    /// That of the job's next request: a poll, once it has been accepted.
     pub fn lane_key(&self, width: Width, target: Target) -> u64 {
-        self.job.caller.lane.at(width, self.origin_name(target), target)
+        let seed = self.job.caller.lane;
+        match &self.job.progress.operation {
+            Some(polled) => seed.with_path(polled.url.path()).at(width, polled.url.origin(), target),
+            None => seed.at(width, self.origin_name(target), target),
+        }
     }
 
     pub fn origin_key(&self, target: Target) -> u64 {
