@@ -1,14 +1,9 @@
 // Runs the caller's `refresh` in one tab at a time, since a refresh token may work only once.
 
-import type { RefreshResult } from "../generated/client.js";
+import type { RefreshLock, RefreshResult } from "../generated/client.js";
 import { ignore } from "./callbacks.js";
 
-/** What one tab writes to `localStorage` takes a moment to reach the others. */
-const HANDOVER_MS = 250;
-/** A `refresh` that hangs must not stop every tab's. */
-const LONGEST_HOLD_MS = 30_000;
-
-export async function runRefresh(refresh: () => unknown, lock: string | undefined): Promise<RefreshResult> {
+export async function runRefresh(refresh: () => unknown, lock: RefreshLock | undefined): Promise<RefreshResult> {
   const run = async (): Promise<RefreshResult> => {
     try {
       await refresh();
@@ -22,13 +17,14 @@ export async function runRefresh(refresh: () => unknown, lock: string | undefine
   return locks ? inTurn(locks, lock!, run).catch(run) : run();
 }
 
-function inTurn(locks: LockManager, name: string, run: () => Promise<RefreshResult>): Promise<RefreshResult> {
+function inTurn(locks: LockManager, lock: RefreshLock, run: () => Promise<RefreshResult>): Promise<RefreshResult> {
+  const { name, leaseMs, handoverMs } = lock;
   return new Promise((resolve, reject) => {
     const hold = (release: (value?: unknown) => void): void => {
-      const limit = setTimeout(release, LONGEST_HOLD_MS);
+      const limit = setTimeout(release, leaseMs);
       void run().then((result) => {
         clearTimeout(limit);
-        setTimeout(release, HANDOVER_MS);
+        setTimeout(release, handoverMs);
         resolve(result);
       });
     };

@@ -3,8 +3,6 @@ import { type HeaderMap, headerMap, readHeaders } from "../driver/headers.js";
 
 /** supabase-js numbers its own retries with it. */
 const RETRY_COUNT = "x-retry-count";
-/** The retries follow at once. Even a hidden tab's timers fire within this. */
-const KEPT_MS = 5000;
 
 interface Kept {
   readonly until: number;
@@ -16,14 +14,14 @@ interface Kept {
 export class Encores {
   readonly #kept = new Map<string, Kept>();
 
-  async keep({ method, url, headers }: CallArguments, response: Response): Promise<Response> {
+  async keep({ method, url, headers }: CallArguments, response: Response, forMs: number): Promise<Response> {
     const { status, statusText } = response;
     const text = await response.text().catch(() => "");
     const init = { status, statusText, headers: { ...headerMap(response.headers), "retry-after": "0" } };
     const key = keyOf(method, url, headers);
     this.#dropExpired();
     this.#kept.delete(key);
-    this.#kept.set(key, { until: Date.now() + KEPT_MS, text, init });
+    this.#kept.set(key, { until: Date.now() + forMs, text, init });
     return new Response(text, init);
   }
 

@@ -34,8 +34,8 @@ export async function handOver(call: Call, sdkRetries: boolean, encores: Encores
     headers.set("stripe-should-retry", "false");
     Object.defineProperty(response, "headers", { value: headers });
   }
-  if (marks?.quirk === "asks_again") return encores.keep(given, response);
-  if (marks?.quirk === "copies_headers") {
+  if (marks?.quirk?.kind === "asks_again") return encores.keep(given, response, marks.quirk.withinMs);
+  if (marks?.quirk?.kind === "copies_headers") {
     const entries = [...response.headers, [OUTCOME, caller.outcome]];
     Object.defineProperty(response.headers, Symbol.iterator, { value: () => entries.values() });
   }

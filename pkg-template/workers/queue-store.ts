@@ -1,6 +1,7 @@
 import { callerMistake } from "../core/mistake.js";
 import { concat } from "../driver/body.js";
 import type { DrainResult, QueueStore, StoredJob, StoreWrite } from "../queue.js";
+import { decide } from "../server/core.js";
 import { type ObjectState, type SqlValue, wakeBy } from "./platform.js";
 
 const SCHEMA = `
@@ -10,8 +11,6 @@ const SCHEMA = `
 
 /** A row holds 2 MB, so a body is stored in parts. */
 const PART_BYTES = 1_048_576;
-/** Workers retry an alarm that throws only six times, so a failed drain books the next one itself. */
-const AFTER_FAULT_MS = 30_000;
 
 /**
  * Keeps a `RecoveryQueue` in a SQLite Durable Object, given its constructor's first argument. Each write also sets the
@@ -66,7 +65,7 @@ export function durableObjectStore(state: ObjectState): QueueStore {
 export async function drainOnAlarm(state: ObjectState, queue: { drain(): Promise<DrainResult> }): Promise<void> {
   const { wakeAt } = await queue.drain().catch((error: unknown) => {
     console.error(error);
-    return { wakeAt: Date.now() + AFTER_FAULT_MS };
+    return { wakeAt: decide((policy) => policy.nextDrainAfterFault(Date.now())) };
   });
   if (wakeAt !== undefined) await wakeBy(state, wakeAt);
 }

@@ -8,3 +8,4 @@ mod ledger;
 mod once;
 mod proxy;
 mod resumable;
+mod statements;

@@ -12,6 +12,7 @@ mod headers;
 mod ledger;
 mod once;
 mod resumable;
+mod statements;
 mod transaction;
 
 use proptest::test_runner::{Config, RngSeed};

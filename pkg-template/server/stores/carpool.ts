@@ -1,8 +1,6 @@
-/** A statement costs the database far more than one more row in it does. */
-const GAP_MS = 10;
-const SEATS = 25;
+import { decide } from "../core.js";
 
-/** Gathers what many streams ask at about the same time, for one statement. After a quiet spell, nothing waits. */
+/** Gathers what many streams ask at about the same time, for one statement. */
 export class Carpool<Rider, Result> {
   #waiting: { rider: Rider; resolve(result: Promise<Result>): void }[] = [];
   #leftAt = -Infinity;
@@ -11,8 +9,9 @@ export class Carpool<Rider, Result> {
   /** `carry` gives a result for each rider, in order. Any rider's will do for all. */
   ride(rider: Rider, carry: (riders: Rider[]) => Promise<Result[]>): Promise<Result> {
     return new Promise((resolve) => {
-      const wait = this.#leftAt + GAP_MS - performance.now();
-      if (this.#waiting.push({ rider, resolve }) === SEATS || wait <= 0) this.#leave(carry);
+      const riders = this.#waiting.push({ rider, resolve });
+      const wait = decide((policy) => policy.batchWait(riders, performance.now() - this.#leftAt));
+      if (wait === 0) this.#leave(carry);
       else this.#timer ??= setTimeout(() => this.#leave(carry), wait);
     });
   }

@@ -5,12 +5,10 @@ import type { Bytes } from "../bytes.js";
 import type { Entry } from "../store.js";
 import type { Session } from "./postgres-session.js";
 import { DELETE, INSERT, lockNumber, READ, TEST_LOCK, UPDATE } from "./postgres-sql.js";
-import { judge, type Sighting, type StoredRow, type Write } from "./rows.js";
+import { judge, mayRaceAgain, type Sighting, type StoredRow, type Write } from "./rows.js";
 
 /** Says whether another run's transaction has the key. */
 export type LockTest = () => boolean | Promise<boolean>;
-
-const MOST_RACES = 20;
 
 export class PostgresRow {
   readonly #id: string;
@@ -28,7 +26,7 @@ export class PostgresRow {
     body?: Bytes,
   ): Promise<{ entry: Entry; isChanged: boolean }> {
     let seen = this.#expected;
-    for (let reads = 0; reads <= MOST_RACES; reads++) {
+    for (let reads = 0; mayRaceAgain(reads); reads++) {
       const { entry, write } = judge(seen, order, body);
       const isChanged = write.kind !== "none" && (await this.#write(session, seen, write));
       if (isChanged || (write.kind === "none" && reads > 0)) return { entry, isChanged };

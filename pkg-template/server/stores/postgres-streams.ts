@@ -2,12 +2,13 @@
 
 import type { StreamOrder, StreamStep } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
+import { decide } from "../core.js";
 import type { Place, StreamEntry, StreamSlot } from "../store.js";
 import type { Deadline } from "../waiting.js";
 import { Carpool } from "./carpool.js";
 import { type PgPool, type PgResult, Session } from "./postgres-session.js";
 import { readStreams, START_STREAM, STREAM_TABLES, SWEEP_STREAMS, updateStreams } from "./postgres-sql.js";
-import { Sweeper } from "./rows.js";
+import { mayRaceAgain, Sweeper } from "./rows.js";
 import { judgeStream, streamLimits } from "./stream-rows.js";
 
 type Row = Record<string, unknown>;
@@ -18,10 +19,6 @@ interface Sighting {
   /** The database's clock, less `performance.now()`. It errs towards the past. */
   readonly skew: number;
 }
-
-const MOST_RACES = 20;
-/** A running stream's indexed column changes only this often, so that most updates touch no index. */
-const EXPIRY_STEP_MS = 60_000;
 
 /** What all streams on one pool share. */
 export class PostgresStreams {
@@ -51,7 +48,7 @@ export class PostgresStream implements StreamSlot {
 
   async carryOut(order: StreamOrder, batch: Bytes | undefined, deadline: Deadline): Promise<StreamEntry> {
     let guess = order.command.kind === "append" ? this.#expected : undefined;
-    for (let tries = 0; tries < MOST_RACES && !deadline.hasPassed; tries++, guess = undefined) {
+    for (let lost = 0; mayRaceAgain(lost) && !deadline.hasPassed; lost++, guess = undefined) {
       const seen: Sighting & { stored?: Bytes | undefined } = guess ?? (await this.#read(order));
       const step = judgeStream(seen.record, order, Math.floor(seen.skew + performance.now()));
       if (step.write ? !(await this.#write(seen, step, batch)) : guess) continue;
@@ -73,8 +70,9 @@ export class PostgresStream implements StreamSlot {
   /** Only a producer has a `batch`, which may be empty. */
   async #write(seen: Sighting, { view, write }: StreamStep, batch: Bytes | undefined): Promise<boolean> {
     const { ending, expires_at, events } = view.record!;
-    const [record, step] = [JSON.stringify(view.record), ending ? 1 : EXPIRY_STEP_MS];
-    const start = [this.#id, record, Math.ceil(expires_at / step) * step, seen.record ?? null];
+    const record = JSON.stringify(view.record);
+    const expiry = decide((policy) => policy.indexedExpiry(expires_at, !!ending));
+    const start = [this.#id, record, expiry, seen.record ?? null];
     const values = [...start, events, write === "add" ? batch : null];
     const update = (all: unknown[][]): Promise<(Row | undefined)[]> => this.#rowsFor(updateStreams(all.length), all);
     let written: Row | undefined;

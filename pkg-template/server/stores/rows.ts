@@ -34,6 +34,8 @@ export function judge({ stored, now, isLocked }: Sighting, order: Order, body?: 
   return { entry, write: change.kind === "update" ? { kind: "put", row: { ...stored!, ...change.row } } : change };
 }
 
+export const mayRaceAgain = (lost: number): boolean => decide((policy) => policy.mayRaceAgain(lost));
+
 /** Deletes expired rows beside claims, so that there is no job to schedule. */
 export class Sweeper {
   readonly #batch: () => number;

@@ -13,5 +13,6 @@ pub mod patience;
 pub mod problem;
 pub mod resumable;
 pub mod settings;
+pub mod statements;
 pub mod transaction;
 mod word;

@@ -11,6 +11,8 @@ const USUAL: Duration = Duration::from_secs(5);
 const DEAD_CONNECTION: Duration = Duration::from_secs(60);
 /// Node does not stop a handler whose caller has left, and cannot tell when it has given up.
 pub const ORPHAN: Duration = Duration::from_secs(300);
+/// Workers retry an alarm that throws only six times, so a queue whose store failed books its next drain itself.
+pub const AFTER_FAILED_DRAIN: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]

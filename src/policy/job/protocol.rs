@@ -2,7 +2,7 @@
 
 use crate::policy::carry::{Carry, Checkpoint};
 use crate::policy::classify::Head;
-use crate::policy::clock::Instant;
+use crate::policy::clock::{Instant, millis};
 use crate::policy::identity::Login;
 use crate::policy::observation::Observation;
 use crate::policy::outgoing::Outgoing;
@@ -270,9 +270,23 @@ crate::words!(Errand { Send, Lookup });
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Refresh {
     pub ticket: u32,
-    /// The lock that keeps other tabs from refreshing at the same time.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub lock: Option<String>,
+    pub lock: Option<RefreshLock>,
+}
+
+/// It keeps other tabs from refreshing at the same time.
+#[derive(Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct RefreshLock {
+    pub name: String,
+    /// It is let go after this, even if `refresh` has not ended.
+    #[serde(rename = "leaseMs", with = "millis")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub lease: Duration,
+    /// It is kept for this long after `refresh` has ended.
+    #[serde(rename = "handoverMs", with = "millis")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub handover: Duration,
 }
 
 crate::words!(RefreshResult {

@@ -2,14 +2,18 @@
 
 mod routes;
 
+use super::clock::millis;
 use super::headers::Headers;
 use super::reply::status_for;
 use super::vocabulary::{Effect, Reason, State};
 use super::wait::span::count;
 pub use routes::is_inference_route;
+use std::time::Duration;
 
 /// Sent by the OpenAI and Anthropic SDKs on every try, counting from 0.
 pub const RETRY_COUNT: &str = "x-stainless-retry-count";
+/// supabase-js retries at once when it is told to. Even a hidden tab's timers fire within this.
+const RETRIES_END_WITHIN: Duration = Duration::from_secs(5);
 
 /// The SDKs whose ways are known.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,12 +92,19 @@ pub enum Handover {
     Thrown { disguise: Disguise },
 }
 
-crate::words!(Quirk {
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Quirk {
     /// Its errors keep only a copy of the headers' entries.
     CopiesHeaders,
-    /// It retries this status whatever is said. Its retries are to get the same answer, at once.
-    AsksAgain,
-});
+    /// It retries this status whatever is said. For so long, its retries are to get the same answer, at once.
+    AsksAgain {
+        #[serde(rename = "withinMs", with = "millis")]
+        #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+        within: Duration,
+    },
+}
 
 crate::words!(
     /// The SDK's own class of error that a thrown one passes for.
@@ -127,7 +138,7 @@ pub fn handover(ending: SdkEnding) -> Handover {
             (Sdk::Stripe, _) => Some(Quirk::CopiesHeaders),
             // Only its reads name a profile to accept, and it retries no other.
             (Sdk::Postgrest, Some(503 | 520)) if request_headers.has("accept-profile") => {
-                Some(Quirk::AsksAgain)
+                Some(Quirk::AsksAgain { within: RETRIES_END_WITHIN })
             }
             _ => None,
         };

@@ -62,6 +62,11 @@ pub fn next_sweep(first_expiry: f64, now: f64) -> f64 {
     ledger::next_sweep(Instant::from_millis(first_expiry), Instant::from_millis(now)).as_millis()
 }
 
+#[wasm_bindgen(js_name = nextDrainAfterFault)]
+pub fn next_drain_after_fault(now: f64) -> f64 {
+    (Instant::from_millis(now) + patience::AFTER_FAILED_DRAIN).as_millis()
+}
+
 /// Milliseconds until an order that failed is repeated, if it is.
 #[wasm_bindgen(js_name = orderRetryDelay)]
 pub fn order_retry_delay(retries_so_far: usize, is_overloaded: bool) -> Option<f64> {

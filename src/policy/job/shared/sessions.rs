@@ -2,7 +2,7 @@
 
 use crate::policy::bounded_map::{BoundedMap, Evictable, Worth};
 use crate::policy::clock::Instant;
-use crate::policy::job::protocol::RefreshResult;
+use crate::policy::job::protocol::{RefreshLock, RefreshResult};
 use crate::policy::job::state::renewal::Refreshes;
 use crate::policy::protect::line::JobKey;
 use std::time::Duration;
@@ -11,6 +11,13 @@ use std::time::Duration;
 const LEASE: Duration = Duration::from_secs(30);
 /// How long a refresh is awaited once it may have been dropped.
 const ORPHAN_LEASE: Duration = Duration::from_secs(5);
+/// What one tab writes to `localStorage` takes a moment to reach the others.
+const HANDOVER: Duration = Duration::from_millis(250);
+
+/// Tabs of different releases share its name.
+pub fn lock_for(owner: &str) -> RefreshLock {
+    RefreshLock { name: format!("resilient-fetch:refresh:{owner}"), lease: LEASE, handover: HANDOVER }
+}
 
 #[derive(Default)]
 struct Session {

@@ -3,6 +3,7 @@
 use crate::policy::classify::Head;
 use crate::policy::identity::Login;
 use crate::policy::job::protocol::{Action, Errand, Identify, Refresh};
+use crate::policy::job::shared::sessions::lock_for;
 use crate::policy::job::state::phase::{Phase, Unauthorized};
 use crate::policy::job::state::renewal::{Refreshes, Remedy};
 use crate::policy::job::state::{attempt::Credentials, progress::Outlook, timers::Timer, upload::Upload};
@@ -54,7 +55,7 @@ impl Turn<'_> {
         let wait = self.shared.sessions.wait(self.session_key(), self.job.key, self.now.steady);
         if let Some(ticket) = wait.start {
             let owner = self.job.caller.owner.as_deref().unwrap_or("");
-            let lock = self.shared.host.is_browser().then(|| format!("resilient-fetch:refresh:{owner}"));
+            let lock = self.shared.host.is_browser().then(|| lock_for(owner));
             self.act(Action::Refresh(Refresh { ticket, lock }));
         }
         let until = if self.shared.host.is_workers() { self.now.steady + POLL } else { wait.until };
