@@ -14,10 +14,9 @@ const DOWNLOADER = `
   import { outcomeOf, ResilientFetch } from "resilient-fetch";
   const client = new ResilientFetch({ backoff: { baseMs: 5 } });
   window.download = async (url) => {
-    let last;
     try {
-      const bytes = await (await client.fetch(url, { onProgress: (report) => (last = report) })).arrayBuffer();
-      return { hash: new Uint8Array(await crypto.subtle.digest("SHA-256", bytes)).toHex(), ...last };
+      const bytes = await (await client.fetch(url, { onProgress: (report) => (window.last = report) })).arrayBuffer();
+      return { hash: new Uint8Array(await crypto.subtle.digest("SHA-256", bytes)).toHex(), ...window.last };
     } catch {
       return "failed";
     }
@@ -33,7 +32,10 @@ const passTo = (url) => (call, response) =>
 
 async function download(t, headers, isSameOrigin) {
   const file = await serveFile(t, SIZE, headers);
-  const link = await cuttingLink(t, file.url, () => 1e6);
+  // Chromium drops what is unread at a cut, so a busy page would get nothing from a connection.
+  const untilSomeIsRead = () =>
+    page.waitForFunction((offset) => window.last?.loaded > offset, Number(file.ranges.at(-1)?.match(/\d+/) ?? 0));
+  const link = await cuttingLink(t, file.url, () => 1e6, untilSomeIsRead);
   const { page } = await openPage(t, browser, DOWNLOADER, { api: passTo(link.url) });
   return [await page.evaluate((url) => window.download(url), `${isSameOrigin ? "" : link.url}/file.bin`), file];
 }

@@ -38,7 +38,10 @@ export async function serveFile(t, size, headers = {}) {
   return Object.assign(file, { url: `http://127.0.0.1:${server.address().port}` });
 }
 
-/** A link to the loopback server at `url`, which closes each connection once it has carried `allowance()` bytes. */
+/**
+ * A link to the loopback server at `url`, which closes each connection once it has carried `allowance()` bytes and
+ * `onCut` has settled.
+ */
 export async function cuttingLink(t, url, allowance, onCut = () => {}) {
   const [link, sockets] = [{ carried: 0, cuts: 0 }, new Set()];
   const server = createServer((near) => {
@@ -48,16 +51,17 @@ export async function cuttingLink(t, url, allowance, onCut = () => {}) {
     near.on("close", () => far.destroy()).on("drain", () => far.resume());
     near.pipe(far);
     far.on("end", () => near.end());
-    far.on("data", (chunk) => {
+    far.on("data", async (chunk) => {
       const part = chunk.subarray(0, left);
       link.carried += part.length;
       left -= part.length;
       if (!near.write(part)) far.pause();
       if (left > 0) return;
       link.cuts++;
-      onCut();
-      near.unpipe(far).resume().end();
+      near.unpipe(far).resume();
       far.destroy();
+      await onCut();
+      near.end();
     });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
