@@ -10,7 +10,7 @@ import { reply } from "../support/server.mjs";
 import { runBoth } from "./errands.mjs";
 import { startSites } from "./sites.mjs";
 
-const { SEED, ERRANDS = 1500 } = process.env;
+const { SEED, ERRANDS = 3000 } = process.env;
 const SEEDS = SEED ? [Number(SEED)] : Array.from({ length: Number(ERRANDS) }, (_, seed) => seed);
 
 /** A retry repeats what was sent, so the server may see the same requests more often, but no others. */
