@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { build } from "esbuild";
+import { isDraft } from "./build-wasm.mjs";
 import { root, run } from "./shell.mjs";
 
 const source = join(root, "pkg-template");
@@ -158,6 +159,7 @@ export async function buildJs() {
   writeFileSync(join(root, "dist/cjs/package.json"), '{ "type": "commonjs" }\n');
   for (const format of /** @type {const} */ (["esm", "cjs"])) {
     await bundle(format, format, FLAVOURS.inline);
+    if (isDraft) continue;
     await bundle(`${format}/no-wasm`, format, FLAVOURS.noWasm);
     await bundle(`${format}/slim`, format, FLAVOURS.slim);
   }
@@ -165,5 +167,6 @@ export async function buildJs() {
   for (const name of ["client", "queue", "edge"]) {
     writeFileSync(join(root, `dist/workerd/${name}.wasm`), readBuilt(name, "module.wasm"));
   }
+  if (isDraft) return;
   writeFileSync(join(root, "dist/client.wasm"), withCustomSection(readBuilt("slim", "module.wasm"), slimMark()));
 }

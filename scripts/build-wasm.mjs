@@ -3,18 +3,23 @@
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { deflateRawSync } from "node:zlib";
 import { ask, root, run } from "./shell.mjs";
 
 const TARGET = "wasm32-unknown-unknown";
 const TARGET_DIR = "target/wasm";
 const STACK_BYTES = 256 * 1024;
 
+/** A draft builds in seconds: it is not shrunk, and has no slim or no-wasm entries. */
+export const isDraft = process.argv.includes("--draft");
+const PROFILE = isDraft ? "draft" : "release";
+
 /** @type {Record<string, { features: string, hasTypes: boolean, hasNoWasm: boolean, isInlined: boolean }>} */
 export const MODULES = {
   client: { features: "client", hasTypes: true, hasNoWasm: true, isInlined: true },
   queue: { features: "queue", hasTypes: true, hasNoWasm: true, isInlined: true },
   edge: { features: "edge", hasTypes: true, hasNoWasm: false, isInlined: true },
-  slim: { features: "client,queue", hasTypes: false, hasNoWasm: false, isInlined: false },
+  ...(!isDraft && { slim: { features: "client,queue", hasTypes: false, hasNoWasm: false, isInlined: false } }),
 };
 
 /** What rustc uses, beyond what binaryen assumes. */
@@ -37,13 +42,13 @@ export function compile(name, output) {
     `--remap-path-prefix=${process.env.CARGO_HOME || join(homedir(), ".cargo")}=cargo`,
     `--remap-path-prefix=${ask("rustc", ["--print", "sysroot"])}=rust`,
   ];
-  const profile = ["--quiet", "--release", "--locked", "--target", TARGET, "--target-dir", TARGET_DIR];
+  const profile = ["--quiet", "--profile", PROFILE, "--locked", "--target", TARGET, "--target-dir", TARGET_DIR];
   const crate = ["--lib", "--crate-type", "cdylib", "--no-default-features", "--features", MODULES[name].features];
   // pkg-template/core/core.ts resets the stack pointer after a trap.
   const link = [`-Clink-arg=-zstack-size=${STACK_BYTES}`, "-Clink-arg=--export=__stack_pointer"];
   const env = { ...process.env, CARGO_ENCODED_RUSTFLAGS: rustFlags.join("\x1f") };
   run("cargo", ["rustc", ...profile, ...crate, "--", ...link], { env, quiet: true });
-  copyFileSync(join(root, TARGET_DIR, TARGET, "release/resilient_fetch.wasm"), join(root, output, "module.wasm"));
+  copyFileSync(join(root, TARGET_DIR, TARGET, PROFILE, "resilient_fetch.wasm"), join(root, output, "module.wasm"));
 }
 
 /**
@@ -53,6 +58,11 @@ export function compile(name, output) {
 export function bind(name, compiled, output) {
   const tool = ["--quiet", "--locked", "--package", "bindgen-tool"];
   run("cargo", ["run", ...tool, "--", `${compiled}/module.wasm`, output], { quiet: true });
+  if (isDraft) {
+    const wasm = readFileSync(join(root, output, "module_bg.wasm"));
+    writeFileSync(join(root, output, "module.wasm"), wasm);
+    return writeFileSync(join(root, output, "module.deflated"), deflateRawSync(wasm, { level: 1 }));
+  }
   const shrink = ["-Oz", "--strip-debug", "--strip-producers", "--strip-target-features"];
   binaryen("wasm-opt", [`${output}/module_bg.wasm`, ...shrink, "-o", `${output}/module.wasm`]);
   const deflate = ["--bin", "deflate", "--", `${output}/module.wasm`, `${output}/module.deflated`];

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { bind, compile, MODULES, writeTypes } from "./build-wasm.mjs";
+import { bind, compile, isDraft, MODULES, writeTypes } from "./build-wasm.mjs";
 import { installPackages } from "./setup.mjs";
 import { root } from "./shell.mjs";
 
@@ -39,7 +39,7 @@ if (!wanted.every((name) => all.includes(name))) {
 
 installPackages(".");
 const tools = ["Cargo.lock", "package-lock.json", "scripts/bindgen", "scripts/build-wasm.mjs"];
-const rust = hashOf("src", "Cargo.toml", ...tools);
+const rust = hashOf("src", "Cargo.toml", ...tools) + (isDraft ? " draft" : "");
 for (const name of wanted) {
   const [compiled, bound] = [`build/cargo/${name}`, `build/wasm/${name}`];
   await rebuild(compiled, rust, () => compile(name, compiled));

@@ -5,7 +5,7 @@ import { run } from "./shell.mjs";
 
 const fix = process.argv.includes("--fix");
 // The TypeScript imports types that the build generates.
-run(process.execPath, ["scripts/build.mjs"]);
+await import("./build.mjs");
 installPackages("js-tests");
 
 for (const manifest of ["Cargo.toml", "fuzz/Cargo.toml"]) {

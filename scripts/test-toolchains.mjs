@@ -7,7 +7,7 @@ import { cache, useCondaForge } from "./conda-forge.mjs";
 import { CHROMIUM, installPackages, installPacked, installPrograms, POSTGRES } from "./setup.mjs";
 import { ask, run } from "./shell.mjs";
 
-const files = process.argv.slice(2);
+const files = process.argv.slice(2).filter((it) => !it.startsWith("--"));
 
 await import("./build.mjs");
 installPackages("js-tests");

@@ -4,7 +4,7 @@ import { CHROMIUM, installPackages, installPacked, installPrograms, POSTGRES } f
 import { run } from "./shell.mjs";
 import { QUICK, SLOW } from "./suites.mjs";
 
-const files = process.argv[2] === "--slow" ? SLOW : process.argv.slice(2);
+const files = process.argv.includes("--slow") ? SLOW : process.argv.slice(2).filter((it) => !it.startsWith("--"));
 
 await import("./build.mjs");
 installPackages("js-tests");
