@@ -1,12 +1,11 @@
+import { SECRETIVE } from "./driver/callbacks.js";
 import type { CallbackName, JobEvent, Observer } from "./types/events.js";
 
-/** These handle credentials, so their errors may quote one. */
-const SECRETIVE: readonly CallbackName[] = ["headers", "refresh", "rewrite", "lookup", "fleet"];
 
-/** What may be logged of an error that one of the app's functions threw. */
-export function describeError(callback: CallbackName, error: unknown): string {
+/** What may be logged of an error that the client or one of the app's functions threw. */
+export function describeError(callback: CallbackName | undefined, error: unknown): string {
   const { name = typeof error, message = error } = Object(error) as Partial<Error>;
-  return SECRETIVE.includes(callback) || typeof message !== "string" ? `${name}` : `${name}: ${message}`;
+  return (callback && SECRETIVE.includes(callback)) || typeof message !== "string" ? `${name}` : `${name}: ${message}`;
 }
 
 const joined = (...parts: unknown[]): string => parts.filter(Boolean).join(" ");
@@ -28,6 +27,8 @@ function describe(event: JobEvent): string {
       return joined("wait", event.ms !== undefined && `${Math.round(event.ms)} ms`, `(${event.why})`);
     case "callback_error":
       return `${event.callback} threw ${describeError(event.callback, event.error)}`;
+    case "client_error":
+      return `the client threw ${describeError(undefined, event.error)}`;
     case "end": {
       const { state, reason, stoppedBy, next } = event.outcome;
       return joined("end", state, reason, stoppedBy && `(stopped by ${stoppedBy})`, next !== "none" && `next: ${next}`);
@@ -35,11 +36,11 @@ function describe(event: JobEvent): string {
   }
 }
 
-/** An observer that prints a line for each event. A callback's error goes to `error`, and the rest to `log`. */
+/** An observer that prints a line for each event. An error goes to `error`, and the rest to `log`. */
 export function logTo(logger: { log(line: string): unknown; error?(line: string): unknown }): Observer {
   return (event) => {
     const line = `[${event.jobId}] ${describe(event)}`.replace(/[\r\n]+/g, " ");
-    if (event.type === "callback_error" && logger.error) logger.error(line);
+    if ("error" in event && logger.error) logger.error(line);
     else logger.log(line);
   };
 }

@@ -4,7 +4,7 @@ import { textOf } from "../core/codecs.js";
 import { callerMistake } from "../core/mistake.js";
 import { ignore } from "./callbacks.js";
 import type { HeaderMap } from "./headers.js";
-import { host } from "./host.js";
+import { host, platformResponse } from "./host.js";
 
 export type Bytes = Uint8Array<ArrayBuffer>;
 
@@ -53,7 +53,7 @@ export function snapshot(
   }
   let unread: Response;
   try {
-    unread = new Response(given as BodyInit);
+    unread = new (platformResponse())(given as BodyInit);
   } catch {
     throw callerMistake('option "body" is locked, already read, or not a body');
   }

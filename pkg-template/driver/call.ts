@@ -17,7 +17,7 @@ import { Queries } from "./queries.js";
 import { runRefresh } from "./refresh.js";
 import { Source } from "./source.js";
 import { Dispatches } from "./undici.js";
-import { Witness } from "./witness.js";
+import { Observers } from "./observers.js";
 
 type Settle = (value?: unknown) => void;
 
@@ -37,7 +37,7 @@ export class Call implements Bindings.Call {
   readonly effect: Bindings.Effect;
   readonly given: CallArguments;
   readonly hooks: RoundHooks | undefined;
-  readonly witness: Witness | undefined;
+  readonly observers: Observers;
   readonly queries: Queries;
   readonly reports: Caller;
   readonly #instance: Instance;
@@ -53,7 +53,7 @@ export class Call implements Bindings.Call {
     ({ key: this.key, jobId: this.jobId, effect: this.effect } = job);
     this.given = given;
     this.hooks = hooks;
-    this.witness = Witness.of(context.options.observers, job.jobId, given);
+    this.observers = new Observers(context.options.observers, job.jobId, given);
     this.#instance = instance;
     this.#live = liveCallsOf(instance);
     this.queries = new Queries(this);
@@ -122,7 +122,8 @@ export class Call implements Bindings.Call {
   /** A request takes the place of earlier ones of its kind. */
   track(request: number, errand: Bindings.Errand, controller: AbortController, response: Promise<Response>): Exchange {
     for (const [id, earlier] of this.#exchanges) if (earlier.errand === errand && !earlier.isSpared) this.#drop(id);
-    const about = { dispatches: dispatches.get(response), isHead: errand === "send" && this.given.method === "HEAD" };
+    const isHead = errand === "send" && this.given.method === "HEAD";
+    const about = { dispatches: dispatches.get(response), isHead, observers: this.observers };
     const exchange = new Exchange(errand, new Source(controller, response, about));
     this.#exchanges.set(request, exchange);
     return exchange;
@@ -157,7 +158,7 @@ export class Call implements Bindings.Call {
 
   refresh({ ticket, lock }: Bindings.Refresh): void {
     const refresh = (this.hooks?.refresh ?? this.given.options.refresh)!;
-    runRefresh(() => blamed(refresh, this.witness?.blame("refresh")), lock)
+    runRefresh(() => blamed(refresh, this.observers.blame("refresh")), lock)
       .then((result) => this.#instance.enter((client) => client.refreshed(ticket, result)))
       .then((waiters) => waiters.forEach((key) => this.wake(key)), ignore);
   }
@@ -166,7 +167,7 @@ export class Call implements Bindings.Call {
     const { events, hasLast } = unpackEvents(
       packed,
       this.given.options.isLastEvent,
-      this.witness?.blame("isLastEvent"),
+      this.observers.blame("isLastEvent"),
     );
     if (this.given.mode === "stream") this.exchange(request).holdEvents(events);
     return hasLast;
@@ -211,7 +212,8 @@ export class Call implements Bindings.Call {
     try {
       Alarm.during(this.#alarm, () => this.#instance.enter(letter));
       return true;
-    } catch {
+    } catch (error) {
+      this.observers.reportClientError(error);
       return false;
     }
   }

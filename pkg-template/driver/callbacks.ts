@@ -1,3 +1,8 @@
+import type { CallbackName } from "../types/events.js";
+
+/** These handle credentials, so their errors may quote one. A throw from them shows in the job's status. */
+export const SECRETIVE: readonly CallbackName[] = ["headers", "owner", "refresh", "rewrite", "lookup", "fleet"];
+
 /** Hears what one of the caller's functions threw. */
 export type Blame = (error: unknown) => void;
 

@@ -13,7 +13,7 @@ import type { Job } from "./job.js";
 import { hideLocation } from "./location.js";
 import { hasBody, link, withBody } from "./response.js";
 import { unwatch, watch } from "./signals.js";
-import type { Witness } from "./witness.js";
+import type { Observers } from "./observers.js";
 
 type Answer = Extract<Bindings.Parcel, { request: unknown }>;
 
@@ -49,13 +49,13 @@ export class Caller implements Bindings.Reports {
   #latest: Bindings.Status | undefined;
   #history: readonly AttemptRecord[] = [];
   #outcome: Outcome | undefined;
-  #awaitingEnd: Witness | undefined;
+  #awaitingEnd: Observers | undefined;
 
   constructor(call: Call, board: Board) {
     this.#call = call;
     this.#options = call.given.options;
     this.#board = board;
-    this.#awaitingEnd = call.witness;
+    this.#awaitingEnd = call.observers.isEmpty ? undefined : call.observers;
   }
 
   /** As it stands: `pending` while a stream is arriving. */
@@ -106,17 +106,17 @@ export class Caller implements Bindings.Reports {
     this.#update(bare);
     notify(this.#call.given.tap, status);
     if (onBoard) this.#board.post(status);
-    notify(this.#options.onStatus, status, this.#call.witness?.blame("onStatus"));
+    notify(this.#options.onStatus, status, this.#call.observers.blame("onStatus"));
   }
 
   log(record: Bindings.AttemptRecord, isOwn: boolean): void {
     this.#history = [...this.#history, Object.freeze(record)];
     this.#outcome = undefined;
-    if (isOwn) notify(this.#options.onAttempt, record, this.#call.witness?.blame("onAttempt"));
+    if (isOwn) notify(this.#options.onAttempt, record, this.#call.observers.blame("onAttempt"));
   }
 
   progress({ loaded, total }: Bindings.Loaded): void {
-    notify(this.#options.onProgress, { loaded, total }, this.#call.witness?.blame("onProgress"));
+    notify(this.#options.onProgress, { loaded, total }, this.#call.observers.blame("onProgress"));
   }
 
   rest(checkpoint: Bindings.Checkpoint, restMs: number): void {
@@ -124,11 +124,11 @@ export class Caller implements Bindings.Reports {
   }
 
   breakerChanged(change: Bindings.BreakerStatus): void {
-    notify(this.#options.onBreaker, change, this.#call.witness?.blame("onBreaker"));
+    notify(this.#options.onBreaker, change, this.#call.observers.blame("onBreaker"));
   }
 
   observe(observation: Bindings.Observation): Bindings.HeaderLines {
-    return linesOfMap(this.#call.witness?.tell(observation) ?? {});
+    return linesOfMap(this.#call.observers.tell(observation));
   }
 
   /** The outcome that `bare` would be, for `fallback` to look at. */
@@ -211,7 +211,7 @@ export class Caller implements Bindings.Reports {
     const { onGiveUp } = this.#options;
     if (this.#ending.gaveUp && onGiveUp && !this.#told?.has(onGiveUp)) {
       this.#told?.add(onGiveUp);
-      notify(onGiveUp, this.outcome(), this.#call.witness?.blame("onGiveUp"));
+      notify(onGiveUp, this.outcome(), this.#call.observers.blame("onGiveUp"));
     }
     this.#tellEnd();
     this.onDone?.();
@@ -219,12 +219,12 @@ export class Caller implements Bindings.Reports {
 
   /** Where the caller is reading a body, only once that has ended too, as a cut corrects the outcome. */
   #tellEnd(): void {
-    const witness = this.#awaitingEnd;
-    if (!witness || !this.#isDelivered || !this.#ending) return;
+    const observers = this.#awaitingEnd;
+    if (!observers || !this.#isDelivered || !this.#ending) return;
     const { mode } = this.#call.given;
     if (!this.#isClosed && mode !== "send" && mode !== "check") return;
     this.#awaitingEnd = undefined;
-    witness.tell({ type: "end", outcome: this.outcome() });
+    observers.tell({ type: "end", outcome: this.outcome() });
   }
 
   #update(bare: Bindings.Status): void {

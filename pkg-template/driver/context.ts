@@ -6,7 +6,7 @@ import type { ClientOptions, Endpoint } from "../types/options.js";
 import type { Blame } from "./callbacks.js";
 import { readHeaders } from "./headers.js";
 import { Instance } from "./instance.js";
-import { Witness } from "./witness.js";
+import { Observers } from "./observers.js";
 
 export function checkIsObject(options: unknown): void {
   if (typeof options !== "object" || !options || Array.isArray(options))
@@ -53,7 +53,7 @@ export class Context {
 
   /** For a function of the app's that is called outside any call. */
   blame(jobId: string, callback: CallbackName): Blame | undefined {
-    return Witness.of(this.options.observers, jobId)?.blame(callback);
+    return new Observers(this.options.observers, jobId).blame(callback);
   }
 
   setWeights(weights: readonly number[]): void {

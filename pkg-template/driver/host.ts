@@ -37,3 +37,9 @@ export function decoder(): Decoder {
 export function pageOrigin(): string | undefined {
   return !host.Deno && (host.document ?? host.WorkerGlobalScope) ? host.location?.origin : undefined;
 }
+
+/** The platform's own `Response`, under any class that a framework has put in its place, as Hono's Node server does. */
+export function platformResponse(given: typeof Response = Response): typeof Response {
+  const base: typeof Response = Object.getPrototypeOf(given);
+  return base.prototype && "ok" in base.prototype ? platformResponse(base) : given;
+}

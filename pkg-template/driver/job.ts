@@ -1,7 +1,7 @@
 import type { Effect } from "../generated/client.js";
 import type { CallArguments } from "./arguments.js";
 import type { RoundHooks } from "./client-link.js";
-import type { Witness } from "./witness.js";
+import type { Observers } from "./observers.js";
 
 /** What every part of a call knows of its job. */
 export interface Job {
@@ -9,5 +9,5 @@ export interface Job {
   readonly effect: Effect;
   readonly given: CallArguments;
   readonly hooks: RoundHooks | undefined;
-  readonly witness: Witness | undefined;
+  readonly observers: Observers;
 }

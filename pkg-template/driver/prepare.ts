@@ -5,6 +5,7 @@ import type { CallArguments } from "./arguments.js";
 import { type Bytes, keep } from "./body.js";
 import { ledgerFingerprint, sha256 } from "./digest.js";
 import { bodyDigest } from "./fingerprint.js";
+import { platformResponse } from "./host.js";
 import { modelOf } from "./model.js";
 import { uploadOf } from "./upload.js";
 
@@ -69,7 +70,7 @@ async function digestOf({ body }: CallArguments, { limit, boundary }: Preparatio
 
 export async function fingerprintForLedger({ method, headers, body }: CallArguments, url: string): Promise<string> {
   if (body && !("replayable" in body)) throw new TypeError();
-  const encoded = new Response(body?.replayable);
+  const encoded = new (platformResponse())(body?.replayable);
   const contentType = headers["content-type"] ?? encoded.headers.get("content-type") ?? "";
   return ledgerFingerprint({
     method,

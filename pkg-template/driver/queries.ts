@@ -102,7 +102,7 @@ export class Queries implements Bindings.Queries {
         return { state: `${state}`, response: response?.bodyUsed ? withBody(response, null) : response };
       };
       // A rejection that follows the client's own abort is no fault of the function's.
-      const answer = blamed(callLookup, (error) => controller.signal.aborted || this.#blame("lookup")?.(error));
+      const answer = blamed(callLookup, (error) => controller.signal.aborted || this.#blame("lookup")(error));
       const arrival = answer.then(({ response }) => response ?? Promise.reject());
       const { received } = this.#call.track(request, "lookup", controller, arrival);
       const { state, response } = await answer;
@@ -128,7 +128,7 @@ export class Queries implements Bindings.Queries {
           poll: await attempt(() => this.#askPoll(poll, copy()), this.#blame(`poll.${poll}`)),
         };
       return { json: json ? parseJson(bytes) : undefined, classification };
-    });
+    }, (error) => this.#call.observers.reportClientError(error));
   }
 
   fallBack(failed: Bindings.Outcome): Promise<boolean> {
@@ -140,8 +140,8 @@ export class Queries implements Bindings.Queries {
     }, this.#blame("fallback"));
   }
 
-  #blame(callback: CallbackName): Blame | undefined {
-    return this.#call.witness?.blame(callback);
+  #blame(callback: CallbackName): Blame {
+    return this.#call.observers.blame(callback);
   }
 
   async #askPoll(question: Bindings.PollFunction, copy: Response): Promise<object> {

@@ -2,6 +2,7 @@ import { textOf } from "../core/codecs.js";
 import { OUTCOME } from "../outcome.js";
 import type { Outcome } from "../types/status.js";
 import type { Feed } from "./feed.js";
+import { platformResponse } from "./host.js";
 
 /** What ties a response to its job. */
 interface Ties {
@@ -101,7 +102,7 @@ let Relayed: RelayedClass | undefined;
 
 /** `original` with another body. */
 export function withBody(...parts: ConstructorParameters<RelayedClass>): Response {
-  return new (Relayed ??= defineRelayed(Response))(...parts);
+  return new (Relayed ??= defineRelayed(platformResponse()))(...parts);
 }
 
 /** Makes `outcomeOf(carrier)` work. */

@@ -1,6 +1,8 @@
 import type { Received } from "../generated/client.js";
 import { handled, ignore } from "./callbacks.js";
 import { linesOf } from "./headers.js";
+import { platformResponse } from "./host.js";
+import type { Observers } from "./observers.js";
 import { rejectionOf } from "./rejection.js";
 import { hasBody } from "./response.js";
 import type { Dispatches } from "./undici.js";
@@ -13,9 +15,10 @@ export interface Link {
 }
 
 interface About {
-  readonly dispatches?: Dispatches | undefined;
+  readonly observers: Observers;
+  readonly dispatches: Dispatches | undefined;
   /** Chromium gives the answer to a HEAD an empty stream. */
-  readonly isHead?: boolean;
+  readonly isHead: boolean;
 }
 
 const COSTLY_TO_COPY = 1e6;
@@ -40,14 +43,16 @@ export class Source {
   /** Whoever made its chunks has no view of them any more. */
   givesBuffers = false;
   readonly #controller: AbortController;
+  readonly #observers: Observers;
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   #state: "open" | "ended" | "stopped" = "open";
   #users = 0;
 
-  constructor(controller: AbortController, response: Promise<Response>, { dispatches, isHead }: About = {}) {
+  constructor(controller: AbortController, response: Promise<Response>, { observers, dispatches, isHead }: About) {
+    this.#observers = observers;
     this.#controller = controller;
     this.received = Promise.resolve(response).then(
-      (arrived) => this.#accept(arrived, isHead),
+      (arrived) => this.#reporting(() => this.#accept(arrived, isHead)),
       (error: unknown) => Promise.reject(rejectionOf(error, dispatches?.count ?? 0)),
     );
     void handled(this.received);
@@ -70,18 +75,35 @@ export class Source {
   }
 
   async #read(): Promise<Link> {
-    const { done, value } = await (this.#reader ??= this.#open()).read().catch(this.#onCut);
+    const { done, value } = await (this.#reader ??= this.#reporting(() => this.#open())).read().catch(this.#onCut);
     // A cancelled body reads as one that has ended.
-    if (this.#state === "stopped" || (!done && !ArrayBuffer.isView(value))) throw new TypeError();
+    if (this.#state === "stopped") throw new TypeError();
+    if (!done && !ArrayBuffer.isView(value)) this.#fail(new TypeError("a response's body gave a chunk that is not bytes"));
     if (!done) return { bytes: value };
     this.#state = "ended";
     return {};
   }
 
   #open(): ReadableStreamDefaultReader<Uint8Array> {
-    const { body, headers } = this.response!;
+    const { body: given, headers } = this.response!;
+    // node-fetch gives one of Node's streams.
+    const body = "getReader" in given! ? given : new (platformResponse())(given).body;
     this.givesBuffers = Number(headers.get("content-length")) >= COSTLY_TO_COPY && isByteStream(body!);
     return body!.getReader();
+  }
+
+  /** To the job, a response that cannot be used is one that was lost. */
+  #reporting<Result>(work: () => Result): Result {
+    try {
+      return work();
+    } catch (error) {
+      return this.#fail(error);
+    }
+  }
+
+  #fail(error: unknown): never {
+    this.#observers.reportClientError(error);
+    throw error;
   }
 
   readonly #onCut = (error: unknown): never => {
@@ -89,7 +111,7 @@ export class Source {
     throw error;
   };
 
-  #accept(response: Response, isHead = false): Received {
+  #accept(response: Response, isHead: boolean): Received {
     const received = { response, hasBody: !isHead && hasBody(response), headerLines: linesOf(response.headers) };
     this.response = response;
     if (this.#state === "stopped") this.#cancelBody();

@@ -49,6 +49,9 @@ class JobSpans {
       case "callback_error":
         this.#job.addEvent(event.type, { callback: event.callback, error: describeError(event.callback, event.error) });
         break;
+      case "client_error":
+        this.#job.addEvent(event.type, { error: describeError(undefined, event.error) });
+        break;
       case "end": {
         const { state, reason } = event.outcome;
         const hasFailed = state === "failed" || state === "unknown";

@@ -24,6 +24,8 @@ export type CallbackName =
 export type Occurrence =
   | Core.Observation
   | { type: "callback_error"; callback: CallbackName; error: unknown }
+  /** The client itself threw, as it does when `fetch` gives something that is no `Response`. */
+  | { type: "client_error"; error: unknown }
   | { type: "end"; outcome: Outcome };
 
 /** Later releases may add types. `at` is in epoch milliseconds. */
