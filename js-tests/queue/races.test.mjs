@@ -90,3 +90,32 @@ test("tabs that race over a slow store agree on every job, and tell the truth ab
     );
   }
 });
+
+test("a retry that is overtaken by a newer job of its slot never goes after that job", async (t) => {
+  const url = "http://127.0.0.1/";
+  const [store, applied] = [memoryStore(), []];
+  const fetch = async (_, { headers }) => (applied.push(headers["idempotency-key"]), new Response());
+  await openQueue(t, { store, client: { fetch: async () => new Response(null, { status: 400 }) } }).queue.send(
+    url,
+    post("old", { slot: "draft" }),
+  );
+  // The newer job comes just after the retry has looked at the slot, and the retry goes on once it is stored.
+  let [adding, isStored] = [undefined, false];
+  const list = async (slot) => {
+    const listing = await store.list(slot);
+    if (slot && !adding) {
+      adding = queue.send(url, post("new", { slot: "draft" }));
+      for (let turns = 0; turns < 50 && !isStored; turns++) await new Promise(setImmediate);
+    } else if (slot && listing.length > 1) {
+      isStored = true;
+      await retrying;
+    }
+    return listing;
+  };
+  const { queue } = openQueue(t, { store: { ...store, list }, client: { fetch } });
+  const retrying = queue.retry("old").catch(({ code }) => assert.equal(code, "superseded"));
+  await retrying;
+  await adding;
+  await until(async () => (await queue.drain()).pending === 0);
+  assert.equal(applied.at(-1), "new");
+});

@@ -4,7 +4,7 @@ import type { AttemptRecord } from "../types/status.js";
 import { Entries, type Entry } from "./entries.js";
 import { QueueError, stored, unreadable } from "./error.js";
 import { peersOf } from "./local-peers.js";
-import { advance, keyOf, parseRecord, printRecord, slotKeyOf, type StoredRecord } from "./record.js";
+import { advance, isAnothersKey, keyOf, parseRecord, printRecord, slotKeyOf, type StoredRecord } from "./record.js";
 import { Serial } from "./serial.js";
 import type { Session } from "./session.js";
 import type { Setup } from "./setup.js";
@@ -17,13 +17,15 @@ interface Write {
   readonly body?: Uint8Array | null;
 }
 
-/** The store as this queue last saw it. Every read and write passes through here, and on to the policy. */
+/** One owner's part of the store, as this queue last saw it. Every read and write passes through here, and on to the policy. */
 export class JobCache {
   readonly entries: Entries = new Entries();
   readonly statuses: Statuses;
   readonly peers: Peers;
   /** Called when the schedule may have new work. */
   onChange: () => void = ignore;
+  /** The store has jobs of other owners, any of whom may come back. */
+  hasSeenOthers = false;
 
   readonly #setup: Setup;
   readonly #session: Session;
@@ -44,6 +46,13 @@ export class JobCache {
     return (this.#name ??= crypto.getRandomValues(new Uint32Array(4)).join());
   }
 
+  /** Whether a key that the store has is this owner's. One that is nobody's is too, so that it gets reported. */
+  covers(key: string): boolean {
+    const isAnothers = isAnothersKey(key, this.#session.owner);
+    this.hasSeenOthers ||= isAnothers;
+    return !isAnothers;
+  }
+
   /** Reads every record, unless that has been done. */
   load(): Promise<void> {
     return (this.#loading ??= this.reload().catch((error: unknown) => {
@@ -57,7 +66,8 @@ export class JobCache {
     // The listing could bring back a job that is deleted meanwhile, unless its entry stays to say so.
     return this.entries.pinAllDuring(async () => {
       const listing = await stored(() => this.#setup.options.store.list());
-      const texts = new Map(listing.map(({ key, record }) => [key, record]));
+      this.hasSeenOthers = false;
+      const texts = new Map(listing.filter(({ key }) => this.covers(key)).map(({ key, record }) => [key, record]));
       for (const key of texts.keys()) this.entries.getOrAdd(key);
       for (const entry of this.entries.all()) {
         // What was read since the listing began may be newer than it.
@@ -129,6 +139,23 @@ export class JobCache {
     notify((sender) => this.peers.announce(key, sender), this.name);
   }
 
+  /** A slot is locked while a job joins it or is retried, so that all tabs agree on which is the newest. */
+  async inSlot<Result>(job: Pick<StoredRecord, "owner" | "slot">, work: () => Promise<Result>): Promise<Result> {
+    if (job.slot === undefined) return work();
+    const name = `slot${slotKeyOf(job)}`;
+    let unlock: (() => void) | undefined;
+    while (!(unlock = await stored(() => this.peers.tryLock(name)))) await stored(() => this.peers.whenUnlocked(name));
+    try {
+      await this.reconcileSlot(job);
+      const result = await work();
+      // The job is safe by now, and its first round does this again.
+      await this.reconcileSlot(job).catch(this.#setup.report);
+      return result;
+    } finally {
+      unlock();
+    }
+  }
+
   /** Reads a slot afresh, and tells each job in it of the newest. */
   async reconcileSlot(job: Pick<StoredRecord, "owner" | "slot">): Promise<void> {
     const slot = slotKeyOf(job);
@@ -148,10 +175,7 @@ export class JobCache {
 
   /** For a change that touches every job's status: the owner, the network or a pause. */
   noteAll(): void {
-    const entries = this.entries.all();
-    // Those that leave the list go first, since two owners may use one id.
-    for (const entry of entries) if (this.#isForeign(entry)) this.#note(entry);
-    for (const entry of entries) if (!this.#isForeign(entry)) this.#note(entry);
+    for (const entry of this.entries.all()) this.#note(entry);
     this.onChange();
   }
 
@@ -177,10 +201,6 @@ export class JobCache {
 
   #found(entry: Entry): Found {
     if (!entry.record) return "nothing";
-    return this.#isForeign(entry) ? "foreign" : { own: { job: entry.record.job, slot: slotKeyOf(entry.record) } };
-  }
-
-  #isForeign({ record }: Entry): boolean {
-    return record !== undefined && record.owner !== this.#session.owner;
+    return this.#session.isPresent ? { own: { job: entry.record.job, slot: slotKeyOf(entry.record) } } : "foreign";
   }
 }

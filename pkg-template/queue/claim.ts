@@ -22,8 +22,8 @@ export async function take(context: Context, waiters: Waiters, claim: Claim): Pr
   const unlock = await stored(() => cache.peers.tryLock(entry.key));
   if (!unlock) return "locked";
   try {
-    if ((await session.update()) !== entry.record?.owner) return "done";
-    await cache.reconcileSlot(entry.record!);
+    if (!(await session.isSignedIn()) || !entry.record) return "done";
+    await cache.reconcileSlot(entry.record);
     const step = { take: { purpose, stopped: claim.stopped, leftMs: waiters.leftMs(entry) } };
     const decision = await cache.apply(entry.key, step);
     if (decision.kind === "begin" && entry.record?.job.order === decision.plan.order) {

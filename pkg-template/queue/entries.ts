@@ -13,6 +13,8 @@ export interface Entry {
   fault?: QueueError | undefined;
   /** Only for a job of the present owner. */
   status?: QueuedStatus | undefined;
+  /** When `status` last changed, as a count of changes. */
+  shownAt?: number;
   round?: { abort(): void; stop(): void } | undefined;
   /** Work that needs the entry to stay, though its job may be gone. */
   pins: number;

@@ -1,10 +1,9 @@
-import { ignore } from "../driver/callbacks.js";
 import type { Context } from "./context.js";
 import type { Entry } from "./entries.js";
-import { QueueError, stored } from "./error.js";
-import { askOwner } from "./login.js";
-import { advance, keyOf, slotKeyOf, type StoredRecord } from "./record.js";
-import { capture, type Draft } from "./request.js";
+import { QueueError } from "./error.js";
+import type { Answer } from "./login.js";
+import { advance, keyOf, type StoredRecord } from "./record.js";
+import type { Captured, Draft } from "./request.js";
 import { Serial } from "./serial.js";
 import type { QueuedStatus } from "./types.js";
 
@@ -32,20 +31,15 @@ export class Intake {
     this.#context = context;
   }
 
-  add(draft: Draft, onStored?: OnStored): Promise<QueuedStatus> {
-    const { cache, session, limits, link, login } = this.#context;
+  /** `reading` is the request, and whom the client's own `owner` named if that is not the queue's. */
+  add(draft: Draft, reading: Promise<[Captured, Answer | undefined]>, onStored?: OnStored): Promise<QueuedStatus> {
+    const { cache, session } = this.#context;
     const { slot, preview } = draft;
-    const clientOwner = link.options.owner;
-    // These are read now: by the time that the job's turn comes, another user may have signed in.
-    const askingOwner = session.update();
-    const askingCaller = clientOwner && clientOwner !== login.owner ? askOwner(clientOwner) : askingOwner;
-    const reading = Promise.all([askingOwner, askingCaller, capture(draft, limits)]);
-    reading.catch(ignore);
     const store = async (): Promise<QueuedStatus> => {
-      const [owner, caller, { request, body }] = await reading;
-      const record = { jobId: preview.plan.jobId, owner, slot, request, history: [] };
+      const [{ request, body }, { owner: caller } = session] = await reading;
+      const record = { jobId: preview.plan.jobId, owner: session.owner, slot, request, history: [] };
       await cache.load();
-      return this.#inSlot(record, async () => {
+      return cache.inSlot(record, async () => {
         const insert = (): Promise<QueuedStatus | null> =>
           this.#insert({ draft, record, body, caller: caller || undefined, onStored });
         // Other tabs may have finished jobs that this one still counts.
@@ -55,26 +49,6 @@ export class Intake {
       });
     };
     return slot === undefined ? store() : this.#perSlot.run(slot, store);
-  }
-
-  /** A slot is locked while a job joins it, so that all tabs agree on which is the newest. */
-  async #inSlot(job: Arrival["record"], insert: () => Promise<QueuedStatus>): Promise<QueuedStatus> {
-    if (job.slot === undefined) return insert();
-    const { cache, report } = this.#context;
-    const name = `slot${slotKeyOf(job)}`;
-    let unlock: (() => void) | undefined;
-    while (!(unlock = await stored(() => cache.peers.tryLock(name)))) {
-      await stored(() => cache.peers.whenUnlocked(name));
-    }
-    try {
-      await cache.reconcileSlot(job);
-      const status = await insert();
-      // The job is safe by now, and its first round does this again.
-      await cache.reconcileSlot(job).catch(report);
-      return status;
-    } finally {
-      unlock();
-    }
   }
 
   /** `null` if the queue is full. */

@@ -18,9 +18,21 @@ export function loginOf(own: QueueOptions, client: ClientOptions): Login {
   };
 }
 
-export async function askOwner(ask: QueueOptions["owner"]): Promise<string | null> {
-  const owner = await ask?.();
-  if (owner === undefined || owner === null) return null;
-  if (typeof owner === "string" || typeof owner === "number") return `${owner}`;
+/** What `owner` gave. A question that was asked later has a higher `order`. */
+export interface Answer {
+  readonly owner: string | null;
+  readonly order: number;
+}
+
+let questions = 0;
+
+export async function askOwner(ask: QueueOptions["owner"]): Promise<Answer> {
+  const order = ++questions;
+  return { owner: ownerFrom(await ask?.()), order };
+}
+
+export function ownerFrom(given: unknown): string | null {
+  if (given === undefined || given === null) return null;
+  if (typeof given === "string" || typeof given === "number") return `${given}`;
   throw callerMistake('option "owner" must give a string, a number, null or undefined');
 }

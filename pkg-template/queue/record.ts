@@ -31,6 +31,11 @@ export function keyOf(owner: string | null, name: string): string {
   return JSON.stringify([owner, name]);
 }
 
+/** Whether `key` is one that `keyOf` gives for some owner other than this one. */
+export function isAnothersKey(key: string, owner: string | null): boolean {
+  return !key.startsWith(`[${JSON.stringify(owner)},`) && /^\[(null|".*"),".*"\]$/s.test(key);
+}
+
 export function slotKeyOf({ owner, slot }: Pick<StoredRecord, "owner" | "slot">): string | undefined {
   return slot === undefined ? undefined : keyOf(owner, slot);
 }

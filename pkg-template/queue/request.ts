@@ -5,9 +5,9 @@ import { keep } from "../driver/body.js";
 import type { Preview } from "../driver/client-link.js";
 import type { Limits } from "../generated/queue.js";
 import type { ResilientInit } from "../types/options.js";
-import type { Context } from "./context.js";
 import { QueueError } from "./error.js";
 import type { StoredRequest } from "./record.js";
+import type { Setup } from "./setup.js";
 import type { QueueInit } from "./types.js";
 
 /** The fields that a `Request` carries, each with the values that need not be stored. */
@@ -33,7 +33,7 @@ export interface Captured {
   readonly body: Uint8Array | undefined;
 }
 
-export function draft({ link, policy, limits }: Context, input: Input, given: QueueInit | null | undefined): Draft {
+export function draft({ link, policy, limits }: Setup, input: Input, given: QueueInit | null | undefined): Draft {
   const isPlain = typeof given === "object" && given !== null && !(given instanceof Request);
   const { slot, ...init } = isPlain ? given : ({} as QueueInit);
   const { headers: _, method: __, body, ...plain } = init;

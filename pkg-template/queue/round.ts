@@ -120,15 +120,14 @@ export class Round {
     const { policy, session } = this.#context;
     const {
       jobId,
-      owner,
       request: { method, url },
     } = this.#record;
     this.#tell("atGate");
     try {
-      const gate = { round: this.#id, request, checkpoint, isOwnerPresent: await session.isSignedIn(owner) };
+      const gate = { round: this.#id, request, checkpoint, isOwnerPresent: await session.isSignedIn() };
       const send = { attempt: checkpoint.carry.attempts, jobId, method, url };
       const { kind } = await this.#store({ gate }, request === "send" ? [policy.ifLost(send) as AttemptRecord] : []);
-      return kind === "open" && policy.depart(this.#entry.id, this.#id, request, await session.isSignedIn(owner));
+      return kind === "open" && policy.depart(this.#entry.id, this.#id, request, await session.isSignedIn());
     } catch (error) {
       this.#fail(error);
       return false;

@@ -1,47 +1,46 @@
 import { isOnline } from "../driver/host.js";
-import { askOwner } from "./login.js";
+import { type Answer, askOwner } from "./login.js";
 import type { Setup } from "./setup.js";
 
-/** Who is signed in, and whether there is a network. No event is sure to tell of either, so they are asked for. */
+/** Whether one owner is signed in, and there is a network. No event is sure to tell of either, so they are asked for. */
 export class Session {
-  /** `undefined` until it has been asked. */
-  owner: string | null | undefined;
+  readonly owner: string | null;
+  isPresent = true;
 
   readonly #setup: Setup;
   readonly #onChange: () => void;
   #online = true;
-  #asked = 0;
-  #answered = 0;
+  #latest = 0;
 
-  constructor(setup: Setup, onChange: () => void) {
+  constructor(setup: Setup, owner: string | null, onChange: () => void) {
     this.#setup = setup;
+    this.owner = owner;
     this.#onChange = onChange;
   }
 
-  /** Reads both afresh, and returns the owner. */
-  async update(): Promise<string | null> {
-    const { policy, login } = this.#setup;
-    const online = isOnline();
-    if (online !== this.#online) {
-      this.#online = online;
-      policy.setOnline(online);
-      this.#onChange();
-    }
-    const asked = ++this.#asked;
-    const owner = await askOwner(login.owner);
-    // A slow answer must not bring back an owner who has since left.
-    if (asked < this.#answered) return owner;
-    this.#answered = asked;
-    if (owner !== this.owner) {
-      this.owner = owner;
-      policy.resume();
-      this.#onChange();
-    }
-    return owner;
+  /** Asks afresh. Both that answer and any later one that overtook it must name the owner. */
+  async isSignedIn(): Promise<boolean> {
+    this.#readNetwork();
+    const answer = await askOwner(this.#setup.login.owner);
+    this.note(answer);
+    return answer.owner === this.owner && this.isPresent;
   }
 
-  /** Both a fresh answer and any later one that overtook it must name `owner`. */
-  async isSignedIn(owner: string | null): Promise<boolean> {
-    return (await this.update()) === owner && this.owner === owner;
+  note({ owner, order }: Answer): void {
+    this.#readNetwork();
+    // A slow answer must not bring back an owner who has since left.
+    if (order < this.#latest) return;
+    this.#latest = order;
+    if (this.isPresent === (owner === this.owner)) return;
+    this.isPresent = !this.isPresent;
+    this.#setup.policy.resume();
+    this.#onChange();
+  }
+
+  #readNetwork(): void {
+    if (isOnline() === this.#online) return;
+    this.#online = !this.#online;
+    this.#setup.policy.setOnline(this.#online);
+    this.#onChange();
   }
 }

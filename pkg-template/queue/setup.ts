@@ -13,6 +13,8 @@ export interface Setup {
   readonly link: ClientLink;
   readonly login: Login;
   readonly policy: Policy;
+  /** Each partition has one of its own. */
+  readonly newPolicy: () => Policy;
   readonly limits: Limits;
   /** Tells `onError` of a fault that no caller is waiting to hear of. */
   readonly report: (error: unknown) => void;
@@ -27,9 +29,10 @@ export function setUp(given: QueueOptions): Setup {
     throw callerMistake('option "store" must be a queue store, such as indexedDbStore("outbox") or memoryStore()');
   }
   const login = loginOf(options, link.options);
-  const policy = createPolicy({ ...settings, owner: login.owner }, link.options.credentialNames);
+  const newPolicy = (): Policy => createPolicy({ ...settings, owner: login.owner }, link.options.credentialNames);
+  const policy = newPolicy();
   const report = (error: unknown): void => void notify(options.onError ?? console.error, asQueueError(error));
-  return { options, link, login, policy, limits: policy.limits(), report };
+  return { options, link, login, policy, newPolicy, limits: policy.limits(), report };
 }
 
 function asQueueError(cause: unknown): QueueError {

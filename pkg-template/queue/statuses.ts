@@ -18,6 +18,11 @@ export function asOutcome(status: QueuedStatus, response?: Response): Outcome {
   return Object.freeze(Object.defineProperties({}, descriptors)) as Outcome;
 }
 
+let changes = 0;
+
+/** How many changes have been shown so far, to compare with an entry's `shownAt`. */
+export const changesShown = (): number => changes;
+
 /** Puts records into words, and tells subscribers and the client when they change. */
 export class Statuses {
   readonly subscribers: Set<{ readonly listener: (status: QueuedStatus) => void }> = new Set();
@@ -47,7 +52,7 @@ export class Statuses {
   show(entry: Entry, bare: JobStatus | undefined): void {
     const [shown, status] = [entry.status, bare && this.of(entry.record!, bare)];
     if (factsOf(shown) === factsOf(status)) return;
-    entry.status = status;
+    [entry.status, entry.shownAt] = [status, ++changes];
     if (status) this.#setup.link.show(status);
     const change = status ?? Object.freeze({ ...shown!, removed: true });
     const blame = this.#setup.link.blame(change.jobId, "subscribe");

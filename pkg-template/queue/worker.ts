@@ -27,6 +27,14 @@ export class Worker {
     context.cache.onChange = () => this.#dispatchSoon();
   }
 
+  get isStarted(): boolean {
+    return this.#started;
+  }
+
+  get isIdle(): boolean {
+    return !this.#claims.size;
+  }
+
   start(): void {
     this.#started = true;
     this.#reloadAt = 0;
@@ -47,8 +55,7 @@ export class Worker {
   }
 
   async drain(): Promise<DrainResult> {
-    const { cache, session, policy } = this.#context;
-    await session.update();
+    const { cache, policy } = this.#context;
     await cache.reload();
     await new Promise<void>((done) => {
       this.#drains.add({ horizon: Date.now(), done });
@@ -73,7 +80,7 @@ export class Worker {
   async #wake(): Promise<void> {
     const { cache, session, options, limits, report } = this.#context;
     try {
-      await session.update();
+      await session.isSignedIn();
       if (Date.now() >= this.#reloadAt) {
         await cache.reload();
         this.#reloadAt = options.store.peers ? Date.now() + limits.reloadMs : Infinity;
@@ -122,7 +129,8 @@ export class Worker {
   }
 
   #setAlarm(): void {
-    const { afterMs, keepsProcessAlive } = this.#context.policy.wake(this.#failing);
+    const { policy, cache } = this.#context;
+    const { afterMs, keepsProcessAlive } = policy.wake(this.#failing || cache.hasSeenOthers);
     this.#alarm.set(performance.now() + afterMs);
     this.#alarm.keepProcessAlive(keepsProcessAlive);
   }

@@ -132,7 +132,7 @@ impl QueuePolicy {
         write(&self.0.drain_result(now()))
     }
 
-    pub fn wake(&self, is_failing: bool) -> Thrown<Ts<Wake>> {
-        write(&self.0.wake(is_failing, now()))
+    pub fn wake(&self, must_ask: bool) -> Thrown<Ts<Wake>> {
+        write(&self.0.wake(must_ask, now()))
     }
 }

@@ -23,7 +23,7 @@ pub struct Queue {
     /// A job has one round at most, as a round holds its lock.
     rounds: FxHashMap<JobNumber, Round>,
     last_round: RoundId,
-    /// Stored jobs of other owners, any of whom may come back.
+    /// Stored jobs whose owner has signed out, and may come back.
     foreign: FxHashSet<JobNumber>,
 }
 
@@ -113,9 +113,9 @@ impl Queue {
         }
     }
 
-    /// `is_failing` says that the last look at the owner or the store failed.
-    pub fn wake(&self, is_failing: bool, now: Instant) -> Wake {
-        let polls = is_failing || !self.foreign.is_empty() || !self.schedule.can_send();
+    /// `must_ask` says that the last look at the owner or the store failed, or that the store has other owners' jobs.
+    pub fn wake(&self, must_ask: bool, now: Instant) -> Wake {
+        let polls = must_ask || !self.foreign.is_empty() || !self.schedule.can_send();
         Wake {
             after: self.schedule.wake_at().since(now).min(if polls { POLL_EVERY } else { RELOAD_EVERY }),
             keeps_process_alive: self.schedule.pending() > 0 && !self.schedule.is_paused(),
