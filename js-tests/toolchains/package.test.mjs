@@ -1,7 +1,7 @@
 // The package as npm sees it, and as a user installs it.
 
 import assert from "node:assert/strict";
-import { cpSync, existsSync } from "node:fs";
+import { cpSync, existsSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -46,15 +46,24 @@ test("npm publish --dry-run corrects nothing, and lists only what should ship", 
   const warnings = printed.split("\n").filter((line) => /^npm (warn publish|error)/.test(line));
   assert.deepEqual(warnings, []);
   const files = Array.from(printed.matchAll(/^npm notice [\d.]+ ?[kM]?B +(\S+)$/gm), ([, name]) => name);
-  assert.ok(files.includes("dist/workerd/client.wasm"), printed);
-  const strays = files.filter((name) => !/^(dist\/|docs\/.*\.md$|LICENSE-|README\.md$|package\.json$)/.test(name));
+  for (const name of ["dist/workerd/client.wasm", "CHANGELOG.md"]) assert.ok(files.includes(name), printed);
+  const strays = files.filter((name) => !/^(dist\/|docs\/.*\.md$|LICENSE-|(README|CHANGELOG)\.md$|package\.json$)/.test(name));
   assert.deepEqual(strays, []);
 });
 
 test("the tarball installs outside the checkout, and runs as ESM and CommonJS, on Node 20 too", (t) =>
   checkInstall(t, tarball));
 
-test("so does a git URL, which builds from source", async (t) => {
+test("it installs beside optional peers that are too old for the entries that use them", async (t) => {
+  const app = outside(t);
+  const dependencies = { ai: "6", react: "17", "@opentelemetry/api": "1.3" };
+  writeFileSync(join(app, "package.json"), JSON.stringify({ dependencies }));
+  await run("npm", ["install", "--no-audit", "--no-fund", "--ignore-scripts", tarball], app);
+  const script = 'import { ResilientFetch } from "resilient-fetch"; console.log(new ResilientFetch().stats().jobs);';
+  assert.equal(await run(process.execPath, ["--input-type=module", "-e", script], app), "0\n");
+});
+
+test("a git URL installs and runs too, and builds from source", async (t) => {
   // A repository of the files as they are now, so that neither uncommitted work nor a shallow clone matters.
   const repository = outside(t);
   const names = await run("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], root);
