@@ -59,7 +59,7 @@ test("it installs beside optional peers that are too old for the entries that us
   const dependencies = { ai: "6", react: "17", "@opentelemetry/api": "1.3" };
   writeFileSync(join(app, "package.json"), JSON.stringify({ dependencies }));
   await run("npm", ["install", "--no-audit", "--no-fund", "--ignore-scripts", tarball], app);
-  const script = 'import { ResilientFetch } from "resilient-fetch"; console.log(new ResilientFetch().stats().jobs);';
+  const script = 'import { ResilientFetch } from "resilient-fetch"; console.log(new ResilientFetch().stats().calls);';
   assert.equal(await run(process.execPath, ["--input-type=module", "-e", script], app), "0\n");
 });
 
