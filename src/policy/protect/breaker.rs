@@ -21,16 +21,16 @@ impl BreakerRule {
 
 crate::words!(BreakerState { Closed, Open, HalfOpen });
 
-crate::words!(
-    /// What an attempt says about its origin.
-    Health {
-        Up,
-        Down,
-        /// An abort or a rate limit says nothing. Nor does a word that only a later release knows.
-        #[serde(other)]
-        Unclear,
-    }
-);
+/// What an attempt says about its origin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Up,
+    Down,
+    /// An abort or a rate limit says nothing. Nor does a word that only a later release knows.
+    #[serde(other)]
+    Unclear,
+}
 
 pub struct Breaker {
     state: BreakerState,
