@@ -1,6 +1,6 @@
 //! The latest few of some series of durations.
 
-use std::collections::VecDeque;
+use std::collections::{BinaryHeap, VecDeque};
 use std::time::Duration;
 
 #[derive(Default)]
@@ -20,8 +20,9 @@ impl<const KEPT: usize> RecentTimes<KEPT> {
 
     /// The least that more than this share of them were within. `None` if there are none.
     pub fn percentile(&self, percent: usize) -> Option<Duration> {
-        let mut times = Vec::from(self.0.clone());
-        let rank = times.len() * percent / 100;
-        (rank < times.len()).then(|| *times.select_nth_unstable(rank).1)
+        // A heap is a fraction of the code of `select_nth_unstable`, and the ranks that are asked for are high.
+        let mut times: BinaryHeap<_> = self.0.iter().collect();
+        let longer = times.len().checked_sub(times.len() * percent / 100 + 1)?;
+        std::iter::from_fn(|| times.pop()).nth(longer).copied()
     }
 }
