@@ -7,6 +7,7 @@ mod common;
 
 use resilient_fetch::policy::classify::{Assessment, Context, Head, KeyUse};
 use resilient_fetch::policy::clock::Now;
+use resilient_fetch::policy::wait::date::Calendar;
 use resilient_fetch::policy::{headers::Headers, parent::Parent, vocabulary::Effect};
 
 const HEADERS: &str = "retry-after date retry-after-ms ratelimit x-ratelimit-reset-requests x-ratelimit-limit-requests \
@@ -21,8 +22,12 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let mut head = Head { headers, ..Head::default() };
     for status in [200, 403, 429] {
         head.status = status;
-        let context =
-            Context { effect: Effect::Generate, key: KeyUse::ReliedOn, in_browser: false, wall: now.wall };
+        let context = Context {
+            effect: Effect::Generate,
+            key: KeyUse::ReliedOn,
+            in_browser: false,
+            calendar: Calendar::at(now.wall),
+        };
         let found = Assessment::of_answer(&head, &body, true, context);
         let retry_at = found.wait.map(|wait| now.wall_time_of(now.steady + wait));
         assert!(retry_at.is_none_or(|at| at >= now.wall && at.as_millis().is_finite()));

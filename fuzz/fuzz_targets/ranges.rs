@@ -7,6 +7,7 @@ mod input;
 use input::Input;
 use resilient_fetch::policy::classify::Head;
 use resilient_fetch::policy::resume::range::{Download, Rest, length_of};
+use resilient_fetch::policy::wait::date::Calendar;
 
 const COUNTS: &[u64] = &[0, 1, 2, 9, 10, u64::MAX - 1, u64::MAX];
 const DATES: &[&str] = &["Sun, 06 Nov 1994 08:49:37 GMT", "Sunday, 06-Nov-94 08:49:39 GMT"];
@@ -24,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut input = input!(bytes, ["resume/range.rs"], DATES);
     let (first, rest, received) = (head(&mut input), head(&mut input), input.pick(COUNTS));
     length_of(&first);
-    let Some(download) = Download::of(&first) else { return };
+    let Some(download) = Download::of(&first, Calendar::at(input::NOW)) else { return };
     download.range_after(received);
     if let Rest::Follows { length } = download.judge(received, &rest) {
         assert!(

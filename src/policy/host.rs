@@ -1,8 +1,10 @@
-//! What the policy knows of the place where it runs, and the two parsers that it borrows from there.
+//! What the policy knows of the place where it runs, and the parsers that it borrows from there.
 
+use super::clock::Instant;
 use super::options::field::{Checked, Mistake};
 use super::url::Url;
 use super::value::Value;
+use super::wait::date::{Calendar, ParseDate};
 
 /// Junk gives `Value::Absent`.
 pub type ParseJson = fn(&[u8]) -> Value;
@@ -26,9 +28,14 @@ pub struct Host {
     pub page_scheme: Option<String>,
     pub parse_json: ParseJson,
     pub parse_url: ParseUrl,
+    pub parse_date: ParseDate,
 }
 
 impl Host {
+    pub fn calendar(&self, now: Instant) -> Calendar {
+        Calendar { now, parse: self.parse_date }
+    }
+
     pub fn is_browser(&self) -> bool {
         matches!(self.runtime, Runtime::Browser { .. })
     }

@@ -7,6 +7,7 @@
 pub mod common;
 
 use resilient_fetch::policy::host::{Host, Runtime};
+use resilient_fetch::policy::wait::date::parse_date;
 use resilient_fetch::policy::{clock::Instant, headers::Headers, url::Url, value::Value};
 use std::collections::BTreeSet;
 
@@ -137,5 +138,11 @@ pub fn parse_url(text: &str, base: Option<&str>) -> Option<Url> {
 }
 
 pub fn host() -> Host {
-    Host { runtime: Runtime::Server, page_scheme: None, parse_json: common::parse_json, parse_url }
+    Host {
+        runtime: Runtime::Server,
+        page_scheme: None,
+        parse_json: common::parse_json,
+        parse_url,
+        parse_date,
+    }
 }

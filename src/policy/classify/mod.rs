@@ -3,12 +3,11 @@
 pub mod error_body;
 mod rules;
 
-use super::clock::Instant;
 use super::headers::Headers;
 use super::status::Cause;
 use super::value::Value;
 use super::vocabulary::{Effect, Reason, State, Verdict};
-use super::wait::{rate_limit::until_reset, retry_after};
+use super::wait::{date::Calendar, rate_limit::until_reset, retry_after};
 use error_body::ErrorBody;
 use rules::{Handling, Refusal};
 use std::time::Duration;
@@ -91,7 +90,7 @@ pub struct Context {
     pub effect: Effect,
     pub key: KeyUse,
     pub in_browser: bool,
-    pub wall: Instant,
+    pub calendar: Calendar,
 }
 
 impl Assessment {
@@ -120,7 +119,7 @@ impl Assessment {
         } else if writes && head.hides_the_result() {
             found.fail(Verdict::Doubtful, Reason::Redirected, false);
         } else if head.status == 202 {
-            found.wait = retry_after(&head.headers, context.wall);
+            found.wait = retry_after(&head.headers, context.calendar);
         }
         found.trust_lower_layer(head, context);
         found.obey_retry_header(&head.headers);
@@ -137,7 +136,7 @@ impl Assessment {
 
     fn read_error(&mut self, head: &Head, body: &ErrorBody, context: Context) {
         let status = if head.status >= 400 { head.status } else { body.implied_status() };
-        let named_wait = retry_after(&head.headers, context.wall);
+        let named_wait = retry_after(&head.headers, context.calendar);
         let (reason, handling) = rules::look_up(Refusal {
             status,
             headers: &head.headers,
@@ -154,7 +153,7 @@ impl Assessment {
         self.running = handling == Handling::StillRunning;
         self.wait = named_wait.filter(|wait| !wait.is_zero()).or(body.wait).filter(|wait| !wait.is_zero());
         if self.wait.is_none() && reason == Reason::RateLimited {
-            self.wait = until_reset(&head.headers, context.wall, true);
+            self.wait = until_reset(&head.headers, context.calendar, true);
         }
         if let Handling::RetryIn(wait) = handling {
             self.wait.get_or_insert(wait);
@@ -186,7 +185,7 @@ impl Assessment {
         }
         self.running = state == State::Pending;
         self.wait =
-            self.wait.or_else(|| retry_after(&head.headers, context.wall).filter(|wait| !wait.is_zero()));
+            self.wait.or_else(|| retry_after(&head.headers, context.calendar).filter(|wait| !wait.is_zero()));
         if let Some(code) = identifier(head.headers.first("x-job-provider-code")) {
             self.cause.provider_code = Some(code);
         }

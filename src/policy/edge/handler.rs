@@ -10,6 +10,7 @@ use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, Reason, State, Verdict};
+use crate::policy::wait::date::Calendar;
 use serde::{Deserialize, Serialize};
 
 /// A Durable Object's SQLite row holds 2 MB.
@@ -78,8 +79,12 @@ impl HandlerResponse {
     /// Judges it as a client would. `json` is its body.
     pub fn conclude(self, json: &Value, settings: &HandlerSettings) -> Conclusion {
         let head = Head { status: self.status, headers: self.headers, ..Head::default() };
-        let context =
-            Context { effect: Effect::Write, key: KeyUse::Unsent, in_browser: false, wall: Instant::ZERO };
+        let context = Context {
+            effect: Effect::Write,
+            key: KeyUse::Unsent,
+            in_browser: false,
+            calendar: Calendar::at(Instant::ZERO),
+        };
         let in_transaction = settings.terms.isolation == Isolation::Transaction;
         let state = match Assessment::of_answer(&head, json, false, context).verdict {
             _ if in_transaction && head.status >= 400 => KeyState::Released,

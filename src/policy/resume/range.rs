@@ -1,9 +1,8 @@
 //! The rest of a download, by `Range`. `If-Range` would need a preflight, so the client checks the answer itself.
 
 use crate::policy::classify::Head;
-use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
-use crate::policy::wait::date::http_date;
+use crate::policy::wait::date::Calendar;
 use std::time::Duration;
 
 /// A `Content-Range`. Its ends are both in it.
@@ -44,8 +43,8 @@ pub enum Rest {
 }
 
 impl Download<'_> {
-    pub fn of(head: &Head) -> Option<Download<'_>> {
-        if is_coded(&head.headers) || !has_strong_validator(&head.headers) {
+    pub fn of(head: &Head, calendar: Calendar) -> Option<Download<'_>> {
+        if is_coded(&head.headers) || !has_strong_validator(&head.headers, calendar) {
             return None;
         }
         match head.status {
@@ -104,8 +103,8 @@ fn has_strong_etag(headers: &Headers) -> bool {
 }
 
 /// A file may change twice within the second that `Last-Modified` names.
-fn has_strong_validator(headers: &Headers) -> bool {
-    let date = |name| http_date(headers.get(name)?, Instant::ZERO);
+fn has_strong_validator(headers: &Headers, calendar: Calendar) -> bool {
+    let date = |name| calendar.http_date(headers.get(name)?);
     let age = || Some(date("date")?.since(date("last-modified")?));
     has_strong_etag(headers) || age().is_some_and(|age| age >= Duration::from_secs(1))
 }

@@ -6,23 +6,23 @@ pub mod span;
 
 use super::clock::Instant;
 use super::headers::Headers;
-use date::{http_date, timestamp};
+use date::Calendar;
 use span::{duration, in_units};
 use std::time::Duration;
 
 /// The server's own idea of the time where it is visible, since the local clock may be wrong.
-pub fn server_now(headers: &Headers, wall: Instant) -> Instant {
-    http_date(headers.text("date"), wall).unwrap_or(wall)
+pub fn server_now(headers: &Headers, calendar: Calendar) -> Instant {
+    calendar.http_date(headers.text("date")).unwrap_or(calendar.now)
 }
 
 /// The wait that the `Retry-After` family asks for. Zero for a date that has passed; `None` for junk.
-pub fn retry_after(headers: &Headers, wall: Instant) -> Option<Duration> {
+pub fn retry_after(headers: &Headers, calendar: Calendar) -> Option<Duration> {
     let millis =
         |name| headers.values(name).filter_map(|text| in_units(text, Duration::from_millis(1))).max();
     let text = headers.text("retry-after");
     let precise = millis("retry-after-ms").or_else(|| millis("x-ms-retry-after-ms"));
-    let standard = || match http_date(text, wall).or_else(|| timestamp(text)) {
-        Some(date) => Some(date.since(server_now(headers, wall))),
+    let standard = || match calendar.http_date(text).or_else(|| calendar.timestamp(text)) {
+        Some(date) => Some(date.since(server_now(headers, calendar))),
         None => headers.values("retry-after").filter_map(duration).max(),
     };
     precise.filter(|wait| !wait.is_zero()).or_else(standard).or(precise)

@@ -1,6 +1,6 @@
 //! Rate-limit headers say when an allowance that has run out comes back.
 
-use super::date::timestamp;
+use super::date::Calendar;
 use super::server_now;
 use super::span::{count, duration};
 use crate::policy::clock::Instant;
@@ -14,20 +14,20 @@ const EPOCH_FLOOR: Duration = Duration::from_secs(1_000_000_000);
 const LONG_REFILL: Duration = Duration::from_secs(10);
 
 /// The time until every spent allowance resets. With `refused`, one that does not say what is left counts as spent.
-pub fn until_reset(headers: &Headers, wall: Instant, refused: bool) -> Option<Duration> {
+pub fn until_reset(headers: &Headers, calendar: Calendar, refused: bool) -> Option<Duration> {
     // A cache repeats what was true for another request.
     if count(headers.first("age")) > Some(0) {
         return None;
     }
     let waits = headers.iter().filter_map(|(name, value)| match name {
         "ratelimit" => structured(value),
-        _ => paired(headers, name, wall, refused),
+        _ => paired(headers, name, calendar, refused),
     });
     waits.max().filter(|wait| !wait.is_zero())
 }
 
 /// A `…reset…` header beside its `…remaining…` twin: the IETF's draft 6, GitHub, OpenAI, Azure and Anthropic.
-fn paired(headers: &Headers, name: &str, wall: Instant, refused: bool) -> Option<Duration> {
+fn paired(headers: &Headers, name: &str, calendar: Calendar, refused: bool) -> Option<Duration> {
     if name.len() < "ratelimit-reset".len() {
         return None;
     }
@@ -36,12 +36,15 @@ fn paired(headers: &Headers, name: &str, wall: Instant, refused: bool) -> Option
     if !twin("remaining").map_or(refused, |left| left == 0) {
         return None;
     }
-    let (reset, now) = (headers.first(name), server_now(headers, wall));
-    let wait = match timestamp(reset).map(|at| at.since(Instant::ZERO)).or_else(|| duration(reset))? {
-        epoch_millis if epoch_millis > EPOCH_FLOOR * 1000 => (Instant::ZERO + epoch_millis / 1000).since(now),
-        epoch if epoch > EPOCH_FLOOR => (Instant::ZERO + epoch).since(now),
-        span => span,
-    };
+    let (reset, now) = (headers.first(name), server_now(headers, calendar));
+    let wait =
+        match calendar.timestamp(reset).map(|at| at.since(Instant::ZERO)).or_else(|| duration(reset))? {
+            epoch_millis if epoch_millis > EPOCH_FLOOR * 1000 => {
+                (Instant::ZERO + epoch_millis / 1000).since(now)
+            }
+            epoch if epoch > EPOCH_FLOOR => (Instant::ZERO + epoch).since(now),
+            span => span,
+        };
     Some(match twin("limit") {
         Some(limit) if suffix == "-requests" && wait > LONG_REFILL => {
             (wait / u32::try_from(limit.max(1)).unwrap_or(u32::MAX)).max(Duration::from_secs(1))

@@ -39,7 +39,7 @@ impl Platform {
             Some(origin) => Runtime::Browser { origin },
             None => Runtime::Server,
         };
-        Host { runtime, page_scheme: self.page_scheme, parse_json, parse_url }
+        Host { runtime, page_scheme: self.page_scheme, parse_json, parse_url, parse_date }
     }
 }
 
@@ -61,6 +61,10 @@ fn random<const LENGTH: usize>() -> Checked<[u8; LENGTH]> {
     let drawn = std::array::from_fn(|_| pool.pop().unwrap_or_default());
     POOL.set(pool);
     Ok(drawn)
+}
+
+fn parse_date(text: &str) -> Option<Instant> {
+    Some(Date::parse(text)).filter(|millis| millis.is_finite()).map(Instant::from_millis)
 }
 
 /// The runtime's error is dropped: it quotes the URL, query string and all.

@@ -15,6 +15,7 @@ use resilient_fetch::policy::queue::{
 };
 use resilient_fetch::policy::url::Url;
 use resilient_fetch::policy::value::Value;
+use resilient_fetch::policy::wait::date::parse_date;
 use serde::Serialize;
 
 #[derive(Clone, Copy)]
@@ -27,8 +28,11 @@ pub struct Round {
 
 pub fn new_client() -> Client {
     let parse_url = |text: &str, _: Option<&str>| Some(Url::from_href(text.into()));
-    Client::new(&Value::Absent, Host { runtime: Runtime::Server, page_scheme: None, parse_json, parse_url })
-        .unwrap()
+    Client::new(
+        &Value::Absent,
+        Host { runtime: Runtime::Server, page_scheme: None, parse_json, parse_url, parse_date },
+    )
+    .unwrap()
 }
 
 /// A status or an outcome, as it arrives by way of JavaScript.

@@ -22,6 +22,7 @@ use resilient_fetch::policy::plan::{Entropy, Request};
 use resilient_fetch::policy::protect::line::JobKey;
 use resilient_fetch::policy::url::Url;
 use resilient_fetch::policy::value::Value;
+use resilient_fetch::policy::wait::date::parse_date;
 use results::Awaited;
 use serde_json::Value as Json;
 use std::collections::BTreeMap;
@@ -69,7 +70,7 @@ pub struct World<M> {
 
 impl<M: Model> World<M> {
     pub fn new(options: Json, runtime: Runtime, model: M, seed: u64) -> Self {
-        let host = Host { runtime, page_scheme: None, parse_json, parse_url };
+        let host = Host { runtime, page_scheme: None, parse_json, parse_url, parse_date };
         World {
             client: Client::new(&value(options), host).unwrap(),
             model,

@@ -44,7 +44,7 @@ impl Turn<'_> {
         };
         if url.is_some() || lead.is_some() || options.url != PollUrl::ByConvention || head.status == 202 {
             found.verdict = Verdict::Accepted;
-            found.wait = retry_after(&head.headers, self.now.wall);
+            found.wait = retry_after(&head.headers, self.calendar());
             found.cause.provider_code = url.is_none().then(|| PollFault::PollLocationMissing.word().into());
             let operation =
                 url.map(|url| Operation { result, progress, ..Operation::at(url, subject, self.now.steady) });

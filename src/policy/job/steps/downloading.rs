@@ -52,7 +52,7 @@ impl Turn<'_> {
 
     pub fn rejoin_download(&mut self, mut broken: Broken, graft: Graft, head: &Head) {
         let answer = broken.body.answer();
-        match Download::of(&answer.head)
+        match Download::of(&answer.head, self.calendar())
             .map_or(Rest::Other, |download| download.judge(answer.received(), head))
         {
             Rest::Follows { length, .. } if head.has_body => {
@@ -88,6 +88,6 @@ impl Turn<'_> {
     fn download_of<'a>(&self, answer: &'a Answer) -> Option<Download<'a>> {
         let plan = &self.job.plan;
         let is_download = plan.effect == Effect::Read && plan.method == "GET" && !answer.is_stream();
-        Download::of(&answer.head).filter(|_| is_download && answer.is_sound())
+        Download::of(&answer.head, self.calendar()).filter(|_| is_download && answer.is_sound())
     }
 }

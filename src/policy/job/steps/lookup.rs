@@ -136,7 +136,7 @@ impl Turn<'_> {
             return self.succeed_with(Legacy::Found);
         }
         self.act(answer.as_mut().and_then(Answer::abandon));
-        let wait = answer.and_then(|answer| retry_after(&answer.head.headers, self.now.wall));
+        let wait = answer.and_then(|answer| retry_after(&answer.head.headers, self.calendar()));
         let progress = &mut self.job.progress;
         match finding {
             Some(Finding::Applied) => {

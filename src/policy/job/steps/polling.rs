@@ -55,7 +55,7 @@ impl Turn<'_> {
         progress.cause = cause;
         progress.evidence.note_working(true);
         self.job.lookups.start_afresh();
-        self.wait_to_poll(retry_after(&head.headers, self.now.wall), Duration::ZERO);
+        self.wait_to_poll(retry_after(&head.headers, self.calendar()), Duration::ZERO);
     }
 
     /// The server may well be working still.

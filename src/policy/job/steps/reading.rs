@@ -13,6 +13,7 @@ use crate::policy::poll::PollUrl;
 use crate::policy::stream::Framing;
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, Reason, Verdict};
+use crate::policy::wait::date::Calendar;
 use std::time::Duration;
 
 /// The longest wait for enough of a body to classify it.
@@ -128,6 +129,10 @@ impl Turn<'_> {
         }
     }
 
+    pub fn calendar(&self) -> Calendar {
+        self.shared.host.calendar(self.now.wall)
+    }
+
     pub fn context(&self) -> Context {
         let plan = &self.job.plan;
         let origin = self.origin_name(self.job.progress.last_target.unwrap_or_default());
@@ -141,7 +146,7 @@ impl Turn<'_> {
                 _ => KeyUse::Unsent,
             },
             in_browser: self.shared.host.is_browser(),
-            wall: self.now.wall,
+            calendar: self.calendar(),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::policy::protect::lane::{LaneName, LanePass, LanePasses, Width};
 use crate::policy::protect::{breaker::Health, cooldown::Refusal, endpoints::Target};
 use crate::policy::url::Url;
 use crate::policy::vocabulary::{Reason, State, StoppedBy, Verdict};
-use crate::policy::wait::{rate_limit::until_reset, server_now};
+use crate::policy::wait::rate_limit::until_reset;
 use std::time::Duration;
 
 #[derive(Clone, Copy)]
@@ -157,7 +157,8 @@ impl Turn<'_> {
     /// The time until a limit resets, if a success said that nothing is left of it. A stream said so at its start.
     fn until_allowance_returns(&self, answer: &Answer) -> Option<Duration> {
         let (headers, since_headers) = (&answer.head.headers, self.now.steady.since(answer.received_at));
-        let wait = until_reset(headers, server_now(headers, self.now.wall - since_headers), false)?;
+        let at_headers = self.shared.host.calendar(self.now.wall - since_headers);
+        let wait = until_reset(headers, at_headers, false)?;
         Some(wait.saturating_sub(since_headers)).filter(|wait| !wait.is_zero())
     }
 }
