@@ -1,7 +1,7 @@
 //! Data on its way between JavaScript and the policy.
 
 use crate::policy::options::field::Mistake;
-use crate::policy::value::Value;
+use crate::policy::value::{Misshapen, Value};
 use js_sys::{Array, JsString, Object, Reflect, TypeError};
 use serde::{Serialize, de::DeserializeOwned};
 use wasm_bindgen::prelude::*;
@@ -24,6 +24,12 @@ impl From<Mistake> for JsValue {
     }
 }
 
+impl From<Misshapen> for JsValue {
+    fn from(misshapen: Misshapen) -> JsValue {
+        Mistake(misshapen.to_string()).into()
+    }
+}
+
 /// Plain objects, arrays and numbers, as the type's generated declaration describes them.
 pub fn to_js<Js: JsCast>(data: &impl Serialize) -> Result<Js, JsValue> {
     let serializer = serde_wasm_bindgen::Serializer::new().serialize_maps_as_objects(true);
@@ -31,7 +37,7 @@ pub fn to_js<Js: JsCast>(data: &impl Serialize) -> Result<Js, JsValue> {
 }
 
 pub fn from_js<T: DeserializeOwned>(value: &JsValue) -> Result<T, JsValue> {
-    Ok(copy(value)?.read().map_err(|misshapen| Mistake(misshapen.to_string()))?)
+    Ok(copy(value)?.read()?)
 }
 
 #[cfg(any(feature = "client", feature = "edge"))]

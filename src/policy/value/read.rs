@@ -1,37 +1,59 @@
 //! Reads a [`Value`] into any type that derives `Deserialize`.
 
 use super::Value;
-use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
-use serde::de::{self, Deserialize, Deserializer, Expected, IntoDeserializer, Unexpected, Visitor};
+use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer, SeqDeserializer};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, Visitor};
 use std::fmt;
 
-/// A value does not have the shape of its type. It never quotes the value, which might be a credential.
-#[derive(Debug, PartialEq)]
-pub struct Misshapen(String);
+/// A value does not have the shape of its type. It never quotes the value, which might be a credential. It owns no
+/// text either, which spares each type that is read the code to build a message and to free it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Misshapen;
 
 impl fmt::Display for Misshapen {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0)
+        formatter.write_str("a value has a field that is missing, or of the wrong type")
     }
 }
 
 impl std::error::Error for Misshapen {}
 
 impl de::Error for Misshapen {
-    fn custom<Message: fmt::Display>(message: Message) -> Self {
-        Misshapen(message.to_string())
+    fn custom<Message: fmt::Display>(_: Message) -> Self {
+        Misshapen
+    }
+}
+
+/// The entries of a map that are given: `undefined` is not.
+struct Entries<'de> {
+    rest: std::slice::Iter<'de, (String, Value)>,
+    value: &'de Value,
+}
+
+impl<'de> Entries<'de> {
+    fn of(map: &'de Value) -> Result<Self, Misshapen> {
+        map.is_map().then(|| Entries { rest: map.entries().iter(), value: map }).ok_or(Misshapen)
     }
 
-    fn invalid_type(_: Unexpected, expected: &dyn Expected) -> Self {
-        Misshapen(format!("expected {expected}"))
+    fn next_name(&mut self) -> Option<&'de str> {
+        let (name, value) = self.rest.find(|(_, value)| !matches!(value, Value::Absent))?;
+        self.value = value;
+        Some(name)
+    }
+}
+
+impl<'de> MapAccess<'de> for Entries<'de> {
+    type Error = Misshapen;
+
+    fn next_key_seed<Seed: DeserializeSeed<'de>>(
+        &mut self,
+        seed: Seed,
+    ) -> Result<Option<Seed::Value>, Misshapen> {
+        self.next_name().map(|name| seed.deserialize(BorrowedStrDeserializer::new(name))).transpose()
     }
 
-    fn invalid_value(found: Unexpected, expected: &dyn Expected) -> Self {
-        Self::invalid_type(found, expected)
-    }
-
-    fn unknown_variant(_: &str, expected: &'static [&'static str]) -> Self {
-        Misshapen(format!("expected one of {}", expected.join(", ")))
+    fn next_value_seed<Seed: DeserializeSeed<'de>>(&mut self, seed: Seed) -> Result<Seed::Value, Misshapen> {
+        seed.deserialize(self.value)
     }
 }
 
@@ -39,11 +61,6 @@ impl Value {
     /// An entry that is `undefined` counts as missing.
     pub fn read<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Misshapen> {
         T::deserialize(self)
-    }
-
-    fn given_entries(&self) -> MapDeserializer<'_, impl Iterator<Item = (&str, &Value)>, Misshapen> {
-        let given = self.entries().iter().filter(|(_, value)| !matches!(value, Value::Absent));
-        MapDeserializer::new(given.map(|(name, value)| (name.as_str(), value)))
     }
 }
 
@@ -55,6 +72,7 @@ impl<'de> IntoDeserializer<'de, Misshapen> for &'de Value {
     }
 }
 
+/// A type that says what it expects is compiled for that alone, and not for every kind of value.
 impl<'de> Deserializer<'de> for &'de Value {
     type Error = Misshapen;
 
@@ -67,8 +85,33 @@ impl<'de> Deserializer<'de> for &'de Value {
             Value::Number(number) => visitor.visit_f64(*number),
             Value::Text(text) => visitor.visit_borrowed_str(text),
             Value::List(items) => visitor.visit_seq(SeqDeserializer::new(items.iter())),
-            Value::Map(_) => visitor.visit_map(self.given_entries()),
+            Value::Map(_) => visitor.visit_map(Entries::of(self)?),
         }
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misshapen> {
+        visitor.visit_bool(self.bool().ok_or(Misshapen)?)
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misshapen> {
+        visitor.visit_f64(self.number().ok_or(Misshapen)?)
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misshapen> {
+        visitor.visit_borrowed_str(self.text().ok_or(Misshapen)?)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misshapen> {
+        visitor.visit_map(Entries::of(self)?)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Misshapen> {
+        self.deserialize_map(visitor)
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misshapen> {
@@ -91,7 +134,7 @@ impl<'de> Deserializer<'de> for &'de Value {
     ) -> Result<V::Value, Misshapen> {
         match self.text() {
             Some(word) => visitor.visit_enum(word.into_deserializer()),
-            None => visitor.visit_enum(MapAccessDeserializer::new(self.given_entries())),
+            None => visitor.visit_enum(MapAccessDeserializer::new(Entries::of(self)?)),
         }
     }
 
@@ -100,7 +143,7 @@ impl<'de> Deserializer<'de> for &'de Value {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct seq tuple
-        tuple_struct map struct identifier
+        i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 char str bytes byte_buf unit unit_struct seq tuple tuple_struct
+        identifier
     }
 }
