@@ -16,10 +16,10 @@ const PROFILE = isDraft ? "draft" : "release";
 
 /** @type {Record<string, { features: string, hasTypes: boolean, hasNoWasm: boolean, isInlined: boolean }>} */
 export const MODULES = {
-  client: { features: "client", hasTypes: true, hasNoWasm: true, isInlined: true },
+  client: { features: "client,reply", hasTypes: true, hasNoWasm: true, isInlined: true },
   queue: { features: "queue", hasTypes: true, hasNoWasm: true, isInlined: true },
   edge: { features: "edge", hasTypes: true, hasNoWasm: false, isInlined: true },
-  ...(!isDraft && { slim: { features: "client,queue", hasTypes: false, hasNoWasm: false, isInlined: false } }),
+  ...(!isDraft && { slim: { features: "client,reply,queue", hasTypes: false, hasNoWasm: false, isInlined: false } }),
 };
 
 /** What rustc uses, beyond what binaryen assumes. */

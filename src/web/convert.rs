@@ -46,6 +46,13 @@ pub fn parse_json(bytes: &[u8]) -> Value {
     js_sys::JSON::parse(text.trim_start_matches('\u{feff}')).and_then(|json| copy(&json)).unwrap_or_default()
 }
 
+/// Each name and each value is on a line of its own.
+#[cfg(any(feature = "client", feature = "reply"))]
+pub fn headers_of(lines: &str) -> crate::policy::headers::Headers {
+    let mut lines = lines.split_terminator('\n');
+    std::iter::from_fn(|| lines.next().zip(lines.next())).collect()
+}
+
 /// A copy of a value of any shape. It fails only if a getter throws.
 pub fn copy(value: &JsValue) -> Result<Value, JsValue> {
     copy_within(value, &mut [MAX_VALUES_PER_DEPTH; MAX_DEPTH])

@@ -9,3 +9,5 @@ mod client;
 mod edge;
 #[cfg(feature = "queue")]
 mod queue;
+#[cfg(feature = "reply")]
+mod reply;

@@ -2,11 +2,10 @@
 
 use super::platform::entropy;
 use crate::policy::destination::Destination;
-use crate::policy::headers::Headers;
 use crate::policy::options::field::Mistake;
 use crate::policy::plan::{Mode, Redirect, Request};
 use crate::policy::sdk::is_inference_route;
-use crate::web::convert::{copy, from_js};
+use crate::web::convert::{copy, from_js, headers_of};
 use crate::web::typed::Thrown;
 use wasm_bindgen::prelude::*;
 
@@ -93,9 +92,4 @@ impl Arguments {
             destination,
         })
     }
-}
-
-pub fn headers_of(lines: &str) -> Headers {
-    let mut lines = lines.split_terminator('\n');
-    std::iter::from_fn(|| lines.next().zip(lines.next())).collect()
 }

@@ -1,13 +1,12 @@
 //! What a job can wait for, and the event that each result becomes.
 
-use super::arguments::headers_of;
 use super::call::{Call, Received};
 use crate::policy::classify::Head;
 use crate::policy::identity::Login;
 use crate::policy::job::protocol::{AttemptId, Event, News, Prepared};
 use crate::policy::protect::fleet_link::Grant;
 use crate::policy::transport::Rejection;
-use crate::web::convert::copy;
+use crate::web::convert::{copy, headers_of};
 use crate::web::typed::Thrown;
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;

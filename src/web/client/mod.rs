@@ -3,11 +3,11 @@
 //! Each call polls its own futures, from its own async function in `pkg-template/driver/call.ts`. So its callbacks run
 //! in its own `AsyncLocalStorage` context, and on Workers it touches no other request's I/O.
 
-mod answers;
 mod arguments;
 mod awaited;
 mod call;
 mod driver;
+mod handover;
 mod lock;
 mod platform;
 mod request;

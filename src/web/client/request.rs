@@ -1,11 +1,10 @@
 //! Makes a request.
 
-use super::arguments::headers_of;
 use super::call::{Call, Exchange, Packed};
 use crate::policy::job::protocol::{AttemptId, Errand};
 use crate::policy::outgoing::{Baggage, Outgoing};
 use crate::policy::plan::Redirect;
-use crate::web::convert::to_js;
+use crate::web::convert::{headers_of, to_js};
 use crate::web::typed::Thrown;
 use js_sys::Promise;
 use std::borrow::Cow;

@@ -1,13 +1,12 @@
-//! How an outcome is given to the layer above, or to an SDK.
+//! `toResponse`: how an outcome is given to the layer above. A page has it only if it imports that.
 
-use super::arguments::headers_of;
-use super::platform::now;
+use super::convert::{from_js, headers_of};
+use super::typed::{Thrown, read, write};
 use crate::policy::classify::Head;
+use crate::policy::clock::Instant;
 use crate::policy::coding::Decoder;
 use crate::policy::reply::{self, Reply};
-use crate::policy::sdk::{self, Handover, SdkEnding};
-use crate::web::convert::from_js;
-use crate::web::typed::{Thrown, read, write};
+use js_sys::Date;
 use tsify::Ts;
 use wasm_bindgen::prelude::*;
 
@@ -20,10 +19,6 @@ pub fn reply(
     decoder: Ts<Decoder>,
 ) -> Thrown<Ts<Reply>> {
     let upstream = status.map(|status| Head { status, headers: headers_of(header_lines), ..Head::default() });
-    write(&reply::reply(&from_js(outcome)?, upstream.as_ref(), read(&decoder)?, now().wall))
-}
-
-#[wasm_bindgen]
-pub fn handover(ending: Ts<SdkEnding>) -> Thrown<Ts<Handover>> {
-    write(&sdk::handover(read(&ending)?))
+    let wall = Instant::from_millis(Date::now());
+    write(&reply::reply(&from_js(outcome)?, upstream.as_ref(), read(&decoder)?, wall))
 }
