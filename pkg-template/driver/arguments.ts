@@ -10,6 +10,7 @@ import { isCallOption } from "./instance.js";
 import { parentOf } from "./parent.js";
 
 const TAP = Symbol.for("resilient-fetch.tap");
+const WAITED = Symbol.for("resilient-fetch.waited");
 
 export type Input = string | URL | Request;
 
@@ -40,6 +41,8 @@ export interface CallArguments {
   readonly signals: readonly AbortSignal[];
   /** How resilient-fetch/react follows a call without replacing its `onStatus`. */
   readonly tap: ClientOptions["onStatus"];
+  /** How much of its deadline the call has spent in the shell, waiting for the core. */
+  readonly waitedMs: number;
 }
 
 export function isRequest(value: unknown): value is Request {
@@ -78,6 +81,7 @@ export function readArguments(
     given,
     signals: [init.signal === undefined ? request?.signal : init.signal, parent?.signal].filter(isSignal),
     tap: (init as Record<symbol, CallArguments["tap"]>)[TAP],
+    waitedMs: (init as Record<symbol, number>)[WAITED] ?? 0,
   };
 }
 

@@ -34,7 +34,7 @@ export class View implements Defaults {
       given = { ...given, given: { ...given.given, resume: true } };
     }
     const described = describe(given, hooks && this.#roundOf(hooks));
-    const job = instance.enter((client) => client.open(described));
+    const job = instance.enter((client) => client.open(described, given.waitedMs));
     return new Call(context, instance, job, given, hooks);
   }
 

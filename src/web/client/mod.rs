@@ -15,6 +15,7 @@ mod task;
 
 use crate::policy::carry::{PlanPreview, Recollection};
 use crate::policy::client::Client;
+use crate::policy::clock::{Now, from_millis};
 use crate::policy::job::{Event, protocol::RefreshResult};
 use crate::policy::options::NAMES;
 use crate::policy::plan::Request;
@@ -68,8 +69,10 @@ impl ResilientFetch {
         Ok(self.client(|client| client.check_layer(&layer))??)
     }
 
-    pub fn open(&self, given: &Arguments) -> Thrown<Ts<Opened>> {
-        let (request, now) = (self.request(given)?, now());
+    /// The call began `waited_ms` ago, and its deadline counts from then.
+    pub fn open(&self, given: &Arguments, waited_ms: f64) -> Thrown<Ts<Opened>> {
+        let (request, now, waited) = (self.request(given)?, now(), from_millis(waited_ms));
+        let now = Now { steady: now.steady - waited, wall: now.wall - waited };
         let opened = self.state.with(|state| {
             let (key, plan) = state.client.open(request, now)?;
             let opened = Opened { key: key.0 as f64, job_id: plan.job_id.clone(), effect: plan.effect };
