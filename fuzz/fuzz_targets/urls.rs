@@ -37,7 +37,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert_eq!((url.path(), url.has_userinfo()), (standard.path(), has_userinfo));
         assert!(has_userinfo || url.origin() == standard.origin().ascii_serialization());
     }
-    LaneSeed::of(Traffic { url: &url, headers: &Headers::default(), scope: None, owner: None }, &rule);
+    LaneSeed::of(
+        Traffic { method: "GET", url: &url, headers: &Headers::default(), scope: None, owner: None },
+        &rule,
+    );
 
     let is_plain =
         |it: &Parameter| it.value == "{jobId}" || rule.of_parameter(&it.name, &it.value) != Role::Credential;

@@ -38,7 +38,8 @@ export interface CallArguments {
   readonly options: ClientOptions;
   readonly layers: Defaults["layers"];
   readonly given: Arguments["given"];
-  readonly signals: readonly AbortSignal[];
+  readonly signal: AbortSignal | undefined;
+  readonly parentSignal: AbortSignal | undefined;
   /** How resilient-fetch/react follows a call without replacing its `onStatus`. */
   readonly tap: ClientOptions["onStatus"];
   /** How much of its deadline the call has spent in the shell, waiting for the core. */
@@ -79,7 +80,8 @@ export function readArguments(
     options,
     layers: defaults.layers,
     given,
-    signals: [init.signal === undefined ? request?.signal : init.signal, parent?.signal].filter(isSignal),
+    signal: readSignal(init.signal === undefined ? request?.signal : init.signal),
+    parentSignal: readSignal(parent?.signal),
     tap: (init as Record<symbol, CallArguments["tap"]>)[TAP],
     waitedMs: (init as Record<symbol, number>)[WAITED] ?? 0,
   };
@@ -138,10 +140,10 @@ function readMethod(spelled: string): string {
   throw callerMistake('option "method" is not one that fetch allows');
 }
 
-function isSignal(signal: AbortSignal | null | undefined): signal is AbortSignal {
-  if (signal === undefined || signal === null) return false;
+function readSignal(signal: AbortSignal | null | undefined): AbortSignal | undefined {
+  if (signal === undefined || signal === null) return undefined;
   if (typeof signal.addEventListener !== "function") throw callerMistake('option "signal" must be an AbortSignal');
-  return true;
+  return signal;
 }
 
 /** `fetch` rejects a bad field with the same TypeError as a dropped connection, so ask the runtime beforehand. */

@@ -22,6 +22,9 @@ export interface Upload {
   stop(): void;
 }
 
+/** Hears how many bytes of a streamed body have been taken from its source. */
+export type OnTaken = (bytes: number) => void;
+
 export type Body =
   | { readonly replayable: string | Blob | Bytes }
   | Unread
@@ -79,18 +82,19 @@ function bodyIn(request: Request): Unread | undefined {
 }
 
 /** Reads a body into memory, unless it is a stream of more than `limit` bytes. */
-export async function keep(body: Unread, limit: number, signal: AbortSignal): Promise<Body> {
+export async function keep(body: Unread, limit: number, signal: AbortSignal, onTaken: OnTaken = ignore): Promise<Body> {
   if (!body.unread.body) return { replayable: new Uint8Array(await body.unread.arrayBuffer()) };
   const reader = body.unread.body.getReader();
   const cancel = (): void => void reader.cancel().catch(ignore);
   signal.addEventListener("abort", cancel);
   const chunks: Uint8Array[] = [];
-  for (let size = 0; size <= limit;) {
+  let size = 0;
+  while (size <= limit) {
     const { done, value } = await reader.read();
     if (done) return { replayable: concat(chunks) };
     if (!ArrayBuffer.isView(value)) throw new TypeError();
     // A source may fill the same buffer again.
-    size += value.byteLength || 1;
+    onTaken((size += value.byteLength || 1));
     chunks.push(new Uint8Array(value));
   }
   signal.removeEventListener("abort", cancel);
@@ -100,8 +104,9 @@ export async function keep(body: Unread, limit: number, signal: AbortSignal): Pr
   }
   const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
     const chunk = chunks.shift() ?? (await reader.read()).value;
-    if (chunk) controller.enqueue(chunk);
-    else controller.close();
+    if (!chunk) return controller.close();
+    controller.enqueue(chunk);
+    onTaken(size);
   };
   return { once: new ReadableStream({ pull, cancel }) };
 }

@@ -13,6 +13,7 @@ import { Feed } from "./feed.js";
 import { isNode, isOnline, isWorkers } from "./host.js";
 import type { Instance } from "./instance.js";
 import { type Letter, Mailbox } from "./mailbox.js";
+import type { BodyListener } from "./prepare.js";
 import { Queries } from "./queries.js";
 import { runRefresh } from "./refresh.js";
 import { Source } from "./source.js";
@@ -73,6 +74,10 @@ export class Call implements Bindings.Call {
     this.#mailbox.postFirst((client) => client.abort(this));
   }
 
+  onParentAbort(): void {
+    this.#mailbox.postFirst((client) => client.abortByParent(this));
+  }
+
   get fetch(): Bindings.Call["fetch"] {
     const { fetch = globalThis.fetch } = this.given.options;
     return (input, init) => {
@@ -115,8 +120,11 @@ export class Call implements Bindings.Call {
     return pack(this.given, baggage, url, model);
   }
 
-  onUploaded(digest: string | undefined): void {
-    this.#mailbox.postFirst((client) => client.uploaded(this, digest));
+  get bodyListener(): BodyListener {
+    return {
+      onUploaded: (digest) => this.#mailbox.postFirst((client) => client.uploaded(this, digest)),
+      onTaken: (bytes) => this.#mailbox.post((client) => client.bodyTaken(this, bytes)),
+    };
   }
 
   /** A request takes the place of earlier ones of its kind. */
@@ -179,7 +187,8 @@ export class Call implements Bindings.Call {
 
   deliver(parcel: Bindings.Parcel): void {
     const caller = this.reports;
-    if (parcel.kind === "response" || parcel.kind === "events") {
+    if (parcel.kind === "lost_body") caller.receiveWithoutBody(this.exchange(parcel.request).response!);
+    else if (parcel.kind === "response" || parcel.kind === "events") {
       caller.receive(this.exchange(parcel.request), parcel, this.#feed);
     } else if (parcel.kind === "fallback") caller.receiveAsIs(this.queries.fallback!);
     else if (parcel.kind === "poll_result") caller.receiveAsIs(this.queries.pollResult!);

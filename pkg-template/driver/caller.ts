@@ -5,9 +5,9 @@ import { errorFor, noteAbort } from "../outcome.js";
 import type { ClientOptions } from "../types/options.js";
 import type { AttemptRecord, Outcome, Status } from "../types/status.js";
 import { streamOf } from "./body-stream.js";
-import { notify } from "./callbacks.js";
+import { ignore, notify } from "./callbacks.js";
 import type { Exchange } from "./exchange.js";
-import type { Feed } from "./feed.js";
+import { Feed } from "./feed.js";
 import { linesOfMap } from "./headers.js";
 import type { Job } from "./job.js";
 import { hideLocation } from "./location.js";
@@ -15,10 +15,11 @@ import { hasBody, link, withBody } from "./response.js";
 import { unwatch, watch } from "./signals.js";
 import type { Observers } from "./observers.js";
 
-type Answer = Extract<Bindings.Parcel, { request: unknown }>;
+type Answer = Extract<Bindings.Parcel, { redirected: unknown }>;
 
 interface Call extends Job {
   leave(): void;
+  onParentAbort(): void;
 }
 
 /** What the caller is told and given: statuses, a response and an outcome. */
@@ -79,6 +80,9 @@ export class Caller implements Bindings.Reports {
     this.#feed?.stop();
   };
 
+  readonly #onParentAbort = (reason: unknown): void =>
+    this.#isClosed ? this.#onAbort(reason) : this.#call.onParentAbort();
+
   readonly #onBodyUse = (): void => {
     if (this.#body !== "untouched" || this.#call.given.mode === "send") return;
     this.#body = "in_use";
@@ -91,10 +95,13 @@ export class Caller implements Bindings.Reports {
   };
 
   listen(): void {
-    for (const signal of this.#call.given.signals) {
-      if (signal.aborted) this.#onAbort(signal.reason);
-      else watch(signal, this.#onAbort);
-    }
+    const { signal, parentSignal } = this.#call.given;
+    if (signal) watch(signal, this.#onAbort);
+    if (parentSignal) watch(parentSignal, this.#onParentAbort);
+  }
+
+  takeParentsAbort(): void {
+    this.abort ??= { reason: this.#call.given.parentSignal!.reason };
   }
 
   join(leader: Caller): void {
@@ -156,6 +163,13 @@ export class Caller implements Bindings.Reports {
     } else if (response) this.receiveAsIs(response);
   }
 
+  receiveWithoutBody(response: Response): void {
+    const feed = new Feed(ignore, this.failure);
+    feed.close(false);
+    const body = streamOf(feed, { onCancel: ignore, onEnd: ignore });
+    this.response = withBody(response, body, { outcome: this.outcome, feed });
+  }
+
   receiveAsIs(response: Response): void {
     this.response = link(response, this.outcome);
     this.#outcome = undefined;
@@ -195,14 +209,16 @@ export class Caller implements Bindings.Reports {
   }
 
   #bodyFrom(feed: Feed): BodyInit {
-    const { mode, signals } = this.#call.given;
-    const mayBeAborted = mode !== "send" && signals.length > 0 && !this.abort;
+    const { mode, signal, parentSignal } = this.#call.given;
+    const mayBeAborted = mode !== "send" && (signal ?? parentSignal) && !this.abort;
     const whole = mayBeAborted ? undefined : feed.takeWhole();
     return whole ?? streamOf((this.#feed = feed), { onCancel: () => this.#call.leave(), onEnd: this.#onBodyEnd });
   }
 
   #stopListening(): void {
-    for (const signal of this.#call.given.signals) unwatch(signal, this.#onAbort);
+    const { signal, parentSignal } = this.#call.given;
+    if (signal) unwatch(signal, this.#onAbort);
+    if (parentSignal) unwatch(parentSignal, this.#onParentAbort);
   }
 
   #finish(): void {

@@ -29,6 +29,7 @@ export class Context {
     const options = { ...given };
     if (typeof options.headers === "object") options.headers = readHeaders(options.headers);
     if (Array.isArray(options.endpoints)) options.endpoints = options.endpoints.map(copyEndpoint);
+    if (Array.isArray(options.origins)) options.origins = options.origins.map(String);
     if (Array.isArray(options.observers)) options.observers = [...options.observers];
     this.options = options;
     this.#endpoints = options.endpoints;

@@ -25,7 +25,7 @@ function withoutBoundary(content: Content, boundary: string | undefined): Conten
     : content;
 }
 
-function bytesOf(content: Content): Uint8Array {
+export function bytesOf(content: Content): Uint8Array {
   return typeof content === "string" ? new (textCodecs().TextEncoder)().encode(content) : content;
 }
 

@@ -2,12 +2,25 @@
 
 import type { Preparation, Prepared } from "../generated/client.js";
 import type { CallArguments } from "./arguments.js";
-import { type Bytes, keep } from "./body.js";
+import { type Bytes, keep, type OnTaken } from "./body.js";
 import { ledgerFingerprint, sha256 } from "./digest.js";
-import { bodyDigest } from "./fingerprint.js";
+import { bodyDigest, bytesOf } from "./fingerprint.js";
 import { platformResponse } from "./host.js";
 import { modelOf } from "./model.js";
 import { uploadOf } from "./upload.js";
+
+/** Below this many characters, a text's size in bytes matters to nobody. */
+const SHORT_TEXT = 4096;
+
+/** A `Blob` cannot change, so one that is too large to read is at least equal to itself. */
+const instances = new WeakMap<object, number>();
+let lastInstance = 0;
+
+export interface BodyListener {
+  /** Gets the digest of a body that flows, or `undefined` if it could not be kept. */
+  onUploaded(digest: string | undefined): void;
+  readonly onTaken: OnTaken;
+}
 
 /** `undefined` if the call needs `prepare`. Most do not, and their first status is there when the call returns. */
 export function prepareAtOnce(call: CallArguments, preparation: Preparation): Prepared | undefined {
@@ -15,15 +28,22 @@ export function prepareAtOnce(call: CallArguments, preparation: Preparation): Pr
   const { keyToScope, wantsDigest, needsModel, boundary } = preparation;
   if (keyToScope || content === false || ((wantsDigest || needsModel) && content instanceof Blob)) return undefined;
   const digest = wantsDigest && !(content instanceof Blob) ? bodyDigest(content, boundary) : "";
-  return { digest, scopedKey: undefined, replayable: true, flows: false, model: modelIn(call) };
+  return {
+    digest,
+    scopedKey: undefined,
+    replayable: true,
+    flows: false,
+    model: modelIn(call),
+    size: sizeOf(call),
+    instance: 0,
+  };
 }
 
-/** `onUploaded` gets the digest of a body that flows, or `undefined` if it could not be kept. */
 export async function prepare(
   call: CallArguments,
   preparation: Preparation,
   signal: AbortSignal,
-  onUploaded: (digest: string | undefined) => void,
+  { onUploaded, onTaken }: BodyListener,
 ): Promise<Prepared> {
   const { limit, readsAhead, wantsDigest, boundary, keyToScope } = preparation;
   const onCopied = (whole: Bytes | undefined): void => {
@@ -32,8 +52,8 @@ export async function prepare(
     onUploaded(wantsDigest ? bodyDigest(whole, boundary) : "");
   };
   if (call.body && "unread" in call.body) {
-    const flowing = readsAhead ? undefined : uploadOf(call.body, limit, onCopied);
-    call.body = flowing ? { flowing } : await keep(call.body, limit, signal);
+    const flowing = readsAhead ? undefined : uploadOf(call.body, limit, { onCopied, onTaken });
+    call.body = flowing ? { flowing } : await keep(call.body, limit, signal, onTaken);
   }
   const digest = wantsDigest ? await digestOf(call, preparation) : "";
   if (preparation.needsModel) await readBlob(call, limit);
@@ -46,7 +66,24 @@ export async function prepare(
     replayable: !call.body || "replayable" in call.body,
     model: modelIn(call),
     flows: !!call.body && "flowing" in call.body,
+    size: sizeOf(call),
+    instance: instanceOf(call, limit),
   };
+}
+
+function sizeOf({ body, headers }: CallArguments): number {
+  if (!body || !("replayable" in body)) return Number(headers["content-length"]) || 0;
+  const content = body.replayable;
+  if (content instanceof Blob) return content.size;
+  return (content.length < SHORT_TEXT ? content : bytesOf(content)).length;
+}
+
+function instanceOf({ body }: CallArguments, limit: number): number {
+  const content = body && ("replayable" in body ? body.replayable : body);
+  const isRead = content instanceof Blob ? content.size <= limit : content !== body;
+  if (isRead || typeof content !== "object") return 0;
+  if (!instances.has(content)) instances.set(content, ++lastInstance);
+  return instances.get(content)!;
 }
 
 function modelIn({ body }: CallArguments): string | undefined {

@@ -10,7 +10,7 @@ import type { Exchange } from "./exchange.js";
 import { bytesOf } from "./feed.js";
 import { type HeaderMap, linesOfMap, readHeaders } from "./headers.js";
 import type { Job } from "./job.js";
-import { fingerprintForLedger, prepare, prepareAtOnce } from "./prepare.js";
+import { type BodyListener, fingerprintForLedger, prepare, prepareAtOnce } from "./prepare.js";
 import { probe } from "./probe.js";
 import { hasBody, withBody } from "./response.js";
 
@@ -18,7 +18,7 @@ interface Call extends Job {
   readonly reports: Caller;
   track(request: number, errand: Bindings.Errand, controller: AbortController, response: Promise<Response>): Exchange;
   exchange(request: number): Exchange;
-  onUploaded(digest: string | undefined): void;
+  readonly bodyListener: BodyListener;
 }
 
 /** Puts the policy's questions to the caller's functions and body. */
@@ -44,13 +44,21 @@ export class Queries implements Bindings.Queries {
       const { jobId, hooks } = this.#call;
       const { headersFor: url } = question;
       const source = url === undefined ? undefined : (hooks?.headers ?? this.#options.headers);
+      let hasReadUrl = false;
+      const request = {
+        jobId,
+        get url(): string {
+          hasReadUrl = true;
+          return url!;
+        },
+      };
       const askHeaders = async (): Promise<HeaderMap> =>
-        readHeaders(typeof source === "function" ? await source({ jobId, url: url! }) : source);
+        readHeaders(typeof source === "function" ? await source(request) : source);
       const headers = await blamed(askHeaders, this.#blame("headers"));
       const { owner: whoIsIt } = this.#options;
       const askOwner = async (): Promise<string | undefined> => readOwner(await whoIsIt?.());
       const owner = question.owner ? await blamed(askOwner, this.#blame("owner")) : undefined;
-      return { owner, headerLines: linesOfMap(headers) };
+      return { owner, headerLines: linesOfMap(headers), hasReadUrl };
     });
   }
 
@@ -59,7 +67,7 @@ export class Queries implements Bindings.Queries {
     const prepared = prepareAtOnce(given, preparation);
     if (prepared) return prepared;
     const { signal } = (this.bodyReading = new AbortController());
-    return handled(prepare(given, preparation, signal, (digest) => this.#call.onUploaded(digest)));
+    return handled(prepare(given, preparation, signal, this.#call.bodyListener));
   }
 
   probe(origin: string): Promise<void> {
@@ -115,20 +123,23 @@ export class Queries implements Bindings.Queries {
   }
 
   inspect({ request, json, classify, poll }: Bindings.Inspection): ReturnType<Bindings.Queries["inspect"]> {
-    return ask(async () => {
-      const { held, response } = this.#call.exchange(request);
-      const bytes = bytesOf(held);
-      const copy = (): Response => withBody(response!, hasBody(response!) ? bytes : null);
-      let classification: object | undefined = classify
-        ? await attempt(() => this.#classify(copy()), this.#blame("classify"))
-        : undefined;
-      if (poll)
-        classification = {
-          ...classification,
-          poll: await attempt(() => this.#askPoll(poll, copy()), this.#blame(`poll.${poll}`)),
-        };
-      return { json: json ? parseJson(bytes) : undefined, classification };
-    }, (error) => this.#call.observers.reportClientError(error));
+    return ask(
+      async () => {
+        const { held, response } = this.#call.exchange(request);
+        const bytes = bytesOf(held);
+        const copy = (): Response => withBody(response!, hasBody(response!) ? bytes : null);
+        let classification: object | undefined = classify
+          ? await attempt(() => this.#classify(copy()), this.#blame("classify"))
+          : undefined;
+        if (poll)
+          classification = {
+            ...classification,
+            poll: await attempt(() => this.#askPoll(poll, copy()), this.#blame(`poll.${poll}`)),
+          };
+        return { json: json ? parseJson(bytes) : undefined, classification };
+      },
+      (error) => this.#call.observers.reportClientError(error),
+    );
   }
 
   fallBack(failed: Bindings.Outcome): Promise<boolean> {

@@ -33,7 +33,7 @@ function defineRelayed(Base: typeof Response): RelayedClass {
     constructor(original: Response, body: BodyInit | null, ties: Ties = {}) {
       const { status, statusText, headers } = original;
       super(body, {
-        status: status < 200 || status > 599 ? 500 : status,
+        status: status < 200 || status > 599 ? 500 : body && status === 204 ? 200 : status,
         statusText: statusText && statusText.replace(/[^ -~]/g, ""),
         headers,
       });

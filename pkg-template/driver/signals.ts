@@ -4,6 +4,7 @@ const watches = new WeakMap<AbortSignal, { readonly listeners: Set<Listener>; re
 
 /** Any number of calls put one listener on a signal, and the last to finish takes it off. */
 export function watch(signal: AbortSignal, listener: Listener): void {
+  if (signal.aborted) return listener(signal.reason);
   const known = watches.get(signal);
   if (known) return void known.listeners.add(listener);
   const listeners = new Set([listener]);

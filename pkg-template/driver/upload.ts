@@ -1,21 +1,24 @@
 // A request body that is sent as it comes, while a copy is kept for a retry.
 
 import { textCodecs } from "../core/codecs.js";
-import { type Body, type Bytes, concat, keep, type Unread, type Upload } from "./body.js";
+import { type Body, type Bytes, concat, keep, type OnTaken, type Unread, type Upload } from "./body.js";
 import { ignore } from "./callbacks.js";
 import { isNode, isWorkers } from "./host.js";
 import type { Link } from "./source.js";
 
-/** Gets the body once all of it is in memory, or `undefined` once it never will be. */
-type OnCopied = (whole: Bytes | undefined) => void;
+export interface UploadListener {
+  /** Gets the body once all of it is in memory, or `undefined` once it never will be. */
+  onCopied(whole: Bytes | undefined): void;
+  readonly onTaken: OnTaken;
+}
 
 /** `undefined` for a body that is all there already, and is better read ahead. */
-export function uploadOf(body: Unread, limit: number, onCopied: OnCopied): Upload | undefined {
+export function uploadOf(body: Unread, limit: number, listener: UploadListener): Upload | undefined {
   const { unread, request } = body;
   if (!("clone" in unread) || (request && isNode() && !holdsStream(request))) return undefined;
   // There a body's length is hidden in the runtime's own objects, and only their clones keep it.
-  if (isWorkers() || (request && !isNode())) return new Clones(unread, request, limit, onCopied);
-  return new Recording(unread.body!, request, limit, onCopied);
+  if (isWorkers() || (request && !isNode())) return new Clones(unread, request, limit, listener);
+  return new Recording(unread.body!, request, limit, listener);
 }
 
 /** The standard has no way to ask, but it forbids this of a stream alone. */
@@ -34,14 +37,15 @@ function holdsStream(request: Request): boolean {
 class Recording implements Upload {
   readonly #reader: ReadableStreamDefaultReader<unknown>;
   readonly #request: Request | undefined;
-  readonly #onCopied: OnCopied;
+  readonly #listener: UploadListener;
   #copy: { readonly start: Link; readonly chunks: Uint8Array[]; room: number } | undefined;
   #isStopped = false;
+  #taken = 0;
 
-  constructor(source: ReadableStream, request: Request | undefined, limit: number, onCopied: OnCopied) {
+  constructor(source: ReadableStream, request: Request | undefined, limit: number, listener: UploadListener) {
     this.#reader = source.getReader();
     this.#request = request;
-    this.#onCopied = onCopied;
+    this.#listener = listener;
     this.#copy = { start: {}, chunks: [], room: limit };
   }
 
@@ -73,7 +77,7 @@ class Recording implements Upload {
       // A cancelled source reads as one that has ended, and half a body must not pass for all of it.
       if (this.#isStopped) throw new TypeError();
       if (!done) return { bytes: this.#record(value) };
-      if (this.#copy) this.#onCopied(concat(this.#copy.chunks));
+      if (this.#copy) this.#listener.onCopied(concat(this.#copy.chunks));
       return {};
     } catch (error) {
       this.#dropCopy();
@@ -86,6 +90,7 @@ class Recording implements Upload {
     if (!ArrayBuffer.isView(chunk)) throw new TypeError();
     // A source may fill the same buffer again.
     const bytes = new Uint8Array(chunk.buffer, chunk.byteOffset, chunk.byteLength).slice();
+    if (bytes.length > 0) this.#listener.onTaken((this.#taken += bytes.length));
     this.#copy?.chunks.push(bytes);
     if (this.#copy && (this.#copy.room -= bytes.length || 1) < 0) {
       this.#dropCopy();
@@ -95,7 +100,7 @@ class Recording implements Upload {
   }
 
   #dropCopy(): void {
-    if (this.#copy) this.#onCopied(undefined);
+    if (this.#copy) this.#listener.onCopied(undefined);
     this.#copy = undefined;
   }
 }
@@ -108,19 +113,20 @@ class Clones implements Upload {
   /** Begun with the first attempt, so that no body outgrows its copy unsent. */
   #copy: (() => void) | undefined;
 
-  constructor(spare: Request | Response, request: Request | undefined, limit: number, onCopied: OnCopied) {
+  constructor(spare: Request | Response, request: Request | undefined, limit: number, listener: UploadListener) {
     this.#spare = spare;
     this.#request = request;
     const { signal } = this.#reading;
     const finish = (kept?: Body): void => {
       const whole = kept && "replayable" in kept ? (kept.replayable as Bytes) : undefined;
       if (signal.aborted) return;
-      onCopied(whole);
+      listener.onCopied(whole);
       this.stop();
       if (!whole) release(request);
       if (kept && "once" in kept) kept.once?.cancel().catch(ignore);
     };
-    this.#copy = () => void keep({ unread: spare.clone(), request }, limit, signal).then(finish, () => finish());
+    this.#copy = () =>
+      void keep({ unread: spare.clone(), request }, limit, signal, listener.onTaken).then(finish, () => finish());
   }
 
   next(): { input: Request } | { body: ReadableStream } {

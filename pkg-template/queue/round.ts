@@ -77,7 +77,7 @@ export class Round {
       carry,
       polled: this.#record.job.polled,
       owner: owner ?? undefined,
-      headers: login.headers && (({ url }) => this.#askHeaders(url)),
+      headers: login.headers && ((asked) => this.#askHeaders(asked)),
       headersAreClients: !options.headers,
       refresh: login.refresh,
       gate: (kind, checkpoint) => this.#gate(kind, checkpoint),
@@ -100,13 +100,13 @@ export class Round {
     cache.onChange();
   }
 
-  async #askHeaders(requestUrl: string): Promise<HeaderMap> {
+  async #askHeaders(asked: { jobId: string; url: string }): Promise<HeaderMap> {
     const { login, options } = this.#context;
     const { jobId, request } = this.#record;
     this.#tell("askingHeaders");
     try {
       // The queue's own function is told of the job as it was added, for a look-up too.
-      return readHeaders(await login.headers?.({ jobId, url: options.headers ? request.url : requestUrl }));
+      return readHeaders(await login.headers?.(options.headers ? { jobId, url: request.url } : asked));
     } catch (error) {
       this.#fail(error);
       throw error;

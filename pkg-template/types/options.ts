@@ -97,8 +97,8 @@ export type CallOptions = Wording &
     attemptHeaders: boolean | "auto";
     /** The incoming request that this call serves. Its id, deadline, attempt budget and signal are taken over. */
     parent: Pick<Request, "headers" | "signal"> | { readonly rawHeaders: string[]; readonly socket: object };
-    /** Whose call this is. The key sent becomes a hash of scope, id, method and URL. */
-    scope: string;
+    /** Whose call this is. The key sent becomes a hash of scope, id, method and URL. `null` sends a `parent`'s key as it is. */
+    scope: string | null;
     /** Overrides the built-in table. It gets a copy of each response. */
     classify: (response: Response) => Awaitable<Classification | undefined>;
     /** Says which event ends a stream, in place of the built-in rules. */
@@ -153,8 +153,10 @@ export type HeaderSource =
 
 export type ClientOptions = CallOptions &
   Optional<{
-    /** Credentials for each send and look-up to the call's own origin. A function needs `owner`. */
+    /** Credentials for each send and look-up to one of `origins`. A function needs `owner`. */
     headers: HeaderSource;
+    /** Where `headers` go. Default: the page's origin, the `endpoints` and the first call's. */
+    origins: readonly (string | URL)[];
     /** Who is signed in; a change ends the calls of the user before. `null` if `headers` is always one identity. */
     owner: (() => Awaitable<string | null | undefined>) | null;
     /** Renews what `headers` gives. After a 401 it is called once for all of an owner's calls, in all tabs. */

@@ -1,10 +1,11 @@
 //! A client: its jobs, and what they share.
 
+use super::audience::Audience;
 use super::carry::{Carry, PlanPreview, Recollection};
 use super::clock::{Instant, Now};
 use super::destination::{Destination, locate_endpoints};
 use super::host::Host;
-use super::identity::Login;
+use super::identity::{BodyDigest, Login};
 use super::job::protocol::RefreshResult;
 use super::job::shared::{Shared, memory::Known};
 use super::job::state::{evidence::Evidence, progress::Progress};
@@ -33,11 +34,15 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(options: &Value, host: Host) -> Checked<Client> {
-        let mut options = ClientOptions::read(options)?;
+    pub fn new(given: &Value, host: Host) -> Checked<Client> {
+        let mut options = ClientOptions::read(given)?;
+        let audience = match given.get("origins") {
+            Value::Absent => Audience::default(),
+            value => Audience::read(Field { owner: "", name: "origins", value }, &host)?,
+        };
         locate_endpoints(&mut options.protection.endpoints, &host)?;
         Ok(Client {
-            shared: Shared::new(options, host),
+            shared: Shared::new(options, audience, host),
             jobs: FxHashMap::default(),
             calls: 0,
             swept_at: Instant::LONG_AGO,
@@ -103,7 +108,11 @@ impl Client {
         now: Now,
     ) -> Checked<Recollection> {
         let plan = self.plan(request)?;
-        let identity = self.shared.identify(&plan, &Login { owner, ..Login::default() }, digest);
+        let identity = self.shared.identify(
+            &plan,
+            &Login { owner, ..Login::default() },
+            BodyDigest { text: digest, instance: 0 },
+        );
         let (state, ending, carry) = match self.shared.memory.recall(&identity) {
             _ if self.shared.groups.contains_key(&identity.job) => (Some(State::Pending), None, None),
             Known::InDoubt(doubt, ending) => {
@@ -182,7 +191,10 @@ impl Client {
 
     fn plan(&mut self, request: Request) -> Checked<Plan> {
         self.shared.secret.get_or_insert(request.entropy.secret);
-        Plan::new(request, &self.shared.defaults, &self.shared.protection.endpoints, &self.shared.host)
+        let Shared { defaults, protection, login, host, audience, .. } = &mut self.shared;
+        let plan = Plan::new(request, defaults, &protection.endpoints, &login.rule, host)?;
+        audience.note_call(&plan.destination.url);
+        Ok(plan)
     }
 
     fn forget(&mut self, key: JobKey) {

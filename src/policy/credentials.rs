@@ -139,6 +139,7 @@ impl CredentialRule {
         let ends_in = |text: &str, endings: &[&str]| endings.iter().any(|ending| text.ends_with(ending));
         let is_credential = self.added.iter().any(|added| added == name)
             || CREDENTIAL_PARTS.iter().any(|part| name.contains(part))
+            || name == "xkey"
             || ends_in(name, CREDENTIAL_ENDINGS)
             || name.strip_suffix("token").is_some_and(|kind| !ends_in(kind, PLAIN_TOKENS));
         if is_credential {

@@ -3,6 +3,8 @@
 
 use super::credentials::{CredentialRule, Role};
 use super::headers::Headers;
+use super::multipart::boundary;
+use super::options::login::OwnerSource;
 use super::plan::Plan;
 use super::vocabulary::Effect;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -12,6 +14,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 pub struct Login {
     pub owner: Option<String>,
     pub headers: Headers,
+    /// The `headers` function looked at the URL that it was asked about.
+    pub has_read_url: bool,
 }
 
 /// The names under which a client remembers one call.
@@ -23,24 +27,37 @@ pub struct Identity {
     pub request: u64,
     /// The id and the request, under any token of this account, scope and owner.
     pub action: u64,
-    /// The part of the answer that is asked for.
-    pub range: u64,
+    /// The id under any token of this account, scope and owner.
+    pub user: u64,
+    /// The call's own credentials, where no owner says whose they are.
+    pub credentials: Option<u64>,
+    /// All else that could change the answer. Calls that differ here cannot share one.
+    pub variant: u64,
+    /// See [`BodyDigest::instance`].
+    pub body_instance: u32,
     /// The owner of a stored job, where the client has no `owner` to compare it with.
     pub keeper: Option<u64>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct BodyDigest<'a> {
+    pub text: &'a str,
+    /// 0 if the digest covers all of the body. Else two bodies are known to be equal only if this is too.
+    pub instance: u32,
 }
 
 pub struct Identifier<'a> {
     pub secret: u64,
     pub rule: &'a CredentialRule,
     pub in_browser: bool,
-    pub client_has_owner: bool,
+    pub owner_source: OwnerSource,
 }
 
 impl Identifier<'_> {
-    /// `body` is a digest of the body.
-    pub fn identify(&self, plan: &Plan, login: &Login, body: &str) -> Identity {
-        let url = &plan.destination.url;
-        let owner = login.owner.as_deref().filter(|_| self.client_has_owner);
+    pub fn identify(&self, plan: &Plan, login: &Login, body: BodyDigest) -> Identity {
+        let (url, asks_owner) = (&plan.destination.url, self.owner_source == OwnerSource::Function);
+        let owner = login.owner.as_deref().filter(|_| asks_owner);
+        let mut others = Vec::new();
         let mut accounts = Vec::new();
         let mut credentials = Vec::new();
         let own_headers = plan.headers.iter().filter(|(name, _)| !login.headers.has(name));
@@ -48,14 +65,17 @@ impl Identifier<'_> {
             match self.rule.of_header(name) {
                 Role::Account => accounts.push(self.hash((name, value))),
                 Role::Credential => credentials.push(self.hash((name, value))),
-                Role::Other => {}
+                Role::Other if is_for_tracing(name) => {}
+                // Two clicks encode one form with two boundaries.
+                Role::Other if name == "content-type" && boundary(value).is_some() => {}
+                Role::Other => others.push(self.hash((name, value))),
             }
         }
         credentials.extend(login.headers.iter().map(|header| self.hash(header)));
 
         let (mut request, mut action) = (self.hasher(), self.hasher());
         for hasher in [&mut request, &mut action] {
-            (&plan.method, url.origin(), url.path(), body).hash(hasher);
+            (&plan.method, url.origin(), url.path(), body.text).hash(hasher);
         }
         for parameter in url.parameters() {
             let role = self.rule.of_parameter(&parameter.name, &parameter.value);
@@ -73,22 +93,28 @@ impl Identifier<'_> {
         }
 
         let request = request.finish();
-        let range = plan.headers.get("range").map_or(0, |range| self.hash(range));
         let user = self.hash((&plan.job_id, &plan.options.scope, owner, unordered(&accounts)));
-        // In a browser one person is calling, whatever the token. So it is wherever `owner` names the person.
-        let token = if self.in_browser || owner.is_some() { 0 } else { unordered(&credentials) };
+        let has_owner = owner.is_some() || self.owner_source == OwnerSource::OneUser;
+        let credentials = (!has_owner).then(|| unordered(&credentials));
+        let variant = self.hash((unordered(&others), credentials, body.instance));
+        // A page has one user at a time, so there a doubt or a conflict holds whatever the token.
+        let token = credentials.filter(|_| !self.in_browser);
+        let keeper = login.owner.as_ref().filter(|_| !asks_owner).map(|owner| self.hash(owner));
         // Only a write owns its id. Reads under one id share no more than an identical request.
         let kind = match plan.effect {
             Effect::Write | Effect::Idempotent => [0, 0, 0],
             Effect::Generate => [1, 0, 0],
-            Effect::Read => [2, request, range],
+            Effect::Read => [2, request, variant],
         };
         Identity {
             job: self.hash((user, token, kind)),
             request,
             action: self.hash((user, action.finish())),
-            range,
-            keeper: login.owner.as_ref().filter(|_| !self.client_has_owner).map(|owner| self.hash(owner)),
+            user,
+            credentials: credentials.filter(|_| keeper.is_none()),
+            variant,
+            body_instance: body.instance,
+            keeper,
         }
     }
 
@@ -103,6 +129,11 @@ impl Identifier<'_> {
         self.secret.hash(&mut hasher);
         hasher
     }
+}
+
+fn is_for_tracing(name: &str) -> bool {
+    matches!(name, "traceparent" | "tracestate" | "baggage" | "x-request-id" | "sentry-trace" | "b3")
+        || name.starts_with("x-b3-")
 }
 
 /// One hash for several, in whichever order they were written.

@@ -26,6 +26,8 @@ pub mod value;
 pub mod vocabulary;
 pub mod wait;
 
+#[cfg(feature = "client")]
+pub mod audience;
 #[cfg(any(feature = "client", feature = "edge"))]
 pub mod body;
 #[cfg(feature = "client")]
@@ -52,6 +54,8 @@ pub mod resume;
 pub mod stats;
 #[cfg(any(feature = "client", feature = "edge"))]
 pub mod stream;
+#[cfg(feature = "client")]
+pub mod time_limits;
 #[cfg(feature = "client")]
 pub mod trail;
 #[cfg(feature = "client")]

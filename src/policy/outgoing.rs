@@ -6,11 +6,27 @@ use super::headers::Headers;
 use super::host::Host;
 use super::observation::Announcement;
 use super::options::field::Checked;
-use super::plan::{Mode, Plan, Redirect};
+use super::plan::{Mode, Plan, Redirect, RunRequest};
 use super::protect::endpoints::{Endpoint, Endpoints, Target};
 use super::resume::Sequel;
 use super::url::{Parameter, Url};
 use std::time::Duration;
+
+const ABOUT_THE_REQUEST: &[&str] = &[
+    "digest",
+    "expect",
+    "paypal-request-id",
+    "prefer",
+    "range",
+    "repr-digest",
+    "trailer",
+    "transfer-encoding",
+    "x-amz-content-sha256",
+    "x-goog-hash",
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+];
 
 crate::words!(
     /// How much of the call, beyond what is spelled out here, goes with a request.
@@ -52,7 +68,27 @@ impl Outgoing {
 /// The numbers that an attempt reports of itself.
 pub struct Numbers {
     pub attempt: u32,
-    pub timeout: Duration,
+    pub timeout: Timeout,
+}
+
+/// The time that an attempt has.
+#[derive(Clone, Copy)]
+pub enum Timeout {
+    Given(Duration),
+    /// It bounds only waiting.
+    Default(Duration),
+}
+
+impl Timeout {
+    /// A default is marked by a leading zero, which needs no new header in a preflight and still reads as a number.
+    fn header(self) -> Option<String> {
+        let (mark, span) = match self {
+            Timeout::Given(span) => ("", span),
+            Timeout::Default(span) => ("0", span),
+        };
+        (Instant::ZERO + span != Instant::NEVER)
+            .then(|| format!("{mark}{}", (span.as_millis() as u64).max(1)))
+    }
 }
 
 /// Writes the requests of one call to one target.
@@ -80,7 +116,7 @@ impl Composer<'_> {
     /// `login` is what the `headers` option gave.
     pub fn attempt(&self, url: Url, login: &Headers, numbers: Option<Numbers>, needs_key: bool) -> Outgoing {
         let plan = self.plan;
-        let mut headers = self.with_credentials(login, |_| true);
+        let mut headers = self.with_credentials(login, &|_| true);
         let numbers = numbers.filter(|_| plan.sends_attempt_headers_to(url.origin(), self.host));
         let is_numbered = numbers.is_some();
         if let Some(numbers) = numbers {
@@ -89,12 +125,15 @@ impl Composer<'_> {
             headers.set("x-job-id", &plan.job_id);
             headers.set("x-attempt", attempt.to_string());
             headers.set("x-max-attempts", most.to_string());
-            if Instant::ZERO + numbers.timeout != Instant::NEVER && !plan.asks_for_a_feed() {
-                headers.set("x-deadline-ms", (numbers.timeout.as_millis() as u64).max(1).to_string());
+            if let Some(timeout) = numbers.timeout.header().filter(|_| !plan.asks_for_a_feed()) {
+                headers.set("x-deadline-ms", timeout);
             }
         }
         if needs_key || plan.insists_on_key || is_numbered && plan.effect.changes_state() {
             headers.set(plan.options.key_header(), &plan.key);
+        }
+        if plan.run_request == Some(RunRequest::Stop) {
+            headers.set("accept", "text/event-stream, */*");
         }
         let endpoint = self.endpoints.of(self.target);
         let model = endpoint.and_then(|endpoint| endpoint.model.replacement(self.model)).map(String::from);
@@ -133,7 +172,7 @@ impl Composer<'_> {
         let (url, headers, baggage) = if self.is_own_origin(&url) {
             // A check has no request of its own, so all of its headers are meant for the look-up.
             let is_check = self.plan.mode == Mode::Check;
-            let headers = self.with_credentials(login, |role| is_check || role != Role::Other);
+            let headers = self.with_credentials(login, &|name| is_check || !self.is_about_the_request(name));
             (self.with_own_parameters(url), headers, Baggage::Connection)
         } else {
             (url, Headers::default(), Baggage::Proxy)
@@ -153,7 +192,11 @@ impl Composer<'_> {
     pub fn poll(&self, url: Url, login: &Headers) -> Outgoing {
         let outgoing = self.lookup(url, login);
         let has_rewrite = self.endpoints.of(self.target).is_some_and(|endpoint| endpoint.has_rewrite);
-        let is_safe = !has_rewrite && outgoing.headers.names().all(|name| name == "authorization");
+        let is_callers = |(name, value): (&str, &str)| {
+            self.plan.headers.get(name) == Some(value) && self.rule.of_header(name) == Role::Other
+        };
+        let is_safe =
+            !has_rewrite && outgoing.headers.iter().all(|it| it.0 == "authorization" || is_callers(it));
         if self.host.is_browser() && is_safe {
             Outgoing { redirect: Some(Redirect::Follow), ..outgoing }
         } else {
@@ -166,9 +209,19 @@ impl Composer<'_> {
         self.takes_credentials() && self.is_own_origin(url)
     }
 
-    fn is_own_origin(&self, url: &Url) -> bool {
+    pub fn is_own_origin(&self, url: &Url) -> bool {
         let endpoint = self.endpoints.of(self.target);
         url.origin() == endpoint.map_or(self.plan.destination.url.origin(), |endpoint| &endpoint.origin)
+    }
+
+    /// Whether a header is about the request's body, key, method or conditions, and so is wrong for a GET about the job.
+    fn is_about_the_request(&self, name: &str) -> bool {
+        name == self.plan.options.key_header()
+            || ABOUT_THE_REQUEST.contains(&name)
+            || ["content-", "if-", "repeatability-", "x-amz-checksum-"]
+                .iter()
+                .any(|start| name.starts_with(start))
+            || name.contains("idempoten")
     }
 
     fn takes_credentials(&self) -> bool {
@@ -176,15 +229,10 @@ impl Composer<'_> {
     }
 
     /// The call's own headers go over the client's, and a stored job's under its keeper's. The endpoint's go over all.
-    fn with_credentials(&self, login: &Headers, wanted: impl Fn(Role) -> bool) -> Headers {
-        let takes_all = self.takes_credentials() && wanted(Role::Other);
-        let mut headers = self.plan.headers.filtered(|name| {
-            takes_all || {
-                let role = self.rule.of_header(name);
-                wanted(role) && (role != Role::Credential || self.takes_credentials())
-            }
-        });
-        for (name, value) in login.iter().filter(|_| self.takes_credentials()) {
+    fn with_credentials(&self, login: &Headers, wanted: &dyn Fn(&str) -> bool) -> Headers {
+        let may_go = |name: &str| self.takes_credentials() || !self.rule.is_credential_header(name);
+        let mut headers = self.plan.headers.filtered(|name| wanted(name) && may_go(name));
+        for (name, value) in login.iter() {
             // A stranger's header must not stand in for the client's, nor the client's login for a user's.
             let is_strangers = self.plan.forwarded.has(name) && self.rule.of_header(name) == Role::Other;
             if self.plan.round.is_some() || !headers.has(name) || is_strangers {

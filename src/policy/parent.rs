@@ -14,7 +14,9 @@ const MOST_ATTEMPTS: u64 = 1_000_000;
 pub struct Parent<'a> {
     pub job_id: Option<&'a str>,
     pub key: Option<&'a str>,
-    pub time_left: Duration,
+    pub deadline: Duration,
+    /// It bounds only waiting.
+    pub default_deadline: Duration,
     pub numbering: Option<Numbering>,
 }
 
@@ -43,13 +45,24 @@ impl<'a> Parent<'a> {
             }
             _ => None,
         };
-        let deadline = in_units(headers.first("x-deadline-ms"), Duration::from_millis(1));
+        let told = headers.first("x-deadline-ms");
+        let span = in_units(told, Duration::from_millis(1));
+        let is_default = matches!(told.as_bytes(), [b'0', b'1'..=b'9', ..]);
+        // An SDK's timer stops at the headers.
         let sdk_timeout = in_units(headers.first("x-stainless-timeout"), Duration::from_secs(1))
             .filter(|span| !span.is_zero());
-        let allowed = deadline.unwrap_or(FOREVER).min(sdk_timeout.unwrap_or(FOREVER));
-        // The answer needs time to travel back up.
-        let margin = (allowed / 10).clamp(Duration::from_millis(20), Duration::from_millis(500));
-        let time_left = if allowed == FOREVER { FOREVER } else { allowed.saturating_sub(margin) };
-        Parent { job_id: id("x-job-id").or(key), key, time_left, numbering }
+        Parent {
+            job_id: id("x-job-id").or(key),
+            key,
+            deadline: less_margin(span.filter(|_| !is_default)),
+            default_deadline: less_margin(span.filter(|_| is_default)).min(less_margin(sdk_timeout)),
+            numbering,
+        }
     }
+}
+
+/// The answer needs time to travel back up.
+fn less_margin(allowed: Option<Duration>) -> Duration {
+    let margin = |span: Duration| (span / 10).clamp(Duration::from_millis(20), Duration::from_millis(500));
+    allowed.map_or(FOREVER, |span| span.saturating_sub(margin(span)))
 }

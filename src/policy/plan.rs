@@ -2,6 +2,7 @@
 
 use super::carry::{Carry, PlanPreview, Polled};
 use super::clock::FOREVER;
+use super::credentials::CredentialRule;
 use super::destination::Destination;
 use super::headers::Headers;
 use super::host::Host;
@@ -12,13 +13,13 @@ use super::parent::{Numbering, Parent};
 use super::poll::PollUrl;
 use super::protect::endpoints::Endpoints;
 use super::sdk;
+use super::time_limits::TimeLimits;
 use super::value::Value;
 use super::vocabulary::Effect;
 use serde::Deserialize;
-use std::time::Duration;
 
-const DEADLINE: Duration = Duration::from_secs(60);
-const DEADLINE_TO_GENERATE: Duration = Duration::from_secs(300);
+const NEEDS_SCOPE: &str = "a write that takes its key from \"parent\" without its credentials needs the option \"scope\", \
+    or one user could be replayed another's answer: give the user's id, or null if keys cannot collide";
 
 crate::words!(
     /// Which method of the client was called.
@@ -77,6 +78,12 @@ pub struct Round {
     pub polled: Option<Polled>,
 }
 
+impl Round {
+    pub fn has_own_headers(&self) -> bool {
+        self.has_headers && !self.headers_are_clients
+    }
+}
+
 /// Where a job's id came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IdSource {
@@ -85,6 +92,27 @@ pub enum IdSource {
     /// A header or a `parent`, whose one id may serve several different calls.
     Borrowed,
     Generated,
+}
+
+/// A request about a stream that a `resumable` route keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunRequest {
+    Attach,
+    Stop,
+}
+
+impl RunRequest {
+    /// A layer knows them by the key on a GET, and by a DELETE that accepts events.
+    fn of(request: &Request, parents_key: Option<&str>, own_key: Option<&str>) -> Option<RunRequest> {
+        let is_own =
+            request.init.is_true("resumable") && (request.init.has("jobId") || parents_key.is_some());
+        let is_marked = request.parent_headers.mentions("accept", "text/event-stream");
+        match &*request.method {
+            "GET" if is_own || parents_key.is_some() && own_key.is_some() => Some(RunRequest::Attach),
+            "DELETE" if is_own || parents_key.is_some() && is_marked => Some(RunRequest::Stop),
+            _ => None,
+        }
+    }
 }
 
 pub struct Plan {
@@ -104,17 +132,24 @@ pub struct Plan {
     pub key: String,
     /// The key goes out whatever `attemptHeaders` says.
     pub insists_on_key: bool,
-    pub time_allowed: Duration,
-    /// A subscription has no end, so a deadline that nobody asked for stops while one is open.
+    pub limits: TimeLimits,
+    /// A subscription has no end, so the default deadline does not run while it reconnects either.
     pub may_subscribe: bool,
     /// The call itself gave an idle timeout.
     pub guards_any_body: bool,
     pub numbering: Option<Numbering>,
     pub round: Option<Round>,
+    pub run_request: Option<RunRequest>,
 }
 
 impl Plan {
-    pub fn new(request: Request, defaults: &Options, endpoints: &Endpoints, host: &Host) -> Checked<Plan> {
+    pub fn new(
+        request: Request,
+        defaults: &Options,
+        endpoints: &Endpoints,
+        rule: &CredentialRule,
+        host: &Host,
+    ) -> Checked<Plan> {
         let layered = request.layers.items().iter().try_fold(defaults.clone(), Options::with)?;
         let mut options = layered.for_call(&request.init)?;
         let declared = declared_effect(&request)?;
@@ -125,11 +160,19 @@ impl Plan {
         if options.job_id.is_none() && own_key.is_some_and(|key| !is_job_id(key)) {
             return Err(Mistake(format!("header \"{}\" must be {JOB_ID}", options.key_header())));
         }
-        // `attach` and `stop` share their id with the call that started the run.
-        let is_about_a_run =
-            request.init.is_true("resumable") && matches!(&*request.method, "GET" | "DELETE");
+        let borrows_key = options.job_id.is_none() && own_key.is_none() && parent.job_id.is_some();
+        if borrows_key
+            && effect.changes_state()
+            && !options.has_chosen_scope
+            && hides_its_user(&request, rule)
+        {
+            return Err(NEEDS_SCOPE.into());
+        }
+        let run_request =
+            RunRequest::of(&request, parent.key.filter(|key| own_key.is_none_or(|own| own == *key)), own_key);
         let (job_id, id_source) = match (&options.job_id, own_key.or(parent.job_id)) {
-            (Some(id), _) if is_about_a_run => (id.clone(), IdSource::Borrowed),
+            // `attach` and `stop` share their id with the call that started the run.
+            (Some(id), _) if run_request.is_some() => (id.clone(), IdSource::Borrowed),
             (Some(id), _) => (id.clone(), IdSource::Chosen),
             (None, Some(id)) => (id.into(), IdSource::Borrowed),
             (None, None) => (new_id(request.entropy), IdSource::Generated),
@@ -139,16 +182,26 @@ impl Plan {
         if parent.numbering.is_some() {
             options.max_attempts = 1;
         }
-        if request.mode == Mode::Sdk && sdk::is_own_retry(&request.headers) {
-            (options.max_attempts, options.resume) = (0, true);
+        if run_request.is_some() {
+            // It would tell of the write that started the run.
+            options.lookup = None;
         }
-        let default_deadline = if effect == Effect::Generate { DEADLINE_TO_GENERATE } else { DEADLINE };
+        if run_request.is_some() && request.destination.relative.is_some() {
+            // Each endpoint is asked, since a run may have failed over.
+            options.max_attempts = options.max_attempts.saturating_add(endpoints.0.len() as u32 - 1);
+        }
+        let limits = TimeLimits {
+            given: options.deadline.unwrap_or(FOREVER).min(parent.deadline),
+            default: options.deadline.map_or(TimeLimits::default_for(effect), |_| FOREVER),
+            parents_default: parent.default_deadline,
+        };
         let plan = Plan {
-            time_allowed: options.deadline.unwrap_or(default_deadline).min(parent.time_left),
+            limits,
+            run_request,
             may_subscribe: effect == Effect::Read
                 && request.mode != Mode::Send
                 && options.deadline.is_none()
-                && parent.time_left == FOREVER,
+                && !limits.has_given(),
             insists_on_key: own_key.is_some()
                 || declared == Some(Effect::Idempotent)
                 || options.resumable && (request.method != "GET" || options.job_id.is_some()),
@@ -202,7 +255,7 @@ impl Plan {
             effect: self.effect,
             insists_on_key: self.insists_on_key,
             has_lookup: self.options.lookup.is_some(),
-            deadline: self.time_allowed,
+            deadline: self.limits.shortest(),
             max_attempts: self.options.max_attempts,
             max_regenerations: self.options.max_regenerations,
             settle: self.options.settle,
@@ -254,6 +307,13 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// Whether the parent says who is calling, and the call passes none of that on.
+fn hides_its_user(request: &Request, rule: &CredentialRule) -> bool {
+    let credentials = request.parent_headers.filtered(|name| rule.is_credential_header(name));
+    let is_forwarded = |(_, value): (&str, &str)| request.headers.iter().any(|(_, own)| own == value);
+    !credentials.is_empty() && !credentials.iter().any(is_forwarded)
 }
 
 fn declared_effect(request: &Request) -> Checked<Option<Effect>> {

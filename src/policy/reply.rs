@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 /// The body may have been decoded on the way in, and the upstream's cookies are not the caller's.
 const NOT_FORWARDED: &[&str] = &["content-length", "set-cookie", "alt-svc", "strict-transport-security"];
 
+/// What a ledger says to the first caller, through any layers.
+const FOR_THE_CALLER: &[&str] = &["x-job-commit", "x-job-fence", "x-job-ledger", "x-job-run"];
+
 /// A status or outcome that a caller hands back. Its words may be a later release's, so they are read as text.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -97,7 +100,8 @@ fn end_to_end(upstream: &Headers, decoder: Decoder) -> Headers {
         if name == "content-encoding" {
             return !decoder.decodes(upstream.text(name));
         }
-        let is_upstreams_own = name.starts_with("x-job-") || name.starts_with("access-control-");
+        let is_verdict = name.starts_with("x-job-") && !FOR_THE_CALLER.contains(&name);
+        let is_upstreams_own = is_verdict || name.starts_with("access-control-");
         !is_upstreams_own && !NOT_FORWARDED.contains(&name) && !upstream.is_hop_by_hop(name)
     })
 }

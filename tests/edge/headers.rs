@@ -39,7 +39,7 @@ proptest! {
     #[test]
     fn a_call_ends_a_little_before_its_parent(millis in prop_oneof![0..100u64, 0..100_000u64]) {
         let given = Headers::from_iter([("x-deadline-ms", millis.to_string())]);
-        let (allowed, time_left) = (Duration::from_millis(millis), Parent::read(&given, "idempotency-key").time_left);
+        let (allowed, time_left) = (Duration::from_millis(millis), Parent::read(&given, "idempotency-key").deadline);
         prop_assert!(time_left <= allowed.saturating_sub(Duration::from_millis(20)));
         prop_assert!(time_left >= allowed.saturating_sub(Duration::from_millis(500)));
     }
@@ -47,7 +47,7 @@ proptest! {
     #[test]
     fn a_deadline_that_is_no_plain_number_sets_no_limit(text in "-[0-9]{1,9}|[0-9]{1,3}e[0-9]|[a-zA-Z.]{0,8}") {
         let given = Headers::from_iter([("x-deadline-ms", text)]);
-        let time_left = Parent::read(&given, "idempotency-key").time_left;
+        let time_left = Parent::read(&given, "idempotency-key").deadline;
         prop_assert_eq!(Instant::ZERO + time_left, Instant::ZERO + FOREVER);
     }
 

@@ -92,9 +92,12 @@ pub fn forward(incoming: &Incoming, upstream: &Upstream) -> Checked<Forwarding> 
     if writes && headers.has("idempotency-key") && !is_job_id(headers.text("idempotency-key")) {
         return Ok(Forwarding::Refuse { answer: Problem::bad_key().into() });
     }
+    // A `resumable` route needs it on a `generate` and a GET too, for which the client sends none of its own.
+    let passes_key =
+        !writes && (!replaces || upstream.has_scope) && is_job_id(headers.text("idempotency-key"));
     let forwarded = headers.filtered(|name| {
         let is_dropped = OF_THE_CALLER.contains(&name)
-            || REWRITTEN.contains(&name)
+            || REWRITTEN.contains(&name) && !(passes_key && name == "idempotency-key")
             || headers.is_hop_by_hop(name)
             || DROPPED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
             // A caller must not choose the account that the Worker's credential acts for.

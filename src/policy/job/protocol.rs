@@ -12,6 +12,7 @@ use crate::policy::stats::BreakerStatus;
 use crate::policy::status::{AttemptRecord, Outcome, Status};
 use crate::policy::transport::Rejection;
 use crate::policy::value::Value;
+use crate::policy::vocabulary::Reason;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -34,6 +35,8 @@ pub enum Event {
     Tick,
     /// The caller aborted, cancelled the body or left its loop.
     Abort,
+    /// The request that this call serves was aborted.
+    ParentAbort,
     /// The driver broke down, and has lost track of what it was doing.
     Fault,
     /// `None` if `headers` or `owner` threw, or gave what is not allowed.
@@ -42,6 +45,8 @@ pub enum Event {
     Prepared(Option<Prepared>),
     /// A body that was sent as it came is now in memory, with this digest. `None` if it outgrew its copy, or broke.
     Uploaded(Option<String>),
+    /// So many bytes of a streamed request body have now been taken from its source.
+    BodyTaken(u64),
     /// `None` if the fleet's coordinator could not be reached.
     Granted(Option<Grant>),
     /// Whether a stored job's keeper lets the request leave.
@@ -99,6 +104,10 @@ pub struct Prepared {
     pub model: Option<String>,
     /// The body will be sent as it comes, and `Event::Uploaded` will tell what became of it.
     pub flows: bool,
+    /// In bytes, as far as it is known.
+    pub size: f64,
+    /// 0 if the digest covers all of the body. Else two bodies are known to be equal only if this is too.
+    pub instance: u32,
 }
 
 #[derive(Debug)]
@@ -151,6 +160,8 @@ pub enum Action {
     /// Stop a request, unless another job has a view of it. What it has held stays.
     Abandon(AttemptId),
     FallBack(Outcome),
+    /// The call ends as aborted, with its parent's reason.
+    TakeParentsAbort,
     /// `on_board` says that `client.job()` should show it too.
     Publish {
         status: Status,
@@ -289,12 +300,63 @@ pub struct RefreshLock {
     pub handover: Duration,
 }
 
-crate::words!(RefreshResult {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RefreshResult {
     Done,
-    Failed,
+    Refused,
+    /// It failed for this passing reason.
+    Unavailable(Reason),
     /// Another tab was refreshing, and has finished.
     Elsewhere,
-});
+}
+
+/// How `refresh` ended, as the driver saw it.
+#[derive(Debug, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct RefreshEnd {
+    pub is_elsewhere: bool,
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "RefreshError | undefined"))]
+    pub error: Option<RefreshError>,
+}
+
+#[derive(Debug, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+pub struct RefreshError {
+    /// Its `name`, its class's, its `code` and its outcome's reason, then those of its cause.
+    pub names: Vec<String>,
+    /// 0 if it has none.
+    pub status: u16,
+}
+
+impl From<RefreshEnd> for RefreshResult {
+    fn from(end: RefreshEnd) -> RefreshResult {
+        let Some(RefreshError { names, status }) = end.error else {
+            return if end.is_elsewhere { RefreshResult::Elsewhere } else { RefreshResult::Done };
+        };
+        let is_named = |known: &[&str]| names.iter().any(|name| known.contains(&name.as_str()));
+        RefreshResult::Unavailable(match status {
+            429 => Reason::RateLimited,
+            503 | 529 => Reason::Overloaded,
+            408 | 504 => Reason::Timeout,
+            500.. => Reason::ServerError,
+            400.. => return RefreshResult::Refused,
+            _ if is_named(&["TimeoutError", "AbortError", "ETIMEDOUT", "ECONNABORTED", "timeout"]) => {
+                Reason::Timeout
+            }
+            _ if is_named(&[
+                "TypeError",
+                "AuthRetryableFetchError",
+                "ERR_NETWORK",
+                "auth/network-request-failed",
+            ]) =>
+            {
+                Reason::Network
+            }
+            _ => return RefreshResult::Refused,
+        })
+    }
+}
 
 /// What the caller gets as its response.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -311,6 +373,10 @@ pub enum Parcel {
     Events {
         request: AttemptId,
         redirected: bool,
+    },
+    /// A ledger's replay without the first answer's body, which must not read as an empty one.
+    LostBody {
+        request: AttemptId,
     },
     /// A success with no response of its own.
     Empty,

@@ -4,6 +4,7 @@ use super::protocol::{Action, Event};
 use super::shared::Shared;
 use super::state::answer::{Answer, Delivery};
 use super::state::caller::Caller;
+use super::state::deadline::Deadline;
 use super::state::evidence::Evidence;
 use super::state::lookups::Lookups;
 use super::state::observed::Observed;
@@ -18,6 +19,7 @@ use super::state::routing::{FirstFailure, Routing};
 use super::state::timers::{Timer, Timers};
 use super::state::upload::Upload;
 use super::steps::rewriting::RewriteFault;
+use super::steps::runs::RunSearch;
 use crate::policy::clock::{Instant, Now};
 use crate::policy::plan::{Mode, Plan};
 use crate::policy::protect::line::JobKey;
@@ -43,10 +45,11 @@ pub struct Job {
 
     pub(super) phase: Phase,
     pub(super) timers: Timers,
-    /// Time kept back from the deadline for `fallback`.
-    pub(super) reserve: Duration,
+    pub(super) deadline: Deadline,
     /// An abort or the deadline has come, and the job is ending.
     pub(super) interrupted: Option<StoppedBy>,
+    /// Its parent has aborted.
+    pub(super) is_orphaned: bool,
     pub(super) progress: Progress,
     pub(super) delivery: Delivery,
     /// The last one that was judged. The caller gets it if nothing better comes.
@@ -60,6 +63,7 @@ pub struct Job {
     pub(super) place: Place,
     pub(super) lookups: Lookups,
     pub(super) renewal: Renewal,
+    pub(super) run_search: RunSearch,
     pub(super) report: Report,
     /// Where the client has observers.
     pub(super) observed: Option<Observed>,
@@ -77,14 +81,15 @@ impl Job {
             plan.destination.relative.as_ref().map(|_| shared.protection.endpoints.pick(&plan.job_id));
         let may_fall_back = shared.protection.has_fallback && plan.round.is_none();
         let reserve =
-            if may_fall_back { LONGEST_RESERVE.min(plan.time_allowed / 20) } else { Duration::ZERO };
+            if may_fall_back { LONGEST_RESERVE.min(plan.limits.shortest() / 20) } else { Duration::ZERO };
         Job {
             key,
             due: now.steady,
             phase: Phase::New,
-            timers: Timers::until(now.steady + plan.time_allowed - reserve),
-            reserve,
+            timers: Timers::default(),
+            deadline: Deadline::new(plan.limits, reserve, now.steady),
             interrupted: None,
+            is_orphaned: false,
             progress: Progress {
                 attempts: carry.attempts,
                 possibly_billed: carry.possibly_billed,
@@ -102,6 +107,7 @@ impl Job {
             place: Place::default(),
             lookups: Lookups::default(),
             renewal: Renewal::default(),
+            run_search: RunSearch::default(),
             report: Report::default(),
             observed: shared.has_observers.then(Observed::default),
             rng: Rng::with_seed(seed),
@@ -126,11 +132,15 @@ pub struct Turn<'a> {
 impl Turn<'_> {
     pub fn handle(&mut self, event: Event) {
         self.count_sleep();
+        self.job.is_orphaned |= matches!(event, Event::ParentAbort);
+        let event = if self.takes_parents_abort(&event) { Event::Abort } else { event };
         self.observe_event(&event);
         match event {
             Event::Fault => return self.on_fault(),
             Event::Abort => self.job.interrupted = self.job.interrupted.or(Some(StoppedBy::Abort)),
             Event::Uploaded(ref digest) => self.on_uploaded(digest.as_deref()),
+            Event::BodyTaken(bytes) => self.on_body_taken(bytes),
+            Event::Request(..) | Event::Drained => self.job.deadline.note_progress(self.now.steady),
             _ => {}
         }
         self.read_notices();
@@ -142,13 +152,18 @@ impl Turn<'_> {
         }
         self.route(event);
         self.set_content_timers();
+        self.pause_deadline_for_body();
         // After every event, since a flood of chunks can keep an alarm from ringing.
         if self.rivals_next_timer() <= self.now.steady {
             self.turn_to_rival();
         }
-        if let Some(timer) = self.job.timers.due(self.now.steady) {
+        if self.job.deadline.due() <= self.now.steady {
+            let phase = self.take_phase();
+            self.interrupt(phase, StoppedBy::Deadline);
+        } else if let Some(timer) = self.job.timers.due(self.now.steady) {
             self.on_timer(timer);
             self.set_content_timers();
+            self.pause_deadline_for_body();
         }
         if !matches!(self.job.phase, Phase::Preparing(_)) {
             self.job.caller.fresh_headers = None;
@@ -205,7 +220,6 @@ impl Turn<'_> {
         }
         match (self.take_phase(), timer) {
             (Phase::Closed, _) => self.stay(Phase::Closed),
-            (phase, Timer::Deadline) => self.interrupt(phase, StoppedBy::Deadline),
             (Phase::Identifying | Phase::Preparing(_), _) => self.stop_unidentified(StoppedBy::Deadline),
             (Phase::Consulting(target), _) => self.on_grant(target, None),
             (Phase::Backoff | Phase::Offline, _) => self.admit(),
@@ -225,6 +239,26 @@ impl Turn<'_> {
         }
     }
 
+    /// To abort a write in flight would only put it in doubt, so that attempt may end first.
+    fn takes_parents_abort(&mut self, event: &Event) -> bool {
+        let phase = &self.job.phase;
+        let is_in_flight = phase.attempt().is_some() && !matches!(phase, Phase::Streaming(_));
+        let is_taken =
+            matches!(event, Event::ParentAbort) && !(is_in_flight && self.job.plan.effect.changes_state());
+        self.act(is_taken.then_some(Action::TakeParentsAbort));
+        is_taken
+    }
+
+    /// The attempt that was in flight when the parent aborted has had its answer. Says whether there was one.
+    pub(super) fn heed_parents_abort(&mut self) -> bool {
+        let is_due = self.job.is_orphaned && self.job.interrupted.is_none();
+        if is_due {
+            self.job.interrupted = Some(StoppedBy::Abort);
+            self.act(Action::TakeParentsAbort);
+        }
+        is_due
+    }
+
     /// A read that was under way when its answer was judged still counts, if the caller gets that answer.
     fn note_late_news(&mut self, event: Event) {
         if let (Event::Request(id, news), Some(answer)) = (event, &mut self.job.last_answer)
@@ -238,7 +272,7 @@ impl Turn<'_> {
     fn count_sleep(&mut self) {
         let slept = self.now.slept_since(std::mem::replace(&mut self.job.last_turn, self.now));
         if slept > SLEEP_THRESHOLD {
-            self.job.timers.set(Timer::Deadline, self.deadline() - slept);
+            self.job.deadline.note_sleep(slept, self.is_resumable());
         }
     }
 
@@ -246,7 +280,7 @@ impl Turn<'_> {
         if self.job.is_closed() {
             return;
         }
-        let mut at = self.job.timers.earliest().min(self.rivals_next_timer());
+        let mut at = self.job.timers.earliest().min(self.rivals_next_timer()).min(self.job.deadline.due());
         if self.shared.host.is_workers() {
             at = at.min(self.now.steady + HEARTBEAT);
         }
@@ -256,17 +290,11 @@ impl Turn<'_> {
     }
 
     pub(super) fn deadline(&self) -> Instant {
-        self.job.timers.get(Timer::Deadline)
+        self.job.deadline.at()
     }
 
     pub(super) fn time_left(&self) -> Duration {
         self.deadline().since(self.now.steady)
-    }
-
-    /// Once the caller has a response, or `fallback` is running, the time kept back for that is free.
-    pub(super) fn spend_reserve(&mut self) {
-        let reserve = std::mem::take(&mut self.job.reserve);
-        self.job.timers.set(Timer::Deadline, self.deadline() + reserve);
     }
 
     pub(super) fn take_phase(&mut self) -> Phase {
@@ -275,7 +303,7 @@ impl Turn<'_> {
 
     /// Begins a phase, with no timer but the deadline.
     pub(super) fn enter(&mut self, phase: Phase) {
-        self.job.timers.stop_for_new_phase();
+        self.job.timers = Timers::default();
         self.job.phase = phase;
     }
 

@@ -5,7 +5,7 @@ use crate::policy::credentials::CredentialRule;
 use crate::policy::headers::Headers;
 use crate::policy::value::Value;
 
-pub const NAMES: &[&str] = &["headers", "owner", "refresh", "credentialNames"];
+pub const NAMES: &[&str] = &["headers", "owner", "refresh", "credentialNames", "origins"];
 
 #[derive(Default, PartialEq)]
 pub enum HeaderSource {
@@ -15,10 +15,19 @@ pub enum HeaderSource {
     Function,
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum OwnerSource {
+    #[default]
+    None,
+    /// `owner: null`: all calls are one user's.
+    OneUser,
+    Function,
+}
+
 #[derive(Default)]
 pub struct LoginOptions {
     pub headers: HeaderSource,
-    pub has_owner: bool,
+    pub owner: OwnerSource,
     pub has_refresh: bool,
     pub rule: CredentialRule,
 }
@@ -34,13 +43,19 @@ impl LoginOptions {
             }
             "owner" => {
                 field.require(matches!(field.value, Value::Function | Value::Null), "a function or null")?;
-                self.has_owner = field.is_function();
+                self.owner = if field.is_function() { OwnerSource::Function } else { OwnerSource::OneUser };
             }
             "refresh" => self.has_refresh = field.function()?,
             "credentialNames" => self.rule = read_credential_names(field)?,
+            // The client reads it, with its host's URL parser.
+            "origins" => {}
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    pub fn has_owner(&self) -> bool {
+        self.owner == OwnerSource::Function
     }
 
     /// Headers that can change can become another user's, and only `owner` can tell.

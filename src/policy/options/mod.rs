@@ -115,7 +115,7 @@ impl ClientOptions {
 pub struct Options {
     pub deadline: Option<Duration>,
     pub attempt_timeout: Option<Duration>,
-    pub idle_timeout: Duration,
+    pub idle_timeout: Option<Duration>,
     pub first_content: Option<Duration>,
     pub hedge: Hedge,
     pub resumable: bool,
@@ -129,6 +129,8 @@ pub struct Options {
     pub max_event_bytes: u64,
     pub job_id: Option<String>,
     pub scope: Option<String>,
+    /// It was given, if only as `null`.
+    pub has_chosen_scope: bool,
     pub resume: bool,
     /// In lower case; `None` is `Idempotency-Key`.
     pub idempotency_header: Option<String>,
@@ -145,7 +147,7 @@ impl Default for Options {
         Options {
             deadline: None,
             attempt_timeout: None,
-            idle_timeout: Duration::from_secs(60),
+            idle_timeout: None,
             first_content: None,
             hedge: Hedge::Off,
             resumable: false,
@@ -159,6 +161,7 @@ impl Default for Options {
             max_event_bytes: 16 * MIB,
             job_id: None,
             scope: None,
+            has_chosen_scope: false,
             resume: false,
             idempotency_header: None,
             settle: None,
@@ -204,7 +207,7 @@ impl Options {
         match field.name {
             "deadlineMs" => self.deadline = Some(field.time_limit()?),
             "attemptTimeoutMs" => self.attempt_timeout = Some(field.time_limit()?),
-            "idleTimeoutMs" => self.idle_timeout = field.time_limit()?,
+            "idleTimeoutMs" => self.idle_timeout = Some(field.time_limit()?),
             "firstContentMs" => self.first_content = Some(field.time_limit()?),
             "hedge" => self.hedge = read_hedge(field)?,
             "maxAttempts" => self.max_attempts = field.count(1)?,
@@ -237,8 +240,11 @@ impl Options {
             }
             "parent" => field.require(matches!(field.value, Value::Opaque | Value::Map(_)), "a Request")?,
             "scope" => {
-                field.require(!text.is_empty(), NOT_EMPTY)?;
-                self.scope = Some(text.into());
+                field.require(
+                    !text.is_empty() || *field.value == Value::Null,
+                    "a string that is not empty, or null",
+                )?;
+                (self.scope, self.has_chosen_scope) = (field.value.text().map(String::from), true);
             }
             "action" => field.require(!text.is_empty(), NOT_EMPTY)?,
             "locale" => field.require(field.value.text().is_some(), "a string")?,

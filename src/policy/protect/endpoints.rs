@@ -113,8 +113,12 @@ impl Endpoints {
         let is_over = |endpoint: &Endpoint| {
             url.href().strip_prefix(&endpoint.base_url).is_some_and(|it| it.starts_with('/'))
         };
-        let (index, endpoint) = self.0.iter().enumerate().find(|(_, endpoint)| is_over(endpoint))?;
-        let key = endpoint.keys.iter().min_by_key(|key| key.set_aside.is_some());
+        self.target_at(self.0.iter().position(is_over)?)
+    }
+
+    /// That endpoint, with a key that is in use.
+    pub fn target_at(&self, index: usize) -> Option<Target> {
+        let key = self.0.get(index)?.keys.iter().min_by_key(|key| key.set_aside.is_some());
         Some(Target { endpoint: Some(index), key: key.map(|key| key.id) })
     }
 

@@ -9,7 +9,7 @@ use crate::policy::url::Url;
 /// Every call is in one lane of each width, with the calls to the same origin that have the same credential.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Width {
-    /// One path and model.
+    /// One method, path and model.
     Resource,
     /// Paths that differ only by ids.
     Route,

@@ -28,10 +28,12 @@ pub struct LaneSeed {
     caller: u64,
     path: u64,
     route: u64,
+    method: u64,
     model: u64,
 }
 
 pub struct Traffic<'a> {
+    pub method: &'a str,
     pub url: &'a Url,
     pub headers: &'a Headers,
     pub scope: Option<&'a str>,
@@ -39,7 +41,7 @@ pub struct Traffic<'a> {
 }
 
 impl LaneSeed {
-    pub fn of(Traffic { url, headers, scope, owner }: Traffic, rule: &CredentialRule) -> LaneSeed {
+    pub fn of(Traffic { method, url, headers, scope, owner }: Traffic, rule: &CredentialRule) -> LaneSeed {
         let named = |name: &str| url.parameters().find(|parameter| parameter.name == name);
         let query_key = named("key").or_else(|| named("api_key")).map(|parameter| parameter.value);
         let mut caller = match (scope, query_key.as_deref()) {
@@ -56,12 +58,19 @@ impl LaneSeed {
             caller = listed.chain(others).fold(caller, stable_hash);
         }
         let caller = owner.into_iter().fold(caller, stable_hash).rotate_left(1);
-        LaneSeed { caller, ..LaneSeed::default() }.with_path(url.path())
+        let method = if method == "GET" { 0 } else { stable_hash(3, method) };
+        LaneSeed { method, ..LaneSeed { caller, ..LaneSeed::default() }.with_path(url.path()) }
     }
 
-    /// The same caller's, with no model.
+    /// The same caller's GETs, with no model.
     pub fn with_path(self, path: &str) -> LaneSeed {
-        LaneSeed { path: stable_hash(0, path), route: route_of(path).fold(1, stable_hash), model: 0, ..self }
+        LaneSeed {
+            path: stable_hash(0, path),
+            route: route_of(path).fold(1, stable_hash),
+            method: 0,
+            model: 0,
+            ..self
+        }
     }
 
     pub fn with_model(self, model: &str) -> LaneSeed {
@@ -70,7 +79,7 @@ impl LaneSeed {
 
     pub fn at(self, width: Width, origin: &str, target: Target) -> u64 {
         let calls = match width {
-            Width::Resource => self.path ^ self.model,
+            Width::Resource => self.path ^ self.method ^ self.model,
             Width::Route => self.route,
             Width::Account => 0,
         };

@@ -21,6 +21,8 @@ extern "C" {
     fn header_lines(this: &Reply) -> String;
     #[wasm_bindgen(method, getter)]
     fn digest(this: &Reply) -> String;
+    #[wasm_bindgen(method, getter = hasReadUrl)]
+    fn has_read_url(this: &Reply) -> bool;
     #[wasm_bindgen(method, getter = scopedKey)]
     fn scoped_key(this: &Reply) -> Option<String>;
     #[wasm_bindgen(method, getter)]
@@ -29,6 +31,10 @@ extern "C" {
     fn replayable(this: &Reply) -> bool;
     #[wasm_bindgen(method, getter)]
     fn flows(this: &Reply) -> bool;
+    #[wasm_bindgen(method, getter)]
+    fn size(this: &Reply) -> f64;
+    #[wasm_bindgen(method, getter)]
+    fn instance(this: &Reply) -> u32;
     #[wasm_bindgen(method, getter)]
     fn state(this: &Reply) -> String;
     #[wasm_bindgen(method, getter)]
@@ -66,6 +72,7 @@ impl Awaited {
             Awaited::Login => Event::Identified(Some(Login {
                 owner: reply.owner(),
                 headers: headers_of(&reply.header_lines()),
+                has_read_url: reply.has_read_url(),
             })),
             Awaited::Preparation => Event::Prepared(Some(Prepared {
                 digest: reply.digest(),
@@ -73,6 +80,8 @@ impl Awaited {
                 replayable: reply.replayable(),
                 model: reply.model(),
                 flows: reply.flows(),
+                size: reply.size(),
+                instance: reply.instance(),
             })),
             Awaited::Grant => Event::Granted(copy(&value).ok().as_ref().and_then(Grant::read)),
             Awaited::Gate => Event::Gated(value.is_truthy()),

@@ -42,7 +42,7 @@ export interface Exchange {
 
 /** What the caller's own functions and body say. Each rejects if it has no answer. */
 export interface Queries {
-    identify(question: Identify): Promise<{ owner: string | undefined; headerLines: HeaderLines }>;
+    identify(question: Identify): Promise<{ owner: string | undefined; headerLines: HeaderLines; hasReadUrl: boolean }>;
     /** Most bodies are in memory, and are prepared at once. */
     prepare(preparation: Preparation): Prepared | Promise<Prepared>;
     consult(question: object): Promise<unknown>;
@@ -63,6 +63,7 @@ export interface Reports {
     log(record: AttemptRecord, isOwn: boolean): void;
     progress(loaded: Loaded): void;
     rest(checkpoint: Checkpoint, restMs: number): void;
+    takeParentsAbort(): void;
     breakerChanged(change: BreakerStatus): void;
     /** Gives the headers that observers offer for a request. */
     observe(observation: Observation): HeaderLines;
@@ -160,6 +161,8 @@ extern "C" {
     pub fn progress(this: &Reports, loaded: JsValue);
     #[wasm_bindgen(method)]
     pub fn rest(this: &Reports, checkpoint: JsValue, rest_ms: f64);
+    #[wasm_bindgen(method, js_name = takeParentsAbort)]
+    pub fn take_parents_abort(this: &Reports);
     #[wasm_bindgen(method, js_name = breakerChanged)]
     pub fn breaker_changed(this: &Reports, change: JsValue);
     #[wasm_bindgen(method)]

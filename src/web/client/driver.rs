@@ -146,6 +146,7 @@ impl Driver<'_> {
             Action::FallBack(outcome) => {
                 self.expect(Awaited::Fallback, call.queries().fall_back(to_js(&outcome)?))?
             }
+            Action::TakeParentsAbort => call.reports().take_parents_abort(),
             Action::Publish { status, on_board } => call.reports().publish(to_js(&status)?, on_board),
             Action::Log { record, is_own } => call.reports().log(to_js(&record)?, is_own),
             Action::BreakerChanged(change) => call.reports().breaker_changed(to_js(&change)?),

@@ -16,7 +16,7 @@ mod task;
 use crate::policy::carry::{PlanPreview, Recollection};
 use crate::policy::client::Client;
 use crate::policy::clock::{Now, from_millis};
-use crate::policy::job::{Event, protocol::RefreshResult};
+use crate::policy::job::{Event, protocol::RefreshEnd};
 use crate::policy::options::NAMES;
 use crate::policy::plan::Request;
 use crate::policy::protect::line::JobKey;
@@ -105,6 +105,16 @@ impl ResilientFetch {
         self.driver(call).run(Event::Uploaded(digest))
     }
 
+    #[wasm_bindgen(js_name = bodyTaken)]
+    pub fn body_taken(&self, call: &Call, bytes: f64) -> Thrown<()> {
+        self.driver(call).run(Event::BodyTaken(bytes as u64))
+    }
+
+    #[wasm_bindgen(js_name = abortByParent)]
+    pub fn abort_by_parent(&self, call: &Call) -> Thrown<()> {
+        self.driver(call).run(Event::ParentAbort)
+    }
+
     /// One of the call's futures is ready.
     pub fn poll(&self, call: &Call) -> Thrown<()> {
         self.driver(call).poll()
@@ -121,8 +131,8 @@ impl ResilientFetch {
     }
 
     /// Gives the keys of the calls to wake.
-    pub fn refreshed(&self, ticket: u32, result: Ts<RefreshResult>) -> Thrown<Vec<f64>> {
-        let result = read(&result)?;
+    pub fn refreshed(&self, ticket: u32, end: Ts<RefreshEnd>) -> Thrown<Vec<f64>> {
+        let result = read(&end)?.into();
         Ok(self.client(|client| client.refreshed(ticket, result))?.iter().map(|key| key.0 as f64).collect())
     }
 

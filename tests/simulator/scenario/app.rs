@@ -84,14 +84,18 @@ impl Logins {
     pub fn login(&self, now: Instant, rng: &mut Rng) -> Option<Login> {
         let user = self.user_at(now);
         let token = format!("{user}.{}", self.issues(user, now).count());
-        let login = Login { owner: Some(user.into()), headers: [(self.header, token)].into_iter().collect() };
+        let login = Login {
+            owner: Some(user.into()),
+            headers: [(self.header, token)].into_iter().collect(),
+            has_read_url: false,
+        };
         (!self.throws.strikes(rng)).then_some(login)
     }
 
     pub fn refresh(&mut self, now: Moment, call: &Call, rng: &mut Rng) -> (Duration, RefreshResult) {
         let (user, delay) = (call.owner.clone().unwrap(), up_to(rng, 1500));
         let throws = self.refreshing == Refreshing::MayThrow && one_in(rng, 3);
-        let result = if throws { RefreshResult::Failed } else { RefreshResult::Done };
+        let result = if throws { RefreshResult::Refused } else { RefreshResult::Done };
         let replaces = self.issues(&user, now.at).count();
         self.renewals.push(Renewal {
             user,

@@ -133,7 +133,7 @@ impl<M: Model> World<M> {
                 sequel.held = std::mem::take(&mut call.view_mut(onto).held);
                 call.holdings.views.insert(onto, sequel);
             }
-            Action::Progress(_) => {}
+            Action::Progress(_) | Action::TakeParentsAbort => {}
             Action::Release(id) => self.release(key, id),
             Action::Inspect(inspection) => self.expect(key, now.at, Awaited::Inspection(inspection)),
             Action::Abandon(id) => {

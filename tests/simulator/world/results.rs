@@ -57,14 +57,15 @@ impl<M: Model> World<M> {
                 Login {
                     owner: login.owner.filter(|_| question.owner),
                     headers: question.headers_for.map(|_| login.headers).unwrap_or_default(),
+                    has_read_url: false,
                 }
             })),
             Awaited::Preparation => Event::Prepared(Some(Prepared {
                 digest: call.spec.body.into(),
-                scoped_key: None,
                 replayable: true,
                 model: call.spec.model(),
-                flows: false,
+                size: call.spec.body.len() as f64,
+                ..Prepared::default()
             })),
             Awaited::Fingerprint => Event::Fingerprinted(Some(call.spec.body.into())),
             Awaited::Fallback { has_response } => Event::FellBack(has_response),

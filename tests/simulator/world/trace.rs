@@ -31,6 +31,8 @@ fn describe(event: &Event) -> String {
         Event::Start => "Start".into(),
         Event::Tick => "Tick".into(),
         Event::Abort => "Abort".into(),
+        Event::ParentAbort => "ParentAbort".into(),
+        Event::BodyTaken(bytes) => format!("BodyTaken({bytes})"),
         Event::Fault => "Fault".into(),
         Event::Drained => "Drained".into(),
         Event::Identified(login) => format!("Identified {login:?}"),

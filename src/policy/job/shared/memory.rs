@@ -3,7 +3,7 @@
 use crate::policy::bounded_map::{BoundedMap, Evictable, Worth};
 use crate::policy::clock::Instant;
 use crate::policy::identity::Identity;
-use crate::policy::job::state::evidence::{Doubt, Evidence, ServersWord, Version};
+use crate::policy::job::state::evidence::{Doubt, Evidence, Question, ServersWord, Version};
 use crate::policy::job::state::progress::Progress;
 use crate::policy::plan::{IdSource, Plan};
 use crate::policy::protect::endpoints::Target;
@@ -32,6 +32,10 @@ impl Known {
     /// Whether no request with the id went through, as far as is known.
     pub fn is_clear(self) -> bool {
         matches!(self, Known::Nothing | Known::Failed(_))
+    }
+
+    fn is_of_identity(self) -> bool {
+        matches!(self, Known::InDoubt(doubt, _) if doubt.is_of_identity())
     }
 
     fn target(self) -> Option<Target> {
@@ -99,11 +103,29 @@ impl Evictable for Mark {
     }
 }
 
+/// The last write that succeeded under an id with no owner.
+#[derive(Clone, Copy, Default)]
+struct Success {
+    credentials: u64,
+    request: u64,
+    target: Option<Target>,
+    is_chosen: bool,
+}
+
+impl Evictable for Success {
+    const CAPACITY: usize = CAPACITY;
+
+    fn worth(&self) -> Worth {
+        if self.is_chosen { Worth::Medium } else { Worth::Low }
+    }
+}
+
 #[derive(Default)]
 pub struct Memory {
     by_caller: BoundedMap<Record>,
     /// Only doubts, which follow an action from one token to the next.
     by_action: BoundedMap<Record>,
+    by_user: BoundedMap<Success>,
     by_id: BoundedMap<Mark>,
     last_serial: u64,
 }
@@ -122,6 +144,45 @@ impl Memory {
 
     pub fn recall(&self, identity: &Identity) -> Known {
         let own = self.by_caller.get(identity.job).copied().unwrap_or_default();
+        let known = self.recall_request(identity, &own);
+        let earlier = own.identity.unwrap_or(*identity);
+        let is_same_user =
+            earlier.credentials.zip(identity.credentials).is_none_or(|(one, other)| one == other);
+        let anothers = self.by_user.get(identity.user).filter(|success| {
+            identity.credentials.is_some_and(|credentials| credentials != success.credentials)
+        });
+        let is_uncompared =
+            earlier.request == identity.request && earlier.body_instance != identity.body_instance;
+        match (known, anothers) {
+            (Known::InDoubt(doubt, ending), _) if is_uncompared => {
+                Known::InDoubt(Doubt { about: Version::Uncompared, ..doubt }, ending)
+            }
+            (Known::InDoubt(..), _) => known,
+            (_, Some(success)) if known.is_clear() || !is_same_user => {
+                let about = match success.request == identity.request {
+                    true if identity.body_instance != 0 => Version::Uncompared,
+                    true => Version::This,
+                    false => Version::Earlier,
+                };
+                let doubt = Doubt {
+                    about,
+                    question: Question::SameUser,
+                    ..Doubt::new(Instant::LONG_AGO, success.target)
+                };
+                Known::InDoubt(doubt, Ending::default())
+            }
+            (Known::Applied(_, target), _) if is_uncompared => {
+                let doubt = Doubt::new(Instant::LONG_AGO, target);
+                Known::InDoubt(
+                    Doubt { about: Version::Uncompared, word: ServersWord::Accepted, ..doubt },
+                    Ending::default(),
+                )
+            }
+            _ => known,
+        }
+    }
+
+    fn recall_request(&self, identity: &Identity, own: &Record) -> Known {
         let is_for_this_keeper = |record: &&Record| {
             let keepers = record.identity.and_then(|other| other.keeper).zip(identity.keeper);
             keepers.is_none_or(|(other, own)| other == own)
@@ -157,7 +218,10 @@ impl Memory {
     /// Whether the id has been applied with other content, as an `idempotent` write's may be.
     pub fn has_applied_another(&self, identity: &Identity) -> bool {
         self.by_caller.get(identity.job).is_some_and(|record| record.follows_success)
-            || self.recall(identity) == Known::OtherApplied
+            || match self.recall(identity) {
+                Known::InDoubt(doubt, _) => doubt.is_of_identity() && doubt.about != Version::This,
+                known => known == Known::OtherApplied,
+            }
     }
 
     /// Whether any caller is known to have used the id for a write.
@@ -184,6 +248,8 @@ impl Memory {
             (Evidence::Applied, known) => {
                 (Known::Applied(ending, progress.last_target.or(known.target())), Some(*identity))
             }
+            (Evidence::InDoubt(doubt), _) if doubt.is_of_identity() => return,
+            (Evidence::OtherApplied, _) if self.recall(identity).is_of_identity() => return,
             // A doubt stays with the request that it is about.
             (Evidence::InDoubt(doubt), Known::InDoubt(_, ending)) if doubt.about == Version::Earlier => {
                 (Known::InDoubt(Doubt { about: Version::This, ..doubt }, ending), earlier.identity)
@@ -238,7 +304,13 @@ impl Memory {
         if source != IdSource::Borrowed {
             *self.by_caller.entry(job) = record;
         }
-        let Some(Identity { action, .. }) = record.identity else { return };
+        let Some(Identity { action, user, credentials, request, .. }) = record.identity else { return };
+        if let (Known::Applied(_, target), Some(credentials)) = (record.known, credentials)
+            && source != IdSource::Borrowed
+        {
+            *self.by_user.entry(user) =
+                Success { credentials, request, target, is_chosen: source == IdSource::Chosen };
+        }
         match record.known {
             Known::InDoubt(..) => *self.by_action.entry(action) = record,
             // Another caller's doubt is not this one's to clear.

@@ -5,15 +5,17 @@ pub mod memory;
 pub mod sessions;
 
 use super::protocol::AttemptId;
+use crate::policy::audience::Audience;
 use crate::policy::bounded_map::BoundedMap;
 use crate::policy::host::Host;
-use crate::policy::identity::{Identifier, Identity, Login};
+use crate::policy::identity::{BodyDigest, Identifier, Identity, Login};
 use crate::policy::options::{ClientOptions, Options, login::LoginOptions, protection::Protection};
 use crate::policy::plan::Plan;
 use crate::policy::protect::hedges::{ContentTimes, HedgeCredit};
 use crate::policy::protect::line::{JobKey, Line};
 use crate::policy::protect::{Origin, fleet_link::FleetLink, pace::Pace, tally::Tally};
 use crate::policy::protect::{answer_times::AnswerTimes, lane::Lane};
+use crate::policy::sdk::refusals::Refusals;
 use groups::{Group, Notice};
 use memory::Memory;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -24,6 +26,7 @@ pub struct Shared {
     pub defaults: Options,
     pub protection: Protection,
     pub login: LoginOptions,
+    pub audience: Audience,
     pub has_observers: bool,
 
     pub tally: Tally,
@@ -50,6 +53,9 @@ pub struct Shared {
     pub memory: Memory,
     /// By [`Identity::job`].
     pub groups: FxHashMap<u64, Group>,
+    /// The [`Identity::job`] of each write that is running under a chosen id, by its [`Identity::action`].
+    pub actions: FxHashMap<u64, u64>,
+    pub sdk_refusals: Refusals,
     pub notices: FxHashMap<JobKey, Vec<Notice>>,
     pub sessions: Sessions,
 
@@ -61,6 +67,7 @@ pub struct Shared {
 impl Shared {
     pub fn new(
         ClientOptions { calls, protection, login, has_observers }: ClientOptions,
+        audience: Audience,
         host: Host,
     ) -> Shared {
         Shared {
@@ -68,6 +75,7 @@ impl Shared {
             defaults: calls,
             protection,
             login,
+            audience,
             has_observers,
             tally: Tally::default(),
             origins: BoundedMap::default(),
@@ -85,6 +93,8 @@ impl Shared {
             says_offline: false,
             memory: Memory::default(),
             groups: FxHashMap::default(),
+            actions: FxHashMap::default(),
+            sdk_refusals: Refusals::default(),
             notices: FxHashMap::default(),
             sessions: Sessions::default(),
             secret: None,
@@ -111,11 +121,11 @@ impl Shared {
             secret: self.secret.unwrap_or_default(),
             rule: &self.login.rule,
             in_browser: self.host.is_browser(),
-            client_has_owner: self.login.has_owner,
+            owner_source: self.login.owner,
         }
     }
 
-    pub fn identify(&self, plan: &Plan, login: &Login, body: &str) -> Identity {
+    pub fn identify(&self, plan: &Plan, login: &Login, body: BodyDigest) -> Identity {
         let identity = self.identifier().identify(plan, login, body);
         let running_keeper = self.groups.get(&identity.job).and_then(|group| group.identity.keeper);
         self.memory.set_apart(identity, running_keeper)

@@ -24,6 +24,8 @@ struct Session {
     refreshes: Refreshes,
     running: Option<Running>,
     waiters: Vec<JobKey>,
+    /// The end of the backoff after a refresh that failed.
+    not_before: Option<Instant>,
 }
 
 #[derive(Clone, Copy)]
@@ -74,10 +76,18 @@ impl Sessions {
         if let Some(running) = session.running.filter(|running| running.expires_at > now) {
             return Wait { start: None, until: running.expires_at };
         }
+        if let Some(until) = session.not_before.filter(|at| *at > now) {
+            return Wait { start: None, until };
+        }
         self.last_ticket = self.last_ticket.wrapping_add(1);
         let running = Running { ticket: self.last_ticket, started_by: job, expires_at: now + LEASE };
         session.running = Some(running);
         Wait { start: Some(running.ticket), until: running.expires_at }
+    }
+
+    /// The first call to hear of a failure chooses the backoff for all.
+    pub fn back_off(&mut self, owner: u64, until: Instant) -> Instant {
+        *self.sessions.entry(owner).not_before.get_or_insert(until)
     }
 
     pub fn stop_waiting(&mut self, owner: u64, job: JobKey) {
@@ -108,7 +118,7 @@ impl Sessions {
         let Some(session) = owner.and_then(|owner| self.sessions.get_mut(owner)) else { return Vec::new() };
         let generation = session.refreshes.generation.wrapping_add(1);
         session.refreshes = Refreshes { generation, last: Some(result), is_proved: false };
-        session.running = None;
+        (session.running, session.not_before) = (None, None);
         std::mem::take(&mut session.waiters)
     }
 }

@@ -4,6 +4,7 @@ use crate::policy::body::{Shape, Watch};
 use crate::policy::classify::Head;
 use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Action, AttemptId, News, Parcel};
+use crate::policy::vocabulary::{Reason, State};
 use std::rc::Rc;
 
 /// The most that is read to classify an answer, and the most that is read ahead of a caller.
@@ -106,6 +107,10 @@ impl Answer {
         matches!(self.flow, Flow::Paused | Flow::Reading)
     }
 
+    pub fn awaits_commit(&self) -> bool {
+        self.is_open() && self.head.is_uncommitted()
+    }
+
     pub fn is_paused(&self) -> bool {
         self.flow == Flow::Paused
     }
@@ -133,6 +138,7 @@ impl Answer {
     pub fn parcel(&self) -> Parcel {
         let (request, redirected) = (self.id, self.head.redirected);
         match self.form {
+            Form::Plain if self.head.lacks_first_body() => Parcel::LostBody { request },
             Form::Plain => Parcel::Response { request, redirected },
             Form::Events | Form::WholeEvents => Parcel::Events { request, redirected },
         }
@@ -197,4 +203,20 @@ pub enum Delivery {
     Headers,
     /// Part of a stream has gone to it, so no other attempt may follow.
     Content,
+}
+
+impl Head {
+    /// Its status counts only once its body has come to a clean end.
+    pub fn is_uncommitted(&self) -> bool {
+        self.is_ok() && self.headers.first("x-job-commit") == "pending"
+    }
+
+    fn lacks_first_body(&self) -> bool {
+        self.job_state() == Some(State::Succeeded)
+            && matches!(
+                Reason::parse(self.headers.first("x-job-reason")),
+                Some(Reason::Incomplete | Reason::TooLarge)
+            )
+            && (!self.has_body || self.headers.text("content-length") == "0")
+    }
 }

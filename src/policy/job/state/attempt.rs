@@ -4,6 +4,7 @@ use crate::policy::clock::Instant;
 use crate::policy::job::protocol::AttemptId;
 use crate::policy::outgoing::Outgoing;
 use crate::policy::protect::{endpoints::Target, lane::LanePasses};
+use crate::policy::status::Cause;
 use crate::policy::trail::Trail;
 use crate::policy::url::Url;
 
@@ -108,7 +109,24 @@ pub enum Credentials {
     /// None that a refresh would change.
     #[default]
     Foreign,
+    /// The client's `headers` are not for this origin.
+    Withheld,
+    /// The client's `headers`, which nothing can change.
+    Fixed,
     Own(Signature),
+}
+
+impl Credentials {
+    pub fn are_the_users(self) -> bool {
+        matches!(self, Credentials::Fixed | Credentials::Own(_))
+    }
+
+    /// A refusal may well be for want of the headers, which only the app's developer can mend.
+    pub fn explain(self, cause: &mut Cause) {
+        if self == Credentials::Withheld && matches!(cause.http_status, Some(401 | 403)) {
+            cause.provider_code = Some("headers_withheld".into());
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -28,6 +28,15 @@ pub struct Doubt {
     pub target: Option<Target>,
     pub word: ServersWord,
     pub about: Version,
+    pub question: Question,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Question {
+    /// Whether a request was applied. It may still be on its way.
+    Applied,
+    /// Whether a success under other credentials was this user's. Nothing is on its way.
+    SameUser,
 }
 
 /// What the server has said of a job in doubt.
@@ -46,13 +55,20 @@ pub enum Version {
     This,
     /// One with other content.
     Earlier,
+    /// One whose body was too large to be compared in full.
+    Uncompared,
     /// A ledger has the id, and seems to have other content under it. Only the ledger can say.
     Contested,
 }
 
 impl Doubt {
     pub fn new(since: Instant, target: Option<Target>) -> Doubt {
-        Doubt { since, target, word: ServersWord::Nothing, about: Version::This }
+        Doubt { since, target, word: ServersWord::Nothing, about: Version::This, question: Question::Applied }
+    }
+
+    /// Whether it is only that of a later call, which cannot tell if an earlier one was its own.
+    pub fn is_of_identity(self) -> bool {
+        self.question == Question::SameUser || self.about == Version::Uncompared
     }
 }
 
@@ -97,7 +113,7 @@ impl Evidence {
     pub fn is_safe_to_repeat(self, effect: Effect) -> bool {
         match self.doubt().map(|doubt| doubt.about) {
             None | Some(Version::Contested) => true,
-            Some(Version::This) => effect == Effect::Idempotent,
+            Some(Version::This | Version::Uncompared) => effect == Effect::Idempotent,
             Some(Version::Earlier) => false,
         }
     }

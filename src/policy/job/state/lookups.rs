@@ -37,6 +37,16 @@ pub struct Lookups {
     fruitless: u32,
     delays: Delays,
     made_last_call: bool,
+    survey: Survey,
+}
+
+/// A write from before a reload may have failed over to any endpoint, so each is asked in turn.
+#[derive(Default)]
+struct Survey {
+    asked: usize,
+    began_at: Option<Instant>,
+    has_gap: bool,
+    has_rejection: bool,
 }
 
 impl Lookups {
@@ -49,6 +59,30 @@ impl Lookups {
     /// The server is answering again. There is still only one last call.
     pub fn start_afresh(&mut self) {
         *self = Lookups { made_last_call: self.made_last_call, ..Lookups::default() };
+    }
+
+    pub fn next_endpoint(&self) -> usize {
+        self.survey.asked
+    }
+
+    /// Adds what an endpoint that does not have the write said. After the last, gives what they say together, and when
+    /// the first was asked.
+    pub fn survey(
+        &mut self,
+        finding: Option<Finding>,
+        asked_at: Instant,
+        endpoints: usize,
+    ) -> Option<(Option<Finding>, Instant)> {
+        let survey = &mut self.survey;
+        survey.asked += 1;
+        survey.began_at.get_or_insert(asked_at);
+        survey.has_gap |= finding.is_none();
+        survey.has_rejection |= finding == Some(Finding::Rejected);
+        (survey.asked >= endpoints).then(|| {
+            let Survey { began_at, has_gap, has_rejection, .. } = std::mem::take(survey);
+            let finding = if has_rejection { Finding::Rejected } else { Finding::Absent };
+            ((!has_gap).then_some(finding), began_at.unwrap_or(asked_at))
+        })
     }
 
     pub fn said_absent(&self) -> bool {

@@ -3,6 +3,7 @@
 pub mod answer;
 pub mod attempt;
 pub mod caller;
+pub mod deadline;
 pub mod evidence;
 pub mod lookups;
 pub mod observed;

@@ -1,7 +1,9 @@
 //! A job's way back from a 401: newer headers if there are any, else one refresh, and never a loop.
 
 use super::attempt::Signature;
+use crate::policy::backoff::Delays;
 use crate::policy::job::protocol::{Errand, RefreshResult};
+use crate::policy::vocabulary::Reason;
 
 /// How an owner's refreshes stand.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -30,6 +32,8 @@ enum Tried {
 pub enum Remedy {
     Resend,
     Refresh,
+    /// The last refresh failed for this passing reason.
+    RefreshLater(Reason),
     GiveUp,
 }
 
@@ -40,6 +44,9 @@ pub struct Renewal {
     has_waited: bool,
     /// The request that goes once more.
     owed: Option<Errand>,
+    /// Refreshes that failed for a passing reason.
+    pub failures: u32,
+    pub delays: Delays,
 }
 
 impl Renewal {
@@ -58,8 +65,13 @@ impl Renewal {
         self.tried = match ended_since {
             Some(RefreshResult::Done) if has_waited || !is_first_try => Tried::Refreshed,
             Some(RefreshResult::Done) => Tried::Inherited,
-            Some(RefreshResult::Elsewhere | RefreshResult::Failed) if is_new => Tried::Refreshed,
-            Some(RefreshResult::Failed) => return Remedy::GiveUp,
+            Some(RefreshResult::Elsewhere | RefreshResult::Refused) if is_new => Tried::Refreshed,
+            Some(RefreshResult::Refused) => return Remedy::GiveUp,
+            Some(RefreshResult::Unavailable(_)) if is_new && is_first_try => Tried::Newer,
+            Some(RefreshResult::Unavailable(reason)) => {
+                (self.has_waited, self.failures) = (true, self.failures + 1);
+                return Remedy::RefreshLater(reason);
+            }
             Some(RefreshResult::Elsewhere) if headers.is_none() && is_first_try => Tried::Newer,
             None if is_new && is_first_try => Tried::Newer,
             // The last refresh brought a token that has never worked, so another would not help.

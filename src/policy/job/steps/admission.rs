@@ -7,7 +7,7 @@ use crate::policy::job::state::place::SlotLinePlace;
 use crate::policy::job::state::{phase::Phase, progress::Outlook, timers::Timer};
 use crate::policy::job::turn::Turn;
 use crate::policy::protect::answer_times::{AnswerTimes, Needs};
-use crate::policy::protect::{endpoints::Target, line::Waiter, pace::TIMER_SLACK};
+use crate::policy::protect::{endpoints::Target, lane::Width, line::Waiter, pace::TIMER_SLACK};
 use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
 use std::time::Duration;
 
@@ -17,7 +17,15 @@ impl Turn<'_> {
         if self.time_left().is_zero() {
             return self.stop(self.why_out_of_time());
         }
-        let choice = self.choose(now);
+        let mut choice = self.choose(now);
+        if choice.refusal.is_none()
+            && choice.ready_at >= self.deadline()
+            && !self.job.progress.has_tried()
+            && let Some(lane) = self.shared.lanes.get_mut(self.lane_key(Width::Resource, choice.target))
+            && lane.cooldown.test_exhaustion(now)
+        {
+            choice = self.choose(now);
+        }
         if let Some(why) =
             choice.refusal.or((choice.ready_at >= self.deadline()).then_some(StoppedBy::Deadline))
         {
@@ -44,6 +52,11 @@ impl Turn<'_> {
         } else if self.must_consult() {
             self.leave_lines();
             self.consult(target);
+        } else if self.job.plan.run_request.is_some() {
+            // The run's own stream may hold the last slot.
+            self.pass_brake(target);
+            self.leave_lines();
+            self.depart_if_connected(target);
         } else if let Some(until) = self.wait_for_slot() {
             self.wait(until);
         } else if self.should_give_way(target) {
@@ -154,7 +167,7 @@ impl Turn<'_> {
         let Some(Needs { usual, safe }) = times.and_then(AnswerTimes::needs) else { return false };
         let (left, rivals_left) = (self.time_left(), rival.since(self.now.steady));
         // A caller who allows less than is usual may know that this call is a quick one.
-        usual < self.job.plan.time_allowed && (left < usual || left < safe && safe <= rivals_left)
+        usual < self.job.plan.limits.shortest() && (left < usual || left < safe && safe <= rivals_left)
     }
 
     fn wait(&mut self, until: Instant) {

@@ -32,7 +32,7 @@ impl Turn<'_> {
         Applicant {
             ahead: lane.ahead_of(self.waiter(self.brake_ticket())),
             is_retry: self.is_retry(),
-            time_allowed: self.job.plan.time_allowed,
+            time_allowed: self.job.plan.limits.shortest(),
         }
     }
 
@@ -43,7 +43,7 @@ impl Turn<'_> {
             return None;
         }
         let (_, lane) = self.governor(target)?;
-        let half_time = Some(self.deadline()).filter(|at| *at < Instant::NEVER)? - plan.time_allowed / 2;
+        let half_time = Some(self.deadline()).filter(|at| *at < Instant::NEVER)? - plan.limits.shortest() / 2;
         Some(lane.cooldown.quiet_at().min(half_time)).filter(|until| *until > self.now.steady)
     }
 

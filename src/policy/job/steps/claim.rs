@@ -2,7 +2,7 @@
 
 use crate::policy::identity::Identity;
 use crate::policy::job::shared::{groups::Group, groups::Seat, memory::Known};
-use crate::policy::job::state::evidence::{Doubt, Evidence, ServersWord, Version};
+use crate::policy::job::state::evidence::{Doubt, Evidence, Question, ServersWord, Version};
 use crate::policy::job::state::{progress::Progress, report::Voice};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::{IdSource, Mode};
@@ -20,6 +20,11 @@ impl Turn<'_> {
         }
         if self.shared.groups.contains_key(&identity.job) {
             return self.meet(identity);
+        } else if self.is_running_under_other_credentials(&identity) {
+            return match self.job.interrupted {
+                Some(why) => self.leave_pending(why),
+                None => self.go_apart(),
+            };
         }
         let (effect, is_over) = (self.job.plan.effect, self.job.interrupted.is_some());
         self.job.report.voice = if is_over { Voice::Aside } else { self.job.report.voice.on_its_own() };
@@ -39,6 +44,9 @@ impl Turn<'_> {
                 return self.stop_for_key_conflict(Evidence::NotApplied);
             }
             Known::Applied(_, target) => self.job.progress.evidence = Evidence::AppliedEarlier(target),
+            // Whoever made the other request, this one may follow it.
+            Known::InDoubt(Doubt { question: Question::SameUser, about: Version::Earlier, .. }, _)
+                if effect == Effect::Idempotent => {}
             Known::InDoubt(doubt, ending) => self.inherit_doubt(doubt, ending.reason),
             Known::OtherApplied | Known::Failed(_) | Known::Nothing => {}
         }
@@ -105,10 +113,20 @@ impl Turn<'_> {
         }
     }
 
+    /// With no owner, that may be this user's own write under an older token.
+    fn is_running_under_other_credentials(&self, identity: &Identity) -> bool {
+        let running = self.shared.actions.get(&identity.action).and_then(|job| self.shared.groups.get(job));
+        running.is_some_and(|group| group.identity.keeper == identity.keeper)
+            && self.job.plan.effect.changes_state()
+    }
+
     fn lead(&mut self, identity: Identity) {
         let plan = &self.job.plan;
         if plan.effect.changes_state() {
             self.shared.memory.mark_as_running(&plan.job_id);
+            if plan.id_source == IdSource::Chosen {
+                self.shared.actions.insert(identity.action, identity.job);
+            }
         }
         let group = Group::led_by(self.as_member(Seat::Leading), identity, self.can_share());
         self.shared.groups.insert(identity.job, group);
@@ -126,7 +144,11 @@ impl Turn<'_> {
         let progress = &mut self.job.progress;
         progress.evidence.cast_doubt(Doubt { word: doubt.word.min(ServersWord::Accepted), ..doubt });
         progress.cause.reason = match doubt.about {
-            Version::Earlier => Some(Reason::KeyConflict),
+            _ if doubt.question == Question::SameUser => {
+                progress.cause.provider_code = Some("owner_needed".into());
+                Some(Reason::KeyConflict)
+            }
+            Version::Earlier | Version::Uncompared => Some(Reason::KeyConflict),
             // The person may have signed in since.
             _ => reason.filter(|reason| *reason != Reason::Auth),
         };

@@ -1,5 +1,6 @@
 //! The last questions before any request leaves: its credentials, who is signed in, and a stored job's keeper.
 
+use crate::policy::audience::Reach;
 use crate::policy::carry::{Carry, Checkpoint};
 use crate::policy::headers::Headers;
 use crate::policy::identity::Login;
@@ -8,6 +9,7 @@ use crate::policy::job::state::attempt::{Credentials, Signature};
 use crate::policy::job::state::phase::{Departure, Phase, Purpose, Signed};
 use crate::policy::job::turn::Turn;
 use crate::policy::options::login::HeaderSource;
+use crate::policy::plan::Round;
 use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Cause;
 use crate::policy::vocabulary::{Reason, StoppedBy};
@@ -15,9 +17,11 @@ use crate::policy::vocabulary::{Reason, StoppedBy};
 impl Turn<'_> {
     pub fn depart(&mut self, target: Target, purpose: Purpose) {
         let departure = Departure { target, purpose, generation: self.refreshes().generation };
-        let url = departure.purpose.url().filter(|_| self.asks_headers() && self.is_signed(&departure));
+        let url = departure.purpose.url().filter(|_| {
+            self.asks_headers() && self.reach(&departure).is_some_and(|reach| reach != Reach::Withheld)
+        });
         if let Some(headers) = self.job.caller.fresh_headers.take().filter(|_| url.is_some()) {
-            self.on_authorized(departure, Some(Login { headers, owner: None }));
+            self.on_authorized(departure, Some(Login { headers, ..Login::default() }));
         } else if url.is_some() || self.asks_owner() {
             self.act(Action::Identify(Identify {
                 headers_for: url.map(|url| url.href().into()),
@@ -35,7 +39,7 @@ impl Turn<'_> {
             self.job.progress.cause = Cause::of(Reason::Auth);
             return self.stop_for_sign_in();
         }
-        let signed = self.sign(&departure, login.headers);
+        let signed = self.sign(&departure, login);
         if self.job.plan.round.as_ref().is_some_and(|round| round.has_gate) {
             self.act(Action::Gate(departure.purpose.errand(), self.checkpoint_before(&departure)));
             self.enter(Phase::AtGate(departure, signed));
@@ -64,7 +68,7 @@ impl Turn<'_> {
 
     /// A stored job's keeper watches its owner itself.
     pub fn asks_owner(&self) -> bool {
-        self.shared.login.has_owner && self.job.plan.round.is_none()
+        self.shared.login.has_owner() && self.job.plan.round.is_none()
     }
 
     pub fn is_another_owner(&self, login: &Login) -> bool {
@@ -84,17 +88,37 @@ impl Turn<'_> {
         Checkpoint { carry, absent, polled }
     }
 
-    fn is_signed(&self, departure: &Departure) -> bool {
-        departure.purpose.url().is_some_and(|url| self.composer(departure.target).is_signed(url))
+    /// `None` for a request that no login is for, such as one to a standby or to a look-up on another origin.
+    fn reach(&self, departure: &Departure) -> Option<Reach> {
+        let (shared, url) = (&*self.shared, departure.purpose.url()?);
+        let composer = self.composer(departure.target);
+        let has_own_headers = self.job.plan.round.as_ref().is_some_and(Round::has_own_headers);
+        let is_listed =
+            shared.audience.lists(url.origin()) && composer.is_own_origin(url) && !has_own_headers;
+        if !composer.is_signed(url) && !is_listed {
+            None
+        } else if has_own_headers {
+            Some(Reach::Allowed)
+        } else {
+            Some(shared.audience.reach(url.origin(), &shared.protection.endpoints, &shared.host))
+        }
     }
 
-    fn sign(&self, departure: &Departure, asked: Headers) -> Signed {
-        if !self.is_signed(departure) {
-            return Signed { headers: Headers::default(), credentials: Credentials::Foreign };
+    fn sign(&self, departure: &Departure, asked: Login) -> Signed {
+        let has_headers = self.shared.login.headers != HeaderSource::None;
+        let unsigned = |credentials| Signed { headers: Headers::default(), credentials };
+        match self.reach(departure) {
+            None => return unsigned(Credentials::Foreign),
+            Some(Reach::Withheld) if !has_headers => return unsigned(Credentials::Foreign),
+            Some(Reach::Withheld) => return unsigned(Credentials::Withheld),
+            Some(Reach::IfUrlIsRead) if has_headers && !asked.has_read_url => {
+                return unsigned(Credentials::Withheld);
+            }
+            Some(_) => {}
         }
         let headers = match &self.shared.login.headers {
             HeaderSource::Fixed(headers) if !self.asks_headers() => headers.clone(),
-            _ => asked,
+            _ => asked.headers,
         };
         // A pooled key goes over them, and is set aside if it is refused.
         let credentials = if departure.target.key.is_none() && self.can_renew() {
@@ -102,6 +126,8 @@ impl Turn<'_> {
                 headers: self.shared.identifier().hash(&headers),
                 generation: departure.generation,
             })
+        } else if departure.target.key.is_none() && !headers.is_empty() {
+            Credentials::Fixed
         } else {
             Credentials::Foreign
         };

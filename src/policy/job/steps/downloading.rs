@@ -2,7 +2,6 @@
 
 use super::reconnecting::Yield;
 use crate::policy::classify::Head;
-use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Action, Event, Graft, Loaded, News};
 use crate::policy::job::state::reconnects::{Body, Broken};
 use crate::policy::job::state::{answer::Answer, phase::Phase};
@@ -26,13 +25,6 @@ impl Turn<'_> {
             self.job.report.loaded = loaded;
             self.act(Action::Progress(Loaded { loaded: loaded as f64, total }));
         }
-    }
-
-    /// When a read of this body that begins now has waited too long.
-    pub fn stalls_at(&self, answer: &Answer) -> Instant {
-        let plan = &self.job.plan;
-        let is_guarded = plan.guards_any_body || self.download_of(answer).is_some();
-        if is_guarded { self.now.steady + plan.options.idle_timeout } else { Instant::NEVER }
     }
 
     /// Gives the body back if its rest cannot be asked for.
@@ -85,7 +77,7 @@ impl Turn<'_> {
         }
     }
 
-    fn download_of<'a>(&self, answer: &'a Answer) -> Option<Download<'a>> {
+    pub fn download_of<'a>(&self, answer: &'a Answer) -> Option<Download<'a>> {
         let plan = &self.job.plan;
         let is_download = plan.effect == Effect::Read && plan.method == "GET" && !answer.is_stream();
         Download::of(&answer.head, self.calendar()).filter(|_| is_download && answer.is_sound())

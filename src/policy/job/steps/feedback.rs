@@ -65,7 +65,8 @@ impl Turn<'_> {
                 ticket: if let FleetPlace::Granted { ticket } = self.job.place.fleet { ticket } else { 0.0 },
                 is_retry: !attempt.is_first,
                 health,
-                hold,
+                // A coordinator would fail other calls unsent, and cannot tell whose allowance it was.
+                hold: hold.filter(|wait| reason.is_some() || *wait < self.job.plan.limits.shortest()),
                 refused: matches!(reception, Reception::Refused(_)),
                 sent_ago: now.since(attempt.sent_at),
                 ended_ago: Duration::ZERO,

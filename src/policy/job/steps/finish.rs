@@ -6,7 +6,7 @@ use crate::policy::job::shared::groups::Notice;
 use crate::policy::job::state::answer::{Answer, Delivery, Form};
 use crate::policy::job::state::evidence::{Doubt, Evidence};
 use crate::policy::job::state::phase::Phase;
-use crate::policy::job::state::{report::Voice, timers::Timer};
+use crate::policy::job::state::report::Voice;
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::Mode;
 use crate::policy::protect::breaker::Health;
@@ -41,8 +41,8 @@ impl Turn<'_> {
                 self.judge_uninspected(*reading);
             }
             Phase::Streaming(stream) => self.cut_stream(*stream, Reason::Timeout),
-            Phase::Reauthorizing(refused) | Phase::Refreshing(refused, _) if why == StoppedBy::Deadline => {
-                self.on_renewal_too_late(refused.errand);
+            Phase::Reauthorizing(_) | Phase::Refreshing(..) if why == StoppedBy::Deadline => {
+                self.on_renewal_too_late()
             }
             Phase::Admitting if why == StoppedBy::Deadline => self.stop(self.why_out_of_time()),
             Phase::FallingBack(why) => self.on_fallback(why, false),
@@ -87,6 +87,7 @@ impl Turn<'_> {
         }
         if state == State::Failed {
             self.recall_first_failure();
+            self.note_sdk_refusal();
         }
         self.release_id(Legacy::Stopped(why));
         let outcome =
@@ -188,7 +189,7 @@ impl Turn<'_> {
     pub fn deliver(&mut self, parcel: Parcel) {
         if self.job.delivery == Delivery::Nothing {
             self.job.delivery = Delivery::Headers;
-            self.spend_reserve();
+            self.job.deadline.spend_reserve();
             self.act(Action::Deliver(parcel));
         }
     }
@@ -228,9 +229,9 @@ impl Turn<'_> {
         self.give_back();
         self.release_slot();
         self.abandon_last_answer();
-        self.spend_reserve();
+        self.job.deadline.spend_reserve();
         self.enter(Phase::FallingBack(why));
-        self.job.timers.set(Timer::Deadline, self.deadline().max(self.now.steady + SHORTEST_FALLBACK));
+        self.job.deadline.extend_to(self.now.steady + SHORTEST_FALLBACK);
         self.act(Action::FallBack(outcome));
     }
 

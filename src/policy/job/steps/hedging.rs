@@ -51,7 +51,7 @@ impl Turn<'_> {
         if let Some(group) = self.led_group() {
             group.takes_followers = false;
         }
-        let timers = Timers::until(Instant::NEVER);
+        let timers = Timers::default();
         let blank = Rival { phase: Phase::Changing, timers, breaker: None, owned: None, target: Some(slow) };
         self.job.race.rival = Some(Box::new(blank));
         self.turn_to_rival();
@@ -89,7 +89,7 @@ impl Turn<'_> {
         let job = &mut *self.job;
         let Some(rival) = &mut job.race.rival else { return };
         swap(&mut job.phase, &mut rival.phase);
-        job.timers.swap_all_but_deadline(&mut rival.timers);
+        swap(&mut job.timers, &mut rival.timers);
         swap(&mut job.place.breaker, &mut rival.breaker);
         swap(&mut job.report.owned, &mut rival.owned);
         swap(&mut job.progress.last_target, &mut rival.target);

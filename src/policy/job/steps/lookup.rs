@@ -5,7 +5,7 @@ use crate::policy::classify::Head;
 use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Action, Errand, News};
 use crate::policy::job::state::attempt::{Inquiry, InquirySeries, Topic};
-use crate::policy::job::state::evidence::{Evidence, Version};
+use crate::policy::job::state::evidence::{Evidence, Question, Version};
 use crate::policy::job::state::phase::{Goal, Phase, Purpose, Reading, Signed, Source};
 use crate::policy::job::state::{answer::Answer, lookups::Finding, timers::Timer};
 use crate::policy::job::turn::Turn;
@@ -14,7 +14,7 @@ use crate::policy::plan::Mode;
 use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Cause;
 use crate::policy::trail::location_in;
-use crate::policy::url::Url;
+use crate::policy::url::{Url, is_absolute};
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
 use crate::policy::wait::retry_after;
@@ -36,7 +36,8 @@ impl Turn<'_> {
         } else if let Some(operation) = &self.job.progress.operation {
             return self.poll(operation.url.clone());
         }
-        let target = self.choose(self.now.steady).target;
+        let surveyed = self.surveyed_target();
+        let target = surveyed.unwrap_or_else(|| self.choose(self.now.steady).target);
         let url = match &self.job.plan.options.lookup {
             Some(Lookup::Template(template)) => match self.composer(target).lookup_url(template) {
                 Ok(url) => Some(url),
@@ -46,7 +47,9 @@ impl Turn<'_> {
         };
         self.abandon_last_answer();
         self.release_slot();
-        self.job.progress.evidence.pin(target);
+        if surveyed.is_none() {
+            self.job.progress.evidence.pin(target);
+        }
         self.publish(StatusPhase::Checking, None);
         self.depart(target, Purpose::LookUp(url, InquirySeries::new(Topic::Lookup, self.now.steady)));
     }
@@ -110,6 +113,7 @@ impl Turn<'_> {
         }
         // A proxy may have changed the URL on its way. The ledger can tell, and runs nothing under a key that it holds.
         self.act(answer.abandon());
+        self.job.progress.evidence.pin(inquiry.target);
         self.job.progress.evidence.contest();
         self.job.progress.cause = Cause::of(Reason::KeyConflict);
         self.retry_or_stop();
@@ -117,8 +121,8 @@ impl Turn<'_> {
 
     pub fn on_finding(
         &mut self,
-        series: InquirySeries,
-        finding: Option<Finding>,
+        mut series: InquirySeries,
+        mut finding: Option<Finding>,
         mut answer: Option<Answer>,
     ) {
         match series.topic {
@@ -126,11 +130,23 @@ impl Turn<'_> {
             Topic::Poll | Topic::Result => return self.on_failed_poll(Cause::of(Reason::Network), None),
             Topic::Lookup => self.observe_finding(finding),
         }
+        if let Some(target) = self.surveyed_target() {
+            let endpoints = self.shared.protection.endpoints.0.len();
+            if matches!(finding, Some(Finding::Applied | Finding::Processing)) {
+                self.job.progress.evidence.pin(target);
+            } else if let Some(all) = self.job.lookups.survey(finding, series.began_at, endpoints) {
+                (finding, series.began_at) = all;
+            } else {
+                self.act(answer.as_mut().and_then(Answer::abandon));
+                return self.look_up();
+            }
+        }
         let progress = &mut self.job.progress;
         let Some(doubt) = progress.evidence.doubt() else { return self.recover() };
         self.job.lookups.note(finding);
         progress.evidence.note_working(finding == Some(Finding::Processing));
-        if finding == Some(Finding::Applied) && doubt.about != Version::Earlier {
+        if finding == Some(Finding::Applied) && !matches!(doubt.about, Version::Earlier | Version::Uncompared)
+        {
             progress.cause = answer.as_ref().map(|answer| answer.head.cause()).unwrap_or_default();
             self.job.last_answer = answer;
             return self.succeed_with(Legacy::Found);
@@ -139,12 +155,13 @@ impl Turn<'_> {
         let wait = answer.and_then(|answer| retry_after(&answer.head.headers, self.calendar()));
         let progress = &mut self.job.progress;
         match finding {
+            Some(Finding::Applied) if doubt.about == Version::Uncompared => self.retry_or_stop(),
             Some(Finding::Applied) => {
                 progress.evidence = Evidence::OtherApplied;
                 self.stop(StoppedBy::NotRetryable);
             }
             // The earlier request is out of the way, so the corrected one may go.
-            Some(Finding::Rejected) if doubt.about == Version::Earlier => {
+            Some(Finding::Rejected) if doubt.about == Version::Earlier || doubt.is_of_identity() => {
                 progress.evidence.rule_out();
                 self.retry_or_stop();
             }
@@ -159,7 +176,12 @@ impl Turn<'_> {
             }
             Some(Finding::Absent) => {
                 // The first request may still be on its way until then.
-                let settle = self.job.plan.options.settle.filter(|_| !progress.evidence.is_accepted());
+                let settle = if doubt.question == Question::SameUser {
+                    Some(Duration::ZERO)
+                } else {
+                    self.job.plan.options.settle
+                };
+                let settle = settle.filter(|_| !progress.evidence.is_accepted());
                 self.on_absent(series, settle.map_or(Instant::NEVER, |span| doubt.since + span), wait);
             }
             Some(Finding::Processing) | None => self.rest(wait, Instant::NEVER),
@@ -204,11 +226,12 @@ impl Turn<'_> {
 
     fn on_lookup_headers(&mut self, inquiry: Inquiry, head: Head) {
         let mut answer = Answer::new(inquiry.id, head, self.now.steady);
-        if answer.head.status == 401 {
+        let is_endpoints_refusal = self.surveyed_target().is_some() && !inquiry.credentials.are_the_users();
+        if answer.head.status == 401 && !is_endpoints_refusal {
             self.act(answer.abandon());
             return match inquiry.url.filter(|_| self.may_renew(inquiry.credentials)) {
                 Some(url) => self.renew(Errand::Lookup, url.href(), inquiry.credentials),
-                None => self.give_up_signing(Errand::Lookup),
+                None => self.give_up_signing(Errand::Lookup, inquiry.credentials),
             };
         }
         if inquiry.series.topic == Topic::Reconnect {
@@ -269,6 +292,18 @@ impl Turn<'_> {
         self.act(Action::Fingerprint(url.href().into()));
         let reading = Reading { source: Source::Lookup(inquiry), answer, goal: Goal::Peek, fault: None };
         self.enter_until(Phase::Verifying(Box::new(reading)), Timer::Attempt, self.lookup_ends_at());
+    }
+
+    /// The endpoint to ask next, for a write that may be at any.
+    fn surveyed_target(&self) -> Option<Target> {
+        let (job, endpoints) = (&*self.job, &self.shared.protection.endpoints);
+        let is_relative = matches!(&job.plan.options.lookup, Some(Lookup::Template(it)) if !is_absolute(it));
+        let is_anywhere = job.plan.destination.relative.is_some()
+            && job.progress.evidence.doubt().is_some_and(|it| it.target.is_none());
+        if !is_relative || !is_anywhere || endpoints.0.len() < 2 || job.progress.operation.is_some() {
+            return None;
+        }
+        endpoints.target_at(job.lookups.next_endpoint())
     }
 
     pub fn lookup_ends_at(&self) -> Instant {

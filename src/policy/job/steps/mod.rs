@@ -25,6 +25,7 @@ mod content;
 mod hedging;
 mod reading;
 mod streaming;
+mod timing;
 mod wholeness;
 
 mod downloading;
@@ -34,6 +35,8 @@ mod splicing;
 mod failover;
 mod feedback;
 mod reception;
+pub(super) mod runs;
+mod sdk_repeats;
 mod verdict;
 
 mod lookup;

@@ -1,13 +1,14 @@
 //! Before a job can claim its id, it must know who is calling and what they ask for.
 
+use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
-use crate::policy::identity::Login;
+use crate::policy::identity::{BodyDigest, Login};
 use crate::policy::job::protocol::{Action, Identify, KeyToScope, Parcel, Preparation, Prepared};
 use crate::policy::job::state::evidence::Doubt;
 use crate::policy::job::state::{phase::Phase, report::Voice, timers::Timer, upload::Upload};
 use crate::policy::job::turn::Turn;
 use crate::policy::multipart::boundary;
-use crate::policy::plan::{IdSource, Mode, Round};
+use crate::policy::plan::{IdSource, Mode, Round, RunRequest};
 use crate::policy::protect::lane_key::{LaneSeed, Traffic};
 use crate::policy::status::Cause;
 use crate::policy::vocabulary::{Reason, StoppedBy};
@@ -26,8 +27,7 @@ impl Turn<'_> {
             return self.stop(why);
         }
         // What becomes of a request to stop a run is not what becomes of the run.
-        let plan = &self.job.plan;
-        if plan.options.resumable && plan.method == "DELETE" && plan.id_source == IdSource::Borrowed {
+        if self.job.plan.run_request == Some(RunRequest::Stop) {
             self.job.report.voice = Voice::Aside;
         }
         let by_headers = self.is_known_by_headers();
@@ -41,7 +41,7 @@ impl Turn<'_> {
     }
 
     pub fn on_identified(&mut self, login: Option<Login>) {
-        let Some(Login { owner, headers }) = login else {
+        let Some(Login { owner, headers, .. }) = login else {
             self.job.progress.cause = Cause::of(Reason::Auth);
             let why = if self.job.plan.round.is_some() { StoppedBy::Abort } else { StoppedBy::NotRetryable };
             return self.stop_unidentified(why);
@@ -49,10 +49,11 @@ impl Turn<'_> {
         let plan = &self.job.plan;
         let owner = plan.round.as_ref().map_or(owner, |round| round.owner.clone());
         let traffic = Traffic {
+            method: &plan.method,
             url: &plan.destination.url,
             headers: &plan.headers,
             scope: plan.options.scope.as_deref(),
-            owner: owner.as_deref().filter(|_| self.shared.login.has_owner),
+            owner: owner.as_deref().filter(|_| self.shared.login.has_owner()),
         };
         self.job.caller.lane = LaneSeed::of(traffic, &self.shared.login.rule);
         self.job.caller.owner = owner;
@@ -60,25 +61,26 @@ impl Turn<'_> {
 
         let needs_preparing = self.needs_identity()
             || plan.options.scope.is_some()
-            || self.job.upload == Upload::Unread
-            || plan.method == "POST"
+            || !matches!(&*plan.method, "GET" | "HEAD")
             || self.endpoints_change_body();
         if plan.mode == Mode::Check {
-            self.identify(headers, "");
+            self.identify(headers, BodyDigest::default());
             self.begin_check();
         } else if needs_preparing {
             self.act(Action::Prepare(self.preparation()));
             self.stay(Phase::Preparing(headers));
         } else {
+            self.hold_back_sdk_retry();
             self.begin();
         }
     }
 
     pub fn on_prepared(&mut self, login: Headers, prepared: Option<Prepared>) {
-        let Some(Prepared { digest, scoped_key, replayable, flows, model }) = prepared else {
+        let Some(Prepared { digest, scoped_key, replayable, flows, model, size, instance }) = prepared else {
             self.doubt_if_id_is_known();
             return self.refuse(Parcel::Mistake { message: UNREADABLE_BODY });
         };
+        self.job.deadline.allow_for_body(size as u64);
         self.job.upload = match replayable {
             _ if flows => Upload::Flowing,
             true => Upload::Replayable,
@@ -92,8 +94,9 @@ impl Turn<'_> {
             self.job.caller.model = Some(model);
         }
         if self.needs_identity() {
-            self.identify(login, &digest);
+            self.identify(login, BodyDigest { text: &digest, instance });
         }
+        self.hold_back_sdk_retry();
         self.claim_id();
     }
 
@@ -101,7 +104,7 @@ impl Turn<'_> {
     pub fn on_uploaded(&mut self, digest: Option<&str>) {
         self.job.upload = if digest.is_some() { Upload::Replayable } else { Upload::Spent };
         if let Some(digest) = digest.filter(|_| self.job.caller.identity.is_some()) {
-            self.identify(Headers::default(), digest);
+            self.identify(Headers::default(), BodyDigest { text: digest, instance: 0 });
             if let (Some(identity), Some(group)) = (self.job.caller.identity, self.led_group()) {
                 group.identity = identity;
             }
@@ -113,8 +116,8 @@ impl Turn<'_> {
         if !self.may_repeat_a_write() {
             return false;
         }
+        self.job.deadline.extend_to(Instant::NEVER);
         let timers = &mut self.job.timers;
-        timers.stop(Timer::Deadline);
         timers.set(Timer::Attempt, timers.get(Timer::Attempt).min(self.now.steady + GRACE));
         true
     }
@@ -135,10 +138,9 @@ impl Turn<'_> {
 
     /// On a server with no `owner`, a stored job's own `headers` are all that tell its caller.
     fn is_known_by_headers(&self) -> bool {
-        let has_own = |round: &Round| round.has_headers && !round.headers_are_clients;
-        self.job.plan.round.as_ref().is_some_and(has_own)
+        self.job.plan.round.as_ref().is_some_and(Round::has_own_headers)
             && !self.shared.host.is_browser()
-            && !self.shared.login.has_owner
+            && !self.shared.login.has_owner()
     }
 
     fn endpoints_change_body(&self) -> bool {
@@ -157,8 +159,8 @@ impl Turn<'_> {
         self.job.plan.effect.changes_state() || self.job.plan.id_source == IdSource::Chosen
     }
 
-    fn identify(&mut self, headers: Headers, digest: &str) {
-        let login = Login { owner: self.job.caller.owner.clone(), headers };
+    fn identify(&mut self, headers: Headers, digest: BodyDigest) {
+        let login = Login { owner: self.job.caller.owner.clone(), headers, ..Login::default() };
         self.job.caller.identity = Some(self.shared.identify(&self.job.plan, &login, digest));
     }
 
@@ -166,8 +168,7 @@ impl Turn<'_> {
         let plan = &self.job.plan;
         let url = || plan.destination.relative.as_deref().unwrap_or(plan.destination.url.href()).into();
         // A run has one key for all three methods.
-        let is_for_run = plan.options.resumable && matches!(&*plan.method, "GET" | "DELETE");
-        let method = if is_for_run { "POST" } else { &plan.method };
+        let method = if plan.run_request.is_some() { "POST" } else { &plan.method };
         Preparation {
             limit: plan.options.max_replay_bytes as f64,
             // An id that the caller gave may have been used before, and only the body tells for what.

@@ -20,7 +20,8 @@ use std::time::Duration;
 const PEEK_TIME: Duration = Duration::from_secs(1);
 
 impl Turn<'_> {
-    pub fn read_answer(&mut self, attempt: Attempt, mut answer: Answer) {
+    pub fn read_answer(&mut self, mut attempt: Attempt, mut answer: Answer) {
+        self.lift_default_timeout(&mut attempt);
         let (plan, head) = (&self.job.plan, &answer.head);
         let may_hide_error = plan.effect == Effect::Generate && head.has_type("json");
         // To a read, a file of rows is a download like any other.
@@ -84,6 +85,9 @@ impl Turn<'_> {
             _ => {
                 self.act(reading.answer.read());
                 self.job.timers.set(Timer::Idle, self.stalls_at(&reading.answer));
+                if reading.attempt().is_none() && reading.goal == Goal::Whole {
+                    self.job.timers.set(Timer::Attempt, self.lookup_ends_at());
+                }
                 self.stay(Phase::Reading(reading));
             }
         }

@@ -31,6 +31,9 @@ impl Turn<'_> {
         if self.led_group().is_some_and(|group| matches!(group.offer, Offer::Open(_))) {
             self.set_offer(Offer::Taken(id));
         }
+        if self.job.deadline.is_paused() {
+            self.job.deadline.renew(self.now.steady);
+        }
         let is_again = broken.body.answer().was_reopened();
         self.job.reconnects.broken = Some(broken);
         if is_again && brought == Yield::Nothing {
@@ -128,6 +131,9 @@ impl Turn<'_> {
             None
         };
         let (wait, has_outcome) = (wait.max(asked.unwrap_or_default()), matches!(body, Body::Relayed(_)));
+        if self.job.plan.may_subscribe && matches!(body, Body::Stream(_)) {
+            self.job.deadline.renew(self.now.steady + wait);
+        }
         if wait >= self.time_left() {
             return self.give_up_reconnecting();
         }

@@ -2,12 +2,13 @@
 
 use crate::policy::job::protocol::News;
 use crate::policy::job::state::answer::{Answer, WINDOW_BYTES};
+use crate::policy::job::state::evidence::Evidence;
 use crate::policy::job::state::phase::{Phase, Relay};
 use crate::policy::job::state::{reconnects::Body, timers::Timer};
 use crate::policy::job::turn::Turn;
 use crate::policy::status::Outcome;
 use crate::policy::stream::{EventStream, Stop};
-use crate::policy::vocabulary::{Effect, Reason, State, StoppedBy};
+use crate::policy::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy};
 use std::time::Duration;
 
 /// A plain body that its caller has left unread for this long gives its slot back.
@@ -48,6 +49,9 @@ impl Turn<'_> {
                 self.job.timers.set(Timer::Idle, self.now.steady + UNREAD_TIME);
                 self.stay(Phase::Relaying(relay));
             }
+            News::BodyEnded if relay.outcome.status.phase == Some(StatusPhase::Streaming) => {
+                self.judge_commit(*relay)
+            }
             News::BodyEnded if relay.answer.has_ended() => self.judge_late(*relay),
             News::BodyEnded | News::BodyCut => self.resume_or_lose(relay, Reason::Incomplete),
             _ => self.stay(Phase::Relaying(relay)),
@@ -80,9 +84,28 @@ impl Turn<'_> {
         }
     }
 
+    fn judge_commit(&mut self, Relay { answer, outcome, .. }: Relay) {
+        self.take_back(&outcome);
+        if answer.has_ended() {
+            self.job.progress.evidence = Evidence::Applied;
+            self.remember(None);
+            self.announce(self.outcome(State::Succeeded, None, None));
+        } else {
+            self.job.progress.cause.reason = Some(Reason::Incomplete);
+            self.announce(self.outcome(
+                State::Unknown,
+                None,
+                self.job.interrupted.or(Some(StoppedBy::UnsafeToRepeat)),
+            ));
+        }
+        self.close(answer.has_ended());
+    }
+
     /// The body was cut. A success that rested on it is corrected.
     pub fn lose_remainder(&mut self, relay: Relay, fault: Reason) {
-        if relay.events.as_ref().is_some_and(|events| events.finish(Stop::Other).is_some()) {
+        if relay.outcome.status.phase == Some(StatusPhase::Streaming) {
+            return self.judge_commit(relay);
+        } else if relay.events.as_ref().is_some_and(|events| events.finish(Stop::Other).is_some()) {
             return self.judge_late(relay);
         }
         let Relay { answer, outcome, .. } = relay;

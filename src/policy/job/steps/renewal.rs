@@ -9,7 +9,7 @@ use crate::policy::job::state::renewal::{Refreshes, Remedy};
 use crate::policy::job::state::{attempt::Credentials, progress::Outlook, timers::Timer, upload::Upload};
 use crate::policy::job::turn::{POLL, Turn};
 use crate::policy::status::Cause;
-use crate::policy::vocabulary::{Reason, StoppedBy};
+use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
 
 impl Turn<'_> {
     /// Whether anything could change the credentials.
@@ -26,14 +26,14 @@ impl Turn<'_> {
     }
 
     pub fn renew(&mut self, errand: Errand, url: &str, refused: Credentials) {
-        let Credentials::Own(signature) = refused else { return self.give_up_signing(errand) };
+        let Credentials::Own(signature) = refused else { return self.give_up_signing(errand, refused) };
         self.release_slot();
         self.reauthorize(Unauthorized { errand, url: url.into(), signature });
     }
 
     pub fn on_reauthorized(&mut self, refused: Unauthorized, login: Option<Login>) {
         if login.as_ref().is_some_and(|login| self.is_another_owner(login)) {
-            return self.give_up_signing(refused.errand);
+            return self.give_up_signing(refused.errand, Credentials::Foreign);
         }
         // A `headers` that throws has nothing new. A refresh may mend it.
         let hash = |login: Option<Login>| {
@@ -43,7 +43,23 @@ impl Turn<'_> {
         match self.job.renewal.remedy(refused.signature, headers, refreshes) {
             Remedy::Resend => self.resend(refused.errand),
             Remedy::Refresh if self.has_refresh() => self.await_refresh(refused, refreshes.generation),
-            Remedy::Refresh | Remedy::GiveUp => self.give_up_signing(refused.errand),
+            Remedy::RefreshLater(reason) => self.refresh_later(refused, refreshes.generation, reason),
+            Remedy::Refresh | Remedy::GiveUp => self.give_up_signing(refused.errand, Credentials::Foreign),
+        }
+    }
+
+    fn refresh_later(&mut self, refused: Unauthorized, generation: u32, reason: Reason) {
+        let (session, job) = (self.session_key(), &mut *self.job);
+        job.progress.cause.reason = Some(reason);
+        let delay = job.renewal.delays.next(&job.plan.options.backoff, &mut job.rng);
+        let at = self.shared.sessions.back_off(session, self.now.steady + delay);
+        if job.renewal.failures >= job.plan.options.max_attempts {
+            self.stop_renewing(StoppedBy::Attempts);
+        } else if at >= self.deadline() {
+            self.stop_renewing(StoppedBy::Deadline);
+        } else {
+            self.publish(StatusPhase::Backoff, Some(at));
+            self.await_refresh(refused, generation);
         }
     }
 
@@ -71,18 +87,31 @@ impl Turn<'_> {
         }
     }
 
-    pub fn give_up_signing(&mut self, errand: Errand) {
-        self.blame_credentials(errand);
+    /// A send's 401 is the cause already. A look-up's becomes it only now.
+    pub fn give_up_signing(&mut self, errand: Errand, refused: Credentials) {
+        let cause = &mut self.job.progress.cause;
+        if errand == Errand::Lookup {
+            *cause = Cause { http_status: Some(401), ..Cause::default() };
+        }
+        cause.reason = Some(Reason::Auth);
+        refused.explain(cause);
         self.stop_for_sign_in();
     }
 
-    pub fn on_renewal_too_late(&mut self, errand: Errand) {
-        if self.leave_job(StoppedBy::Deadline) {
-            return self.leave_pending(StoppedBy::Deadline);
+    /// Nobody has refused the login, so to sign in again would not help.
+    pub fn on_renewal_too_late(&mut self) {
+        if self.job.renewal.failures == 0 {
+            self.job.progress.cause.reason = Some(Reason::Timeout);
         }
-        self.blame_credentials(errand);
+        self.stop_renewing(StoppedBy::Deadline);
+    }
+
+    fn stop_renewing(&mut self, why: StoppedBy) {
+        if self.leave_job(why) {
+            return self.leave_pending(why);
+        }
         self.job.progress.evidence.note_working(false);
-        self.stop(StoppedBy::Deadline);
+        self.stop(why);
     }
 
     /// Whatever the server last said, nobody is following the job any more.
@@ -107,13 +136,6 @@ impl Turn<'_> {
 
     pub fn has_refresh(&self) -> bool {
         self.shared.login.has_refresh || self.job.plan.round.as_ref().is_some_and(|round| round.has_refresh)
-    }
-
-    /// A send's 401 is the cause already. A look-up's becomes it only if it is not cured.
-    fn blame_credentials(&mut self, errand: Errand) {
-        if errand == Errand::Lookup {
-            self.job.progress.cause = Cause { http_status: Some(401), ..Cause::of(Reason::Auth) };
-        }
     }
 
     fn reauthorize(&mut self, refused: Unauthorized) {

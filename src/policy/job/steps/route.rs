@@ -26,7 +26,7 @@ pub struct Choice {
 impl Turn<'_> {
     /// The first target that is ready, else the one that is ready soonest. Breakers are judged as they will be `at`.
     pub fn choose(&self, at: Instant) -> Choice {
-        let pinned = self.job.progress.evidence.pinned();
+        let pinned = self.job.progress.evidence.pinned().filter(|_| self.job.plan.run_request.is_none());
         let (Some(preferred), None) = (self.job.progress.routing.preferred(), pinned) else {
             return self.weigh(pinned.unwrap_or_default(), at);
         };

@@ -35,10 +35,7 @@ impl Turn<'_> {
             return self.stop(StoppedBy::BodyNotReplayable);
         }
         let mut attempt = self.begin_attempt(target, &url, credentials);
-        let numbers = Numbers {
-            attempt: self.job.progress.attempts,
-            timeout: attempt.times_out_at.since(attempt.sent_at),
-        };
+        let numbers = Numbers { attempt: self.job.progress.attempts, timeout: self.timeout_of(&attempt) };
         let needs_key = self.job.progress.evidence.is_contested();
         let numbers = Some(numbers).filter(|_| self.job.progress.numbering == Numbering::AsPlanned);
         let mut outgoing = self.composer(target).attempt(url, &login, numbers, needs_key);
@@ -90,16 +87,6 @@ impl Turn<'_> {
     /// A request that goes once more after a 401 is no attempt.
     pub fn next_attempt_number(&self) -> u32 {
         self.job.progress.attempts.saturating_add((!self.job.renewal.owes_send()).into())
-    }
-
-    pub fn attempt_ends_at(&self, sent_at: Instant) -> Instant {
-        let (plan, deadline) = (&self.job.plan, self.deadline());
-        match plan.options.attempt_timeout {
-            Some(timeout) => deadline.min(sent_at + timeout),
-            // A look-up needs time of its own.
-            None if plan.can_look_up() && deadline < Instant::NEVER => deadline - self.time_left() / 4,
-            None => deadline,
-        }
     }
 
     fn begin_attempt(&mut self, target: Target, url: &Url, credentials: Credentials) -> Attempt {

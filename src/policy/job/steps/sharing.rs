@@ -22,8 +22,10 @@ impl Turn<'_> {
         // To follow a job that was begun afresh would undo this call's own attempts, and their cause.
         let is_behind =
             group.status.as_ref().map_or(0, |status| status.attempts) < self.job.progress.attempts;
-        let is_shareable =
-            group.takes_followers && !is_behind && self.can_share() && group.identity.range == identity.range;
+        let is_shareable = group.takes_followers
+            && !is_behind
+            && self.can_share()
+            && group.identity.variant == identity.variant;
         let is_new = |id: AttemptId| !self.job.report.has_logged(id);
         match (&group.offer, self.job.interrupted) {
             (Offer::Streaming(id), _) if is_shareable && is_new(*id) => {
@@ -191,7 +193,7 @@ impl Turn<'_> {
     }
 
     /// A write waits for its turn. Anything else is harmless to make twice.
-    fn go_apart(&mut self) {
+    pub fn go_apart(&mut self) {
         self.unseat();
         self.job.report.voice = Voice::Aside;
         if self.job.plan.effect.changes_state() {

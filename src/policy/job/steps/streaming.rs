@@ -30,9 +30,6 @@ impl Turn<'_> {
             self.publish(StatusPhase::Streaming, None);
             self.deliver(answer.parcel());
         }
-        if self.job.plan.may_subscribe {
-            self.job.timers.pause_deadline(self.now.steady);
-        }
         let first_bytes = answer.watch.take().map(|mut watch| watch.take_bytes());
         let stream = Box::new(Streaming {
             events: self.event_stream(framing, &answer.head),
@@ -43,6 +40,7 @@ impl Turn<'_> {
             last_event_at: self.now.steady,
         });
         match first_bytes {
+            _ if self.heed_parents_abort() => self.cut_stream(*stream, Reason::Timeout),
             Some(bytes) => self.on_stream_chunk(stream, bytes, 0),
             None => self.read_stream(stream),
         }
@@ -72,6 +70,9 @@ impl Turn<'_> {
             }
             News::LastEvent => {
                 stream.events.note_last_event();
+                if stream.answer.awaits_commit() {
+                    return self.read_stream(stream);
+                }
                 self.end_stream(*stream, Reason::Incomplete);
             }
             _ => self.stay(Phase::Streaming(stream)),
@@ -115,8 +116,7 @@ impl Turn<'_> {
             if self.job.delivery == Delivery::Nothing { stream.attempt.times_out_at } else { Instant::NEVER };
         let trails_until =
             if stream.events.is_trailing() { stream.last_event_at + TRAILER_TIME } else { Instant::NEVER };
-        let (idle_at, releases_at) =
-            (self.now.steady + self.job.plan.options.idle_timeout, stream.releases_at);
+        let (idle_at, releases_at) = (self.stream_stalls_at(&stream), stream.releases_at);
         self.act(read);
         self.enter_until(Phase::Streaming(stream), Timer::Idle, idle_at.min(trails_until));
         self.job.timers.set(Timer::Attempt, limit);
@@ -139,7 +139,7 @@ impl Turn<'_> {
         if stream.events.event_count() != count {
             stream.last_event_at = self.now.steady;
         }
-        if stream.events.has_ended() {
+        if stream.events.has_ended() && !stream.answer.awaits_commit() {
             // What lingers after the last event is passed on as it comes, so its start must go too.
             self.flush_splicer(&mut stream);
             self.end_stream(*stream, Reason::Incomplete);

@@ -67,8 +67,9 @@ impl Turn<'_> {
             group.left_off = Some(Box::new(progress));
             return self.pass_baton(heir, Voice::Successor);
         }
-        let (followers, id) = (group.followers(), group.identity.job);
-        self.shared.groups.remove(&id);
+        let (followers, id) = (group.followers(), group.identity);
+        self.shared.groups.remove(&id.job);
+        self.shared.actions.remove(&id.action);
         for follower in followers {
             let notice = match legacy {
                 // That this caller has gone, or has seen part of a stream, is no verdict for another.

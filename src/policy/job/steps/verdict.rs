@@ -6,7 +6,7 @@ use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Errand, Parcel};
 use crate::policy::job::shared::groups::Offer;
 use crate::policy::job::state::evidence::{Doubt, Evidence, ServersWord};
-use crate::policy::job::state::{answer::Answer, attempt::Attempt, phase::Phase, progress::Outlook};
+use crate::policy::job::state::{answer::Answer, attempt::Attempt, progress::Outlook};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::Mode;
 use crate::policy::protect::breaker::Health;
@@ -51,6 +51,10 @@ impl Ending {
 
 impl Turn<'_> {
     pub fn conclude(&mut self, mut ending: Ending) {
+        if self.was_stopped_before_it_ran(&ending) {
+            (ending.found.verdict, ending.found.cause.reason) = (Verdict::Refused, None);
+            self.job.interrupted = Some(StoppedBy::Abort);
+        }
         self.weigh_in_context(&mut ending);
         if !ending.found.is_failure() {
             self.note_content(&mut ending.attempt);
@@ -63,16 +67,24 @@ impl Turn<'_> {
     }
 
     /// The same for an ending that says nothing of the server.
-    pub fn conclude_unheard(&mut self, ending: Ending) {
+    pub fn conclude_unheard(&mut self, mut ending: Ending) {
         self.report_health(Health::Unclear);
-        if !self.job.race.rival.as_ref().is_some_and(|rival| matches!(rival.phase, Phase::Streaming(_))) {
-            self.job.timers.resume_deadline(self.now.steady);
-        }
         let is_billed = self.job.plan.effect == Effect::Generate && ending.may_be_billed();
         self.job.progress.possibly_billed =
             self.job.progress.possibly_billed.saturating_add(is_billed.into());
         self.job.progress.outlook = Outlook::Open;
         self.record(&ending);
+        ending.attempt.credentials.explain(&mut ending.found.cause);
+        if self.weigh_stop(&mut ending) {
+            self.job.progress.evidence.cast_doubt(Doubt::new(self.now.steady, None));
+            self.job.last_answer = ending.answer;
+            return self.recover();
+        }
+        if ending.found.verdict == Verdict::Succeeded
+            && ending.answer.as_ref().is_some_and(Answer::awaits_commit)
+        {
+            return self.relay_until_commit(ending);
+        }
         self.note_evidence(&ending);
         if ending.found.is_failure() {
             self.note_failure(&ending, is_billed);
@@ -85,6 +97,9 @@ impl Turn<'_> {
         self.job.last_answer = answer;
         if is_renewable {
             self.job.progress.outlook = Outlook::Renewable;
+        }
+        if found.is_failure() || found.verdict == Verdict::Accepted && self.job.plan.mode == Mode::Send {
+            self.heed_parents_abort();
         }
         match found.verdict {
             Verdict::Succeeded => self.succeed_with(Legacy::Answered),
@@ -101,6 +116,15 @@ impl Turn<'_> {
         }
     }
 
+    /// `fetch` gives its response at the headers, and the verdict has to wait for the end of the body.
+    fn relay_until_commit(&mut self, Ending { attempt, found, answer, .. }: Ending) {
+        self.job.progress.cause = found.cause;
+        self.job.progress.evidence.cast_doubt(Doubt::new(self.now.steady, Some(attempt.target)));
+        self.job.last_answer = answer;
+        self.release_id(Legacy::Answered);
+        self.settle(self.outcome(State::Pending, Some(StatusPhase::Streaming), None), Parcel::Nothing);
+    }
+
     /// A 401 that new credentials may mend.
     pub fn is_renewable_refusal(&self, Ending { attempt, found, .. }: &Ending) -> bool {
         found.verdict == Verdict::Refused
@@ -111,6 +135,15 @@ impl Turn<'_> {
 
     /// What an answer means can depend on what the job has been through.
     fn weigh_in_context(&self, Ending { found, answer, .. }: &mut Ending) {
+        let is_uncommitted =
+            |answer: &Answer| answer.head.is_uncommitted() && !answer.has_ended() && !answer.is_open();
+        if !found.is_failure()
+            && self.job.plan.effect.changes_state()
+            && answer.as_ref().is_some_and(is_uncommitted)
+        {
+            let reason = found.cause.reason.unwrap_or(Reason::Incomplete);
+            found.fail(Verdict::Doubtful, reason, reason.is_transient());
+        }
         let conflicts = found.cause.http_status == Some(409) && found.cause.reason == Some(Reason::Conflict);
         // The conflict may be with the job's own earlier copy.
         if conflicts && found.verdict == Verdict::Refused && self.job.progress.evidence.was_doubted() {

@@ -11,11 +11,23 @@ const LONGEST_SUSPICION: Duration = Duration::from_secs(2);
 pub struct Hold {
     exhausted_until: Instant,
     suspected_until: Instant,
+    proof: Proof,
+}
+
+/// The allowance may be that of a user whom only the server can tell from the next call's.
+#[derive(Clone, Copy, PartialEq)]
+enum Proof {
+    Wanting,
+    /// The hold, which was to last until then, is lifted for the next call.
+    Due(Instant),
+    /// That call is under way.
+    Sought(Instant),
+    Refused,
 }
 
 impl Default for Hold {
     fn default() -> Self {
-        Hold { exhausted_until: Instant::LONG_AGO, suspected_until: Instant::LONG_AGO }
+        Hold { exhausted_until: Instant::LONG_AGO, suspected_until: Instant::LONG_AGO, proof: Proof::Wanting }
     }
 }
 
@@ -27,6 +39,30 @@ impl Hold {
 
     pub fn exhaust(&mut self, now: Instant, wait: Duration) {
         self.exhausted_until = self.exhausted_until.max(now + wait.min(LONGEST_EXHAUSTION));
+        self.proof = Proof::Wanting;
+    }
+
+    /// Lets one call try an allowance that no refusal has shown to be used up. Says whether it did.
+    pub fn test(&mut self, now: Instant) -> bool {
+        let is_unproved = self.proof == Proof::Wanting && self.exhausted_until > now;
+        if is_unproved {
+            self.proof = Proof::Due(std::mem::replace(&mut self.exhausted_until, Instant::LONG_AGO));
+        }
+        is_unproved
+    }
+
+    pub fn note_sent(&mut self, now: Instant) {
+        if let Proof::Due(until) = self.proof {
+            self.proof = Proof::Sought(until);
+            self.suspect(now, LONGEST_SUSPICION);
+        }
+    }
+
+    pub fn note_limited(&mut self) {
+        if let Proof::Due(until) | Proof::Sought(until) = self.proof {
+            self.exhausted_until = until;
+        }
+        self.proof = Proof::Refused;
     }
 
     pub fn suspect(&mut self, now: Instant, wait: Duration) {
@@ -36,5 +72,8 @@ impl Hold {
     /// A later call has got through.
     pub fn lift(&mut self, now: Instant) {
         self.suspected_until = self.suspected_until.min(now);
+        if let Proof::Sought(_) = self.proof {
+            self.proof = Proof::Wanting;
+        }
     }
 }

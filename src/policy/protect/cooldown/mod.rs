@@ -198,6 +198,7 @@ impl Cooldown {
             Mode::Probing(probe) => probe.note_sent(now, self.sent, self.lag),
         }
         self.last_sent = now;
+        self.hold.note_sent(now);
         self.sent
     }
 
@@ -218,6 +219,11 @@ impl Cooldown {
         self.reason = Reason::RateLimited;
     }
 
+    /// See [`Hold::test`].
+    pub fn test_exhaustion(&mut self, now: Instant) -> bool {
+        self.hold.test(now)
+    }
+
     /// With no success to set against it, one refusal's wait holds the jobs that have not tried yet.
     pub fn note_wait(&mut self, now: Instant, wait: Duration) {
         if matches!(self.mode, Mode::Free) && now.since(self.last_accepted) > RECENT {
@@ -226,6 +232,9 @@ impl Cooldown {
     }
 
     pub fn note_refused(&mut self, now: Instant, refusal: Refusal) {
+        if refusal.reason == Reason::RateLimited {
+            self.hold.note_limited();
+        }
         // A lane that was forgotten and made again has given out no such number.
         if refusal.serial > self.sent || !self.newcomers.note_refused(refusal.is_retry) {
             return;
