@@ -5,16 +5,22 @@ import { express as resumableExpress } from "./server/resumable/express.js";
 import { hono as resumableHono } from "./server/resumable/hono.js";
 import { resumable as resumableRequests } from "./server/resumable/request.js";
 
+export { type Admin, admin, type AdminOptions } from "./server/admin/admin.js";
+export type { AdminJob, JobPage, ListOptions } from "./server/admin/jobs.js";
+export type { Judge, Reconciled } from "./server/admin/reconcile.js";
+export type { Verdict } from "./server/admin/settle.js";
 export { CORS_ALLOW_HEADERS, CORS_EXPOSE_HEADERS } from "./server/cors.js";
 export type { IdempotentOptions, MiddlewareOptions } from "./server/guard.js";
 export { once, type OnceOptions, type OnceResult } from "./server/once.js";
 export type { ResumableMiddlewareOptions, ResumableOptions } from "./server/resumable/serve.js";
 export type { Ledger } from "./server/store.js";
+export { customLedger } from "./server/stores/custom.js";
+export type { LedgerStore, ListedRecord, RecordChange } from "./server/stores/ledger-store.js";
 export { memoryLedger } from "./server/stores/memory.js";
-export { postgresLedger } from "./server/stores/postgres.js";
-export { POSTGRES_SCHEMA } from "./server/stores/postgres-sql.js";
+export { postgresLedger, type PostgresLedgerOptions } from "./server/stores/postgres.js";
+export { POSTGRES_SCHEMA } from "./server/stores/postgres-schema.js";
 export { sqliteLedger } from "./server/stores/sqlite.js";
-export { SQLITE_SCHEMA } from "./server/stores/sqlite-sql.js";
+export { SQLITE_SCHEMA, SQLITE_UPGRADE } from "./server/stores/sqlite-sql.js";
 
 /**
  * Runs a handler once for each scope and `Idempotency-Key`, and gives its answer to every repeat. `status` answers

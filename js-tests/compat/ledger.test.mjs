@@ -20,14 +20,24 @@ function withTokensNumbered(value) {
   return JSON.parse(JSON.stringify(value, (name, v) => (name === "token" && typeof v === "string" ? number(v) : v)));
 }
 
+/** What version 0.1.0 reads of a message. It ignores the fields that have been added since. */
+function asReleased({ asked: [{ canonical: _canonical, job: _job, terms, ...order }, body], answered }) {
+  return { asked: [{ ...order, terms: terms && { ...terms, keepUnknownMs: undefined } }, body], answered };
+}
+
+const RELEASED_COLUMNS = "key, version, standing, fingerprint, token, busy_until, expires_at, content, body";
+
 const contentsOf = ({ states, messages }) =>
   withTokensNumbered({
-    messages,
+    messages: messages.map(asReleased),
     objects: Object.entries(states).map(([name, state]) => ({
       name,
-      schema: state.schema(),
+      schema: state
+        .schema()
+        .filter((sql) => !sql.startsWith("CREATE INDEX ledger_open"))
+        .map((sql) => sql.replace(",started_at REAL,job TEXT,notes TEXT", "")),
       rows: state
-        .rows("SELECT * FROM ledger ORDER BY key")
+        .rows(`SELECT ${RELEASED_COLUMNS} FROM ledger ORDER BY key`)
         .map((row) => ({ ...row, content: JSON.parse(row.content) })),
     })),
   });

@@ -114,7 +114,7 @@ test("with no transaction, a lost reply to the claim or to the result changes no
   const tap = await startTap(t, await postgres.database());
   const user = annAt(t, tap.url, { transaction: false });
   await user.status("makes the table");
-  const losses = new Set(["INSERT", "UPDATE resilient"]);
+  const losses = new Set(["INSERT", 'UPDATE "public"']);
   tap.meddle = (text) => [...losses].some((word) => text.includes(word) && losses.delete(word)) && "lose its reply";
   assert.deepEqual([(await user.post("a")).status, (await user.status("a")).status], [201, 200]);
   assert.deepEqual([user.runs, user.errors, losses.size], [1, [], 0]);
@@ -123,7 +123,7 @@ test("with no transaction, a lost reply to the claim or to the result changes no
 test("a process that freezes in its transaction loses the key after leaseMs", async (t) => {
   const url = await postgres.database();
   const [sql, tap] = [await postgresTools(url), await startTap(t, url)];
-  tap.meddle = (text) => text.includes("UPDATE resilient") && "stall";
+  tap.meddle = (text) => text.includes("DO UPDATE") && "stall";
   const [frozen, other] = [annAt(t, tap.url, { leaseMs: 500 }).post("a", book), annAt(t, url)];
   await until(() => tap.resume);
   await until(async () => (await other.post("a", book)).status === 201);
@@ -176,9 +176,10 @@ for (const transaction of [false, true]) {
     await user.post("first");
     await until(() => pool.idleCount === pool.totalCount);
     const original = pg.Client.prototype.query;
-    t.mock.method(pg.Client.prototype, "query", function (text, ...rest) {
+    t.mock.method(pg.Client.prototype, "query", function (statement, ...rest) {
+      const { text = statement } = statement;
       if (!text.includes("SKIP LOCKED")) texts.push(text);
-      return original.call(this, text, ...rest);
+      return original.call(this, statement, ...rest);
     });
     await user.post("secret key", () => new Response("secret", { headers: { "set-cookie": "secret" } }));
     // A handler's own transaction would have a BEGIN and a COMMIT.

@@ -59,14 +59,14 @@ export class Loan {
 /** `target`, with each call of a method passed through `around`. */
 export function intercept<Target extends object>(
   target: Target,
-  around: (name: string | symbol, call: () => unknown) => unknown,
+  around: (name: string | symbol, call: () => unknown, args: readonly unknown[]) => unknown,
 ): Target {
   return new Proxy(target, {
     get(_, name) {
       // Native objects accept only themselves as `this`.
       const member: unknown = Reflect.get(target, name);
       if (typeof member !== "function" || name === "constructor") return member;
-      return (...args: unknown[]) => around(name, () => Reflect.apply(member, target, args));
+      return (...args: unknown[]) => around(name, () => Reflect.apply(member, target, args), args);
     },
     set: (_, name, value) => Reflect.set(target, name, value),
   });

@@ -1,9 +1,10 @@
 // What the ledger needs of a store. src/policy/edge/order.rs says what the words mean, and ledger.rs what they do.
 
 import { sha256 } from "../driver/digest.js";
-import type { Order, Pace, Patience, Receipt, StreamOrder, StreamView, Trace } from "../generated/edge.js";
+import type { OpenState, Order, Pace, Patience, Receipt, StreamOrder, StreamView, Trace } from "../generated/edge.js";
 import type { Bytes } from "./bytes.js";
 import type { Loan } from "./loan.js";
+import type { Sighting } from "./stores/rows.js";
 import type { Deadline } from "./waiting.js";
 
 /** Where keys and answers are kept. `Tx` is what a handler in a transaction gets. Its members are not public. */
@@ -12,17 +13,43 @@ export interface Ledger<Tx = unknown> {
   readonly pace: Pace;
   open(place: Place): Promise<Slot<Tx>>;
   openStream(place: Place): Promise<StreamSlot>;
+  /** The key that `listOpen` gave this id to, or nothing if it cannot be one. */
+  openListed(id: string, access: Access): Slot<Tx> | undefined;
+  /** The next keys that are running or in doubt, oldest first. None means that there are no more. */
+  listOpen(query: OpenKeysQuery, access: Access): Promise<OpenKey[]>;
+  /** For a ledger that forgets everything when its process ends: how long it has been remembering. */
+  ageMs?(): number;
 }
 
-export interface Place {
-  /** Keys in different books never meet. This form is hashed into what is stored. */
-  readonly book: readonly [kind: "scope" | "once" | "queue" | "stream", name: string];
-  readonly key: string;
+export interface Access {
   /** A queue's consumer has none: it uses only `JobLedger`, whose waits the platform bounds. */
   readonly patience?: Patience;
   /** For work that no order waits for. */
   readonly onError: (error: unknown) => unknown;
 }
+
+export interface Place extends Access {
+  /** Keys in different books never meet. This form is hashed into what is stored. */
+  readonly book: readonly [kind: "scope" | "once" | "queue" | "stream", name: string];
+  readonly key: string;
+}
+
+/** Where a key comes in a listing. One with no start time has 0. */
+export interface Position {
+  readonly startedAt: number;
+  readonly id: string;
+}
+
+export interface OpenKeysQuery {
+  readonly after: Position;
+  readonly limit: number;
+  /** A store may give keys in other states too. */
+  readonly state: OpenState;
+  readonly scope: string | undefined;
+}
+
+/** It has no row if it turned out to be settled, or in another scope. */
+export interface OpenKey extends Position, Pick<Sighting, "stored" | "now"> {}
 
 /** One key, as one run sees it. */
 export interface Slot<Tx> {
@@ -41,6 +68,10 @@ export interface Entry<Content = unknown> extends Receipt {
 export interface Transaction<Tx> {
   readonly connection: Tx;
   readonly loan: Loan;
+  /** Runs the work. A transaction that the work begins then knows that it is inside this one. */
+  enclose<Result>(work: () => Result): Result;
+  /** Whether the work has written through `connection`. */
+  hasWritten(): Promise<boolean>;
   /** Says whether the claim was still there to finish. */
   record(finish: Order, body?: Bytes): Promise<boolean>;
   commit(): Promise<void>;
@@ -63,6 +94,8 @@ export interface StreamEntry {
 }
 
 /** A row's name in a store that keeps all books together. Hashed, since a scope may be a credential. */
-export function idOf({ book, key }: Place): Promise<string> {
+export function idOf({ book, key }: Pick<Place, "book" | "key">): Promise<string> {
   return sha256(JSON.stringify([...book, key]));
 }
+
+export const isHash = (id: string): boolean => /^[\da-f]{64}$/.test(id);

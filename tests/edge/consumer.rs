@@ -100,7 +100,7 @@ proptest! {
     ) {
         let mut consumer = Consumer { seed, ..consumer() };
         consumer.settings.max_deliveries = u32::MAX;
-        let receipt = Receipt { finding: Some(Finding::Resting), wait: ms(wait), fingerprint: None };
+        let receipt = Receipt { finding: Some(Finding::Resting), wait: ms(wait), ..Receipt::default() };
         let opening = consumer.open(Delivery { number, task: None }, &receipt, Carry::default());
         let Opening::Dispose { disposal: Disposal::Retry { delay_seconds } } = opening else { panic!("{opening:?}") };
         prop_assert!(delay_seconds <= 43_200);

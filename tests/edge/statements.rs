@@ -1,7 +1,9 @@
 use crate::common::{at, ms};
 use crate::seeded;
 use proptest::prelude::*;
-use resilient_fetch::policy::edge::statements::{batch_wait, indexed_expiry, may_race_again};
+use resilient_fetch::policy::edge::statements::{
+    batch_wait, indexed_expiry, may_race_again, most_transactions, was_mistimed,
+};
 use std::collections::BTreeSet;
 
 #[test]
@@ -29,4 +31,19 @@ proptest! {
         }
         prop_assert!(expiries.map(|expiry| indexed_expiry(expiry, false)).collect::<BTreeSet<_>>().len() <= 2);
     }
+}
+
+#[test]
+fn outer_transactions_leave_room_for_two_levels_within_them_and_for_look_ups() {
+    for size in [6, 7, 10, 100] {
+        assert_eq!([0, 1, 2].map(|depth| most_transactions(size, depth)), [size - 3, size - 2, size - 1]);
+    }
+    assert_eq!([0, 1, 2, 3, 4, 5].map(|size| most_transactions(size, 0)), [1, 1, 1, 2, 2, 3]);
+    assert_eq!([1, 3, 10].map(|size| most_transactions(size, u32::MAX)), [1, 3, 10]);
+}
+
+#[test]
+fn a_slow_answer_is_not_taken_for_a_wrong_clock() {
+    let mistimed = [0, 1000, 5000, 9000, 10_000].map(|actual| was_mistimed(at(1000), at(9000), at(actual)));
+    assert_eq!(mistimed, [true, false, false, false, true]);
 }

@@ -3,7 +3,7 @@
 use crate::common::{at, ms};
 use resilient_fetch::policy::edge::ledger::{Change, Row, Step, step, step_while_locked};
 use resilient_fetch::policy::edge::order::{Command, Expiry, Finding, KeyState, Order};
-use resilient_fetch::policy::edge::transaction::{Aftermath, RunEnd, Stage, Trace, commits, most_at_once};
+use resilient_fetch::policy::edge::transaction::{Aftermath, RunEnd, Stage, Trace, commits};
 use serde::de::IgnoredAny;
 
 const SEEDS: u64 = 3000;
@@ -58,7 +58,7 @@ fn order(run: usize, command: Command) -> Order {
 }
 
 fn claim(run: usize) -> Order {
-    order(run, Command::Claim { fingerprint: "a".into(), resumes: false })
+    order(run, Command::claim("a", false))
 }
 
 fn require(holds: bool, complaint: &'static str) -> Result<(), &'static str> {
@@ -242,9 +242,4 @@ fn work_that_ended_the_transaction_itself_is_doubtful() {
     ] {
         assert_eq!(Aftermath { stage, trace }.ending(), RunEnd::Doubtful, "{stage:?} {trace:?}");
     }
-}
-
-#[test]
-fn one_connection_stays_free_unless_it_is_the_only_one() {
-    assert_eq!([0, 1, 2, 10].map(most_at_once), [1, 1, 1, 9]);
 }

@@ -2,16 +2,19 @@ import type { Deadline } from "../waiting.js";
 
 /** Lets a number of transactions run at once, first come first served, and knows whose keys are in it. */
 export class Line {
-  #room: number;
-  readonly #waiting = new Set<() => void>();
+  readonly #mostAt: (depth: number) => number;
+  /** How each is let in, and how many transactions it is inside. */
+  readonly #waiting = new Map<() => void, number>();
   readonly #counts = new Map<string, number>();
+  #running = 0;
 
-  constructor(room: number) {
-    this.#room = room;
+  /** One that is inside `depth` others may enter while fewer than `mostAt(depth)` are running. */
+  constructor(mostAt: (depth: number) => number) {
+    this.#mostAt = mostAt;
   }
 
-  get isFull(): boolean {
-    return this.#room === 0;
+  isFull(depth = 0): boolean {
+    return this.#running >= this.#mostAt(depth);
   }
 
   /** Whether a transaction for this key is running or waiting. */
@@ -20,25 +23,31 @@ export class Line {
   }
 
   /** Resolves with the way to leave. `id` is empty for a write that is no transaction of a handler's. */
-  async enter(id: string, deadline: Deadline): Promise<() => void> {
+  async enter(id: string, deadline: Deadline, depth = 0): Promise<() => void> {
     this.#count(id, 1);
-    if (this.isFull) await this.#wait(id, deadline);
-    else this.#room--;
+    if (this.isFull(depth)) await this.#wait(id, deadline, depth);
+    else this.#running++;
     let hasLeft = false;
     return () => {
       if (hasLeft) return;
       hasLeft = true;
       this.#count(id, -1);
-      const [next] = this.#waiting;
-      if (next) next();
-      else this.#room++;
+      this.#running--;
+      this.#admitNext();
     };
   }
 
-  #wait(id: string, deadline: Deadline): Promise<void> {
+  /** The deepest goes first, since the most are waiting for it. */
+  #admitNext(): void {
+    let next: [admit: () => void, depth: number] | undefined;
+    for (const waiter of this.#waiting) if (!next || waiter[1] > next[1]) next = waiter;
+    if (next && !this.isFull(next[1])) next[0]();
+  }
+
+  #wait(id: string, deadline: Deadline, depth: number): Promise<void> {
     return new Promise((resolve, reject) => {
-      const admit = (): void => (this.#waiting.delete(admit), resolve());
-      this.#waiting.add(admit);
+      const admit = (): void => (this.#waiting.delete(admit), this.#running++, resolve());
+      this.#waiting.set(admit, depth);
       deadline.passing.catch((error: unknown) => {
         if (!this.#waiting.delete(admit)) return;
         this.#count(id, -1);

@@ -1,67 +1,85 @@
 // One key's row on PostgreSQL. A change is made only if the row is still as it was seen, so it needs no transaction.
 
 import type { Order } from "../../generated/edge.js";
-import type { Bytes } from "../bytes.js";
-import type { Entry } from "../store.js";
-import type { Session } from "./postgres-session.js";
-import { DELETE, INSERT, lockNumber, READ, TEST_LOCK, UPDATE } from "./postgres-sql.js";
-import { judge, mayRaceAgain, type Sighting, type StoredRow, type Write } from "./rows.js";
+import { fromBase64 } from "./binary.js";
+import { rowOf } from "./columns.js";
+import type { RowAccess } from "./optimistic.js";
+import type { Connection } from "./postgres-database.js";
+import type { PgRow } from "./postgres-session.js";
+import { lockNumber, STARTS_NOW } from "./postgres-sql.js";
+import type { Sighting, StoredRow, Write } from "./rows.js";
+
+export interface Seen extends Sighting {
+  readonly revision: string | null;
+}
+
+export const NO_ROW: Seen = { stored: undefined, now: 0, isLocked: false, revision: null };
 
 /** Says whether another run's transaction has the key. */
 export type LockTest = () => boolean | Promise<boolean>;
 
 export class PostgresRow {
-  readonly #id: string;
-  /** Most keys are new, and are then changed by their own run alone. Acting on this guess saves each a read. */
-  #expected: Sighting = { stored: undefined, now: 0, isLocked: false };
+  readonly id: string;
+  /** As this run last wrote it. */
+  written: Seen | undefined;
 
   constructor(id: string) {
-    this.#id = id;
+    this.id = id;
   }
 
-  async carryOut(
-    session: Session,
-    isLocked: LockTest,
-    order: Order,
-    body?: Bytes,
-  ): Promise<{ entry: Entry; isChanged: boolean }> {
-    let seen = this.#expected;
-    for (let reads = 0; mayRaceAgain(reads); reads++) {
-      const { entry, write } = judge(seen, order, body);
-      const isChanged = write.kind !== "none" && (await this.#write(session, seen, write));
-      if (isChanged || (write.kind === "none" && reads > 0)) return { entry, isChanged };
-      seen = await this.read(session, isLocked);
-    }
-    throw new Error("resilient-fetch: a key's row kept changing, or the database hides it from this role");
+  on(connection: Connection, isLocked: LockTest): RowAccess<Seen> {
+    return {
+      guess: ({ command }) => this.written ?? (command === "claim" ? NO_ROW : undefined),
+      read: () => this.read(connection, isLocked),
+      write: (seen, write, order) => this.#write(connection, seen, write, order),
+    };
   }
 
   /** The lock comes first, in a statement of its own. In the other order, a commit between the two would go unseen. */
-  async read(session: Session, lockTest: LockTest): Promise<Sighting> {
+  async read({ run, sql }: Connection, lockTest: LockTest): Promise<Seen> {
     const isLocked = await lockTest();
-    const { now, ...row } = (await session.query(READ, [this.#id])).rows[0]!;
-    const body = row["body"] ? new Uint8Array(row["body"] as Uint8Array) : null;
-    const stored = { ...row, ...timesOf(row), version: Number(row["version"]), body } as StoredRow;
-    return { stored: row["token"] === null ? undefined : stored, now: Number(now), isLocked };
+    const columns = (await run(sql.read, [this.id])).rows[0]!;
+    const revision = columns["revision"] ?? null;
+    return { stored: revision ? rowIn(columns) : undefined, now: Number(columns["now"]), isLocked, revision };
   }
 
-  async isLocked(session: Session): Promise<boolean> {
-    return (await session.query(TEST_LOCK, [lockNumber(this.#id)])).rowCount === 0;
+  async isLocked({ run, sql }: Connection): Promise<boolean> {
+    return (await run(sql.testLock, [lockNumber(this.id)])).rowCount === 0;
   }
 
-  async #write(session: Session, { stored, now }: Sighting, write: Write): Promise<boolean> {
-    const asSeen = stored ? [stored.token, stored.standing, stored.expires_at] : [lockNumber(this.#id)];
-    if (write.kind !== "put") return (await session.query(DELETE, [this.#id, ...asSeen])).rowCount > 0;
-    const { row } = write;
-    // Times are sent as spans, and the database adds its own clock.
+  /** The parameters of a statement that writes `row`. */
+  valuesOf(row: StoredRow, { now }: Sighting): unknown[] {
     const spans = [row.busy_until, row.expires_at].map((time) => Math.ceil(time - now));
-    const values = [this.#id, row.version, row.standing, row.fingerprint, row.token, ...spans, row.content, row.body];
-    const [written] = (await session.query(stored ? UPDATE : INSERT, [...values, ...asSeen])).rows;
-    if (!written) return false;
-    this.#expected = { stored: { ...row, ...timesOf(written) }, now: Number(written["now"]), isLocked: false };
-    return true;
+    const startedAt = row.started_at === now ? STARTS_NOW : (row.started_at ?? null);
+    const notes = JSON.stringify({ ...row.notes, run: row.token });
+    const { version, standing, fingerprint, token, job, content, body } = row;
+    return [this.id, version, standing, fingerprint, token, ...spans, startedAt, job, notes, content, body];
+  }
+
+  /** `times` are what the statement that wrote `row` gave back. */
+  remember(row: StoredRow, times: PgRow): void {
+    const { busy_until, expires_at, started_at } = rowOf(times);
+    const stored = { ...row, busy_until, expires_at, ...(started_at !== undefined && { started_at }) };
+    // A millisecond on, so that its start is never taken for one that is only now being made.
+    this.written = { stored, now: Number(times["now"]) + 1, isLocked: false, revision: times["revision"]! };
+  }
+
+  async #write({ run, sql }: Connection, seen: Seen, write: Write, { command }: Order): Promise<boolean> {
+    this.written = undefined;
+    if (write.kind !== "put") return (await run(sql.delete, [this.id, seen.revision])).rowCount > 0;
+    const [values, lock] = [this.valuesOf(write.row, seen), lockNumber(this.id)];
+    const needsFreeKey = command === "claim" || command === "fence";
+    const { rows } = await (seen.stored
+      ? run(sql.update, [...values, seen.revision, needsFreeKey ? lock : null])
+      : run(sql.insert, [...values, lock]));
+    if (rows[0]) this.remember(write.row, rows[0]);
+    return rows.length > 0;
   }
 }
 
-function timesOf(row: Record<string, unknown>): Pick<StoredRow, "busy_until" | "expires_at"> {
-  return { busy_until: Number(row["busy_until"]), expires_at: Number(row["expires_at"]) };
+export function rowIn(columns: PgRow): StoredRow {
+  const { notes, ...row } = rowOf({ ...columns, body: columns["body"] && fromBase64(columns["body"]) });
+  const { run, ...ownNotes } = notes as { run?: string };
+  // Version 0.1 leaves the newer columns as they are when it takes a row over.
+  return run === row.token ? { ...row, notes: ownNotes } : { ...row, notes: {}, job: null };
 }

@@ -1,7 +1,5 @@
 // One connection of a `pg` Pool, while the ledger has it.
 
-import { strictly } from "./postgres-sql.js";
-
 /** The parts of `pg` in use, so that the package needs neither it nor its types. */
 export interface PgPool<Client = PgClient> {
   readonly options: { readonly max?: number | undefined };
@@ -19,16 +17,17 @@ export interface PgClient {
   off(event: "error", listener: (error: unknown) => void): unknown;
 }
 
+export type PgRow = Record<string, string | null>;
+
 export interface PgResult {
   readonly rowCount: number;
-  readonly rows: Record<string, unknown>[];
+  readonly rows: PgRow[];
 }
 
-const UNDEFINED_TABLE = "42P01";
-/** Someone else made it first: a duplicate table, type, or row of a catalog. */
-const ALREADY_MADE: unknown[] = ["42P07", "42710", "23505"];
+/** In place of the app's type parsers. */
+const AS_TEXT = { getTypeParser: () => String };
 
-const codeOf = (error: unknown): unknown => (error as { code?: unknown } | undefined)?.code;
+export const codeOf = (error: unknown): unknown => (error as { code?: unknown } | undefined)?.code;
 
 export class Session<Client extends PgClient = PgClient> {
   readonly client: Client;
@@ -44,40 +43,20 @@ export class Session<Client extends PgClient = PgClient> {
     client.on("error", this.#listener);
   }
 
-  /** Of several statements, it gives the last one's result. */
-  async query(text: string, values?: unknown[]): Promise<PgResult> {
+  /** A result for each statement. */
+  async queryAll(text: string, values?: unknown[]): Promise<PgResult[]> {
     if (this.#isReleased) throw new Error("resilient-fetch: the connection to PostgreSQL was closed");
     const timer = setTimeout(() => this.release("broken"), this.#deadAfterMs);
     try {
-      return [await this.client.query(text, values)].flat().at(-1) as PgResult;
+      return [await this.client.query({ text, values, types: AS_TEXT } as never)].flat() as PgResult[];
     } finally {
       clearTimeout(timer);
     }
   }
 
-  /** Runs `work` on the tables of `schema`, and gives the connection back. */
-  async use<Result>(schema: string, work: () => Promise<Result>): Promise<Result> {
-    try {
-      const result = await this.withTables(schema, work);
-      this.release("sound");
-      return result;
-    } finally {
-      this.release("broken");
-    }
-  }
-
-  /** Runs `work` again if it finds no table, after making them. So no set-up is remembered, or repeated in vain. */
-  async withTables<Result>(schema: string, work: () => Promise<Result>): Promise<Result> {
-    try {
-      return await work();
-    } catch (error) {
-      if (codeOf(error) !== UNDEFINED_TABLE) throw error;
-    }
-    await this.query("ROLLBACK");
-    await this.query(strictly(schema)).catch((error: unknown) => {
-      if (!ALREADY_MADE.includes(codeOf(error))) throw error;
-    });
-    return work();
+  /** Of several statements, it gives the last one's result. */
+  async query(text: string, values?: unknown[]): Promise<PgResult> {
+    return (await this.queryAll(text, values)).at(-1)!;
   }
 
   /** A connection that may be in a transaction, or may owe an answer, is broken: nobody else must get it. */

@@ -1,42 +1,14 @@
-// Every statement that the ledger runs on PostgreSQL. None is prepared by name or outlives a transaction, for PgBouncer.
+// The statements that the ledger runs on PostgreSQL. None is prepared by name or outlives a transaction, for PgBouncer.
+// Every result is text, which reads the same in any format that the app's connections use.
 
-const TABLE = "resilient_fetch_ledger";
-const STREAMS = "resilient_fetch_streams";
-const EVENTS = "resilient_fetch_events";
+import { IS_OPEN, START } from "./columns.js";
+import { EVENTS, STREAMS, TABLE } from "./postgres-schema.js";
 
-export const KEY_TABLE: string = `CREATE TABLE IF NOT EXISTS ${TABLE} (
-  id text COLLATE "C" PRIMARY KEY,
-  version integer NOT NULL,
-  standing text NOT NULL,
-  fingerprint text NOT NULL,
-  token text NOT NULL,
-  busy_until bigint NOT NULL,
-  expires_at bigint NOT NULL,
-  content text,
-  body bytea
-);
-CREATE INDEX IF NOT EXISTS ${TABLE}_by_expiry ON ${TABLE} (expires_at);
-`;
+export const quoteName = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
-export const STREAM_TABLES: string = `CREATE TABLE IF NOT EXISTS ${STREAMS} (
-  id text COLLATE "C" PRIMARY KEY,
-  record text NOT NULL,
-  expires_at bigint NOT NULL
-);
-CREATE INDEX IF NOT EXISTS ${STREAMS}_by_expiry ON ${STREAMS} (expires_at);
-CREATE TABLE IF NOT EXISTS ${EVENTS} (
-  id text COLLATE "C" NOT NULL,
-  last_event bigint NOT NULL,
-  bytes bytea NOT NULL,
-  PRIMARY KEY (id, last_event)
-);
-`;
-
-/** The tables that `postgresLedger` makes as it comes to need them, for a team that runs its own migrations. */
-export const POSTGRES_SCHEMA: string = KEY_TABLE + STREAM_TABLES;
-
-/** Whoever loses the race fails at once. With `IF NOT EXISTS`, the index would wait for the winner's open transactions. */
-export const strictly = (schema: string): string => schema.replaceAll(" IF NOT EXISTS", "");
+/** For statements that share a round trip, which can have no parameters. No caller's text goes this way. */
+export const literal = (value: unknown): string =>
+  value === null ? "NULL" : `E'${`${value as string}`.replaceAll(/['\\]/g, "$&$&")}'`;
 
 const millis = (time: string): string => `floor(extract(epoch FROM ${time}) * 1000)::bigint`;
 const NOW = /* @__PURE__ */ millis("clock_timestamp()");
@@ -46,70 +18,112 @@ const NOW = /* @__PURE__ */ millis("clock_timestamp()");
 const FIRST_LOCK = 0;
 const SECOND_LOCK = 1;
 
-/** Locks belong to the database, so the table's oid keeps the ledgers of two schemas apart. */
-const lock = (number: string, which: number): string =>
-  `(${number} # '${TABLE}'::regclass::oid::bigint) * 2 + ${which}`;
-const isFree = (number: string): string => `pg_try_advisory_xact_lock_shared(${lock(number, SECOND_LOCK)})`;
-
 /** 60 bits of a row's id, in decimal. */
 export const lockNumber = (id: string): string => BigInt(`0x${id.slice(0, 15)}`).toString();
 
-/** Statements that share a round trip can have no parameters. These two values are numbers of the ledger's own making. */
-export const begin = (id: string, leaseMs: number): string => {
-  const number = `${lockNumber(id)}::bigint`;
-  return `BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(leaseMs)};
-    SELECT pg_advisory_xact_lock(${lock(number, SECOND_LOCK)}) WHERE pg_try_advisory_xact_lock(${lock(number, FIRST_LOCK)})`;
-};
+const COLUMNS = "version, standing, fingerprint, token, busy_until, expires_at, started_at, job, notes, content, body";
 
-export const TEST_LOCK: string = `SELECT WHERE ${/* @__PURE__ */ isFree("$1::bigint")}`;
+/** In place of a start time. */
+export const STARTS_NOW = -1;
 
-// Numbers come back as text, which an app's own type parsers leave alone.
-export const READ: string = `SELECT ${NOW}::text AS now, version::text, standing, fingerprint, token, busy_until::text,
-  expires_at::text, content, body FROM (SELECT) AS clock LEFT JOIN ${TABLE} ON id = $1`;
+/** A value for each of `COLUMNS`, numbered after the id. Times are spans, to which the database adds its own clock. */
+const values = (value: (number: number) => string): string =>
+  `${value(2)}::integer, ${value(3)}::text, ${value(4)}::text, ${value(5)}::text, ${NOW} + ${value(6)}::bigint,
+  ${NOW} + ${value(7)}::bigint, CASE ${value(8)}::bigint WHEN ${STARTS_NOW} THEN ${NOW} ELSE ${value(8)}::bigint END,
+  ${value(9)}::text, ${value(10)}::text, ${value(11)}::text, ${value(12)}::bytea`;
+const VALUES = /* @__PURE__ */ values((number) => `$${number}`);
 
-const VALUES = `$2::integer, $3::text, $4::text, $5::text, ${NOW} + $6::bigint, ${NOW} + $7::bigint, $8::text, $9::bytea`;
-const COLUMNS = "version, standing, fingerprint, token, busy_until, expires_at, content, body";
-const RETURNING = `RETURNING ${NOW}::text AS now, busy_until::text, expires_at::text`;
+const OVERWRITE = `ON CONFLICT (id) DO UPDATE SET (${COLUMNS}) = (${/* @__PURE__ */ COLUMNS.replaceAll(/\w+/g, "excluded.$&")})`;
+// `xmin` names the transaction that last wrote a row, so it tells whether the row is still as it was seen.
+const TIMES = `${NOW}::text AS now, busy_until::text, expires_at::text, started_at::text, kept.xmin::text AS revision`;
+const HEAD = `${TIMES}, version::text, standing, fingerprint, token, job, notes`;
 
-export const INSERT: string = `INSERT INTO ${TABLE} (id, ${COLUMNS}) SELECT $1::text, ${VALUES}
-  WHERE ${/* @__PURE__ */ isFree("$10::bigint")} ON CONFLICT (id) DO NOTHING ${RETURNING}`;
-
-// These two change only the row that was seen. The sum keeps the planner off the index of expiry times.
-export const UPDATE: string = `UPDATE ${TABLE} SET (${COLUMNS}) = (${VALUES})
-  WHERE id = $1 AND token = $10 AND standing = $11 AND expires_at + 0 = $12 ${RETURNING}`;
-
-export const DELETE: string = `DELETE FROM ${TABLE} WHERE id = $1 AND token = $2 AND standing = $3 AND expires_at + 0 = $4`;
-
-export const SWEEP: string = `DELETE FROM ${TABLE} WHERE id = ANY (ARRAY(SELECT id FROM ${TABLE}
-  WHERE expires_at <= ${/* @__PURE__ */ millis("now()")} ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))`;
+/** Where the app's role waits while the ledger's is in use. */
+const APP_ROLE = "'resilient_fetch.app_role'";
+export const RESTORE_ROLE: string = `SELECT set_config('role', current_setting(${APP_ROLE}), true)`;
+export const TRANSACTION_ID = "txid_current_if_assigned()::text AS transaction";
 
 /** Rows of parameters of these types, each after its own number. */
 function numberedRows(count: number, types: readonly string[]): string {
-  const row = (seat: number): string[] => types.map((type, index) => `$${seat * types.length + index + 1}::${type}`);
-  return `VALUES ${Array.from({ length: count }, (_, seat) => `(${seat}, ${row(seat).join(", ")})`).join(", ")}`;
+  const row = (place: number): string[] => types.map((type, index) => `$${place * types.length + index + 1}::${type}`);
+  return `VALUES ${Array.from({ length: count }, (_, place) => `(${place}, ${row(place).join(", ")})`).join(", ")}`;
 }
 
-export const readStreams = (count: number): string =>
-  `WITH asked (seat, id, after, most) AS (${numberedRows(count, ["text", "bigint", "integer"])})
-  SELECT seat::text, ${NOW}::text AS now, (SELECT record FROM ${STREAMS} WHERE id = asked.id),
-  (SELECT string_agg(bytes, ''::bytea ORDER BY last_event) FROM (SELECT last_event, bytes FROM ${EVENTS}
-    WHERE id = asked.id AND last_event > after ORDER BY last_event LIMIT most) AS batches) AS stored FROM asked`;
+export type Statements = ReturnType<typeof statementsFor>;
 
-/** It gives a row for each record that was still as it was `seen`, and adds that one's batch if it has one. */
-export const updateStreams = (count: number): string =>
-  `WITH given (seat, id, record, expires_at, seen, last_event, bytes) AS
-    (${numberedRows(count, ["text", "text", "bigint", "text", "bigint", "bytea"])}),
-  put AS (UPDATE ${STREAMS} AS kept SET record = given.record, expires_at = given.expires_at FROM given
-    WHERE kept.id = given.id AND kept.record = seen RETURNING seat, given.id, last_event, bytes),
-  batches AS (INSERT INTO ${EVENTS} (id, last_event, bytes) SELECT id, last_event, bytes FROM put WHERE bytes IS NOT NULL)
-  SELECT seat::text, ${NOW}::text AS now FROM put`;
+export function statementsFor(schema: string, role: string) {
+  const [keys, streams, events] = [TABLE, STREAMS, EVENTS].map((name) => `${quoteName(schema)}.${name}`);
+  const keysOid = `${literal(keys)}::regclass::oid`;
+  /** Locks belong to the database, so the table's oid keeps the ledgers of two schemas apart. */
+  const lock = (number: string, which: number): string => `(${number}::bigint # ${keysOid}::bigint) * 2 + ${which}`;
+  const isFree = (number: string): string => `pg_try_advisory_xact_lock_shared(${lock(number, SECOND_LOCK)})`;
+  const takeRole = `SELECT ${TRANSACTION_ID}, set_config(${APP_ROLE}, current_setting('role'), true),
+    set_config('role', ${literal(role)}, true)`;
+  const expired = (
+    table: string | undefined,
+  ): string => `DELETE FROM ${table} WHERE id = ANY (ARRAY(SELECT id FROM ${table}
+    WHERE expires_at <= ${millis("now()")} ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))`;
 
-/** It gives a row if the record was still `$4`, or absent. An earlier run's events are deleted. */
-export const START_STREAM: string = `WITH put AS (INSERT INTO ${STREAMS} AS kept (id, record, expires_at) VALUES ($1, $2, $3)
-  ON CONFLICT (id) DO UPDATE SET record = $2, expires_at = $3 WHERE kept.record = $4 RETURNING id),
-  batches AS (DELETE FROM ${EVENTS} WHERE id = $1 AND EXISTS (SELECT FROM put))
-  SELECT '0' AS seat, ${NOW}::text AS now FROM put`;
+  return {
+    /** Opens a transaction of the ledger's own, which none of the app's settings reach. */
+    beginOwn: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 5000;
+      SET LOCAL ROLE ${quoteName(role)}`,
+    takeRole,
 
-export const SWEEP_STREAMS: string = `WITH swept AS (DELETE FROM ${STREAMS} WHERE id = ANY (ARRAY(SELECT id FROM ${STREAMS}
-  WHERE expires_at <= ${/* @__PURE__ */ millis("now()")} ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED)) RETURNING id),
-  batches AS (DELETE FROM ${EVENTS} WHERE id = ANY (ARRAY(SELECT id FROM swept))) SELECT FROM swept`;
+    /**
+     * Opens a handler's transaction with a claim, if the row is absent or still at `revision`. The last result but one
+     * has a row if it got the lock, with times if it wrote. It reads nothing, so under `serializable` it conflicts with nothing.
+     */
+    begin: (row: readonly unknown[], revision: string | null, leaseMs: number): string => {
+      const number = lockNumber(row[0] as string);
+      return `BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(leaseMs)}; ${takeRole};
+      WITH won AS (SELECT pg_advisory_xact_lock(${lock(number, SECOND_LOCK)})
+        WHERE pg_try_advisory_xact_lock(${lock(number, FIRST_LOCK)})),
+      put AS (INSERT INTO ${keys} AS kept (id, ${COLUMNS})
+        SELECT ${literal(row[0])}, ${values((place) => literal(row[place - 1]))} FROM won
+        ${revision ? `${OVERWRITE} WHERE kept.xmin::text = ${literal(revision)}` : "ON CONFLICT (id) DO NOTHING"}
+        RETURNING ${TIMES}, txid_current()::text AS transaction)
+      SELECT put.* FROM won LEFT JOIN put ON true; ${RESTORE_ROLE}`;
+    },
+    /** For a row that the open transaction wrote. An `UPDATE` would read, and so could conflict. */
+    overwrite: `INSERT INTO ${keys} (id, ${COLUMNS}) VALUES ($1::text, ${VALUES}) ${OVERWRITE}`,
+    /** The claim has locked the ledger's own table. */
+    hasWritten: `SELECT ${TRANSACTION_ID}, EXISTS (SELECT FROM pg_locks JOIN pg_class ON oid = relation
+      WHERE pid = pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'RowShareLock', 'SIReadLock')
+      AND relkind IN ('r', 'p', 'f', 'v') AND relname <> '${TABLE}')::text AS written`,
+
+    testLock: `SELECT WHERE ${isFree("$1")}`,
+    read: `SELECT ${HEAD}, content, encode(body, 'base64') AS body
+      FROM (SELECT) AS clock LEFT JOIN ${keys} AS kept ON id = $1`,
+    insert: `INSERT INTO ${keys} AS kept (id, ${COLUMNS}) SELECT $1::text, ${VALUES} WHERE ${isFree("$13")}
+      ON CONFLICT (id) DO NOTHING RETURNING ${TIMES}`,
+    /** `$14` is the key's lock, if the change must not wait for a transaction that has it. */
+    update: `UPDATE ${keys} AS kept SET (${COLUMNS}) = (${VALUES})
+      WHERE id = $1 AND xmin::text = $13 AND (SELECT coalesce(${isFree("$14")}, true)) RETURNING ${TIMES}`,
+    delete: `DELETE FROM ${keys} WHERE id = $1 AND xmin::text = $2`,
+    sweep: expired(keys),
+    listOpen: `SELECT id, ${HEAD} FROM ${keys} AS kept WHERE ${IS_OPEN} AND (${START}, id) > ($1::bigint, $2::text)
+      ORDER BY ${START}, id LIMIT $3`,
+
+    readStreams: (count: number): string =>
+      `WITH asked (place, id, after, most) AS (${numberedRows(count, ["text", "bigint", "integer"])})
+      SELECT place::text, ${NOW}::text AS now, (SELECT record FROM ${streams} WHERE id = asked.id),
+      (SELECT encode(string_agg(bytes, ''::bytea ORDER BY last_event), 'base64') FROM (SELECT last_event, bytes FROM ${events}
+        WHERE id = asked.id AND last_event > after ORDER BY last_event LIMIT most) AS batches) AS stored FROM asked`,
+    /** It gives a row for each record that was still as it was `seen`, and adds that one's batch if it has one. */
+    updateStreams: (count: number): string =>
+      `WITH given (place, id, record, expires_at, seen, last_event, bytes) AS
+        (${numberedRows(count, ["text", "text", "bigint", "text", "bigint", "bytea"])}),
+      put AS (UPDATE ${streams} AS kept SET record = given.record, expires_at = given.expires_at FROM given
+        WHERE kept.id = given.id AND kept.record = seen RETURNING place, given.id, last_event, bytes),
+      batches AS (INSERT INTO ${events} (id, last_event, bytes) SELECT id, last_event, bytes FROM put WHERE bytes IS NOT NULL)
+      SELECT place::text, ${NOW}::text AS now FROM put`,
+    /** It gives a row if the record was still `$4`, or absent. An earlier run's events are deleted. */
+    startStream: `WITH put AS (INSERT INTO ${streams} AS kept (id, record, expires_at) VALUES ($1, $2, $3)
+      ON CONFLICT (id) DO UPDATE SET record = $2, expires_at = $3 WHERE kept.record = $4 RETURNING id),
+      batches AS (DELETE FROM ${events} WHERE id = $1 AND EXISTS (SELECT FROM put))
+      SELECT '0' AS place, ${NOW}::text AS now FROM put`,
+    sweepStreams: `WITH swept AS (${expired(streams)} RETURNING id),
+      batches AS (DELETE FROM ${events} WHERE id = ANY (ARRAY(SELECT id FROM swept))) SELECT FROM swept`,
+  };
+}

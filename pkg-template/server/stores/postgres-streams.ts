@@ -3,98 +3,82 @@
 import type { StreamOrder, StreamStep } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import { decide } from "../core.js";
-import type { Place, StreamEntry, StreamSlot } from "../store.js";
-import type { Deadline } from "../waiting.js";
-import { Carpool } from "./carpool.js";
-import { type PgPool, type PgResult, Session } from "./postgres-session.js";
-import { readStreams, START_STREAM, STREAM_TABLES, SWEEP_STREAMS, updateStreams } from "./postgres-sql.js";
-import { mayRaceAgain, Sweeper } from "./rows.js";
-import { judgeStream, streamLimits } from "./stream-rows.js";
+import type { Place } from "../store.js";
+import { Batcher } from "./batcher.js";
+import { fromBase64 } from "./binary.js";
+import { OptimisticStream, type StreamSighting } from "./optimistic.js";
+import type { PostgresDatabase } from "./postgres-database.js";
+import type { PgResult, PgRow } from "./postgres-session.js";
+import type { Statements } from "./postgres-sql.js";
+import { Sweeper } from "./rows.js";
+import { streamLimits } from "./stream-rows.js";
 
-type Row = Record<string, unknown>;
+type Statement = (sql: Statements, count: number) => string;
 
-interface Sighting {
-  /** JSON. */
-  readonly record: string | undefined;
-  /** The database's clock, less `performance.now()`. It errs towards the past. */
-  readonly skew: number;
-}
-
-/** What all streams on one pool share. */
+/** What all streams of one ledger share. */
 export class PostgresStreams {
-  readonly pool: PgPool;
+  readonly database: PostgresDatabase;
   readonly sweeper: Sweeper = new Sweeper(() => streamLimits().sweepBatch);
-  readonly reads: Carpool<unknown[], Row | undefined> = new Carpool();
+  readonly reads: Batcher<unknown[], PgRow | undefined> = new Batcher();
   /** Only producers' writes go together. No two processes then lock the same pair of rows, so none can deadlock. */
-  readonly appends: Carpool<unknown[], Row | undefined> = new Carpool();
+  readonly appends: Batcher<unknown[], PgRow | undefined> = new Batcher();
 
-  constructor(pool: PgPool) {
-    this.pool = pool;
+  constructor(database: PostgresDatabase) {
+    this.database = database;
   }
 }
 
-export class PostgresStream implements StreamSlot {
+export class PostgresStream extends OptimisticStream {
   readonly #shared: PostgresStreams;
   readonly #id: string;
   readonly #place: Place;
-  /** A record is mostly changed by its producer alone. Acting on this guess saves each batch a read. */
-  #expected: Sighting | undefined;
 
   constructor(shared: PostgresStreams, id: string, place: Place) {
+    super();
     this.#shared = shared;
     this.#id = id;
     this.#place = place;
   }
 
-  async carryOut(order: StreamOrder, batch: Bytes | undefined, deadline: Deadline): Promise<StreamEntry> {
-    let guess = order.command.kind === "append" ? this.#expected : undefined;
-    for (let lost = 0; mayRaceAgain(lost) && !deadline.hasPassed; lost++, guess = undefined) {
-      const seen: Sighting & { stored?: Bytes | undefined } = guess ?? (await this.#read(order));
-      const step = judgeStream(seen.record, order, Math.floor(seen.skew + performance.now()));
-      if (step.write ? !(await this.#write(seen, step, batch)) : guess) continue;
-      if (step.write !== "clear") return { view: step.view, stored: seen.stored };
-      const sweep = async (most: number): Promise<number> => (await this.#query(SWEEP_STREAMS, [most])).rowCount;
-      void this.#shared.sweeper.runIfDue(sweep, this.#place.onError);
-      return { view: step.view };
-    }
-    throw new Error("resilient-fetch: a stream's record kept changing, or the database hides it from this role");
-  }
-
-  async #read({ after }: StreamOrder): Promise<Sighting & { stored: Bytes | undefined }> {
+  protected async read({ after }: StreamOrder): Promise<StreamSighting> {
     const asked = [this.#id, after ?? null, streamLimits().readBatch];
-    const row = (await this.#shared.reads.ride(asked, (all) => this.#rowsFor(readStreams(all.length), all)))!;
-    const stored = row["stored"] ? new Uint8Array(row["stored"] as Uint8Array) : undefined;
-    return { record: (row["record"] as string | null) ?? undefined, skew: skewOf(row), stored };
+    const send = (all: unknown[][]) => this.#rowsFor((sql, count) => sql.readStreams(count), all);
+    const { record, now, stored } = (await this.#shared.reads.add(asked, send))!;
+    const skew = Number(now) - performance.now();
+    return { record: record ?? undefined, skew, stored: stored ? fromBase64(stored) : undefined };
   }
 
-  /** Only a producer has a `batch`, which may be empty. */
-  async #write(seen: Sighting, { view, write }: StreamStep, batch: Bytes | undefined): Promise<boolean> {
+  protected async write(
+    seen: string | undefined,
+    record: string,
+    { view, write }: StreamStep,
+    batch: Bytes | undefined,
+  ): Promise<number | undefined> {
     const { ending, expires_at, events } = view.record!;
-    const record = JSON.stringify(view.record);
-    const expiry = decide((policy) => policy.indexedExpiry(expires_at, !!ending));
-    const start = [this.#id, record, expiry, seen.record ?? null];
+    const start = [this.#id, record, decide((policy) => policy.indexedExpiry(expires_at, !!ending)), seen ?? null];
     const values = [...start, events, write === "add" ? batch : null];
-    const update = (all: unknown[][]): Promise<(Row | undefined)[]> => this.#rowsFor(updateStreams(all.length), all);
-    let written: Row | undefined;
-    if (write === "clear") [written] = await this.#rowsFor(START_STREAM, [start]);
-    else if (batch) written = await this.#shared.appends.ride(values, update);
+    const update = (all: unknown[][]) => this.#rowsFor((sql, count) => sql.updateStreams(count), all);
+    let written: PgRow | undefined;
+    if (write === "clear") [written] = await this.#rowsFor((sql) => sql.startStream, [start]);
+    else if (batch) written = await this.#shared.appends.add(values, update);
     else [written] = await update([values]);
-    if (written) this.#expected = { record, skew: skewOf(written) };
-    return written !== undefined;
+    if (written && write === "clear") this.#sweep();
+    return written && Number(written["now"]);
+  }
+
+  #sweep(): void {
+    const sweep = async (most: number) => (await this.#query((sql) => sql.sweepStreams, [[most]])).rowCount;
+    void this.#shared.sweeper.runIfDue(sweep, this.#place.onError);
   }
 
   /** The row that a statement gives for each list of values, where it gives one. */
-  async #rowsFor(text: string, lists: unknown[][]): Promise<(Row | undefined)[]> {
-    const { rows } = await this.#query(text, lists.flat());
-    return lists.map((_, seat) => rows.find((row) => row["seat"] === `${seat}`));
+  async #rowsFor(statement: Statement, lists: unknown[][]): Promise<(PgRow | undefined)[]> {
+    const { rows } = await this.#query(statement, lists);
+    return lists.map((_, place) => rows.find((row) => row["place"] === `${place}`));
   }
 
-  async #query(text: string, values: unknown[]): Promise<PgResult> {
-    const session = new Session(await this.#shared.pool.connect(), this.#place.patience!.lastMs);
-    return session.use(STREAM_TABLES, () => session.query(text, values));
+  #query(statement: Statement, lists: unknown[][]): Promise<PgResult> {
+    const { lastMs } = this.#place.patience!;
+    return this.#shared.database.use(lastMs, ({ run, sql }) => run(statement(sql, lists.length), lists.flat()));
   }
-}
-
-function skewOf(row: Row): number {
-  return Number(row["now"]) - performance.now();
 }

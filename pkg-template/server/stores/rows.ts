@@ -1,11 +1,13 @@
 // What the stores share: asking the policy about a row, and knowing when to sweep.
 
-import type { Order, Row } from "../../generated/edge.js";
+import type { JobFacts, Order, Row } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import { decide } from "../core.js";
-import type { Entry } from "../store.js";
+import { type Entry, idOf, type OpenKey } from "../store.js";
 
 export interface StoredRow extends Row {
+  /** The JSON of its `JobFacts`. */
+  readonly job: string | null;
   /** JSON. */
   readonly content: string | null;
   readonly body: Bytes | null;
@@ -22,19 +24,42 @@ export interface Sighting {
 
 export type Write = { readonly kind: "none" } | { readonly kind: "delete" } | { kind: "put"; row: StoredRow };
 
+/** The row less what only the store looks at, since each field costs a call across the boundary. */
+export function forPolicy({ job: _job, content: _content, body: _body, ...row }: StoredRow): Row {
+  return row;
+}
+
 export function judge({ stored, now, isLocked }: Sighting, order: Order, body?: Bytes): { entry: Entry; write: Write } {
-  const row = stored && { ...stored, content: undefined, body: undefined };
-  const { receipt, change } = decide((policy) => policy[isLocked ? "stepWhileLocked" : "ledgerStep"](row, order, now));
+  const { job: facts, content: given, ...asked } = order as Order & { job?: JobFacts };
+  const { receipt, change } = decide((policy) =>
+    policy[isLocked ? "stepWhileLocked" : "ledgerStep"](
+      stored && forPolicy(stored),
+      given ? { ...asked, content: {} } : asked,
+      now,
+    ),
+  );
+  const isOpen = "row" in change && change.row.started_at !== undefined;
+  const job = !isOpen ? null : facts ? JSON.stringify(facts) : (stored?.job ?? null);
   if (change.kind === "replace") {
-    const content = order.content ? JSON.stringify(order.content) : null;
-    return { entry: receipt, write: { kind: "put", row: { ...change.row, content, body: body ?? null } } };
+    const content = given ? JSON.stringify(given) : null;
+    return { entry: receipt, write: { kind: "put", row: { ...change.row, job, content, body: body ?? null } } };
   }
   const content: unknown = stored?.content ? JSON.parse(stored.content) : undefined;
   const entry = { ...receipt, content, body: stored?.body ?? undefined };
-  return { entry, write: change.kind === "update" ? { kind: "put", row: { ...stored!, ...change.row } } : change };
+  if (change.kind !== "update") return { entry, write: change };
+  return { entry, write: { kind: "put", row: { ...change.row, job, content: stored!.content, body: stored!.body } } };
 }
 
-export const mayRaceAgain = (lost: number): boolean => decide((policy) => policy.mayRaceAgain(lost));
+/** For a store that keeps all books together: blanks the keys of other scopes. Only a key's hash tells its scope. */
+export async function inScope(keys: OpenKey[], scope: string | undefined): Promise<OpenKey[]> {
+  if (scope === undefined) return keys;
+  async function screen(open: OpenKey): Promise<OpenKey> {
+    const key = (JSON.parse(open.stored?.job ?? "{}") as Partial<JobFacts>).jobId ?? "";
+    const ids = await Promise.all([idOf({ book: ["scope", scope!], key }), idOf({ book: ["once", scope!], key })]);
+    return ids.includes(open.id) ? open : { ...open, stored: undefined };
+  }
+  return Promise.all(keys.map(screen));
+}
 
 /** Deletes expired rows beside claims, so that there is no job to schedule. */
 export class Sweeper {

@@ -2,7 +2,7 @@
 
 import { decide } from "../core.js";
 import { type Deadline, sleep } from "../waiting.js";
-import { FIND_LAST_TABLE, SQLITE_SCHEMA } from "./sqlite-sql.js";
+import { FIND_SCHEMA, NOW, SQLITE_SCHEMA, SQLITE_UPGRADE, TABLE } from "./sqlite-sql.js";
 
 /** The parts of `DatabaseSync` in use, so that the package needs no types of Node's. */
 export interface SqliteDatabase {
@@ -13,6 +13,7 @@ export interface SqliteDatabase {
 interface SqliteStatement {
   all(...values: never[]): unknown[];
   run(...values: never[]): { changes: number | bigint };
+  setReturnArrays?(isOn: boolean): unknown;
 }
 
 const says = (error: unknown, words: RegExp): boolean => words.test((error as Error | undefined)?.message ?? "");
@@ -22,10 +23,45 @@ export const isBusy = (error: unknown): boolean => says(error, /database is lock
 export class SqliteConnection {
   readonly #database: SqliteDatabase;
   readonly #statements = new Map<string, SqliteStatement>();
+  /** Whether the ledger opened the connection, so that nothing else uses it. */
+  readonly #isPrivate: boolean;
   #hasTables = false;
+  #isWriteProtected = false;
 
-  constructor(database: SqliteDatabase) {
+  constructor(database: SqliteDatabase, owner: "app" | "ledger") {
     this.#database = database;
+    this.#isPrivate = owner === "ledger";
+  }
+
+  now(): number {
+    return this.get<{ now: number }>(NOW)!.now;
+  }
+
+  /** Whether the database ends with its process. One that cannot say is taken to. */
+  isInMemory(): boolean {
+    try {
+      return !this.get<{ file: string }>("SELECT file FROM pragma_database_list WHERE name = 'main'")?.file;
+    } catch {
+      return true;
+    }
+  }
+
+  /** While it is on, a write by the app throws. It would otherwise join the open transaction, and vanish with it. */
+  protect(isOn: boolean): void {
+    if (this.#isPrivate || this.#isWriteProtected === isOn) return;
+    this.#database.exec(`PRAGMA query_only = ${isOn}`);
+    this.#isWriteProtected = isOn;
+  }
+
+  /** For a write that does belong to the open transaction. */
+  unprotected<Result>(work: () => Result): Result {
+    const wasOn = this.#isWriteProtected;
+    this.protect(false);
+    try {
+      return work();
+    } finally {
+      this.protect(wasOn);
+    }
   }
 
   get<Row>(sql: string, ...values: unknown[]): Row | undefined {
@@ -61,6 +97,14 @@ export class SqliteConnection {
     }
   }
 
+  committing<Result>(work: () => Result): Result {
+    return this.locking(() => {
+      const result = work();
+      this.run("COMMIT");
+      return result;
+    });
+  }
+
   /** Runs `work` until it no longer finds the database locked. */
   async patiently<Result>(deadline: Deadline, work: () => Result): Promise<Result> {
     for (const began = performance.now(); ;) {
@@ -77,23 +121,40 @@ export class SqliteConnection {
   /** Runs `work`, which throws where it would have had to wait. */
   atOnce<Result>(work: () => Result): Result {
     // Some pragmas act when they are prepared, so these are not kept.
-    const { timeout } = this.#database.prepare("PRAGMA busy_timeout").all()[0] as { timeout: number | bigint };
+    const { timeout } = this.#prepareOnce("PRAGMA busy_timeout").all()[0] as { timeout: number | bigint };
     if (timeout) this.#database.exec("PRAGMA busy_timeout = 0");
     try {
-      // Asked first, since even `IF NOT EXISTS` can want the write lock.
-      if (!this.#hasTables && !this.get(FIND_LAST_TABLE)) this.#database.exec(SQLITE_SCHEMA);
-      this.#hasTables = true;
+      if (!this.#hasTables) this.#setUp();
       return work();
     } catch (error) {
-      if (says(error, /no such table/)) this.#hasTables = false;
+      if (says(error, /no such (table|column)|no column named/)) this.#hasTables = false;
       throw error;
     } finally {
       if (timeout) this.#database.exec(`PRAGMA busy_timeout = ${Number(timeout)}`);
     }
   }
 
+  #setUp(): void {
+    const made = (): string[] => this.all<{ name: string }>(FIND_SCHEMA).map(({ name }) => name);
+    // Readers then never wait for a writer.
+    if (this.#isPrivate) this.#database.exec("PRAGMA journal_mode = WAL");
+    // Asked first, since even `IF NOT EXISTS` can want the write lock.
+    if (made().length < 2) {
+      this.committing(() =>
+        this.#database.exec(SQLITE_SCHEMA + (made().includes(`${TABLE}_open`) ? "" : SQLITE_UPGRADE)),
+      );
+    }
+    this.#hasTables = true;
+  }
+
   #prepare(sql: string): SqliteStatement {
-    if (!this.#statements.has(sql)) this.#statements.set(sql, this.#database.prepare(sql));
+    if (!this.#statements.has(sql)) this.#statements.set(sql, this.#prepareOnce(sql));
     return this.#statements.get(sql)!;
+  }
+
+  #prepareOnce(sql: string): SqliteStatement {
+    const statement = this.#database.prepare(sql);
+    statement.setReturnArrays?.(false);
+    return statement;
   }
 }

@@ -1,8 +1,11 @@
 // Every statement that the ledger runs on SQLite.
 
+import { sqliteListing, sqliteUpgrade } from "./columns.js";
 import { STREAM_TABLES } from "./stream-rows.js";
 
-/** The tables that `sqliteLedger` makes at first use, for a team that runs its own migrations. */
+export const TABLE = "resilient_fetch_ledger";
+
+/** The tables that `sqliteLedger` makes at first use, for a team that runs its own migrations. See `SQLITE_UPGRADE`. */
 export const SQLITE_SCHEMA: string = `CREATE TABLE IF NOT EXISTS resilient_fetch_ledger (
   id TEXT PRIMARY KEY,
   version INTEGER NOT NULL,
@@ -22,12 +25,15 @@ CREATE TABLE IF NOT EXISTS resilient_fetch_writer (
 );
 ${STREAM_TABLES}`;
 
-export const FIND_LAST_TABLE = "SELECT 1 FROM sqlite_master WHERE name = 'resilient_fetch_events'";
+/** What is run once after `SQLITE_SCHEMA`, in a new database or one of version 0.1. */
+export const SQLITE_UPGRADE: string = /* @__PURE__ */ sqliteUpgrade(TABLE, "id");
+
+/** Gives a row for the last thing that each of the two makes. */
+export const FIND_SCHEMA = `SELECT name FROM sqlite_master WHERE name IN ('resilient_fetch_events', '${TABLE}_open')`;
 export const NOW = "SELECT round((julianday('now') - 2440587.5) * 86400000) AS now";
-export const READ = `SELECT version, standing, fingerprint, token, busy_until, expires_at, content, body
-  FROM resilient_fetch_ledger WHERE id = ?`;
-export const PUT = `INSERT OR REPLACE INTO resilient_fetch_ledger
-  (id, version, standing, fingerprint, token, busy_until, expires_at, content, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+export const CHANGES = "SELECT total_changes() AS changes";
+export const READ = "SELECT * FROM resilient_fetch_ledger WHERE id = ?";
+export const LIST_OPEN: string = /* @__PURE__ */ sqliteListing(TABLE, "id");
 export const DELETE = "DELETE FROM resilient_fetch_ledger WHERE id = ?";
 export const SWEEP = `DELETE FROM resilient_fetch_ledger WHERE rowid IN
   (SELECT rowid FROM resilient_fetch_ledger WHERE expires_at <= ? ORDER BY expires_at LIMIT ?)`;

@@ -5,36 +5,29 @@ import type { Deadline } from "../waiting.js";
 import type { Line } from "./line.js";
 import { Sweeper } from "./rows.js";
 import { isBusy, type SqliteConnection } from "./sqlite-connection.js";
-import { NOW } from "./sqlite-sql.js";
 import { SqlStreams, streamLimits } from "./stream-rows.js";
 
 /** The streams on one connection. Their writes take turns with handlers' transactions, in `line`. */
 export function sqliteStreams(sql: SqliteConnection, line: Line): (id: string, place: Place) => StreamSlot {
   const streams = new SqlStreams((text, ...values) => sql.all(text, ...values));
   const sweeper = new Sweeper(() => streamLimits().sweepBatch);
-  const now = (): number => sql.get<{ now: number }>(NOW)!.now;
-  const committing = <Result>(work: () => Result): Result =>
-    sql.locking(() => {
-      const result = work();
-      sql.run("COMMIT");
-      return result;
-    });
 
   return (id, { onError }) => ({
     async carryOut(order: StreamOrder, batch: Bytes | undefined, deadline: Deadline): Promise<StreamEntry> {
       const read = await sql.patiently(deadline, () => {
-        const step = streams.judge(id, order, now());
+        const step = streams.judge(id, order, sql.now());
         return step.write ? undefined : streams.carryOut(id, step, order);
       });
       if (read) return read;
       const leave = await line.enter("", deadline);
       try {
         if (order.command.kind !== "append") {
-          const sweep = (most: number): number => sql.atOnce(() => committing(() => streams.sweep(now(), most)));
+          const sweep = (most: number): number =>
+            sql.atOnce(() => sql.committing(() => streams.sweep(sql.now(), most)));
           void sweeper.runIfDue(sweep, (error) => isBusy(error) || onError(error));
         }
-        const write = (): StreamEntry => streams.carryOut(id, streams.judge(id, order, now()), order, batch);
-        return await sql.patiently(deadline, () => committing(write));
+        const write = (): StreamEntry => streams.carryOut(id, streams.judge(id, order, sql.now()), order, batch);
+        return await sql.patiently(deadline, () => sql.committing(write));
       } finally {
         leave();
       }

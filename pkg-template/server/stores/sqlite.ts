@@ -1,15 +1,17 @@
-import { callerMistake } from "../../core/mistake.js";
-import { attempt } from "../../driver/callbacks.js";
 import type { Order, Patience } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
-import { intercept, Loan } from "../loan.js";
-import { type Entry, idOf, type Ledger, type Place, type Slot, type Transaction } from "../store.js";
+import { type Access, type Entry, idOf, isHash, type Ledger, type Slot, type Transaction } from "../store.js";
 import { type Deadline, within } from "../waiting.js";
+import { type Columns, openKeyOf, rowOf } from "./columns.js";
 import { Line } from "./line.js";
-import { judge, type Sighting, type StoredRow, Sweeper } from "./rows.js";
+import { inScope, judge, type Sighting, Sweeper } from "./rows.js";
 import { isBusy, SqliteConnection, type SqliteDatabase } from "./sqlite-connection.js";
-import { DELETE, DELETE_WRITER, NOW, PUT, PUT_WRITER, READ, READ_WRITER, SWEEP } from "./sqlite-sql.js";
+import { checkedDatabase, type OpenedDatabase, openFile } from "./sqlite-file.js";
+import { SqliteRow, WRITE_LOCK } from "./sqlite-row.js";
+import { LIST_OPEN, PUT_WRITER, READ_WRITER, SWEEP } from "./sqlite-sql.js";
 import { sqliteStreams } from "./sqlite-streams.js";
+import { SqliteTransaction } from "./sqlite-transaction.js";
+import { stopwatch } from "./stopwatch.js";
 
 /** What all ledgers on one connection share. */
 interface Shared<Database> {
@@ -22,38 +24,52 @@ interface Shared<Database> {
   openId?: string | undefined;
 }
 
-const AWAITED = "SQLite's write lock";
-/** The methods whose results can run statements: node:sqlite's, and bun:sqlite's `query`. */
-const MAKERS: unknown[] = ["prepare", "createTagStore", "query"];
 const ledgers = new WeakMap<object, Ledger>();
 
-/** A ledger in a node:sqlite database. With `transaction`, nothing else may use this connection. */
-export function sqliteLedger<Database extends SqliteDatabase>(database: Database): Ledger<Database> {
-  if (typeof database?.prepare !== "function" || typeof database.exec !== "function") {
-    throw callerMistake("sqliteLedger takes a DatabaseSync of node:sqlite");
-  }
-  if (!ledgers.has(database)) {
-    const shared = { database, sql: new SqliteConnection(database), line: new Line(1), sweeper: new Sweeper() };
-    const streamAt = sqliteStreams(shared.sql, shared.line);
-    ledgers.set(database, {
-      hasTransactions: true,
-      pace: "brisk",
-      openStream: async (place) => streamAt(await idOf(place), place),
-      open: async (place) => new SqliteSlot(shared, await idOf(place), place),
-    });
-  }
-  return ledgers.get(database) as Ledger<Database>;
+/** A ledger in a SQLite file, on a connection of its own. Name the type of `tx` as `sqliteLedger<DatabaseSync>(path)`. */
+export function sqliteLedger<Database extends SqliteDatabase = OpenedDatabase>(path: string | URL): Ledger<Database>;
+/** A ledger on the app's node:sqlite connection. While a handler's transaction is open, other writes on it throw. */
+export function sqliteLedger<Database extends SqliteDatabase>(database: Database): Ledger<Database>;
+export function sqliteLedger(given: string | URL | SqliteDatabase): Ledger<SqliteDatabase> {
+  if (typeof given === "string" || given instanceof URL) return ledgerOn(openFile(given), "ledger");
+  if (!ledgers.has(checkedDatabase(given))) ledgers.set(given, ledgerOn(given, "app"));
+  return ledgers.get(given) as Ledger<SqliteDatabase>;
+}
+
+function ledgerOn<Database extends SqliteDatabase>(database: Database, owner: "app" | "ledger"): Ledger<Database> {
+  const sql = new SqliteConnection(database, owner);
+  const shared: Shared<Database> = { database, sql, line: new Line(() => 1), sweeper: new Sweeper() };
+  const [streamAt, ageMs] = [sqliteStreams(sql, shared.line), stopwatch()];
+  return {
+    hasTransactions: true,
+    pace: "brisk",
+    open: async (place) => new SqliteSlot(shared, await idOf(place), place),
+    openStream: async (place) => streamAt(await idOf(place), place),
+    openListed: (id, access) => (isHash(id) ? new SqliteSlot(shared, id, access) : undefined),
+    async listOpen({ after: { startedAt, id }, limit, scope }, { patience }) {
+      function read() {
+        const [rows, now] = [sql.all<Columns>(LIST_OPEN, startedAt, startedAt, id, limit), sql.now()];
+        const keys = rows.map((row) => openKeyOf(row["id"] as string, rowOf(row), now));
+        // This connection shows the open transaction's claim, whose lease is not renewed in the row.
+        return keys.map((key) => (key.id === shared.openId ? { ...key, stored: undefined } : key));
+      }
+      return inScope(await within(patience!.longMs, WRITE_LOCK, (deadline) => sql.patiently(deadline, read)), scope);
+    },
+    ageMs: () => (sql.isInMemory() ? ageMs() : Infinity),
+  };
 }
 
 class SqliteSlot<Database extends object> implements Slot<Database> {
   readonly #shared: Shared<Database>;
   readonly #id: string;
+  readonly #row: SqliteRow;
   readonly #patience: Patience;
-  readonly #onError: Place["onError"];
+  readonly #onError: Access["onError"];
 
-  constructor(shared: Shared<Database>, id: string, { patience, onError }: Place) {
+  constructor(shared: Shared<Database>, id: string, { patience, onError }: Access) {
     this.#shared = shared;
     this.#id = id;
+    this.#row = new SqliteRow(shared.sql, id);
     this.#patience = patience!;
     this.#onError = onError;
   }
@@ -61,13 +77,8 @@ class SqliteSlot<Database extends object> implements Slot<Database> {
   carryOut(order: Order, body?: Bytes): Promise<Entry> {
     const { sql } = this.#shared;
     return this.#inTurn(order, "", async (deadline, leave) => {
-      const entry = await this.#whenUnlocked(order, deadline, () =>
-        sql.locking(() => {
-          const done = this.#apply(order, body);
-          sql.run("COMMIT");
-          return done.entry;
-        }),
-      );
+      const write = (): Entry => sql.committing(() => this.#row.apply(order, body).entry);
+      const entry = await this.#whenUnlocked(order, deadline, write);
       if (order.command === "claim") this.#sweep();
       leave();
       return entry;
@@ -75,14 +86,17 @@ class SqliteSlot<Database extends object> implements Slot<Database> {
   }
 
   begin(claim: Order): Promise<Entry | Transaction<Database>> {
-    const { sql } = this.#shared;
+    const shared = this.#shared;
     return this.#inTurn(claim, this.#id, async (deadline, leave) => {
       this.#sweep();
       const entry = await this.#whenUnlocked(claim, deadline, () => this.#claimIn(claim));
-      if (entry.finding === "granted") return this.#transaction(claim, leave);
-      sql.rollBack();
-      leave();
-      return entry;
+      if (shared.openId !== this.#id) return (leave(), entry);
+      const onClose = (): void => ((shared.openId = undefined), leave());
+      return new SqliteTransaction(shared.database, this.#row, claim, {
+        sql: shared.sql,
+        patience: this.#patience,
+        onClose,
+      });
     });
   }
 
@@ -93,13 +107,13 @@ class SqliteSlot<Database extends object> implements Slot<Database> {
     work: (deadline: Deadline, leave: () => void) => Promise<Result>,
   ): Promise<Result | Entry> {
     const { sql, line } = this.#shared;
-    return within(this.#patience.shortMs, AWAITED, async (deadline) => {
-      if (line.isFull || order.command === "finish") deadline.restart(this.#patience.longMs);
+    return within(this.#patience.shortMs, WRITE_LOCK, async (deadline) => {
+      if (line.isFull() || order.command === "finish") deadline.restart(this.#patience.longMs);
       const { entry, write } = await sql.patiently(deadline, () => judge(this.#look(order, line.has(this.#id)), order));
       if (write.kind === "none") return entry;
       // A copy that came in the same moment has got in first.
       if (line.has(this.#id) && order.command === "claim") return judge(this.#look(order, true), order).entry;
-      if (line.isFull) deadline.restart(this.#patience.longMs);
+      if (line.isFull()) deadline.restart(this.#patience.longMs);
       const leave = await line.enter(id, deadline);
       return work(deadline, leave).catch((error: unknown) => {
         leave();
@@ -121,51 +135,29 @@ class SqliteSlot<Database extends object> implements Slot<Database> {
     });
   }
 
-  /** Leaves a transaction open, in which the claim has been carried out. */
+  /** If the claim is granted, it leaves the transaction open that holds it. */
   #claimIn(claim: Order): Entry {
     const { sql } = this.#shared;
     for (;;) {
-      const entry = sql.locking(() => {
-        if (this.#writer() === claim.token) return this.#apply(claim).entry;
+      const done = sql.locking(() => {
+        if (this.#writer() === claim.token) return this.#row.apply(claim);
         sql.run(PUT_WRITER, this.#id, claim.token);
         return void sql.run("COMMIT");
       });
-      if (entry?.finding === "granted") this.#shared.openId = this.#id;
-      if (entry) return entry;
+      if (!done) continue;
+      if (!done.isChanged) return (sql.rollBack(), done.entry);
+      this.#shared.openId = this.#id;
+      sql.protect(true);
+      return done.entry;
     }
-  }
-
-  #transaction(claim: Order, leave: () => void): Transaction<Database> {
-    const { database, sql } = this.#shared;
-    const loan = new Loan(claim.terms!.leaseMs);
-    const lend = <Lent extends object>(lent: Lent): Lent =>
-      intercept(lent, (name, call) => (MAKERS.includes(name) ? lend(loan.use(call) as object) : loan.use(call)));
-    const patiently = <Result>(work: () => Result) =>
-      within(this.#patience.longMs, AWAITED, (deadline) => sql.patiently(deadline, work));
-    return {
-      loan,
-      connection: lend(database),
-      record: async (finish, body) => this.#apply(finish, body).isChanged,
-      commit: async () => void (await patiently(() => sql.run("COMMIT"))),
-      rollBack: async () => {
-        sql.rollBack();
-        // A name that is left behind does no harm once the lock is free.
-        await attempt(() => sql.atOnce(() => sql.run(DELETE_WRITER, claim.token)));
-        return (await patiently(() => this.#read().stored))?.token === claim.token ? "kept" : "gone";
-      },
-      close: () => {
-        this.#shared.openId = undefined;
-        leave();
-      },
-    };
   }
 
   /** What a run that has no transaction may know. This connection would show it the open one's writes. */
   #look(order: Order, isHeldHere: boolean): Sighting {
     const { openId } = this.#shared;
-    if (openId === this.#id) return { ...this.#read(), stored: undefined, isLocked: true };
+    if (openId === this.#id) return { ...this.#row.read(), stored: undefined, isLocked: true };
     const isLocked = isHeldHere || (openId === undefined && this.#isHeldElsewhere(order));
-    return { ...this.#read(), isLocked };
+    return { ...this.#row.read(), isLocked };
   }
 
   #isHeldElsewhere({ token }: Order): boolean {
@@ -184,31 +176,10 @@ class SqliteSlot<Database extends object> implements Slot<Database> {
     return this.#shared.sql.get<{ token: string }>(READ_WRITER, this.#id)?.token;
   }
 
-  #now(): number {
-    return this.#shared.sql.get<{ now: number }>(NOW)!.now;
-  }
-
-  #read(): Sighting {
-    const row = this.#shared.sql.get<StoredRow>(READ, this.#id);
-    return { stored: row && { ...row, version: Number(row.version) }, now: this.#now(), isLocked: false };
-  }
-
-  /** The caller has the write lock. */
-  #apply(order: Order, body?: Bytes): { entry: Entry; isChanged: boolean } {
-    const { sql } = this.#shared;
-    const { entry, write } = judge(this.#read(), order, body);
-    if (write.kind === "delete") sql.run(DELETE, this.#id);
-    if (write.kind === "put") {
-      const { version, standing, fingerprint, token, busy_until, expires_at, content, body: kept } = write.row;
-      sql.run(PUT, this.#id, version, standing, fingerprint, token, busy_until, expires_at, content, kept);
-    }
-    return { entry, isChanged: write.kind !== "none" };
-  }
-
   /** It is over when this returns. While the file is locked, it waits for another claim. */
   #sweep(): void {
     const { sql, sweeper } = this.#shared;
     const onError = (error: unknown): unknown => isBusy(error) || this.#onError(error);
-    void sweeper.runIfDue((batch) => sql.atOnce(() => sql.run(SWEEP, this.#now(), batch)), onError);
+    void sweeper.runIfDue((batch) => sql.atOnce(() => sql.run(SWEEP, sql.now(), batch)), onError);
   }
 }

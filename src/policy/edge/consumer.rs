@@ -139,7 +139,7 @@ impl Consumer {
                 self.retry(delivery, receipt.wait, State::Failed, Some(Reason::RateLimited))
             }
             Some(Finding::OtherPayload) => self.give_up(delivery, State::Failed, Some(Reason::KeyConflict)),
-            Some(Finding::Absent | Finding::Doubtful) | None => self.postpone(delivery),
+            Some(Finding::Absent | Finding::Doubtful | Finding::Fenced) | None => self.postpone(delivery),
         };
         Opening::Dispose { disposal }
     }

@@ -1,5 +1,6 @@
 //! The decisions behind `resilient-fetch/server` and `resilient-fetch/workers`.
 
+pub mod admin;
 pub mod answer;
 pub mod consumer;
 pub mod fleet;
@@ -12,6 +13,7 @@ pub mod order;
 pub mod patience;
 pub mod problem;
 pub mod resumable;
+pub mod row;
 pub mod settings;
 pub mod statements;
 pub mod transaction;

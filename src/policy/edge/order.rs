@@ -17,11 +17,13 @@ crate::words!(KeyState {
     Doubtful,
     /// Certainly not applied. The key is free.
     Released,
+    /// Free, but behind a fence. An earlier release does not know this word, and so runs nothing.
+    Fenced,
 });
 
 crate::words!(Finding {
     Absent,
-    /// The key is the claimant's, and nothing has been applied.
+    /// The key is the claimant's, and nothing has been applied. Or the operator's order was carried out.
     Granted,
     /// The key is the claimant's, after a run that ended in doubt.
     Resumed,
@@ -34,6 +36,8 @@ crate::words!(Finding {
     Accepted,
     Doubtful,
     OtherPayload,
+    /// The key is free, but the claimant lacks its fence's token.
+    Fenced,
 });
 
 /// How long the ledger holds a key.
@@ -51,13 +55,40 @@ pub struct Expiry {
     #[serde(rename = "renewEveryMs", with = "millis")]
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
     pub renew_every: Duration,
+    /// How long a key in doubt is kept. Without it, as long as any other.
+    #[serde(
+        rename = "keepUnknownMs",
+        default,
+        with = "optional_millis",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub keep_unknown: Option<Duration>,
 }
 
 impl Expiry {
     /// Two renewals may be lost before the lease runs out.
     pub fn new(lease: Duration, ttl: Duration) -> Expiry {
-        Expiry { lease, ttl, renew_every: lease / 3 }
+        Expiry { lease, ttl, renew_every: lease / 3, keep_unknown: None }
     }
+}
+
+/// What tells an operator whose job a key is. It is kept until the job is settled.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct JobFacts {
+    pub job_id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
+    pub method: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
+    pub path: Option<String>,
+    /// JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
+    pub label: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,7 +96,19 @@ impl Expiry {
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Command {
     Claim {
+        /// Of the request's exact bytes. It is empty for work that its key says all about.
         fingerprint: String,
+        /// Of what the request means, however it is written.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
+        canonical: Option<String>,
+        /// The fence's token that the request came with.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
+        fence: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(target_arch = "wasm32", tsify(type = "JobFacts | undefined"))]
+        job: Option<JobFacts>,
         /// The claimant can take up doubtful work without repeating it blindly.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         resumes: bool,
@@ -84,12 +127,24 @@ pub enum Command {
         #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
         wait: Option<Duration>,
     },
+    /// A read that, if the key is free, shuts out every request which was sent before it.
+    Fence,
+    /// An operator's verdict on a key in doubt.
+    Settle {
+        applied: bool,
+    },
+    /// Asks for the turn to judge a key in doubt.
+    Review,
     /// A later release's command is taken for this one, which changes nothing.
     #[serde(other)]
     Read,
 }
 
 impl Command {
+    pub fn claim(fingerprint: &str, resumes: bool) -> Command {
+        Command::Claim { fingerprint: fingerprint.into(), canonical: None, fence: None, job: None, resumes }
+    }
+
     pub fn finish(state: KeyState, wait: Option<Duration>) -> Command {
         Command::Finish { state: Some(state), wait }
     }
@@ -128,6 +183,12 @@ pub struct Receipt {
     /// For a read: that of the request which holds the key, unless the key may soon expire.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
+    /// The fence's token: a new one for a `fence` that was set, and the current one for a claim that lacked it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fence: Option<String>,
+    /// For a finish: it was not recorded, since the key has been settled or taken over.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overruled: bool,
 }
 
 /// How long to wait before an order that failed is repeated, if it is. Repeats would only add to an overload.

@@ -60,8 +60,3 @@ impl Aftermath {
 pub fn commits(conclusion: &Command) -> bool {
     matches!(conclusion, Command::Finish { state: Some(KeyState::Applied | KeyState::Accepted), .. })
 }
-
-/// One connection stays free for copies and look-ups, unless it is the only one.
-pub fn most_at_once(pool_size: u32) -> u32 {
-    pool_size.saturating_sub(1).max(1)
-}

@@ -37,11 +37,6 @@ pub fn ending_after(aftermath: &Ts<Aftermath>) -> Thrown<Ts<RunEnd>> {
     write(&read(aftermath)?.ending())
 }
 
-#[wasm_bindgen(js_name = mostTransactions)]
-pub fn most_transactions(pool_size: f64) -> u32 {
-    transaction::most_at_once(pool_size as u32)
-}
-
 #[wasm_bindgen(js_name = pollDelay)]
 pub fn poll_delay(waited_ms: f64) -> f64 {
     as_millis(patience::poll_delay(from_millis(waited_ms)))

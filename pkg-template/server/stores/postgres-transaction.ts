@@ -1,0 +1,164 @@
+// A handler's transaction on PostgreSQL, which holds its key's claim.
+
+import type { Order, Patience, Trace } from "../../generated/edge.js";
+import type { Bytes } from "../bytes.js";
+import { intercept, Loan } from "../loan.js";
+import type { Entry, Transaction } from "../store.js";
+import { type Deadline, within } from "../waiting.js";
+import type { Nesting } from "./nesting.js";
+import { changeRow, keptChanging, mayRaceAgain } from "./optimistic.js";
+import { type Connection, SERIALIZATION_FAILURE } from "./postgres-database.js";
+import { NO_ROW, type PostgresRow } from "./postgres-row.js";
+import { codeOf, type PgClient, type PgResult } from "./postgres-session.js";
+import { RESTORE_ROLE, TRANSACTION_ID } from "./postgres-sql.js";
+import { judge } from "./rows.js";
+
+const IN_FAILED_TRANSACTION = "25P02";
+
+/**
+ * Gives the id of a transaction that it has left open, or else the entry that says why not. The claim is written
+ * first. If the handler commits by itself, its writes are then still not unrecorded.
+ */
+export async function claimInTransaction(
+  connection: Connection,
+  row: PostgresRow,
+  claim: Order,
+  deadline: Deadline,
+): Promise<string | Entry> {
+  const { session, sql } = connection;
+  for (let lost = 0, seen = NO_ROW; !deadline.hasPassed; lost++) {
+    const { entry, write } = judge(seen, claim);
+    if (write.kind !== "put") return entry;
+    if (lost > 0 && !mayRaceAgain(lost)) throw keptChanging();
+    // Nobody else sees this row, and an operator's facts are not for a statement's text.
+    const bare = { ...write.row, job: null, content: null, body: null };
+    const results = await session
+      .queryAll(sql.begin(row.valuesOf(bare, seen), seen.revision, claim.terms!.leaseMs))
+      .catch((error: unknown) => {
+        if (codeOf(error) !== SERIALIZATION_FAILURE) throw error;
+      });
+    const outcome = results?.at(-2)!.rows[0];
+    if (outcome?.["transaction"] && !deadline.hasPassed) {
+      row.remember(bare, outcome);
+      return outcome["transaction"];
+    }
+    await session.query("ROLLBACK");
+    seen = await row.read(connection, () => !!results && !outcome);
+  }
+  return {};
+}
+
+interface Surroundings {
+  readonly id: string;
+  readonly patience: Patience;
+  readonly nesting: Nesting;
+  readonly onClose: () => void;
+}
+
+export class PostgresTransaction<Client extends PgClient> implements Transaction<Client> {
+  readonly connection: Client;
+  readonly loan: Loan;
+  readonly #own: Connection<Client>;
+  readonly #row: PostgresRow;
+  readonly #token: string;
+  readonly #around: Surroundings;
+  #state: "sound" | "broken" = "broken";
+  #commit = "COMMIT";
+  #isCommitSent = false;
+  /** Whether the handler has run no statement but a bare `ROLLBACK` since it first spoke of one. */
+  #afterRollback: "none" | "idle" | "busy" = "none";
+
+  constructor(own: Connection<Client>, row: PostgresRow, claim: Order, around: Surroundings) {
+    this.#own = own;
+    this.#row = row;
+    this.#token = claim.token;
+    this.#around = around;
+    const loan = (this.loan = new Loan(claim.terms!.leaseMs));
+    own.session.onLost = (error) => loan.break(error);
+    this.connection = intercept(own.session.client, (name, call, [query]) => {
+      // Kysely releases whatever it is given.
+      if (name === "release") return undefined;
+      if (name !== "query") return call();
+      if (loan.isOver) return Promise.resolve().then(() => loan.use(call));
+      this.#watch(`${(query as { text?: string } | undefined)?.text ?? (query as string)}`);
+      return loan.use(call);
+    });
+  }
+
+  enclose<Result>(work: () => Result): Result {
+    return this.#around.nesting.enclose(() => this.loan.isOver, work);
+  }
+
+  async hasWritten(): Promise<boolean> {
+    const result = await this.#inTime(() => this.#own.session.query(this.#own.sql.hasWritten));
+    return result.rows[0]!["written"] === "true" || !this.#isStillOpen(result);
+  }
+
+  record(finish: Order, body?: Bytes): Promise<boolean> {
+    const [{ session, sql }, row] = [this.#own, this.#row];
+    return this.#inTime(async () => {
+      if (!this.#isStillOpen(await session.query(sql.takeRole))) {
+        row.written = undefined;
+        return (
+          await changeRow(
+            row.on(this.#own, () => false),
+            finish,
+            body,
+          )
+        ).isChanged;
+      }
+      const { write } = judge(row.written!, finish, body);
+      if (write.kind !== "put") return false;
+      await session.query(sql.overwrite, row.valuesOf(write.row, row.written!));
+      // The handler's deferred triggers run at the commit.
+      this.#commit = `${RESTORE_ROLE}; COMMIT`;
+      return true;
+    });
+  }
+
+  async commit(): Promise<void> {
+    this.#isCommitSent = true;
+    await this.#inTime(() => this.#own.session.query(this.#commit));
+    this.#state = "sound";
+  }
+
+  rollBack(): Promise<Trace> {
+    return within(this.#around.patience.shortMs, "PostgreSQL", async (): Promise<Trace> => {
+      const mayHaveEscaped = !this.#isCommitSent && this.#afterRollback === "busy";
+      const hasEscaped = mayHaveEscaped && (await this.#hasEnded());
+      await this.#own.session.query("ROLLBACK");
+      this.#row.written = undefined;
+      const { stored } = await this.#row.read(this.#own, () => false);
+      this.#state = "sound";
+      return hasEscaped || stored?.token === this.#token ? "kept" : "gone";
+    });
+  }
+
+  close(): void {
+    this.#own.session.release(this.#state);
+    this.#around.onClose();
+  }
+
+  /** What a handler writes after a `ROLLBACK` of its own commits at once, and leaves no claim to show for it. */
+  #watch(text: string): void {
+    if (/^\s*(rollback|abort)\s*;?\s*$/i.test(text) && this.#afterRollback !== "busy") this.#afterRollback = "idle";
+    else if (this.#afterRollback === "idle" || /\b(rollback|abort)\b/i.test(text)) this.#afterRollback = "busy";
+  }
+
+  async #hasEnded(): Promise<boolean> {
+    try {
+      return !this.#isStillOpen(await this.#own.session.query(`SELECT ${TRANSACTION_ID}`));
+    } catch (error) {
+      if (codeOf(error) !== IN_FAILED_TRANSACTION) throw error;
+      return false;
+    }
+  }
+
+  #isStillOpen({ rows }: PgResult): boolean {
+    return rows[0]!["transaction"] === this.#around.id;
+  }
+
+  #inTime<Result>(work: () => Promise<Result>): Promise<Result> {
+    return within(this.#around.patience.longMs, "PostgreSQL", work);
+  }
+}
