@@ -1,7 +1,6 @@
 import { SECRETIVE } from "./driver/callbacks.js";
 import type { CallbackName, JobEvent, Observer } from "./types/events.js";
 
-
 /** What may be logged of an error that the client or one of the app's functions threw. */
 export function describeError(callback: CallbackName | undefined, error: unknown): string {
   const { name = typeof error, message = error } = Object(error) as Partial<Error>;

@@ -12,6 +12,7 @@ export const SLOW = [
   "frontend/playground",
   "identity/browser",
   "identity/workerd",
+  "long/verdicts",
   "protection/limiters",
   "queue/browser",
   "queue/kill",

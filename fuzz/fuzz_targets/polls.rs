@@ -5,22 +5,35 @@
 mod input;
 
 use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::poll::{Subject, conventions, report::Report};
+use resilient_fetch::policy::poll::{Subject, conventions::Exchange, location::Location, report::Report};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut input = input!(bytes, ["poll/report.rs", "poll/conventions.rs"], &["/operations/", "v1/"]);
+    let mut input = input!(
+        bytes,
+        ["poll/report.rs", "poll/conventions.rs", "poll/items.rs", "poll/location.rs"],
+        &["/operations/", "v1/", "#"]
+    );
     let (json, status) = (input.object(2), input.pick(&[200, 202]));
     let report =
         Report::read(status, &json, input.pick(&[Subject::Monitor, Subject::Result, Subject::Either]));
     assert!(report.progress.is_none_or(|share| (0.0..=1.0).contains(&share)));
-    assert!(report.code.is_none_or(|code| !code.contains(char::is_control)));
+    assert!(report.word.iter().chain(&report.detail).all(|code| !code.contains(char::is_control)));
 
-    let Some(request) = input::parse_url(&format!("https://a.test/{}", input.text()), None) else { return };
+    let Some(url) = input::parse_url(&format!("https://a.test/{}", input.text()), None) else { return };
     let headers = input.headers("operation-location azure-asyncoperation location");
     let head = Head { status, headers, ..Head::default() };
-    let Some(lead) = conventions::find(&request, &head, &json) else { return };
+    let host = input::host();
+    let method = input.pick(&["POST", "PUT"]);
+    let Some(lead) = (Exchange { method, url: &url, head: &head, json: &json, host: &host }).lead() else {
+        return;
+    };
+    let Some(location) = lead.location else { return };
     // A URL that is made from an id or a name stays at the request's origin.
-    if lead.is_in_report && !json.has("urls") && !json.has("status_url") {
-        assert_eq!(input::parse_url(&lead.location, None).unwrap().origin(), request.origin());
+    if lead.is_in_report && !["urls", "status_url", "polling_url"].iter().any(|key| json.has(key)) {
+        assert_eq!(location.url.origin(), url.origin());
     }
+    // Its text says all of it.
+    let location = Location { is_foreign: input.flag(), ..location };
+    let read = Location::read(&input::parse_url(&location.text(), None).unwrap());
+    assert_eq!((read.is_foreign, read.operation_name), (location.is_foreign, location.operation_name));
 });

@@ -27,7 +27,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     length_of(&first);
     let Some(download) = Download::of(&first, Calendar::at(input::NOW)) else { return };
     download.range_after(received);
-    if let Rest::Follows { length } = download.judge(received, &rest) {
+    let url = input::parse_url("https://a.test/file", None).unwrap();
+    if let Rest::Follows { length } = download.judge(&url, received, &rest) {
         assert!(
             first.headers.get("etag").zip(rest.headers.get("etag")).is_none_or(|(own, other)| own == other)
         );

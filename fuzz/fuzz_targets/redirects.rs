@@ -38,6 +38,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         redirect: None,
         baggage: Baggage::Everything,
         model: None,
+        body: None,
         announcement: None,
     };
     let mut trail = Trail::take_over(&mut request, &plan, &login, &host).unwrap();

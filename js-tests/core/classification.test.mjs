@@ -32,6 +32,17 @@ const rows = {
         ],
       ]),
   ),
+  "Anthropic contract spend limit": [
+    reply(429, anthropic("rate_limit_error", { details: { error_code: "contract_spend_limit_reached" } })),
+    { ...spent, providerCode: "contract_spend_limit_reached" },
+    false,
+  ],
+  "Gemini interactions' daily quota": [reply(429, { error: { code: "quota_exceeded" } }), spent, false],
+  "the same code with a wait": [
+    reply(429, { error: { code: "quota_exceeded" } }, soon),
+    { reason: "rate_limited" },
+    true,
+  ],
   "OpenAI request over the limit": [
     reply(429, openai("rate_limit_exceeded", "Request too large for m: Limit 30000, Requested 31538.")),
     { reason: "too_large" },

@@ -37,7 +37,9 @@ test("with no observer it goes to console.error, and so does a callback's, unles
   const logged = t.mock.method(console, "error", () => {});
   const errorsOf = async (options) => {
     logged.mock.resetCalls();
-    await new ResilientFetch({ fetch: async () => new Response(), maxAttempts: 1, ...options }).send("http://127.0.0.1/");
+    await new ResilientFetch({ fetch: async () => new Response(), maxAttempts: 1, ...options }).send(
+      "http://127.0.0.1/",
+    );
     return logged.mock.calls.map((call) => call.arguments.at(-1));
   };
   const fail = () => {

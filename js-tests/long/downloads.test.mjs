@@ -151,3 +151,26 @@ test("a large body leaves alone the buffers of a mock, and of a call that shares
   const click = () => hashOfBody(client.fetch(server.url, { method: "POST", jobId: "twice" }));
   assert.deepEqual([await Promise.all([click(), click()]), server.calls.length], [[expected, expected], 1]);
 });
+
+for (const [by, headers] of Object.entries({ fetch: {}, "the client": { "x-api-key": "k" } })) {
+  test(`where ${by} follows redirects, parts are joined only from one origin and path`, async (t) => {
+    const client = new ResilientFetch({ ...quick, headers });
+    const to = (location) => reply(302, "", { location });
+    const fileB = (call, response) =>
+      (call.headers.range ? rest("fghij") : reply(200, "abcdefghij", FILE))(call, response);
+    const elsewhere = await serve(t, fileB);
+    for (const moved of [to("/B.bin"), to(`${elsewhere.url}/A.bin`), fileB]) {
+      const later = (call, response) => (call.url === "/latest" ? moved : fileB)(call, response);
+      const latest = async () => `${(await serve(t, to("/A.bin"), half(), later)).url}/latest`;
+      assert.equal(await (await client.send(await latest())).response.text(), "abcdefghij");
+      const fetched = await client.fetch(await latest());
+      assertHas((await rejection(fetched.text())).outcome, { state: "failed", reason: "incomplete" });
+    }
+  });
+}
+
+test("a new query alone is still the same file", async (t) => {
+  const to = (location) => reply(302, "", { location });
+  const server = await serve(t, to("/A.bin?sig=1"), half(), to("/A.bin?sig=2"), rest());
+  assert.equal(await (await client.fetch(`${server.url}/latest`)).text(), "0123456789");
+});

@@ -2,14 +2,14 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { ResilientFetch } from "resilient-fetch";
 import { assertHas } from "../support/expect.mjs";
-import { end, partly, quick, reply, reset, serve, writesTo } from "../support/server.mjs";
+import { end, partly, quick, reply, reset, serve } from "../support/server.mjs";
 import { PROVIDERS, serveJob, TROUBLES } from "./providers.mjs";
 
 const { Azure, fal, Replicate, "RFC 7240": plain } = PROVIDERS;
 const clientWith = (options) => new ResilientFetch({ ...quick, headers: { authorization: "Bearer k" }, ...options });
 const start = (server, init) =>
   clientWith().send(server.start, { method: "POST", effect: "generate", poll: true, deadlineMs: 20_000, ...init });
-const assertOnePost = (server) => assert.equal(writesTo(server).length, 1);
+const assertOnePost = (server) => assert.equal(server.starts.length, 1);
 
 describe("each convention", { concurrency: true }, () => {
   for (const [name, provider] of Object.entries(PROVIDERS)) {
@@ -48,7 +48,7 @@ describe("each convention", { concurrency: true }, () => {
       assert.equal(outcome.state, "succeeded");
       assert.match(await outcome.response.text(), /a cat/);
       assert.equal(later.calls[0].headers.authorization, "Bearer k");
-      assert.equal(writesTo(later).length, 0);
+      assert.equal(later.starts.length, 0);
     });
   }
 });

@@ -17,6 +17,16 @@ const fal = (code, fields) => linking((at) => reply(code, { ...falLinks(at), ...
 const background = (status, fields) => reply(200, { id: "resp_1", object: "response", status, error: null, ...fields });
 const video = (status, fields) => reply(200, { id: "video_1", object: "video", status, error: null, ...fields });
 const operation = (fields) => reply(200, { name: "models/veo/operations/o1", ...fields });
+const messageBatch = (processing_status, counts, fields) =>
+  reply(200, { id: "msgbatch_1", type: "message_batch", processing_status, request_counts: counts, ...fields });
+const geminiBatch = (state, fields, batchStats) =>
+  reply(200, { name: "batches/b1", metadata: { state: `BATCH_STATE_${state}`, batchStats }, ...fields });
+const tuning = (status, fields) =>
+  reply(200, { id: "ftjob-1", object: "fine_tuning.job", status, error: { code: null }, ...fields });
+const interaction = (status, fields) => reply(200, { id: "i1", status, ...fields });
+const resource = (provisioningState, code = 200) => reply(code, { name: "a cat", properties: { provisioningState } });
+export const VEO = "projects/p/locations/l/publishers/google/models/veo";
+const vertex = (fields) => reply(200, { name: `${VEO}/operations/o1`, ...fields });
 const azure = (header) => ({
   path: "/analyze",
   accept: linking((at) => reply(202, "", { [header]: at("/operations/1?api-version=2024-11-30") })),
@@ -26,6 +36,7 @@ const azure = (header) => ({
   done: reply(200, { id: "1", status: "Succeeded", result: "a cat" }),
   failures: {
     InvalidContent: reply(200, { id: "1", status: "Failed", error: { code: "InvalidContent", message: "Bad." } }),
+    ValidationFailed: reply(200, { id: "1", status: "ValidationFailed" }),
     Canceled: reply(200, { id: "1", status: "Canceled" }),
   },
 });
@@ -62,6 +73,7 @@ export const PROVIDERS = {
     failures: {
       3: operation({ done: true, error: { code: 3, message: "Bad prompt." } }),
       1: operation({ done: true, error: { code: 1, message: "Cancelled." } }),
+      items_filtered: operation({ done: true, response: { generateVideoResponse: { raiMediaFilteredCount: 1 } } }),
     },
   },
   Replicate: {
@@ -93,6 +105,76 @@ export const PROVIDERS = {
       cancelled: background("cancelled"),
     },
   },
+  "OpenAI's fine-tuning": {
+    path: "/v1/fine_tuning/jobs",
+    accept: tuning("validating_files"),
+    polled: "/v1/fine_tuning/jobs/ftjob-1",
+    running: tuning("running"),
+    done: tuning("succeeded", { fine_tuned_model: "a cat" }),
+    failures: { invalid_training_file: tuning("failed", { error: { code: "invalid_training_file" } }) },
+  },
+  "Anthropic's batches": {
+    path: "/v1/messages/batches",
+    accept: messageBatch("in_progress", { processing: 2 }),
+    polled: "/v1/messages/batches/msgbatch_1",
+    running: messageBatch("in_progress", { processing: 1, errored: 1 }),
+    done: messageBatch("ended", { succeeded: 2, errored: 0 }, { results_url: "a cat" }),
+    failures: { items_failed: messageBatch("ended", { succeeded: 0, errored: 1, expired: 1 }) },
+  },
+  "Gemini's batches": {
+    path: "/v1beta/models/m:batchGenerateContent",
+    accept: geminiBatch("PENDING"),
+    polled: "/v1beta/batches/b1",
+    running: geminiBatch("RUNNING"),
+    done: geminiBatch("SUCCEEDED", { done: true, response: { responsesFile: "a cat" } }),
+    failures: {
+      BATCH_STATE_EXPIRED: geminiBatch("EXPIRED", { done: true }),
+      items_failed: geminiBatch("SUCCEEDED", { done: true }, { requestCount: "2", failedRequestCount: "2" }),
+    },
+  },
+  "Gemini's interactions": {
+    path: "/v1beta/interactions",
+    accept: interaction("in_progress", { object: "interaction" }),
+    polled: "/v1beta/interactions/i1",
+    running: interaction("in_progress"),
+    done: interaction("completed", { output_text: "a cat" }),
+    failures: { cancelled: interaction("cancelled") },
+  },
+  "Gemini's uploads": {
+    path: "/upload/v1beta/fileSearchStores/s:uploadToFileSearchStore",
+    accept: reply(200, { name: "fileSearchStores/s/upload/operations/o1" }),
+    polled: "/v1beta/fileSearchStores/s/upload/operations/o1",
+    running: reply(200, { name: "fileSearchStores/s/upload/operations/o1" }),
+    done: reply(200, { done: true, response: { documentName: "a cat" } }),
+    failures: {},
+  },
+  Vertex: {
+    path: `/v1/${VEO}:predictLongRunning`,
+    accept: vertex(),
+    polled: `/v1/${VEO}:fetchPredictOperation`,
+    pollBody: { operationName: `${VEO}/operations/o1` },
+    mark: `#operation=${encodeURIComponent(`${VEO}/operations/o1`)}`,
+    running: vertex(),
+    done: vertex({ done: true, response: { videos: [{ gcsUri: "a cat" }], raiMediaFilteredCount: 0 } }),
+    failures: { items_filtered: vertex({ done: true, response: { raiMediaFilteredCount: 1 } }) },
+  },
+  "a polling_url": {
+    path: "/v1/flux",
+    accept: linking((at) => reply(200, { id: "f1", polling_url: at("/v1/get_result?id=f1") })),
+    polled: "/v1/get_result?id=f1",
+    running: reply(200, { id: "f1", status: "Pending", progress: 0.4 }),
+    progress: 0.4,
+    done: reply(200, { id: "f1", status: "Ready", result: { sample: "a cat" } }),
+    failures: { Error: reply(200, { id: "f1", status: "Error" }) },
+  },
+  "a resource that is being provisioned": {
+    path: "/vaults",
+    accept: reply(201, { properties: { provisioningState: "Creating" } }, { location: "/vaults/1" }),
+    polled: "/vaults/1",
+    running: resource("Creating"),
+    done: resource("Succeeded"),
+    failures: { Failed: resource("Failed") },
+  },
   "OpenAI's videos": {
     path: "/v1/videos",
     accept: video("queued", { progress: 0 }),
@@ -107,12 +189,20 @@ export const PROVIDERS = {
 export const TROUBLES = [reply(429, "", { "retry-after": "0.05" }), reset, reply(503)];
 
 /** Answers the provider's polls with `polls` in turn, of which the last answers all the rest. */
-export async function serveJob(t, { path, accept, polled, result }, ...polls) {
+export async function serveJob(t, { path, accept, polled, result, pollBody, mark = "" }, ...polls) {
   let count = 0;
   const poll = (call, response) => polls[Math.min(count++, polls.length - 1)](call, response);
-  const routes = { [polled]: poll, ...result };
-  const server = await serve(t, (call, response) =>
-    (call.method === "POST" ? accept : (routes[call.url] ?? reply(404)))(call, response),
-  );
-  return { ...server, start: server.url + path, location: server.url + polled };
+  const isPoll = ({ method, url, body, headers }) =>
+    url.replace("?stream=false", "") === polled &&
+    (pollBody
+      ? method === "POST" && headers["content-type"] === "application/json" && `${body}` === JSON.stringify(pollBody)
+      : method === "GET");
+  const starts = [];
+  const server = await serve(t, (call, response) => {
+    if (isPoll(call)) return poll(call, response);
+    if (call.method === "GET") return (result?.[call.url] ?? reply(404))(call, response);
+    starts.push(call);
+    accept(call, response);
+  });
+  return { ...server, starts, start: server.url + path, location: server.url + polled + mark };
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { afterCrash, ended, openQueue, post } from "../queue/setup.mjs";
 import { assertHas, until } from "../support/expect.mjs";
-import { hang, partly, reply, writesTo } from "../support/server.mjs";
+import { hang, partly, reply } from "../support/server.mjs";
 import { PROVIDERS, serveJob } from "./providers.mjs";
 
 const { Azure, "RFC 7240": plain } = PROVIDERS;
@@ -37,7 +37,7 @@ describe("a stored job", { concurrency: true }, () => {
         assert.ok(!JSON.stringify(status).includes(server.location));
         poll.answer = provider.done;
         assertHas(await ended(queue, "j"), { state: "succeeded", attempts: 1, location: undefined });
-        assert.deepEqual([writesTo(server).length, errors], [1, []]);
+        assert.deepEqual([server.starts.length, errors], [1, []]);
       });
     }
   }
@@ -49,7 +49,7 @@ describe("a stored job's rounds", () => {
     const [server, { queue }] = [await serveJob(t, { ...plain, accept }, plain.done), started(t)];
     await queue.add(server.start, job({ deadlineMs: 1500 }));
     assert.equal((await ended(queue, "j")).state, "succeeded");
-    assert.equal(writesTo(server).length, 1);
+    assert.equal(server.starts.length, 1);
   });
 
   test("it outlasts its rounds, and a wait that is longer than one", async (t) => {
@@ -58,7 +58,7 @@ describe("a stored job's rounds", () => {
     const { queue } = started(t);
     await queue.add(server.start, job({ deadlineMs: 1000 }));
     assert.equal((await ended(queue, "j")).state, "succeeded");
-    assert.equal(writesTo(server).length, 1);
+    assert.equal(server.starts.length, 1);
     assert.ok(server.calls[1].at - server.calls[0].at >= 1990);
   });
 
@@ -68,7 +68,7 @@ describe("a stored job's rounds", () => {
     assertHas(await ended(queue, "j"), { state: "failed", providerCode: "InvalidContent" });
     await queue.retry("j");
     assert.equal((await ended(queue, "j")).state, "succeeded");
-    assert.equal(writesTo(server).length, 2);
+    assert.equal(server.starts.length, 2);
   });
 
   test("one that was lost is unknown, and only a forced retry sends it again", async (t) => {
@@ -81,7 +81,7 @@ describe("a stored job's rounds", () => {
       assertHas(await ended(queue, "j"), { state: "unknown", reason: "not_found" });
       await queue.retry("j", { force });
       await ended(queue, "j");
-      assert.equal(writesTo(server).length, posts);
+      assert.equal(server.starts.length, posts);
     }
   });
 
@@ -96,7 +96,7 @@ describe("a stored job's rounds", () => {
       return JSON.parse(record).job.stage === "accepted";
     });
     assert.equal(server.calls.at(-1).url, polled);
-    assert.equal(writesTo(server).length, 1);
+    assert.equal(server.starts.length, 1);
   });
 
   test("poll is stored if it is plain data with no credential", async (t) => {

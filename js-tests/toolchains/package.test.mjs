@@ -47,7 +47,9 @@ test("npm publish --dry-run corrects nothing, and lists only what should ship", 
   assert.deepEqual(warnings, []);
   const files = Array.from(printed.matchAll(/^npm notice [\d.]+ ?[kM]?B +(\S+)$/gm), ([, name]) => name);
   for (const name of ["dist/workerd/client.wasm", "CHANGELOG.md"]) assert.ok(files.includes(name), printed);
-  const strays = files.filter((name) => !/^(dist\/|docs\/.*\.md$|LICENSE-|(README|CHANGELOG)\.md$|package\.json$)/.test(name));
+  const strays = files.filter(
+    (name) => !/^(dist\/|docs\/.*\.md$|LICENSE-|(README|CHANGELOG)\.md$|package\.json$)/.test(name),
+  );
   assert.deepEqual(strays, []);
 });
 

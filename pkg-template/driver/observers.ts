@@ -28,7 +28,9 @@ export class Observers {
     // One that throws at every event would otherwise never stop.
     const blame = event.type === "callback_error" ? undefined : this.blame("observers");
     const given = this.#given;
-    const call = (this.#call ??= Object.freeze({ header: (name: string) => given && headerOf(given, name.toLowerCase()) }));
+    const call = (this.#call ??= Object.freeze({
+      header: (name: string) => given && headerOf(given, name.toLowerCase()),
+    }));
     const offered: HeaderMap = {};
     for (const observer of this.#observers) {
       const result = notify(() => observer(event, call), undefined, blame);

@@ -78,7 +78,8 @@ export class Source {
     const { done, value } = await (this.#reader ??= this.#reporting(() => this.#open())).read().catch(this.#onCut);
     // A cancelled body reads as one that has ended.
     if (this.#state === "stopped") throw new TypeError();
-    if (!done && !ArrayBuffer.isView(value)) this.#fail(new TypeError("a response's body gave a chunk that is not bytes"));
+    if (!done && !ArrayBuffer.isView(value))
+      this.#fail(new TypeError("a response's body gave a chunk that is not bytes"));
     if (!done) return { bytes: value };
     this.#state = "ended";
     return {};

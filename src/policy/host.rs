@@ -63,6 +63,12 @@ impl Host {
         Err(Mistake(format!("{what} {complaint}")))
     }
 
+    /// A URL that a server has given, if it can be asked for.
+    pub fn link(&self, text: &str, base: &Url) -> Option<Url> {
+        (self.parse_url)(text, Some(base.href()))
+            .filter(|url| !text.is_empty() && url.is_http() && !url.has_userinfo())
+    }
+
     fn can_fetch(&self, scheme: &str) -> bool {
         matches!(scheme, "http:" | "https:" | "data:" | "blob:" | "file:")
             || self.page_scheme.as_deref() == Some(scheme)

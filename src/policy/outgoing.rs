@@ -55,6 +55,8 @@ pub struct Outgoing {
     pub baggage: Baggage,
     /// What takes the place of the body's `model`.
     pub model: Option<String>,
+    /// The JSON of a poll by POST. Any other body is the call's own.
+    pub body: Option<String>,
     /// Where the client has observers.
     pub announcement: Option<Box<Announcement>>,
 }
@@ -144,7 +146,16 @@ impl Composer<'_> {
         let redirect = (holds && plan.redirect.is_none()).then_some(Redirect::Manual);
         let baggage =
             if plan.destination.relative.is_some() { Baggage::BodyAndFields } else { Baggage::Everything };
-        Outgoing { url, method: plan.method.clone(), headers, redirect, baggage, model, announcement: None }
+        Outgoing {
+            url,
+            method: plan.method.clone(),
+            headers,
+            redirect,
+            baggage,
+            model,
+            body: None,
+            announcement: None,
+        }
     }
 
     /// The call's own request once more, as a GET for the rest of its answer.
@@ -184,13 +195,18 @@ impl Composer<'_> {
             redirect: Some(Redirect::Manual),
             baggage,
             model: None,
+            body: None,
             announcement: None,
         }
     }
 
     /// A browser hides where a redirect leads, so there `fetch` must follow it. It drops only `Authorization` on the way.
-    pub fn poll(&self, url: Url, login: &Headers) -> Outgoing {
-        let outgoing = self.lookup(url, login);
+    pub fn poll(&self, url: Url, body: Option<String>, login: &Headers) -> Outgoing {
+        let mut outgoing = self.lookup(url, login);
+        if body.is_some() {
+            outgoing.headers.set("content-type", "application/json");
+            return Outgoing { method: "POST".into(), body, ..outgoing };
+        }
         let has_rewrite = self.endpoints.of(self.target).is_some_and(|endpoint| endpoint.has_rewrite);
         let is_callers = |(name, value): (&str, &str)| {
             self.plan.headers.get(name) == Some(value) && self.rule.of_header(name) == Role::Other
@@ -210,8 +226,12 @@ impl Composer<'_> {
     }
 
     pub fn is_own_origin(&self, url: &Url) -> bool {
-        let endpoint = self.endpoints.of(self.target);
-        url.origin() == endpoint.map_or(self.plan.destination.url.origin(), |endpoint| &endpoint.origin)
+        match self.endpoints.of(self.target) {
+            Some(endpoint) => url.origin() == endpoint.origin,
+            None => {
+                url.origin() == self.plan.destination.url.origin() && !self.plan.checks_foreign_location()
+            }
+        }
     }
 
     /// Whether a header is about the request's body, key, method or conditions, and so is wrong for a GET about the job.

@@ -10,7 +10,7 @@ use super::method::effect_of_method;
 use super::options::field::{Checked, Field, Mistake};
 use super::options::{EFFECTS, JOB_ID, Lookup, Options, is_job_id};
 use super::parent::{Numbering, Parent};
-use super::poll::PollUrl;
+use super::poll::{PollUrl, location};
 use super::protect::endpoints::Endpoints;
 use super::sdk;
 use super::time_limits::TimeLimits;
@@ -231,6 +231,11 @@ impl Plan {
         plan.check_lookup(endpoints, host)?;
         plan.check_poll_url(endpoints, host)?;
         Ok(plan)
+    }
+
+    /// Whether it is a `check` of a `location` that its job's credentials were withheld from.
+    pub fn checks_foreign_location(&self) -> bool {
+        self.mode == Mode::Check && location::is_foreign(self.destination.url.href())
     }
 
     pub fn can_look_up(&self) -> bool {

@@ -21,6 +21,8 @@ pub struct Trail {
     /// The names of the headers that stay with their origin.
     private: Vec<String>,
     redirects: u8,
+    /// That of the last redirect.
+    status: u16,
 }
 
 pub enum Hop {
@@ -50,11 +52,23 @@ impl Trail {
             request: request.clone(),
             private: login.names().map(String::from).collect(),
             redirects: 0,
+            status: 0,
         })
     }
 
     pub fn was_redirected(&self) -> bool {
         self.redirects > 0
+    }
+
+    pub fn ended_at_see_other(&self) -> bool {
+        self.status == 303
+    }
+
+    /// Marks the answer at the end of the trail as `fetch` would have.
+    pub fn mark(&self, head: &mut Head) {
+        if self.was_redirected() {
+            (head.redirected, head.redirected_to) = (true, Some(self.request.url.clone()));
+        }
     }
 
     pub fn follow(&mut self, head: &Head, can_resend_body: bool, host: &Host) -> Hop {
@@ -81,7 +95,7 @@ impl Trail {
             request.headers =
                 request.headers.filtered(|name| !ORIGIN_HEADERS.contains(&name) && !is_private(name));
         }
-        (request.url, self.redirects) = (url, self.redirects + 1);
+        (request.url, self.redirects, self.status) = (url, self.redirects + 1, head.status);
         Hop::Next(request.clone())
     }
 }

@@ -103,3 +103,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn any_token_or_item_may_stand_beside_a_spent_allowance() {
+    for other in ["a!a;r=5;t=9", "a;pk=x#$%&'+^`|~;r=1", "b;since=@1659578233", r#"c;name=%"caf%c3%a9""#] {
+        let headers = headers(json!({ "ratelimit": format!(r#"{other}, "day";r=0;t=5"#) }));
+        assert_eq!(until_reset(&headers, TODAY, false), Some(ms(5000)), "{other}");
+    }
+}

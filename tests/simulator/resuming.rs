@@ -71,7 +71,7 @@ impl Source {
         let chunks =
             pieces.map(|(index, bytes)| Chunk::new(ms(index as u32), str::from_utf8(bytes).unwrap().into()));
         let headers = headers(json!({ "content-type": "text/event-stream" }));
-        let head = Head { status: 200, redirected: false, has_body: true, headers };
+        let head = Head { status: 200, redirected: false, redirected_to: None, has_body: true, headers };
         Reply::Answer(Answer { head, chunks: chunks.collect(), ending })
     }
 }

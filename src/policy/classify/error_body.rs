@@ -1,6 +1,6 @@
 //! Providers wrap their errors in different envelopes. This finds the same few facts in each.
 
-use super::rules::Z_AI_SPENT;
+use super::rules::{GEMINI_BLOCKED, Z_AI_SPENT};
 use crate::policy::clock::from_millis;
 use crate::policy::headers::Headers;
 use crate::policy::value::Value;
@@ -35,6 +35,16 @@ const IMPLIED_STATUSES: &[(&[&str], u16)] = &[
     (&["request_too_large"], 413),
     (&["invalid_request_error", "invalid_prompt", "context_length_exceeded", "Arrearage"], 400),
     (&["bio_policy", "misalignment_policy_violation", "data_residency_mismatch"], 400),
+    // Gemini's interactions
+    (GEMINI_BLOCKED, 400),
+    (&["invalid_request", "failed_precondition", "out_of_range", "missing_thought_signature"], 400),
+    (&["authentication"], 401),
+    (&["permission_denied"], 403),
+    (&["not_found", "model_not_found"], 404),
+    (&["quota_exceeded", "too_many_requests"], 429),
+    (&["unimplemented"], 501),
+    (&["service_unavailable"], 503),
+    (&["deadline_exceeded"], 504),
 ];
 
 impl<'a> ErrorBody<'a> {
@@ -133,10 +143,15 @@ fn mentions(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase))
 }
 
+pub fn has_any_field(error: &Value) -> bool {
+    error.entries().iter().any(|(_, field)| *field != Value::Null)
+}
+
 /// Whether a JSON answer or event that came with a 200 reports an error.
 pub fn reports_error(json: &Value) -> bool {
     let root = if json.is_map() { json } else { json.at(0) };
-    root.get("error").is_map()
+    // The record of a job that is well may hold an error with nothing in it.
+    root.get("error").is_map() && (has_any_field(root.get("error")) || !root.has("status"))
         || !root.text_of("error").is_empty()
         || root.get("choices").at(0).get("error").is_map()
 }

@@ -1,10 +1,13 @@
 //! Turns an answer, or the lack of one, into what it means for the job.
 
 pub mod error_body;
+#[cfg(feature = "client")]
+mod error_event;
 mod rules;
 
 use super::headers::Headers;
 use super::status::Cause;
+use super::url::Url;
 use super::value::Value;
 use super::vocabulary::{Effect, Reason, State, Verdict};
 use super::wait::{date::Calendar, rate_limit::until_reset, retry_after};
@@ -28,6 +31,8 @@ pub struct Head {
     /// Zero for an opaque response.
     pub status: u16,
     pub redirected: bool,
+    /// Where its redirects ended, if that is known.
+    pub redirected_to: Option<Url>,
     pub has_body: bool,
     pub headers: Headers,
 }
@@ -73,6 +78,8 @@ pub struct Assessment {
     pub wait: Option<Duration>,
     /// The server says that it is still working on this job.
     pub running: bool,
+    /// The attempts that a layer below says may have been billed.
+    pub billed_below: u32,
 }
 
 /// What became of a request's idempotency key.
@@ -102,14 +109,21 @@ impl Assessment {
             retryable: true,
             wait: None,
             running: false,
+            billed_below: 0,
         }
     }
 
     /// `json` is the body if it was read; `hidden_error` says that it reports an error in spite of a 2xx.
     pub fn of_answer(head: &Head, json: &Value, hidden_error: bool, context: Context) -> Self {
         let verdict = if head.status == 202 { Verdict::Accepted } else { Verdict::Succeeded };
-        let mut found =
-            Assessment { verdict, cause: head.cause(), retryable: false, wait: None, running: false };
+        let mut found = Assessment {
+            verdict,
+            cause: head.cause(),
+            retryable: false,
+            wait: None,
+            running: false,
+            billed_below: 0,
+        };
         let writes = context.effect.changes_state();
         if head.status >= 400 || hidden_error {
             found.read_error(head, &ErrorBody::read(json, &head.headers), context);
@@ -123,6 +137,7 @@ impl Assessment {
         }
         found.trust_lower_layer(head, context);
         found.obey_retry_header(&head.headers);
+        found.billed_below = head.headers.has("x-job-possibly-billed").into();
         found
     }
 

@@ -26,6 +26,7 @@ enum Sign {
     KeyedAndOpens(&'static str),
     /// The request had a key, and the only explanation is a `Link` to a page on idempotency.
     KeyLink,
+    All(&'static [Sign]),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +58,20 @@ pub const Z_AI_SPENT: &[&str] = &[
     "1320", "1321",
 ];
 
+/// The codes with which Gemini's interactions say that a filter blocked the answer.
+pub const GEMINI_BLOCKED: &[&str] = &[
+    "safety",
+    "recitation",
+    "language",
+    "prohibited_content",
+    "spii",
+    "blocklist",
+    "content_blocked",
+    "image_safety",
+    "image_prohibited_content",
+    "image_recitation",
+];
+
 #[rustfmt::skip]
 const RULES: &[Rule] = &[
     // DashScope gives its passing token limit OpenAI's code for a spent quota.
@@ -73,13 +88,17 @@ const RULES: &[Rule] = &[
     Rule(429, 429, Code(Z_AI_SPENT), QuotaExhausted, Stop),
     Rule(429, 429, Code(&["engine_overloaded_error"]), Overloaded, Retry),
     // Anthropic
-    Rule(429, 429, Code(&["enforced_spend_limit_reached"]), QuotaExhausted, Stop),
+    Rule(429, 429, Code(&["enforced_spend_limit_reached", "contract_spend_limit_reached"]), QuotaExhausted, Stop),
     Rule(400, 400, Says(&["credit balance is too low", "api usage limits", "spend limit"]), QuotaExhausted, Stop),
     Rule(402, 402, Code(&["billing_error"]), QuotaExhausted, Stop),
     Rule(529, 529, Always, Overloaded, Retry),
     // Gemini: a daily quota comes with a short retryDelay all the same.
     Rule(429, 429, DailyQuota, QuotaExhausted, Stop),
     Rule(400, 400, Code(&["API_KEY_INVALID"]), Auth, Stop),
+    // Gemini's interactions. Other servers give a passing limit the code of its daily quota, and name a wait.
+    Rule(429, 429, All(&[Code(&["quota_exceeded"]), Waits]), RateLimited, Retry),
+    Rule(429, 429, Code(&["quota_exceeded"]), QuotaExhausted, Stop),
+    Rule(400, 400, Code(GEMINI_BLOCKED), Rejected, Stop),
     // Stripe: its 402 is about the payer's card, not the caller's bill.
     Rule(402, 402, Code(&["card_error", "card_declined"]), Rejected, Stop),
     Rule(402, 402, Header("stripe-version"), Rejected, Stop),
@@ -158,25 +177,35 @@ pub struct Refusal<'a> {
     pub key: KeyUse,
 }
 
-pub fn look_up(Refusal { status, headers, body, names_wait, key }: Refusal) -> (Reason, Handling) {
-    let shows = |sign: &Sign| match *sign {
-        Always => true,
-        Code(codes) => body.has_code(codes),
-        Says(phrases) => body.says(phrases),
-        Header(name) => headers.has(name),
-        Waits => names_wait,
-        NoneRemaining => headers.first("x-ratelimit-remaining") == "0",
-        DailyQuota => body.daily_quota,
-        OverTokenLimit => asks_more_than_the_limit(&body.message),
-        Key(phrases) => body.says(&["idempoten"]) && body.says(phrases),
-        KeyedAndOpens(phrase) => {
-            key == KeyUse::ReliedOn && body.message.lines().any(|line| line.starts_with(phrase))
-        }
-        KeyLink => key != KeyUse::Unsent && headers.mentions("link", "idempoten") && body.explains_nothing(),
-    };
-    let rule =
-        RULES.iter().find(|Rule(first, last, sign, ..)| (*first..=*last).contains(&status) && shows(sign));
+pub fn look_up(refusal: Refusal) -> (Reason, Handling) {
+    let rule = RULES.iter().find(|Rule(first, last, sign, ..)| {
+        (*first..=*last).contains(&refusal.status) && refusal.shows(sign)
+    });
     rule.map_or((ServerError, Doubt), |Rule(.., reason, handling)| (*reason, *handling))
+}
+
+impl Refusal<'_> {
+    fn shows(&self, sign: &Sign) -> bool {
+        let Refusal { headers, body, names_wait, key, .. } = *self;
+        match *sign {
+            Always => true,
+            Code(codes) => body.has_code(codes),
+            Says(phrases) => body.says(phrases),
+            Header(name) => headers.has(name),
+            Waits => names_wait,
+            NoneRemaining => headers.first("x-ratelimit-remaining") == "0",
+            DailyQuota => body.daily_quota,
+            OverTokenLimit => asks_more_than_the_limit(&body.message),
+            Key(phrases) => body.says(&["idempoten"]) && body.says(phrases),
+            KeyedAndOpens(phrase) => {
+                key == KeyUse::ReliedOn && body.message.lines().any(|line| line.starts_with(phrase))
+            }
+            KeyLink => {
+                key != KeyUse::Unsent && headers.mentions("link", "idempoten") && body.explains_nothing()
+            }
+            All(signs) => signs.iter().all(|sign| self.shows(sign)),
+        }
+    }
 }
 
 /// "Request too large for …: Limit 30000, Requested 31538": no wait makes room for it.

@@ -17,6 +17,9 @@ type Paths = &'static [&'static str];
 /// Any one will do.
 type Signs = &'static [Sign];
 
+/// Stands for a finish word that is prose, which is never kept.
+const UNKNOWN_WORD: &str = "unknown_finish_reason";
+
 pub struct Dialect {
     /// A response header that only it has.
     header: Option<&'static str>,
@@ -43,15 +46,46 @@ pub enum End {
     SoonAfter(Signs),
     /// This event. The app may add its own, for as long as it likes.
     SomeTimeAfter(Signs),
-    /// A finish word for each item of this list. A little may follow, such as the usage.
-    EveryChoice { list: &'static str, word: &'static str },
+    /// A finish word for each choice. A little may follow, such as the usage.
+    EveryChoice(Choices),
     /// A clean close. It is a conversation, whose errors are events for the caller.
     Close,
 }
 
-/// How a provider says why it stopped. A word that is in no list is an ordinary end.
+/// The answers that one event holds parts of.
+pub struct Choices {
+    pub list: &'static str,
+    /// The key of a choice's finish word.
+    pub word: &'static str,
+    /// In a choice: what has the answer's own text, under any of `TEXT_KEYS`.
+    parts: Paths,
+    /// What shows that a choice asks for a tool.
+    tools: Signs,
+}
+
+const TEXT_KEYS: [&str; 3] = ["content", "text", "refusal"];
+
+impl Choices {
+    /// A model's thoughts are not its answer.
+    pub fn has_text(&self, choice: &Value) -> bool {
+        let mut parts = self.parts.iter().flat_map(|path| choice.find(path)).chain([choice]);
+        let has_text =
+            |part: &Value| TEXT_KEYS.iter().any(|key| !part.get(key).is_map() && is_filled(part.get(key)));
+        parts.any(|part| !part.is_true("thought") && has_text(part))
+    }
+
+    pub fn asks_for_tool(&self, choice: &Value) -> bool {
+        Item { name: "", json: choice }.shows(self.tools)
+    }
+}
+
+/// How a provider says why it stopped.
 struct Words {
     at: Paths,
+    /// Where the provider's list is closed, the only ordinary ends. Any word that is in no list is then a limit.
+    good: Option<&'static [&'static str]>,
+    /// The word is a status, which the events before the last have too.
+    is_status: bool,
     /// Where it may name the limit or the filter.
     detail: Paths,
     /// A limit or a filter stopped the answer.
@@ -60,6 +94,8 @@ struct Words {
     failures: &'static [&'static str],
     /// Someone stopped the answer on purpose.
     aborts: &'static [&'static str],
+    /// The request or its account was turned down, and would be again.
+    refusals: &'static [&'static str],
     /// Where any word says that the prompt was refused.
     blocked_at: Paths,
 }
@@ -121,7 +157,8 @@ impl Dialect {
 
     /// `None` if it has no finish word.
     pub fn finish(&self, item: Item) -> Option<Finish> {
-        let Words { at, detail, limits, failures, aborts, blocked_at } = self.words;
+        let Words { at, good, is_status, detail, limits, failures, aborts, refusals, blocked_at } =
+            self.words;
         if let Some(word) = item.words(blocked_at).first() {
             return Some(Finish::Blocked(identifier(word)));
         }
@@ -129,10 +166,19 @@ impl Dialect {
         let listed =
             |list: &[&str]| words.iter().find(|word| list.contains(word)).map(|word| String::from(*word));
         let named_limit = || item.words(detail).first().and_then(|text| identifier(text));
+        let is_last = !is_status
+            || !item.is_event()
+            || matches!(self.end, End::At(end) | End::SoonAfter(end) if item.shows(end));
+        let unlisted = || {
+            let good = good.filter(|_| is_last)?;
+            let word = words.iter().find(|word| !good.iter().any(|good| good.eq_ignore_ascii_case(word)))?;
+            Some(identifier(word).unwrap_or_else(|| UNKNOWN_WORD.into()))
+        };
         listed(failures)
             .map(Finish::Failed)
             .or_else(|| listed(aborts).map(Finish::Aborted))
-            .or_else(|| named_limit().or_else(|| listed(limits)).map(Finish::Limited))
+            .or_else(|| listed(refusals).map(|word| Finish::Blocked(Some(word))))
+            .or_else(|| named_limit().or_else(|| listed(limits)).or_else(unlisted).map(Finish::Limited))
             .or((!words.is_empty()).then_some(Finish::Ordinary))
     }
 }

@@ -32,8 +32,16 @@ impl<'a> Item<'a> {
     }
 
     pub fn is_kind(self, patterns: Patterns) -> bool {
-        let kinds = [self.name, self.json.text_of("type"), self.json.text_of("event_type")];
-        kinds.into_iter().any(|kind| matches(kind, patterns))
+        self.kinds().into_iter().any(|kind| matches(kind, patterns))
+    }
+
+    /// Whether it names its kind, as a plain answer with a status does not.
+    pub(super) fn is_event(self) -> bool {
+        self.kinds().iter().any(|kind| !kind.is_empty())
+    }
+
+    fn kinds(self) -> [&'a str; 3] {
+        [self.name, self.json.text_of("type"), self.json.text_of("event_type")]
     }
 
     /// In the ways that all providers share.

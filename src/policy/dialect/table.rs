@@ -1,10 +1,19 @@
 //! One row for each dialect. The first whose signs show is the one.
 
 use super::sign::Sign::*;
-use super::{Dialect, End, Words};
+use super::{Choices, Dialect, End, Words};
 
-const NO_WORDS: Words =
-    Words { at: &[], detail: &[], limits: &[], failures: &[], aborts: &[], blocked_at: &[] };
+const NO_WORDS: Words = Words {
+    at: &[],
+    good: None,
+    is_status: false,
+    detail: &[],
+    limits: &[],
+    failures: &[],
+    aborts: &[],
+    refusals: &[],
+    blocked_at: &[],
+};
 
 const BARE: Dialect = Dialect {
     header: None,
@@ -28,7 +37,12 @@ pub static DIALECTS: &[Dialect] = &[
         ],
         opening: &[Has("choices")],
         content: &["choices.*.delta", "choices.*.text", "choices.*.message"],
-        end: End::EveryChoice { list: "choices", word: "finish_reason" },
+        end: End::EveryChoice(Choices {
+            list: "choices",
+            word: "finish_reason",
+            parts: &["delta", "message"],
+            tools: &[Is("finish_reason", &["tool_calls", "function_call"]), Has("delta.tool_calls.*"), Has("delta.function_call")],
+        }),
         trusts_done: true,
         words: Words {
             at: &["choices.*.finish_reason"],
@@ -49,9 +63,12 @@ pub static DIALECTS: &[Dialect] = &[
         end: End::At(&[Kind(&["response.completed", "response.incomplete", "response.done"])]),
         words: Words {
             at: &["response.status", "status"],
+            good: Some(&["completed"]),
+            is_status: true,
             detail: &["response.incomplete_details.reason", "incomplete_details.reason"],
             limits: &["incomplete"],
             failures: &["failed"],
+            aborts: &["cancelled"],
             ..NO_WORDS
         },
         errors: &[Kind(&["response.failed"])],
@@ -73,7 +90,7 @@ pub static DIALECTS: &[Dialect] = &[
         end: End::At(&[Kind(&["message_stop"])]),
         words: Words {
             at: &["delta.stop_reason", "stop_reason"],
-            limits: &["max_tokens", "refusal", "model_context_window_exceeded", "server_timeout"],
+            good: Some(&["end_turn", "stop_sequence", "tool_use", "pause_turn", "compaction"]),
             failures: &["schema_enforcement_failed"],
             ..NO_WORDS
         },
@@ -86,15 +103,18 @@ pub static DIALECTS: &[Dialect] = &[
         ],
         opening: &[Has("candidates"), Has("promptFeedback"), Has("usageMetadata")],
         content: &["candidates.*.content"],
-        end: End::EveryChoice { list: "candidates", word: "finishReason" },
+        end: End::EveryChoice(Choices {
+            list: "candidates",
+            word: "finishReason",
+            parts: &["content.parts.*"],
+            tools: &[Has("content.parts.*.functionCall")],
+        }),
         trusts_done: true,
         words: Words {
             at: &["candidates.*.finishReason"],
-            limits: &[
-                "MAX_TOKENS", "CONTINUATION", "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII",
-                "TOO_MANY_TOOL_CALLS", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION",
-            ],
-            failures: &["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "NO_IMAGE", "OTHER", "IMAGE_OTHER"],
+            good: Some(&["STOP"]),
+            refusals: &["MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED"],
+            failures: &["MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "NO_IMAGE", "OTHER", "IMAGE_OTHER"],
             blocked_at: &["promptFeedback.blockReason"],
             ..NO_WORDS
         },
@@ -112,8 +132,12 @@ pub static DIALECTS: &[Dialect] = &[
         end: End::SoonAfter(&[Kind(&["interaction.completed", "interaction.complete"])]),
         words: Words {
             at: &["interaction.status", "status"],
+            // `requires_action` asks for a tool.
+            good: Some(&["completed", "requires_action"]),
+            is_status: true,
             limits: &["incomplete", "budget_exceeded", "requires_continuation"],
             failures: &["failed"],
+            aborts: &["cancelled"],
             ..NO_WORDS
         },
         ..BARE

@@ -1,17 +1,24 @@
 //! Jobs that a server accepts now and finishes later: where to ask about one, and what its answers mean.
 
 #[cfg(feature = "client")]
+pub mod acceptance;
+#[cfg(feature = "client")]
 pub mod conventions;
 #[cfg(feature = "client")]
+mod items;
+#[cfg(feature = "client")]
+pub mod location;
+#[cfg(feature = "client")]
+mod operation;
+#[cfg(feature = "client")]
 pub mod report;
+#[cfg(feature = "client")]
+pub mod unfinished;
 
-use super::carry::Polled;
-use super::clock::Instant;
+#[cfg(feature = "client")]
+pub use operation::Operation;
+
 use super::options::field::{Checked, Field};
-use super::url::Url;
-use std::time::Duration;
-
-const SHORTEST_GAP: Duration = Duration::from_millis(500);
 
 /// The `poll` option.
 #[derive(Clone, Debug, Default)]
@@ -57,39 +64,11 @@ crate::words!(
     Subject {
         /// A record of the job, whose status says when it is done.
         Monitor,
-        /// The result, which answers 202 until it is there.
+        /// The result, which answers 202 until it is there. An answer that has a status is still a record.
         Result,
-        /// An answer that has a `status` or a `state` is a record, and any other is the result.
+        /// An answer that has a status is a record, and any other is the result.
         Either,
     }
 );
 
 crate::words!(PollFault { PollLocationMissing, PollReadFailed, PollStatusMissing });
-
-/// A job at the server.
-#[derive(Clone, Debug)]
-pub struct Operation {
-    pub url: Url,
-    pub subject: Subject,
-    /// Where the server first said that the result would be.
-    pub result: Option<Url>,
-    pub accepted_at: Instant,
-    pub progress: Option<f64>,
-    /// Polls in a row whose answers will not get better by asking again.
-    pub dead_ends: u32,
-}
-
-impl Operation {
-    pub fn at(url: Url, subject: Subject, now: Instant) -> Operation {
-        Operation { url, subject, result: None, accepted_at: now, progress: None, dead_ends: 0 }
-    }
-
-    pub fn polled(&self) -> Polled {
-        Polled { location: Some(self.url.href().into()), subject: self.subject, progress: self.progress }
-    }
-
-    /// So the end is heard of at most a tenth late.
-    pub fn gap(&self, now: Instant) -> Duration {
-        SHORTEST_GAP.max(now.since(self.accepted_at) / 10)
-    }
-}

@@ -16,6 +16,8 @@ pub struct Provider {
     parameter: &'static str,
     /// Whether positions are numbers with no gaps.
     counts: bool,
+    /// The code of an error event that ends only its connection, while the answer goes on.
+    connection_timeout: Option<&'static str>,
 }
 
 const PROVIDERS: &[Provider] = &[
@@ -25,6 +27,7 @@ const PROVIDERS: &[Provider] = &[
         position: "sequence_number",
         parameter: "starting_after",
         counts: true,
+        connection_timeout: None,
     },
     Provider {
         object: "interaction",
@@ -32,6 +35,7 @@ const PROVIDERS: &[Provider] = &[
         position: "event_id",
         parameter: "last_event_id",
         counts: false,
+        connection_timeout: Some("deadline_exceeded"),
     },
 ];
 
@@ -69,6 +73,13 @@ impl Protocol {
             Value::Text(text) => Some(text.clone()),
             value => value.number().map(|count| (count as u64).to_string()),
         }
+    }
+
+    pub fn is_connection_timeout(&self, json: impl FnOnce() -> Value) -> bool {
+        let Protocol::Stored { provider: Provider { connection_timeout: Some(code), .. }, .. } = self else {
+            return false;
+        };
+        json().get("error").text_of("code") == *code
     }
 
     /// `false` if the protocol shows that something is missing between them.

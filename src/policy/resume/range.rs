@@ -2,6 +2,7 @@
 
 use crate::policy::classify::Head;
 use crate::policy::headers::Headers;
+use crate::policy::url::Url;
 use crate::policy::wait::date::Calendar;
 use std::time::Duration;
 
@@ -64,7 +65,14 @@ impl Download<'_> {
         format!("bytes={}-{last}", self.first.saturating_add(received))
     }
 
-    pub fn judge(&self, received: u64, rest: &Head) -> Rest {
+    /// `url` is the one that both were asked for at.
+    pub fn judge(&self, url: &Url, received: u64, rest: &Head) -> Rest {
+        // A validator tells versions of one file apart, and not two files. A new query is most often a new signature.
+        let [first_from, rest_from] =
+            [self.head, rest].map(|head| head.redirected_to.as_ref().unwrap_or(url).for_log());
+        if first_from != rest_from {
+            return Rest::Other;
+        }
         let is_same = |name| {
             rest.headers.get(name).is_none_or(|it| self.head.headers.get(name).is_none_or(|own| own == it))
         };

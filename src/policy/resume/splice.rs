@@ -41,6 +41,8 @@ pub struct Splicer {
     /// The server's wait before a reconnect.
     pub retry: Option<Duration>,
     pub close: Option<Close>,
+    /// The event that said that this connection has timed out. It is held back while another may be made.
+    timeout: Option<Vec<u8>>,
 }
 
 impl Splicer {
@@ -57,6 +59,7 @@ impl Splicer {
             began_at: None,
             retry: None,
             close: None,
+            timeout: None,
         }
     }
 
@@ -64,6 +67,10 @@ impl Splicer {
     pub fn feed(&mut self, mut chunk: &[u8]) -> Vec<u8> {
         let mut passed = Vec::new();
         while let (None, Some(bytes)) = (self.close, self.blocks.next(&mut chunk)) {
+            if self.timeout.is_some() || self.is_timeout(&bytes) {
+                self.timeout.get_or_insert(bytes);
+                continue;
+            }
             // The second half of a line end goes where the first went.
             self.is_passing = if bytes == b"\n" { self.is_passing } else { self.admit(Block::read(&bytes)) };
             if self.is_passing {
@@ -79,6 +86,7 @@ impl Splicer {
     /// The body has ended for good, and its last event may lack a blank line.
     pub fn flush(&mut self) -> Vec<u8> {
         let bytes = self.blocks.take_unfinished();
+        let bytes = self.timeout.take().unwrap_or(bytes);
         if self.close.is_none() && !self.replay.is_repeating() { bytes } else { Vec::new() }
     }
 
@@ -88,8 +96,14 @@ impl Splicer {
 
     pub fn note_reconnect(&mut self) {
         self.blocks.take_unfinished();
+        self.timeout = None;
         self.replay.note_reconnect();
         self.began_at = self.position.clone();
+    }
+
+    /// Whether the provider has given this connection up, though it may still be open.
+    pub fn has_timed_out(&self) -> bool {
+        self.timeout.is_some()
     }
 
     /// Whether this connection has brought anything new.
@@ -116,6 +130,12 @@ impl Splicer {
     /// Whether a body that ends here plainly lacks something.
     pub fn is_short(&self) -> bool {
         matches!(self.protocol, Protocol::Own { .. }) && self.close.is_none() || self.replay.is_repeating()
+    }
+
+    /// With no position there is nothing to resume from, and the event is the error that it says.
+    fn is_timeout(&self, bytes: &[u8]) -> bool {
+        let json = || Block::read(bytes).data.map(|data| (self.parse_json)(&data)).unwrap_or_default();
+        self.position.is_some() && self.protocol.is_connection_timeout(json)
     }
 
     fn admit(&mut self, block: Block) -> bool {

@@ -17,7 +17,7 @@ use super::vocabulary::Effect;
 use framing::Splitter;
 use label::{Finding, LabelCheck};
 use parser::RawEvent;
-use tracker::{DONE, Meaning, Tracker};
+use tracker::{DONE, Meaning, Proof, Tracker};
 
 /// Ends each of an event's type, id and data on the way to the driver. No field can hold one.
 const SEPARATOR: u8 = b'\r';
@@ -145,13 +145,20 @@ impl EventStream {
         let mut packed = Vec::with_capacity(chunk.len());
         // A long id is copied into every later event, so it could multiply a small chunk.
         let most = chunk.len().saturating_mul(16).saturating_add(2 * rules.max_event_bytes);
-        let mut is_too_large = false;
+        let (mut is_too_large, count, was_between) = (false, standing.events, splitter.is_between_events());
         let fed = splitter.feed(chunk, rules.max_event_bytes, &mut |event| {
             is_too_large |= packed.len() > most;
             if !is_too_large {
                 standing.take(event, rules, &mut packed);
             }
         });
+        if standing.events == count
+            && was_between
+            && splitter.is_between_events()
+            && !chunk.trim_ascii().is_empty()
+        {
+            standing.tracker.note_keep_alive();
+        }
         if (is_too_large || fed.is_err()) && matches!(standing.course, Course::Running) {
             standing.course = Course::TooLarge;
         }
@@ -179,8 +186,9 @@ impl EventStream {
                 standing.take(event, rules, &mut packed);
             }
         });
-        let has_ended = !matches!(standing.course, Course::Running) || standing.tracker.has_finished();
-        if !(has_ended || is_complete && (is_clean_line || rules.caller_ends_it)) {
+        let has_ended = !matches!(standing.course, Course::Running) || standing.tracker.is_whole(Stop::Other);
+        let is_last_word = is_complete && standing.tracker.is_whole(stop);
+        if !(has_ended || is_last_word || is_complete && (is_clean_line || rules.caller_ends_it)) {
             (standing.course, standing.seen) = (Course::Cut, seen);
             packed.clear();
         }
@@ -230,7 +238,7 @@ impl EventStream {
     pub fn is_trailing(&self) -> bool {
         let tracker = &self.standing.tracker;
         let may_go_on = tracker.dialect.is_some_and(|dialect| matches!(dialect.end, End::SomeTimeAfter(_)));
-        tracker.has_finished() && !may_go_on && !self.rules.caller_ends_it
+        tracker.has_finished() && tracker.proof == Proof::Final && !may_go_on && !self.rules.caller_ends_it
     }
 
     pub fn is_between_events(&self) -> bool {
@@ -250,7 +258,7 @@ impl EventStream {
             (Course::Cut | Course::TooLarge, _) => false,
             _ if self.rules.caller_ends_it => false,
             (_, Some(End::Close)) => stop == Stop::EndOfFile,
-            (_, Some(_)) => tracker.has_finished(),
+            (_, Some(_)) => tracker.is_whole(stop),
             (_, None) => stop == Stop::EndOfFile && *seen >= self.least_answer(),
         };
         is_whole.then(|| tracker.finish.clone().unwrap_or_default())

@@ -12,11 +12,11 @@ pub fn is_delta(event: &RawEvent) -> bool {
 }
 
 /// Whether JSON may set a key that ends a stream or opens a choice: `error`, `finish_reason`, `finishReason`,
-/// `blockReason`, or an `index` above 0.
+/// `blockReason`, a tool's `function` or `functionCall`, or an `index` above 0.
 pub fn may_be_notable(json: &[u8]) -> bool {
     let mut rest = json;
     while let [first, second, third, after @ ..] = rest {
-        if *third == b'"' && matches!(&[*first, *second], b"or" | b"on" | b"ex") && !is_unset(after) {
+        if *third == b'"' && matches!(&[*first, *second], b"or" | b"on" | b"ll" | b"ex") && !is_unset(after) {
             return true;
         }
         rest = rest.get(1..).unwrap_or_default();

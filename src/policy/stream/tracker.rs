@@ -2,8 +2,8 @@
 
 use super::parser::RawEvent;
 use super::scan::{is_delta, may_be_notable};
-use super::{Framing, Rules};
-use crate::policy::dialect::{Dialect, End, Finish, Item, is_word};
+use super::{Framing, Rules, Stop};
+use crate::policy::dialect::{Choices, Dialect, End, Finish, Item, is_word};
 use crate::policy::value::Value;
 use crate::policy::vocabulary::Effect;
 
@@ -24,6 +24,18 @@ pub enum Meaning {
     Failure(Finish),
 }
 
+/// What a finish word is worth. Some gateways put one on every chunk, and some run a tool and go on.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Proof {
+    /// It ends the answer, whatever the connection does.
+    #[default]
+    Final,
+    /// The answer is whole if its connection ends here, in whichever way. While that is open, more may come.
+    IfClosed,
+    /// Only an end marker or a clean end of file ends the answer.
+    None,
+}
+
 #[derive(Default)]
 pub struct Tracker {
     pub dialect: Option<&'static Dialect>,
@@ -31,6 +43,9 @@ pub struct Tracker {
     /// One bit for each of the 128 choices that a request may ask for. An answer without choices has the first.
     opened: u128,
     finished: u128,
+    /// Whether an event has had some of the answer's own text.
+    has_text: bool,
+    pub proof: Proof,
     /// What the finish words so far come to.
     pub finish: Option<Finish>,
 }
@@ -75,9 +90,21 @@ impl Tracker {
         }
     }
 
-    /// Whether the answer is whole, whatever may follow. The first choice may have opened in a skimmed delta.
+    /// Whether every choice has had its finish word. The first choice may have opened in a skimmed delta.
     pub fn has_finished(&self) -> bool {
         self.finished & 1 == 1 && self.opened & !self.finished == 0
+    }
+
+    /// Whether the finish words make the answer whole, if the stream stops here and in this way.
+    pub fn is_whole(&self, stop: Stop) -> bool {
+        self.has_finished() && (self.proof < Proof::None || stop == Stop::EndOfFile)
+    }
+
+    /// A connection that is kept alive after a request for a tool is a gateway's, which is running that tool.
+    pub fn note_keep_alive(&mut self) {
+        if self.has_finished() && self.proof == Proof::IfClosed {
+            self.proof = Proof::None;
+        }
     }
 
     fn is_routine(&self, event: &RawEvent) -> bool {
@@ -85,7 +112,7 @@ impl Tracker {
         match self.dialect.map(|dialect| &dialect.end) {
             _ if self.has_finished() => false,
             None => self.events_seen > EVENTS_TO_RECOGNISE && is_plain(),
-            Some(End::EveryChoice { .. }) => is_plain(),
+            Some(End::EveryChoice(_)) => self.has_text && is_plain(),
             Some(End::Close) => true,
             Some(_) => is_delta(event),
         }
@@ -112,9 +139,7 @@ impl Tracker {
             End::SoonAfter(signs) | End::SomeTimeAfter(signs) if item.shows(signs) => self.finished = 1,
             // Another answer has begun in the same stream.
             End::SomeTimeAfter(_) if is_opening => self.finished = 0,
-            End::EveryChoice { list, word } => {
-                self.note_choices(item.json.get(list).items(), word, is_opening)
-            }
+            End::EveryChoice(ref format) => self.note_choices(format, item.json, is_opening),
             _ => {}
         }
         match (had_finished, self.has_finished()) {
@@ -126,16 +151,32 @@ impl Tracker {
         }
     }
 
-    fn note_choices(&mut self, choices: &[Value], word: &str, is_empty: bool) {
+    fn note_choices(&mut self, format: &Choices, json: &Value, is_empty: bool) {
+        let choices = json.get(format.list).items();
         for choice in choices {
             let bit = 1_u128.checked_shl(choice.number_of("index") as u32).unwrap_or(0);
+            let (has_word, had_finished) = (is_word(choice.text_of(format.word)), self.finished & bit != 0);
+            let goes_on = !has_word && !is_empty && choices.len() == 1;
+            let proof = if had_finished && (has_word || goes_on) {
+                Proof::None
+            } else if format.asks_for_tool(choice) {
+                Proof::IfClosed
+            } else if !has_word || self.has_text {
+                Proof::Final
+            } else if format.has_text(choice) {
+                // It may be the first of many that each have one.
+                Proof::None
+            } else {
+                Proof::IfClosed
+            };
+            self.proof = self.proof.max(proof);
             self.opened |= bit;
-            if is_word(choice.text_of(word)) {
+            if has_word {
                 self.finished |= bit;
-            } else if !is_empty && choices.len() == 1 {
-                // A gateway that has run a tool goes on in the same stream.
+            } else if goes_on {
                 self.finished &= !bit;
             }
         }
+        self.has_text = self.has_text || choices.iter().any(|choice| format.has_text(choice));
     }
 }

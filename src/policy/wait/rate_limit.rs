@@ -83,12 +83,14 @@ fn integer(text: &str) -> Option<u64> {
 }
 
 fn is_token(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.*/:".contains(&byte))
+    !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~:/".contains(&byte))
 }
 
-/// A string, a byte sequence, a boolean, a token or a number.
+/// A string of either kind, a byte sequence, a boolean, a token, a number or a date.
 fn is_bare_item(text: &str) -> bool {
-    matches!(text.as_bytes(), [b'"', .., b'"'] | [b':', .., b':'] | b"?0" | b"?1") || is_token(text)
+    matches!(text.as_bytes(), [b'"', .., b'"'] | [b'%', b'"', .., b'"'] | [b':', .., b':'] | b"?0" | b"?1")
+        || is_token(text.strip_prefix('@').unwrap_or(text))
 }
 
 fn split_outside_quotes(field: &str, separator: char) -> impl Iterator<Item = &str> {

@@ -6,8 +6,10 @@ use crate::policy::identity::Login;
 use crate::policy::job::protocol::{AttemptId, Event, News, Prepared};
 use crate::policy::protect::fleet_link::Grant;
 use crate::policy::transport::Rejection;
+use crate::policy::url::Url;
 use crate::web::convert::{copy, headers_of};
 use crate::web::typed::Thrown;
+use js_sys::Reflect;
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 
@@ -149,9 +151,13 @@ fn rejection_of(error: &JsValue) -> Rejection {
 
 fn head_of(received: &Received) -> Head {
     let response = received.response();
+    let redirected = response.redirected();
+    // A mock's response may have no `url`.
+    let url = || Reflect::get(&response, &"url".into()).ok()?.as_string().filter(|href| !href.is_empty());
     Head {
         status: response.status(),
-        redirected: response.redirected(),
+        redirected,
+        redirected_to: redirected.then(url).flatten().map(Url::from_href),
         has_body: received.has_body(),
         headers: headers_of(&received.header_lines()),
     }

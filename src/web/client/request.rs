@@ -19,8 +19,11 @@ pub fn pack(call: &Call, id: AttemptId, outgoing: &Outgoing) -> Thrown<Packed> {
     let packed = call.pack(&to_js(&outgoing.baggage)?, outgoing.url.href(), outgoing.model.as_deref());
     let init = packed.init();
     // A caller's own `fetch` can tell a look-up by its lack of a method.
-    if !matches!(outgoing.baggage, Baggage::Connection | Baggage::Proxy) {
+    if !matches!(outgoing.baggage, Baggage::Connection | Baggage::Proxy) || outgoing.method != "GET" {
         init.set_method(&outgoing.method);
+    }
+    if let Some(body) = &outgoing.body {
+        init.set_body(&JsValue::from_str(body));
     }
     let mut headers = Cow::Borrowed(&outgoing.headers);
     if let Some(announcement) = &outgoing.announcement {

@@ -195,8 +195,13 @@ impl Server {
 
     fn head(&mut self, status: u16, fields: &[(&str, &str)]) -> Head {
         self.answers += 1;
-        let mut head =
-            Head { status, redirected: false, has_body: true, headers: fields.iter().copied().collect() };
+        let mut head = Head {
+            status,
+            redirected: false,
+            redirected_to: None,
+            has_body: true,
+            headers: fields.iter().copied().collect(),
+        };
         head.headers.set("x-request-id", format!("r{}", self.answers));
         head
     }

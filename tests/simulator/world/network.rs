@@ -50,7 +50,8 @@ pub enum Reply {
 
 impl Reply {
     pub fn of(status: u16, fields: Json) -> Reply {
-        let head = Head { status, redirected: false, has_body: true, headers: headers(fields) };
+        let head =
+            Head { status, redirected: false, redirected_to: None, has_body: true, headers: headers(fields) };
         let chunks = vec![Chunk::new(Duration::ZERO, "{}".into())];
         Reply::Answer(Answer { head, chunks, ending: Ending::Whole })
     }

@@ -11,6 +11,7 @@ use crate::policy::host::Host;
 use crate::policy::identity::{BodyDigest, Identifier, Identity, Login};
 use crate::policy::options::{ClientOptions, Options, login::LoginOptions, protection::Protection};
 use crate::policy::plan::Plan;
+use crate::policy::poll::unfinished::UnfinishedJobs;
 use crate::policy::protect::hedges::{ContentTimes, HedgeCredit};
 use crate::policy::protect::line::{JobKey, Line};
 use crate::policy::protect::{Origin, fleet_link::FleetLink, pace::Pace, tally::Tally};
@@ -51,6 +52,7 @@ pub struct Shared {
     pub says_offline: bool,
 
     pub memory: Memory,
+    pub unfinished: UnfinishedJobs,
     /// By [`Identity::job`].
     pub groups: FxHashMap<u64, Group>,
     /// The [`Identity::job`] of each write that is running under a chosen id, by its [`Identity::action`].
@@ -92,6 +94,7 @@ impl Shared {
             fleet: FleetLink::default(),
             says_offline: false,
             memory: Memory::default(),
+            unfinished: UnfinishedJobs::default(),
             groups: FxHashMap::default(),
             actions: FxHashMap::default(),
             sdk_refusals: Refusals::default(),

@@ -201,7 +201,9 @@ pub enum Delivery {
     Nothing,
     /// It holds a response, and a retry can still fill that response's stream.
     Headers,
-    /// Part of a stream has gone to it, so no other attempt may follow.
+    /// Events of a stream have gone to it, so no other attempt may follow.
+    Opening,
+    /// Part of the answer itself was among them.
     Content,
 }
 

@@ -103,6 +103,9 @@ impl Turn<'_> {
 
     /// Keeps `progress` for later calls with this id.
     pub fn remember(&mut self, progress: Option<&Progress>) {
+        if self.job.progress.operation.is_some() {
+            self.remember_operation(&progress.unwrap_or(&self.job.progress).clone());
+        }
         let (plan, progress) = (&self.job.plan, progress.unwrap_or(&self.job.progress));
         let Some(identity) = self.job.caller.identity.filter(|_| plan.effect.changes_state()) else { return };
         let is_news = progress.has_tried() && progress.evidence == Evidence::Applied;

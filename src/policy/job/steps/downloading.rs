@@ -45,7 +45,7 @@ impl Turn<'_> {
     pub fn rejoin_download(&mut self, mut broken: Broken, graft: Graft, head: &Head) {
         let answer = broken.body.answer();
         match Download::of(&answer.head, self.calendar())
-            .map_or(Rest::Other, |download| download.judge(answer.received(), head))
+            .map_or(Rest::Other, |download| download.judge(&broken.sequel.url, answer.received(), head))
         {
             Rest::Follows { length, .. } if head.has_body => {
                 self.act(Action::Graft(Graft { held: Some(answer.held()), ..graft }));

@@ -34,7 +34,7 @@ impl Turn<'_> {
         } else if self.job.reconnects.broken.is_some() {
             return self.reconnect();
         } else if let Some(operation) = &self.job.progress.operation {
-            return self.poll(operation.url.clone());
+            return self.poll(operation.location.url.clone());
         }
         let surveyed = self.surveyed_target();
         let target = surveyed.unwrap_or_else(|| self.choose(self.now.steady).target);
@@ -64,7 +64,11 @@ impl Turn<'_> {
             None if series.topic == Topic::Lookup => {
                 url.clone().map(|url| self.composer(target).lookup(url, &signed.headers))
             }
-            None => url.clone().map(|url| self.composer(target).poll(url, &signed.headers)),
+            None => {
+                let operation = self.job.progress.operation.as_ref().filter(|_| series.topic == Topic::Poll);
+                let body = operation.and_then(|operation| operation.location.body());
+                url.clone().map(|url| self.composer(target).poll(url, body, &signed.headers))
+            }
         };
         let inquiry = Inquiry { id, target, url, series, credentials: signed.credentials };
         if let Some(outgoing) = outgoing {
@@ -145,9 +149,12 @@ impl Turn<'_> {
         let Some(doubt) = progress.evidence.doubt() else { return self.recover() };
         self.job.lookups.note(finding);
         progress.evidence.note_working(finding == Some(Finding::Processing));
-        if finding == Some(Finding::Applied) && !matches!(doubt.about, Version::Earlier | Version::Uncompared)
-        {
-            progress.cause = answer.as_ref().map(|answer| answer.head.cause()).unwrap_or_default();
+        if finding == Some(Finding::Applied) && !matches!(doubt.about, Version::Earlier | Version::Uncompared) {
+            if self.follow_looked_up_job() {
+                self.act(answer.as_mut().and_then(Answer::abandon));
+                return self.look_up();
+            }
+            self.job.progress.cause = answer.as_ref().map(|answer| answer.head.cause()).unwrap_or_default();
             self.job.last_answer = answer;
             return self.succeed_with(Legacy::Found);
         }

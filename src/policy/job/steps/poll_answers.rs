@@ -7,8 +7,12 @@ use crate::policy::job::state::attempt::{Inquiry, InquirySeries, Topic};
 use crate::policy::job::state::phase::{Goal, Purpose, Reading, Source};
 use crate::policy::job::state::{answer::Answer, lookups::Finding};
 use crate::policy::job::turn::Turn;
-use crate::policy::poll::report::{Report, Stand, share};
+use crate::policy::poll::report::{Report, Stand, is_torn, share};
 use crate::policy::poll::{PollFault, Subject};
+use crate::policy::poll::{
+    acceptance::{self, Acceptance},
+    location::Location,
+};
 use crate::policy::status::Cause;
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Reason, StoppedBy};
@@ -58,10 +62,11 @@ impl Turn<'_> {
             subject => subject.unwrap_or(Subject::Result),
         };
         let report = Report::read(head.status, json, subject);
-        // It ended cleanly, and is not whole.
-        let is_torn =
-            head.has_type("json") && json.text().is_some_and(|text| text.trim_start().starts_with('{'));
-        let fault = fault.or(is_torn.then_some(Reason::Incomplete));
+        let fault = fault.or(is_torn(&head, json).then_some(Reason::Incomplete));
+        if failure.is_none() && fault.is_none() && self.leave_lookup(&inquiry, &answer, json) {
+            self.act(answer.abandon());
+            return self.on_running(&head, None, head.cause());
+        }
         let is_done = !has_read
             && failure.is_none()
             && !head.is_page()
@@ -73,7 +78,7 @@ impl Turn<'_> {
             (Some(reason), _) if reason.is_transient() => self.on_failed_poll(found.cause, found.wait),
             (None, Some(Reason::TooLarge)) => self.on_dead_end(Cause { reason: fault, ..found.cause }),
             (None, Some(_)) => self.on_failed_poll(Cause { reason: fault, ..found.cause }, None),
-            _ if has_read => self.on_callers_reading(answer, asked, found.cause),
+            _ if has_read => self.on_callers_reading(&inquiry, answer, asked, found.cause),
             (Some(_), _) if head.status == FAILED_RESULT && inquiry.series.topic == Topic::Result => {
                 self.on_job_failed(found.cause, answer);
             }
@@ -86,39 +91,65 @@ impl Turn<'_> {
     }
 
     fn on_report(&mut self, inquiry: Inquiry, answer: Answer, json: &Value, report: Report) {
-        let (Report { stand, code, progress }, cause) = (report, answer.head.cause());
-        let result = inquiry.url.as_ref().and_then(|url| self.url_from(json.text_of("response_url"), url));
+        let cause = report.cause(&answer.head, json, self.context());
+        let result =
+            inquiry.url.as_ref().and_then(|url| self.exchange(url, &answer.head, json).result_in_report());
         let result = result.or_else(|| self.job.progress.operation.as_ref()?.result.clone());
-        match (stand, result.filter(|_| inquiry.series.topic == Topic::Poll && inquiry.series.redirects == 0))
-        {
-            (Stand::Running, _) => self.on_running(&answer.head, progress, cause),
-            (Stand::Unclear, _) => {
-                let provider_code = code.or(Some(PollFault::PollStatusMissing.word().into()));
-                self.on_running(&answer.head, progress, Cause { provider_code, ..cause });
+        let result = result.filter(|_| inquiry.series.topic == Topic::Poll && inquiry.series.redirects == 0);
+        match report.stand {
+            Stand::Running | Stand::Unclear => {
+                let code = report.word.or(Some(PollFault::PollStatusMissing.word().into()));
+                let provider_code = code.filter(|_| report.stand == Stand::Unclear);
+                self.move_on(&inquiry, &answer);
+                self.on_running(&answer.head, report.progress, Cause { provider_code, ..cause });
             }
-            (Stand::Done, Some(url)) => {
+            Stand::Done | Stand::Limited => {
+                if let Some(operation) = &mut self.job.progress.operation {
+                    operation.limit = cause.provider_code;
+                }
+                let Some(url) = result else { return self.succeed_by_poll(Some(answer), Parcel::Empty) };
                 let series = InquirySeries::new(Topic::Result, self.now.steady);
                 self.depart(inquiry.target, Purpose::LookUp(Some(url), series));
             }
-            (Stand::Done, None) => self.succeed_by_poll(Some(answer), Parcel::Empty),
-            (Stand::Limited, _) => {
-                self.job.last_answer = Some(answer);
-                self.job.progress.cause =
-                    Cause { reason: Some(Reason::Incomplete), provider_code: code, ..cause };
-                self.succeed_with(Legacy::Found);
-            }
-            (Stand::Failed | Stand::Cancelled, _) => {
-                let error = Assessment::of_answer(&answer.head, json, true, self.context()).cause;
-                let reason = error.reason.filter(|_| stand == Stand::Failed).or(Some(Reason::Rejected));
-                let provider_code = error.provider_code.filter(|_| !json.has("error_type")).or(code);
-                self.on_job_failed(Cause { reason, provider_code, ..error }, answer);
-            }
+            Stand::Failed | Stand::Rejected => self.on_job_failed(cause, answer),
         }
     }
 
-    fn on_callers_reading(&mut self, answer: Answer, asked: &Value, cause: Cause) {
+    /// A poll's answer may name the place of the next.
+    fn move_on(&mut self, inquiry: &Inquiry, answer: &Answer) {
+        let (Some(url), Some(operation)) = (&inquiry.url, &self.job.progress.operation) else { return };
+        let next = operation.next_url(self.exchange(url, &answer.head, &Value::Absent));
+        if let Some(location) =
+            next.as_ref().map(Location::at).filter(|next| next.url != operation.location.url)
+        {
+            let mut operation = operation.clone();
+            operation.location = location;
+            self.set_operation(operation, inquiry.target);
+        }
+    }
+
+    /// Goes from a look-up's route to the place that the accepting answer names. Says whether it did.
+    fn leave_lookup(&mut self, inquiry: &Inquiry, answer: &Answer, json: &Value) -> bool {
+        let is_at_lookup =
+            self.job.progress.operation.as_ref().is_some_and(|operation| operation.is_at_lookup);
+        let Some(request) = is_at_lookup.then(|| self.composer(inquiry.target).attempt_url().ok()).flatten()
+        else {
+            return false;
+        };
+        let exchange = self.exchange(&request, &answer.head, json);
+        let Acceptance::Accepted(Some(operation)) =
+            Acceptance::of(exchange, acceptance::Source::Convention, false, self.now.steady)
+        else {
+            return false;
+        };
+        self.set_operation(operation, inquiry.target);
+        true
+    }
+
+    fn on_callers_reading(&mut self, inquiry: &Inquiry, answer: Answer, asked: &Value, cause: Cause) {
         match Finding::parse(asked.text_of("state")) {
             Some(Finding::Processing) => {
+                self.move_on(inquiry, &answer);
                 self.on_running(
                     &answer.head,
                     asked.get("progress").number().and_then(share),
@@ -155,6 +186,8 @@ impl Turn<'_> {
         let progress = &mut self.job.progress;
         progress.cause = answer.as_ref().map(|answer| answer.head.cause()).unwrap_or_default();
         if let Some(operation) = &mut progress.operation {
+            progress.cause.provider_code = operation.limit.take();
+            progress.cause.reason = progress.cause.provider_code.as_ref().map(|_| Reason::Incomplete);
             operation.progress = operation.progress.and(Some(1.0));
         }
         self.job.last_answer = answer;

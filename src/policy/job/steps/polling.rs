@@ -14,6 +14,12 @@ use std::time::Duration;
 
 impl Turn<'_> {
     pub fn poll(&mut self, url: Url) {
+        // The server may have named its wait to an earlier call.
+        let wait =
+            self.job.progress.operation.as_ref().map(|operation| operation.not_before.since(self.now.steady));
+        if wait > Some(Duration::ZERO) {
+            return self.wait_to_poll(wait, Duration::ZERO);
+        }
         let target = self.choose(self.now.steady).target;
         self.release_slot();
         self.job.place.poll_ticket.get_or_insert_with(|| self.shared.next_serial());
@@ -35,6 +41,9 @@ impl Turn<'_> {
             Some(wait) => now + wait,
             None => job.lookups.before_deadline(now + gap.max(at_least), now, deadline),
         };
+        if let Some(operation) = &mut job.progress.operation {
+            operation.not_before = now + servers_wait.unwrap_or_default();
+        }
         if servers_wait.is_some() && at >= deadline {
             job.progress.retry_at = Some(at);
             return self.stop(StoppedBy::Deadline);

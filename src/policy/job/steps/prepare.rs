@@ -154,9 +154,11 @@ impl Turn<'_> {
             && self.shared.memory.is_a_write(&plan.job_id)
     }
 
-    /// Any write's id may come back as a `jobId`.
+    /// The id of any write, and of any job that is polled, may come back as a `jobId`.
     fn needs_identity(&self) -> bool {
-        self.job.plan.effect.changes_state() || self.job.plan.id_source == IdSource::Chosen
+        self.job.plan.effect.changes_state()
+            || self.job.plan.id_source == IdSource::Chosen
+            || self.poll_options().is_some()
     }
 
     fn identify(&mut self, headers: Headers, digest: BodyDigest) {

@@ -241,7 +241,7 @@ impl Turn<'_> {
                 self.spoil(&mut found, fault);
             }
         }
-        self.find_operation(&attempt, &answer.head, json, asked, &mut found);
+        self.find_operation(&attempt, &answer, json, classification.unwrap_or(&Value::Absent), &mut found);
         // The rest of a body cannot overturn what the caller has ruled.
         answer.watch.take_if(|_| classification.is_some_and(|ruling| ruling.is_true("applied")));
         let is_read = answer.is_whole() || goal == Goal::Peek && answer.held() >= WINDOW_BYTES;

@@ -4,7 +4,12 @@ use super::verdict::Ending;
 use crate::policy::clock::Instant;
 use crate::policy::job::protocol::{Action, AttemptId};
 use crate::policy::job::shared::groups::Notice;
-use crate::policy::job::state::{answer::Answer, phase::Phase, place::FleetPlace, timers::Timer};
+use crate::policy::job::state::{
+    answer::{Answer, Delivery},
+    phase::Phase,
+    place::FleetPlace,
+    timers::Timer,
+};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::{IdSource, Mode};
 use crate::policy::status::{AttemptRecord, Cause, Outcome, Polling, Status, advice};
@@ -172,8 +177,11 @@ impl Turn<'_> {
         let (job, cause) = (&self.job, &self.job.progress.cause);
         let is_generated = job.plan.effect == Effect::Generate
             || self.wants_events() && job.last_answer.as_ref().is_some_and(Answer::is_stream);
-        let is_cut_short =
-            self.has_given_content() || is_generated && cause.reason == Some(Reason::Incomplete);
+        // A refusal that will come again has its own remedy, however much of the answer came first.
+        let is_lasting = matches!(cause.reason, Some(Reason::QuotaExhausted | Reason::InvalidRequest))
+            || cause.http_status >= Some(400) && cause.reason.is_some_and(|reason| !reason.is_transient());
+        let is_cut_short = job.delivery == Delivery::Content && !is_lasting
+            || is_generated && cause.reason == Some(Reason::Incomplete);
         Status {
             state,
             phase,
@@ -188,7 +196,7 @@ impl Turn<'_> {
             cause: cause.clone(),
             polling: job.progress.operation.as_ref().map_or_else(Polling::default, |operation| Polling {
                 progress: operation.progress,
-                location: Some(operation.url.href().into()),
+                location: Some(operation.location.text()),
             }),
         }
     }

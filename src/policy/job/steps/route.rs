@@ -129,7 +129,10 @@ impl Turn<'_> {
     pub fn lane_key(&self, width: Width, target: Target) -> u64 {
         let seed = self.job.caller.lane;
         match &self.job.progress.operation {
-            Some(polled) => seed.with_path(polled.url.path()).at(width, polled.url.origin(), target),
+            Some(polled) => {
+                let url = &polled.location.url;
+                seed.with_path(url.path()).at(width, url.origin(), target)
+            }
             None => seed.at(width, self.origin_name(target), target),
         }
     }

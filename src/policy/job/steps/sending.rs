@@ -149,7 +149,7 @@ impl Turn<'_> {
         match &mut attempt.redirects {
             Redirects::ByClient(trail) => {
                 match trail.follow(&head, self.job.upload.can_be_repeated(), &self.shared.host) {
-                    Hop::Arrived => head.redirected |= trail.was_redirected(),
+                    Hop::Arrived => trail.mark(&mut head),
                     Hop::Broken => return self.on_bad_redirect(attempt),
                     Hop::Next(outgoing) => return self.hop(attempt, outgoing),
                 }

@@ -3,6 +3,7 @@
 use super::verdict::{Ending, Heard};
 use crate::policy::classify::Head;
 use crate::policy::clock::Instant;
+use crate::policy::dialect::Finish;
 use crate::policy::job::protocol::{Action, News};
 use crate::policy::job::shared::groups::Offer;
 use crate::policy::job::state::answer::{Answer, Delivery, Form, WINDOW_BYTES};
@@ -10,6 +11,7 @@ use crate::policy::job::state::phase::{Phase, Streaming};
 use crate::policy::job::state::{attempt::Attempt, timers::Timer, upload::Upload};
 use crate::policy::job::turn::Turn;
 use crate::policy::plan::Mode;
+use crate::policy::resume::splice::Splicer;
 use crate::policy::status::Cause;
 use crate::policy::stream::{EventStream, Framing, Rules, Stop};
 use crate::policy::vocabulary::{Effect, Reason, StatusPhase, Verdict};
@@ -106,7 +108,7 @@ impl Turn<'_> {
     }
 
     pub fn has_given_content(&self) -> bool {
-        self.job.delivery == Delivery::Content
+        self.job.delivery >= Delivery::Opening
     }
 
     /// The idle timer runs only while a read is waiting: a slow reader is not a silent server.
@@ -147,6 +149,8 @@ impl Turn<'_> {
             self.cut_stream(*stream, Reason::TooLarge);
         } else if let Some(close) = stream.splicer.as_ref().and_then(|splicer| splicer.close) {
             self.on_stream_closed(stream, close);
+        } else if stream.splicer.as_ref().is_some_and(Splicer::has_timed_out) {
+            self.resume_or_end(stream, Reason::Timeout);
         } else if stream.answer.has_ended() {
             self.on_connection_closed(stream);
         } else if backlog < WINDOW_BYTES || stream.answer.held() > 0 {
@@ -191,7 +195,8 @@ impl Turn<'_> {
         let is_held_enough = events.has_events() && (now >= *releases_at || !self.may_be_retried());
         if events.has_content() || !has_failed && (is_held_enough || answer.held() > WINDOW_BYTES) {
             self.win(attempt);
-            (self.job.delivery, *releases_at) = (Delivery::Content, Instant::NEVER);
+            let given = if events.has_content() { Delivery::Content } else { Delivery::Opening };
+            (self.job.delivery, *releases_at) = (given, Instant::NEVER);
         } else if events.has_events() && !self.has_given_content() && !self.holds_until_content() {
             *releases_at = (now + HOLD_TIME).min(*releases_at);
         }
@@ -233,8 +238,14 @@ impl Turn<'_> {
             _ => fault,
         };
         let (mut found, mut heard) = self.judge_finish(&answer.head, finish.as_ref(), fault);
+        if let Some(event) = finish.as_ref().and_then(Finish::error).filter(|_| !events.is_plain()) {
+            found.weigh_error_event(&answer.head, event, self.shared.host.parse_json);
+        }
         if found.is_failure() && self.has_given_content() {
-            (found.verdict, heard) = (Verdict::Doubtful, Heard::Part);
+            found.verdict = Verdict::Doubtful;
+            if events.has_content() {
+                heard = Heard::Part;
+            }
         }
         // Another attempt would start a second run beside the one that has been lost.
         found.retryable &= finish.is_some() || !splicer.is_some_and(|splicer| splicer.has_begun());

@@ -41,11 +41,9 @@ impl Ending {
             && matches!(self.found.cause.reason, Some(Reason::Auth | Reason::QuotaExhausted))
     }
 
-    fn may_be_billed(&self) -> bool {
-        let is_billed_below =
-            self.answer.as_ref().is_some_and(|answer| answer.head.headers.has("x-job-possibly-billed"));
-        self.found.verdict == Verdict::Doubtful && self.heard == Heard::Part
-            || is_billed_below && self.found.is_failure()
+    fn possibly_billed(&self) -> u32 {
+        let own = u32::from(self.found.verdict == Verdict::Doubtful && self.heard == Heard::Part);
+        if self.found.is_failure() { own.max(self.found.billed_below) } else { 0 }
     }
 }
 
@@ -69,9 +67,8 @@ impl Turn<'_> {
     /// The same for an ending that says nothing of the server.
     pub fn conclude_unheard(&mut self, mut ending: Ending) {
         self.report_health(Health::Unclear);
-        let is_billed = self.job.plan.effect == Effect::Generate && ending.may_be_billed();
-        self.job.progress.possibly_billed =
-            self.job.progress.possibly_billed.saturating_add(is_billed.into());
+        let billed = if self.job.plan.effect == Effect::Generate { ending.possibly_billed() } else { 0 };
+        self.job.progress.possibly_billed = self.job.progress.possibly_billed.saturating_add(billed);
         self.job.progress.outlook = Outlook::Open;
         self.record(&ending);
         ending.attempt.credentials.explain(&mut ending.found.cause);
@@ -87,7 +84,7 @@ impl Turn<'_> {
         }
         self.note_evidence(&ending);
         if ending.found.is_failure() {
-            self.note_failure(&ending, is_billed);
+            self.note_failure(&ending, billed > 0);
         }
         self.inherit_later_attempts();
         self.set_offer(Offer::NotYet);

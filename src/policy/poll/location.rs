@@ -1,0 +1,68 @@
+//! Where a job is polled. The text of a location is all that outlives a reload, so it says how to ask as well as where.
+
+use crate::policy::url::Url;
+
+/// These go in the fragment, which is never sent.
+const FOREIGN: &str = "foreign";
+const OPERATION: &str = "operation";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Location {
+    /// It has no fragment.
+    pub url: Url,
+    /// Vertex is asked by a POST that names the operation.
+    pub operation_name: Option<String>,
+    /// The call's credentials were withheld from it.
+    pub is_foreign: bool,
+}
+
+impl Location {
+    /// A URL that a server gave. Its fragment is the server's, and means nothing here.
+    pub fn at(url: &Url) -> Location {
+        let (address, _) = split(url.href());
+        Location { url: Url::from_href(address.into()), operation_name: None, is_foreign: false }
+    }
+
+    /// The reverse of [`Self::text`], once the host has parsed it.
+    pub fn read(url: &Url) -> Location {
+        let operation_name = mark(url.href(), OPERATION);
+        Location { operation_name, is_foreign: is_foreign(url.href()), ..Location::at(url) }
+    }
+
+    pub fn text(&self) -> String {
+        let mut marks = form_urlencoded::Serializer::new(String::new());
+        if let Some(name) = &self.operation_name {
+            marks.append_pair(OPERATION, name);
+        }
+        if self.is_foreign {
+            marks.append_key_only(FOREIGN);
+        }
+        let marks = marks.finish();
+        [self.url.href(), if marks.is_empty() { "" } else { "#" }, &marks].concat()
+    }
+
+    /// The JSON to post, if it is polled by POST.
+    pub fn body(&self) -> Option<String> {
+        let name = self.operation_name.as_ref().filter(|name| is_resource_name(name))?;
+        Some(format!(r#"{{"operationName":"{name}"}}"#))
+    }
+}
+
+/// Whether the text of a location says that it gets no credentials.
+pub fn is_foreign(text: &str) -> bool {
+    mark(text, FOREIGN).is_some()
+}
+
+/// Google's names need no escaping, in a path or in JSON.
+pub fn is_resource_name(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_graphic() && !br#""\?#"#.contains(&byte))
+}
+
+fn mark(text: &str, wanted: &str) -> Option<String> {
+    let (_, value) = form_urlencoded::parse(split(text).1.as_bytes()).find(|(name, _)| name == wanted)?;
+    Some(value.into())
+}
+
+fn split(text: &str) -> (&str, &str) {
+    text.split_once('#').unwrap_or((text, ""))
+}
