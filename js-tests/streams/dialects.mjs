@@ -51,7 +51,8 @@ export const NDJSON = { "content-type": "application/x-ndjson" };
 
 /**
  * For each dialect: the events that open it, those with content, those that end it with a finish word, and any that
- * follow its end; its plain answer; and its words for an ordinary end, a limit and its own failure.
+ * follow its end; its plain answer; and its words for an ordinary end, a limit and its own failure. Where its
+ * list of words `isClosed`, a new one is no ordinary end.
  */
 export const dialects = {
   chat: {
@@ -74,14 +75,18 @@ export const dialects = {
     content: [responses[1]],
     ending(word) {
       const response = this.plain(word);
-      return [typed({ type: `response.${word === "novel" ? "completed" : response.status}`, response })];
+      return [
+        typed({ type: `response.${["novel", "cancelled"].includes(word) ? "completed" : response.status}`, response }),
+      ];
     },
     plain(word) {
       const isLimit = this.limits.includes(word);
       const status = isLimit ? "incomplete" : word;
       return { object: "response", status, error: null, incomplete_details: isLimit ? { reason: word } : null };
     },
+    isClosed: true,
     whole: ["completed"],
+    aborts: ["cancelled"],
     limits: ["max_output_tokens", "content_filter", "steered"],
   },
   anthropic: {
@@ -89,6 +94,7 @@ export const dialects = {
     content: anthropic.slice(2, 5),
     ending: (word) => [typed({ type: "message_delta", delta: { stop_reason: word }, usage }), anthropic.at(-1)],
     plain: (word) => ({ type: "message", content: [{ type: "text", text: "Pay" }], stop_reason: word }),
+    isClosed: true,
     whole: ["end_turn", "stop_sequence", "tool_use", "pause_turn", "compaction"],
     limits: ["max_tokens", "refusal", "model_context_window_exceeded", "server_timeout"],
     failures: ["schema_enforcement_failed"],
@@ -100,9 +106,11 @@ export const dialects = {
       return [data(this.plain(word))];
     },
     plain: (word) => ({ candidates: [{ content: { parts: [{ text: "Pay" }] }, finishReason: word }] }),
+    isClosed: true,
     whole: ["STOP"],
-    limits: ["MAX_TOKENS", "SAFETY", "RECITATION", "SPII", "IMAGE_SAFETY"],
-    failures: ["MALFORMED_FUNCTION_CALL", "NO_IMAGE"],
+    limits: ["MAX_TOKENS", "SAFETY", "RECITATION", "SPII", "IMAGE_SAFETY", "ESCALATION", "MODEL_ARMOR"],
+    refusals: ["MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED"],
+    failures: ["MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "NO_IMAGE"],
   },
   interactions: {
     opening: [
@@ -114,7 +122,9 @@ export const dialects = {
     ending: (status) => [step({ event_type: "interaction.completed", interaction: { id: "i", status } })],
     after: [`event: done\n${done}`],
     plain: (status) => ({ id: "i", object: "interaction", status }),
+    isClosed: true,
     whole: ["completed", "requires_action"],
+    aborts: ["cancelled"],
     limits: ["incomplete", "budget_exceeded", "requires_continuation"],
     failures: ["failed"],
   },

@@ -19,10 +19,18 @@ function play(way, chunks, headers, ending = "close") {
 }
 
 /** What each of a dialect's finish words must come to, after content. */
-const verdicts = ({ whole, limits, failures }) => [
-  ...[...whole, "novel"].map((word) => [word, { state: "succeeded", reason: undefined, providerCode: undefined }]),
-  ...limits.map((word) => [word, { state: "succeeded", reason: "incomplete", providerCode: word, attempts: 1 }]),
+const verdicts = ({ whole, limits, failures, isClosed, aborts = [], refusals = [] }) => [
+  ...[...whole, ...(isClosed ? [] : ["novel"])].map((word) => [
+    word,
+    { state: "succeeded", reason: undefined, providerCode: undefined },
+  ]),
+  ...[...limits, ...(isClosed ? ["novel"] : [])].map((word) => [
+    word,
+    { state: "succeeded", reason: "incomplete", providerCode: word, attempts: 1 },
+  ]),
   ...failures.map((word) => [word, { state: "failed", reason: "server_error", providerCode: word }]),
+  ...aborts.map((word) => [word, { state: "failed", reason: "incomplete", providerCode: word, attempts: 1 }]),
+  ...refusals.map((word) => [word, { state: "failed", reason: "rejected", providerCode: word, attempts: 1 }]),
 ];
 
 for (const [name, dialect] of Object.entries(dialects).filter(([, { ending }]) => ending)) {

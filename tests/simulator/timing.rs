@@ -102,10 +102,12 @@ fn a_reads_stream_outlives_only_a_deadline_that_nobody_chose() {
 
 #[test]
 fn a_finished_answer_ends_within_five_seconds_of_its_last_event_whatever_pings_come() {
+    let text = r#"data: {"choices":[{"delta":{"content":"Pay"}}]}"#;
     let finish = r#"data: {"choices":[{"delta":{},"finish_reason":"stop"}]}"#;
     let usage = r#"data: {"choices":[],"usage":{}}"#;
     for ping in [": ping", r#"data: {"type":"ping"}"#, "data: ping", r#"data: {"choices":[{"delta":{}}]}"#] {
-        let events = [(0, finish), (3, usage)].into_iter().chain((4..100).map(|second| (second, ping)));
+        let events =
+            [(0, text), (0, finish), (3, usage)].into_iter().chain((4..100).map(|second| (second, ping)));
         assert_eq!(play_stream(Mode::Fetch, json!({}), events).end, 7500.0, "{ping}");
     }
 }
