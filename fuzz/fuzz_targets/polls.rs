@@ -5,7 +5,12 @@
 mod input;
 
 use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::poll::{Subject, conventions::Exchange, location::Location, report::Report};
+use resilient_fetch::policy::poll::{
+    Subject,
+    conventions::Exchange,
+    location::{Location, Withheld},
+    report::Report,
+};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut input = input!(
@@ -33,7 +38,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert_eq!(location.url.origin(), url.origin());
     }
     // Its text says all of it.
-    let location = Location { is_foreign: input.flag(), ..location };
+    let location = Location {
+        withheld: input.pick(&[Withheld::Nothing, Withheld::ClientHeaders, Withheld::Everything]),
+        ..location
+    };
     let read = Location::read(&input::parse_url(&location.text(), None).unwrap());
-    assert_eq!((read.is_foreign, read.operation_name), (location.is_foreign, location.operation_name));
+    assert_eq!((read.withheld, read.operation_name), (location.withheld, location.operation_name));
 });

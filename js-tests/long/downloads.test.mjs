@@ -154,7 +154,7 @@ test("a large body leaves alone the buffers of a mock, and of a call that shares
 
 for (const [by, headers] of Object.entries({ fetch: {}, "the client": { "x-api-key": "k" } })) {
   test(`where ${by} follows redirects, parts are joined only from one origin and path`, async (t) => {
-    const client = new ResilientFetch({ ...quick, headers });
+    const follower = () => new ResilientFetch({ ...quick, headers });
     const to = (location) => reply(302, "", { location });
     const fileB = (call, response) =>
       (call.headers.range ? rest("fghij") : reply(200, "abcdefghij", FILE))(call, response);
@@ -162,8 +162,8 @@ for (const [by, headers] of Object.entries({ fetch: {}, "the client": { "x-api-k
     for (const moved of [to("/B.bin"), to(`${elsewhere.url}/A.bin`), fileB]) {
       const later = (call, response) => (call.url === "/latest" ? moved : fileB)(call, response);
       const latest = async () => `${(await serve(t, to("/A.bin"), half(), later)).url}/latest`;
-      assert.equal(await (await client.send(await latest())).response.text(), "abcdefghij");
-      const fetched = await client.fetch(await latest());
+      assert.equal(await (await follower().send(await latest())).response.text(), "abcdefghij");
+      const fetched = await follower().fetch(await latest());
       assertHas((await rejection(fetched.text())).outcome, { state: "failed", reason: "incomplete" });
     }
   });

@@ -202,6 +202,18 @@ describe("check withholds what send withheld", { concurrency: true }, () => {
     }
   });
 
+  test("from the call's own origin, where the client's headers were not for it", async (t) => {
+    const [api, other, client] = [await serve(t, reply(204)), await serveJob(t, Azure, Azure.done), clientWith()];
+    await client.send(api.url);
+    const { location } = await client.send(other.start, { ...polled, ...until("accepted") });
+    const reloaded = clientWith();
+    await reloaded.check("j", { poll: { url: location }, headers: { "x-api-key": "own" } });
+    const { headers } = other.calls.at(-1);
+    assert.deepEqual([headers.authorization, headers["x-api-key"]], [undefined, "own"]);
+    await reloaded.send(api.url);
+    assert.equal(api.calls[1].headers.authorization, "Bearer k");
+  });
+
   test("from a standby, which still gets its own key", async (t) => {
     const [first, standby] = [await serve(t, reply(529)), await serveJob(t, Azure, Azure.done)];
     const endpoints = [{ baseUrl: first.url }, { baseUrl: standby.url, headers: { "x-api-key": "own" } }];

@@ -11,7 +11,7 @@ import { ways } from "./reading.mjs";
 const client = new ResilientFetch({ ...quick, retryBudget: false, cooldown: false });
 const generate = { method: "POST", effect: "generate" };
 const call = async (t, ...handlers) => ways.stream(client, (await serve(t, ...handlers)).url, generate);
-const write = (text, next) => (call, response) => response.write(text, () => next(call, response));
+const write = (text, next) => (request, response) => response.write(text, () => next(request, response));
 const succeeded = { state: "succeeded", reason: undefined };
 
 const candidate = (part, finishReason) => data({ candidates: [{ content: { parts: [part] }, finishReason }] });

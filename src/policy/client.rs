@@ -13,6 +13,7 @@ use super::job::{Action, Event, Job, Parcel, Turn};
 use super::options::ClientOptions;
 use super::options::field::{Checked, Field};
 use super::plan::{Mode, Plan, Request};
+use super::poll::location::Withheld;
 use super::protect::line::JobKey;
 use super::stats::{BreakerStatus, EndpointStats, LaneStatus, Stats};
 use super::status::{Cause, Outcome, Status, advice};
@@ -193,7 +194,9 @@ impl Client {
         self.shared.secret.get_or_insert(request.entropy.secret);
         let Shared { defaults, protection, login, host, audience, .. } = &mut self.shared;
         let plan = Plan::new(request, defaults, &protection.endpoints, &login.rule, host)?;
-        audience.note_call(&plan.destination.url);
+        if plan.withheld() == Withheld::Nothing {
+            audience.note_call(&plan.destination.url);
+        }
         Ok(plan)
     }
 

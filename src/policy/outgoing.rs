@@ -7,6 +7,7 @@ use super::host::Host;
 use super::observation::Announcement;
 use super::options::field::Checked;
 use super::plan::{Mode, Plan, Redirect, RunRequest};
+use super::poll::location::Withheld;
 use super::protect::endpoints::{Endpoint, Endpoints, Target};
 use super::resume::Sequel;
 use super::url::{Parameter, Url};
@@ -229,7 +230,8 @@ impl Composer<'_> {
         match self.endpoints.of(self.target) {
             Some(endpoint) => url.origin() == endpoint.origin,
             None => {
-                url.origin() == self.plan.destination.url.origin() && !self.plan.checks_foreign_location()
+                url.origin() == self.plan.destination.url.origin()
+                    && self.plan.withheld() != Withheld::Everything
             }
         }
     }

@@ -10,7 +10,7 @@ use super::method::effect_of_method;
 use super::options::field::{Checked, Field, Mistake};
 use super::options::{EFFECTS, JOB_ID, Lookup, Options, is_job_id};
 use super::parent::{Numbering, Parent};
-use super::poll::{PollUrl, location};
+use super::poll::{PollUrl, location::Withheld};
 use super::protect::endpoints::Endpoints;
 use super::sdk;
 use super::time_limits::TimeLimits;
@@ -233,9 +233,9 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Whether it is a `check` of a `location` that its job's credentials were withheld from.
-    pub fn checks_foreign_location(&self) -> bool {
-        self.mode == Mode::Check && location::is_foreign(self.destination.url.href())
+    /// For a `check` of a `location`, what was withheld from there.
+    pub fn withheld(&self) -> Withheld {
+        if self.mode == Mode::Check { Withheld::read(self.destination.url.href()) } else { Withheld::Nothing }
     }
 
     pub fn can_look_up(&self) -> bool {

@@ -4,6 +4,7 @@ use crate::policy::url::Url;
 
 /// These go in the fragment, which is never sent.
 const FOREIGN: &str = "foreign";
+const UNLISTED: &str = "unlisted";
 const OPERATION: &str = "operation";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,21 +13,41 @@ pub struct Location {
     pub url: Url,
     /// Vertex is asked by a POST that names the operation.
     pub operation_name: Option<String>,
-    /// The call's credentials were withheld from it.
-    pub is_foreign: bool,
+    pub withheld: Withheld,
+}
+
+/// The credentials that a location was not given, and that a later `check` must not give it either.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Withheld {
+    Nothing,
+    /// It is on the call's own origin, which the client's `headers` are not for.
+    ClientHeaders,
+    /// It is on another origin than the call's, or on a standby.
+    Everything,
+}
+
+impl Withheld {
+    /// What the text of a location says.
+    pub fn read(text: &str) -> Withheld {
+        match (mark(text, FOREIGN), mark(text, UNLISTED)) {
+            (Some(_), _) => Withheld::Everything,
+            (_, Some(_)) => Withheld::ClientHeaders,
+            _ => Withheld::Nothing,
+        }
+    }
 }
 
 impl Location {
     /// A URL that a server gave. Its fragment is the server's, and means nothing here.
     pub fn at(url: &Url) -> Location {
         let (address, _) = split(url.href());
-        Location { url: Url::from_href(address.into()), operation_name: None, is_foreign: false }
+        Location { url: Url::from_href(address.into()), operation_name: None, withheld: Withheld::Nothing }
     }
 
     /// The reverse of [`Self::text`], once the host has parsed it.
     pub fn read(url: &Url) -> Location {
         let operation_name = mark(url.href(), OPERATION);
-        Location { operation_name, is_foreign: is_foreign(url.href()), ..Location::at(url) }
+        Location { operation_name, withheld: Withheld::read(url.href()), ..Location::at(url) }
     }
 
     pub fn text(&self) -> String {
@@ -34,9 +55,11 @@ impl Location {
         if let Some(name) = &self.operation_name {
             marks.append_pair(OPERATION, name);
         }
-        if self.is_foreign {
-            marks.append_key_only(FOREIGN);
-        }
+        match self.withheld {
+            Withheld::Nothing => &mut marks,
+            Withheld::ClientHeaders => marks.append_key_only(UNLISTED),
+            Withheld::Everything => marks.append_key_only(FOREIGN),
+        };
         let marks = marks.finish();
         [self.url.href(), if marks.is_empty() { "" } else { "#" }, &marks].concat()
     }
@@ -46,11 +69,6 @@ impl Location {
         let name = self.operation_name.as_ref().filter(|name| is_resource_name(name))?;
         Some(format!(r#"{{"operationName":"{name}"}}"#))
     }
-}
-
-/// Whether the text of a location says that it gets no credentials.
-pub fn is_foreign(text: &str) -> bool {
-    mark(text, FOREIGN).is_some()
 }
 
 /// Google's names need no escaping, in a path or in JSON.

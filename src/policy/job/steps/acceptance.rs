@@ -1,15 +1,20 @@
 //! Finds the job at the server that a call is to follow: in the answer that accepted it, or from an earlier call.
 
+use crate::policy::audience::Reach;
 use crate::policy::classify::{Assessment, Head};
 use crate::policy::job::state::attempt::{Attempt, Redirects};
 use crate::policy::job::state::{answer::Answer, evidence::ServersWord, progress::Progress};
 use crate::policy::job::turn::Turn;
-use crate::policy::options::Lookup;
+use crate::policy::options::{Lookup, login::HeaderSource};
 use crate::policy::plan::Mode;
 use crate::policy::poll::acceptance::{Acceptance, Source};
 use crate::policy::poll::report::Stand;
 use crate::policy::poll::{Operation, PollFault, PollOptions, PollUrl, Subject};
-use crate::policy::poll::{conventions::Exchange, location::Location, unfinished::Unfinished};
+use crate::policy::poll::{
+    conventions::Exchange,
+    location::{Location, Withheld},
+    unfinished::Unfinished,
+};
 use crate::policy::protect::endpoints::Target;
 use crate::policy::status::Cause;
 use crate::policy::url::Url;
@@ -112,7 +117,15 @@ impl Turn<'_> {
 
     /// Makes this the job that is polled, at `target`.
     pub fn set_operation(&mut self, mut operation: Box<Operation>, target: Target) {
-        operation.location.is_foreign = !self.composer(target).is_signed(&operation.location.url);
+        let (shared, url) = (&*self.shared, &operation.location.url);
+        let reach = shared.audience.reach(url.origin(), &shared.protection.endpoints, &shared.host);
+        operation.location.withheld = match reach {
+            _ if !self.composer(target).is_signed(url) => Withheld::Everything,
+            Reach::Withheld | Reach::IfUrlIsRead if shared.login.headers != HeaderSource::None => {
+                Withheld::ClientHeaders
+            }
+            _ => Withheld::Nothing,
+        };
         self.job.progress.operation = Some(operation);
     }
 
@@ -147,7 +160,9 @@ impl Turn<'_> {
             _ => return None,
         });
         // A standby that was not given the client's credentials still has its own.
-        let may_sign = |target: &Target| !location.is_foreign || !endpoints.takes_credentials(*target);
+        let may_sign = |target: &Target| {
+            location.withheld != Withheld::Everything || !endpoints.takes_credentials(*target)
+        };
         let target = self
             .job
             .progress

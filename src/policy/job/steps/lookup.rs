@@ -149,7 +149,8 @@ impl Turn<'_> {
         let Some(doubt) = progress.evidence.doubt() else { return self.recover() };
         self.job.lookups.note(finding);
         progress.evidence.note_working(finding == Some(Finding::Processing));
-        if finding == Some(Finding::Applied) && !matches!(doubt.about, Version::Earlier | Version::Uncompared) {
+        if finding == Some(Finding::Applied) && !matches!(doubt.about, Version::Earlier | Version::Uncompared)
+        {
             if self.follow_looked_up_job() {
                 self.act(answer.as_mut().and_then(Answer::abandon));
                 return self.look_up();
