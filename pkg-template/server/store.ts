@@ -72,6 +72,8 @@ export interface Transaction<Tx> {
   enclose<Result>(work: () => Result): Result;
   /** Whether the work has written through `connection`. */
   hasWritten(): Promise<boolean>;
+  /** Keeps the database from ending a transaction whose work is alive but runs no statement. */
+  keepAlive?(): Promise<void>;
   /** Says whether the claim was still there to finish. */
   record(finish: Order, body?: Bytes): Promise<boolean>;
   commit(): Promise<void>;

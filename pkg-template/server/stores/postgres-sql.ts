@@ -82,11 +82,14 @@ export function statementsFor(schema: string, role: string) {
       put AS (INSERT INTO ${keys} AS kept (id, ${COLUMNS})
         SELECT ${literal(row[0])}, ${values((place) => literal(row[place - 1]))} FROM won
         ${revision ? `${OVERWRITE} WHERE kept.xmin::text = ${literal(revision)}` : "ON CONFLICT (id) DO NOTHING"}
-        RETURNING ${TIMES}, txid_current()::text AS transaction)
+        RETURNING ${TIMES}, kept.ctid::text AS address, txid_current()::text AS transaction)
       SELECT put.* FROM won LEFT JOIN put ON true; ${RESTORE_ROLE}`;
     },
     /** For a row that the open transaction wrote. An `UPDATE` would read, and so could conflict. */
     overwrite: `INSERT INTO ${keys} (id, ${COLUMNS}) VALUES ($1::text, ${VALUES}) ${OVERWRITE}`,
+    /** The same, for a row that is to go. The planner would read all of a small table. */
+    erase: (address: string): string =>
+      `SET LOCAL enable_seqscan = off; DELETE FROM ${keys} WHERE ctid = ${literal(address)}`,
     /** The claim has locked the ledger's own table. */
     hasWritten: `SELECT ${TRANSACTION_ID}, EXISTS (SELECT FROM pg_locks JOIN pg_class ON oid = relation
       WHERE pid = pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'RowShareLock', 'SIReadLock')

@@ -15,8 +15,14 @@ import { judge } from "./rows.js";
 
 const IN_FAILED_TRANSACTION = "25P02";
 
+export interface Claimed {
+  readonly transactionId: string;
+  /** Where the claim's row lies in its table. */
+  readonly address: string;
+}
+
 /**
- * Gives the id of a transaction that it has left open, or else the entry that says why not. The claim is written
+ * Gives a transaction that it has left open, or else the entry that says why not. The claim is written
  * first. If the handler commits by itself, its writes are then still not unrecorded.
  */
 export async function claimInTransaction(
@@ -24,7 +30,7 @@ export async function claimInTransaction(
   row: PostgresRow,
   claim: Order,
   deadline: Deadline,
-): Promise<string | Entry> {
+): Promise<Claimed | Entry> {
   const { session, sql } = connection;
   for (let lost = 0, seen = NO_ROW; !deadline.hasPassed; lost++) {
     const { entry, write } = judge(seen, claim);
@@ -40,7 +46,7 @@ export async function claimInTransaction(
     const outcome = results?.at(-2)!.rows[0];
     if (outcome?.["transaction"] && !deadline.hasPassed) {
       row.remember(bare, outcome);
-      return outcome["transaction"];
+      return { transactionId: outcome["transaction"], address: outcome["address"]! };
     }
     await session.query("ROLLBACK");
     seen = await row.read(connection, () => !!results && !outcome);
@@ -48,8 +54,7 @@ export async function claimInTransaction(
   return {};
 }
 
-interface Surroundings {
-  readonly id: string;
+interface Surroundings extends Claimed {
   readonly patience: Patience;
   readonly nesting: Nesting;
   readonly onClose: () => void;
@@ -89,6 +94,11 @@ export class PostgresTransaction<Client extends PgClient> implements Transaction
     return this.#around.nesting.enclose(() => this.loan.isOver, work);
   }
 
+  /** It may wait behind a long statement of the handler's, so it has no time limit. */
+  async keepAlive(): Promise<void> {
+    if (!this.loan.isOver) await this.#own.session.client.query("SELECT 1");
+  }
+
   async hasWritten(): Promise<boolean> {
     const result = await this.#inTime(() => this.#own.session.query(this.#own.sql.hasWritten));
     return result.rows[0]!["written"] === "true" || !this.#isStillOpen(result);
@@ -108,8 +118,9 @@ export class PostgresTransaction<Client extends PgClient> implements Transaction
         ).isChanged;
       }
       const { write } = judge(row.written!, finish, body);
-      if (write.kind !== "put") return false;
-      await session.query(sql.overwrite, row.valuesOf(write.row, row.written!));
+      if (write.kind === "none") return false;
+      if (write.kind === "delete") await session.query(sql.erase(this.#around.address));
+      else await session.query(sql.overwrite, row.valuesOf(write.row, row.written!));
       // The handler's deferred triggers run at the commit.
       this.#commit = `${RESTORE_ROLE}; COMMIT`;
       return true;
@@ -155,7 +166,7 @@ export class PostgresTransaction<Client extends PgClient> implements Transaction
   }
 
   #isStillOpen({ rows }: PgResult): boolean {
-    return rows[0]!["transaction"] === this.#around.id;
+    return rows[0]!["transaction"] === this.#around.transactionId;
   }
 
   #inTime<Result>(work: () => Promise<Result>): Promise<Result> {

@@ -139,9 +139,9 @@ class PostgresSlot<Client extends PgClient> implements Slot<Client> {
       try {
         const connection = (opened = await database.connect(patience.lastMs));
         const claimed = await connection.withTables(() => claimInTransaction(connection, row, claim, deadline));
-        if (typeof claimed === "string") {
+        if ("transactionId" in claimed) {
           this.#sweep();
-          return new PostgresTransaction(connection, row, claim, { id: claimed, patience, nesting, onClose: leave });
+          return new PostgresTransaction(connection, row, claim, { ...claimed, patience, nesting, onClose: leave });
         }
         connection.session.release("sound");
         leave();
