@@ -1,7 +1,7 @@
+import { withCore } from "#wasm/reply";
 import { callerMistake } from "./core/mistake.js";
 import { linesOf } from "./driver/headers.js";
 import { decoder } from "./driver/host.js";
-import { withCore } from "./driver/instance.js";
 import { hasBody } from "./driver/response.js";
 import { describeAsJson } from "./outcome.js";
 import type { Outcome, Status } from "./types/status.js";

@@ -2,14 +2,15 @@
 
 import { createHash } from "node:crypto";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { build } from "esbuild";
 import { isDraft } from "./build-wasm.mjs";
 import { root, run } from "./shell.mjs";
 
 const source = join(root, "pkg-template");
 const PAGE_ENTRIES = ["index", "queue", "react", "element"];
-const ENTRIES = [...PAGE_ENTRIES, "server", "workers", "ai", "otel", "testing"];
+const BROWSER_ENTRIES = [...PAGE_ENTRIES, "eager", "ai", "otel", "testing"];
+const ENTRIES = [...BROWSER_ENTRIES, "server", "workers"];
 
 const WASM_FILE_TYPES = `/** What a bundler makes of the file, for \`init\`: its URL, or on Workers its module. */
 declare const source: string | WebAssembly.Module;
@@ -71,16 +72,57 @@ const withCustomSection = (wasm, name) =>
  * @property {(name: string) => string} loader The source of `#wasm/<name>`.
  * @property {string} [sharedModule] One module that serves every entry, from a file of its own.
  * @property {boolean} [minify]
+ * @property {Record<string, string>} [files] More output files, or other sources for the entries' own, by name.
+ * @property {(path: string, importer: string) => string | undefined} [redirect] Gives another source for an import.
  */
+
+/** @type {(name: string) => string} */
+const inlineLoader = (name) => `import { loader } from "./core/core.js";
+  import { compileNow } from "./core/compile.js";
+  ${glue(name)}
+  export default /* @__PURE__ */ loader(glue, () => compileNow("${packed(name)}"));`;
+
+/** A draft has no modules of a page's own. */
+const [PAGE, REPLY] = isDraft ? ["client", "client"] : ["page", "reply"];
+
+/** @type {Record<string, () => string>} */
+const BROWSER_LOADERS = {
+  client: () => 'export { default } from "#wasm/page";',
+  page: () => `import { loader } from "./core/core.js";
+    ${glue(PAGE)}
+    export const wasm = { packed: "${packed(PAGE)}" };
+    export default loader(glue, () => wasm.compile());`,
+  // A queue must work offline, so it brings the client's core.
+  queue: () => `import "./shell/eager.js"; ${inlineLoader("queue")}`,
+  reply: () => `import load from "#wasm/reply-module";
+    import { lazyCore } from "./core/shared-core.js";
+    const core = /* @__PURE__ */ lazyCore(load);
+    export const withCore = (work) => core().enter(work);`,
+  "reply-module": () => inlineLoader(REPLY),
+};
 
 /** @satisfies {Record<string, Flavour>} */
 const FLAVOURS = {
-  inline: {
-    entries: ENTRIES,
-    loader: (name) => `import { loader } from "./core/core.js";
-      import { inlineWasm } from "./core/compile.js";
-      ${glue(name)}
-      export default /* @__PURE__ */ loader(glue, () => inlineWasm("${packed(name)}"));`,
+  inline: { entries: ENTRIES, loader: inlineLoader },
+  browser: {
+    entries: BROWSER_ENTRIES,
+    loader: (name) => BROWSER_LOADERS[name](),
+    // A bundler keeps or drops a whole file, and the shell and the core must share those that hold state.
+    files: {
+      eager: "shell/eager",
+      core: "shell/core",
+      loading: "shell/loading",
+      compile: "core/compile",
+      outcome: "outcome",
+      countdowns: "messages/countdowns",
+      messages: "messages/index",
+      "to-response": "to-response",
+    },
+    redirect(path, importer) {
+      if (path === "client" && importer === "index") return "shell/client";
+      // The core has a copy: esbuild loads a file with the page if both the page's entry and the core could reach it.
+      if (path === "messages/index" && /^(driver|sdk)\//.test(importer)) return path;
+    },
   },
   // Workers may not compile bytes, but they can import a module.
   workerd: {
@@ -110,10 +152,23 @@ const FLAVOURS = {
   },
 };
 
+/** @type {(flavour: Flavour) => Record<string, string>} The source of each output file. */
+const filesOf = ({ entries, files }) => ({ ...Object.fromEntries(entries.map((name) => [name, name])), ...files });
+
+/** @type {(path: string) => string} */
+const moduleName = (path) =>
+  relative(source, path)
+    .replaceAll("\\", "/")
+    .replace(/\.[jt]s$/, "");
+
 /** @type {(flavour: Flavour) => import("esbuild").Plugin} */
-const linkModules = ({ loader, sharedModule }) => ({
+const linkModules = (flavour) => ({
   name: "link-modules",
   setup(plugin) {
+    const { loader, sharedModule, redirect } = flavour;
+    if (flavour !== FLAVOURS.browser) {
+      plugin.onResolve({ filter: /^#wasm\/reply$/ }, () => ({ path: join(source, "driver/instance.ts") }));
+    }
     plugin.onResolve({ filter: /^#wasm\// }, ({ path, kind }) => ({
       path: path.slice("#wasm/".length),
       namespace: sharedModule && kind !== "entry-point" ? "shared" : "wasm",
@@ -124,17 +179,21 @@ const linkModules = ({ loader, sharedModule }) => ({
     }));
     plugin.onResolve({ filter: /./, namespace: "shared" }, ({ path }) => ({ path, external: true }));
     plugin.onLoad({ filter: /./, namespace: "wasm" }, ({ path }) => ({ contents: loader(path), resolveDir: source }));
-    // One entry imports another rather than copying it, so that a program holds each wasm module once.
-    plugin.onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir, kind }) => {
-      const entry = ENTRIES.find((name) => resolve(resolveDir, path) === join(source, `${name}.js`));
-      return entry && kind !== "entry-point" ? { path: `./${entry}.js`, external: true } : undefined;
+    // One file imports another rather than copying it, so that a program holds each wasm module once.
+    const files = Object.entries(filesOf(flavour));
+    plugin.onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir, importer }) => {
+      const wanted = moduleName(resolve(resolveDir, path));
+      const other = redirect?.(wanted, moduleName(importer));
+      if (other) return { path: join(source, `${other}.ts`) };
+      const [file] = files.find(([, name]) => name === wanted) ?? [];
+      return file ? { path: `./${file}.js`, external: true, sideEffects: file === "eager" } : undefined;
     });
   },
 });
 
 /** @type {(folder: string, format: "esm" | "cjs", flavour: Flavour) => Promise<unknown>} */
 function bundle(folder, format, flavour) {
-  const entryPoints = flavour.entries.map((name) => ({ in: `${name}.ts`, out: name }));
+  const entryPoints = Object.entries(filesOf(flavour)).map(([out, name]) => ({ in: `${name}.ts`, out }));
   if (flavour.sharedModule) entryPoints.push({ in: `#wasm/${flavour.sharedModule}`, out: "loader" });
   return build({
     absWorkingDir: source,
@@ -163,6 +222,7 @@ export async function buildJs() {
     await bundle(`${format}/no-wasm`, format, FLAVOURS.noWasm);
     await bundle(`${format}/slim`, format, FLAVOURS.slim);
   }
+  await bundle("browser", "esm", FLAVOURS.browser);
   await bundle("workerd", "esm", FLAVOURS.workerd);
   for (const name of ["client", "queue", "edge"]) {
     writeFileSync(join(root, `dist/workerd/${name}.wasm`), readBuilt(name, "module.wasm"));

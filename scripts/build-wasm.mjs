@@ -19,7 +19,12 @@ export const MODULES = {
   client: { features: "client,reply", hasTypes: true, hasNoWasm: true, isInlined: true },
   queue: { features: "queue", hasTypes: true, hasNoWasm: true, isInlined: true },
   edge: { features: "edge", hasTypes: true, hasNoWasm: false, isInlined: true },
-  ...(!isDraft && { slim: { features: "client,reply,queue", hasTypes: false, hasNoWasm: false, isInlined: false } }),
+  ...(!isDraft && {
+    slim: { features: "client,reply,queue", hasTypes: false, hasNoWasm: false, isInlined: false },
+    // For browsers: the client without what only servers use, and `toResponse` for the page that imports it.
+    page: { features: "client", hasTypes: false, hasNoWasm: false, isInlined: true },
+    reply: { features: "reply", hasTypes: false, hasNoWasm: false, isInlined: true },
+  }),
 };
 
 /** What rustc uses, beyond what binaryen assumes. */

@@ -1,12 +1,7 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { test } from "node:test";
 import { chat, overloaded } from "../streams/dialects.mjs";
-import { findProgram, launchChromium } from "../support/browser.mjs";
+import { launchChromium, visitInFirefox } from "../support/browser.mjs";
 import { bundle } from "../support/bundle.mjs";
 import { output } from "../support/child.mjs";
 import { closedPort, events, hang, ok, partly, reply, reset, serve } from "../support/server.mjs";
@@ -110,36 +105,11 @@ const visitInChromium = (t) => async (url) => (await (await launchChromium(t)).n
 
 test("the core scenarios pass in Chromium", (t) => checkBrowser(t, visitInChromium(t)));
 
-test("the core scenarios pass in Firefox", (t) =>
-  checkBrowser(t, async (url) => {
-    const profile = mkdtempSync(join(tmpdir(), "firefox-"));
-    // Its background services go to a closed loopback port; loopback itself bypasses a proxy.
-    const port = Number(new URL(await closedPort()).port);
-    const proxy = {
-      type: 1,
-      http: "127.0.0.1",
-      http_port: port,
-      ssl: "127.0.0.1",
-      ssl_port: port,
-      failover_direct: false,
-      allow_bypass: false,
-    };
-    const preferences = Object.entries(proxy).map(
-      ([name, value]) => `user_pref("network.proxy.${name}", ${JSON.stringify(value)});`,
-    );
-    writeFileSync(join(profile, "user.js"), preferences.join("\n"));
-    const args = ["--headless", "--no-remote", "--profile", profile, url];
-    const firefox = spawn(findProgram("firefox-esr", "firefox"), args, { stdio: "ignore", detached: true });
-    t.after(async () => {
-      process.kill(-firefox.pid, "SIGKILL");
-      await once(firefox, "exit");
-      rmSync(profile, { recursive: true, force: true, maxRetries: 5 });
-    });
-  }));
+test("the core scenarios pass in Firefox", (t) => checkBrowser(t, (url) => visitInFirefox(t, url)));
 
 /** Opens a page whose script has put the package on `window.api`. */
-async function openPage(t, headers) {
-  const source = await bundle('import * as api from "resilient-fetch"; window.api = api;');
+async function openPage(t, headers, more = "") {
+  const source = await bundle(`${more} import * as api from "resilient-fetch"; window.api = api;`);
   const site = await serve(t, (call, response) =>
     (call.url === "/page.js" ? script(source) : html(headers))(call, response),
   );
@@ -164,8 +134,8 @@ test("cross-origin, the default request passes a strict preflight, and a hidden 
   assert.ok(second.at - first.at >= 500);
 });
 
-test("under script-src 'self', the error names the cure", async (t) => {
-  const page = await openPage(t, { "content-security-policy": "script-src 'self'" });
+test("under script-src 'self', the eager constructor's error names the cure", async (t) => {
+  const page = await openPage(t, { "content-security-policy": "script-src 'self'" }, 'import "resilient-fetch/eager";');
   await assert.rejects(
     page.evaluate(() => new window.api.ResilientFetch()),
     /wasm-unsafe-eval/,

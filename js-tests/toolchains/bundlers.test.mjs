@@ -1,11 +1,12 @@
-// One app, with a page, a queue, a Web Worker and the element, built by each tool with no configuration file.
+// One app, with a page, a Web Worker and the element, built by each tool with no configuration file. With a queue its core
+// is in the bundle, and without one it loads later.
 
 import assert from "node:assert/strict";
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { closedPort } from "../support/server.mjs";
-import { bin, checkPage, fixture, here, run, serveFolder, start } from "./support.mjs";
+import { bin, checkPage, esbuild, fixture, here, run, serveFolder, start } from "./support.mjs";
 
 const OUTPUTS = ["page", "queue", "worker"];
 const edit = (path, change) => writeFileSync(path, change(readFileSync(path, "utf8")));
@@ -13,6 +14,7 @@ const edit = (path, change) => writeFileSync(path, change(readFileSync(path, "ut
 function addPage(folder, script) {
   cpSync(join(folder, "index.html"), join(folder, "dist/index.html"));
   edit(join(folder, "dist/index.html"), (html) => html.replace("/src/index.js", script));
+  return join(folder, "dist");
 }
 
 test("Vite's dev server", async (t) => {
@@ -20,34 +22,48 @@ test("Vite's dev server", async (t) => {
   await checkPage(t, await start(t, bin("vite"), args, fixture("web", "vite-dev")), OUTPUTS);
 });
 
-test("Vite's build", async (t) => {
-  const folder = fixture("web", "vite-build");
-  assert.doesNotMatch(await run(bin("vite"), ["build"], folder), /warn|externalized/i);
-  await checkPage(t, await serveFolder(t, join(folder, "dist")), OUTPUTS);
-});
+/** Each builds the app in a folder, and gives the folder to serve. */
+const BUILDS = {
+  async Vite(folder) {
+    assert.doesNotMatch(await run(bin("vite"), ["build"], folder), /warn|externalized|\(!\)|ineffective/i);
+    return join(folder, "dist");
+  },
+  async "webpack 5"(folder) {
+    assert.doesNotMatch(await run(bin("webpack"), ["--mode", "production"], folder), /critical dependency/i);
+    return addPage(folder, "/main.js");
+  },
+  async esbuild(folder, ...flags) {
+    await esbuild(folder, "src/index.js", "src/worker.js", ...flags);
+    return addPage(folder, "/index.js");
+  },
+  "esbuild with splitting": (folder) => BUILDS.esbuild(folder, "--splitting"),
+  "a plain module script": (folder) => vendor(folder, "browser"),
+  "a plain module script, from dist/esm": (folder) => vendor(folder, "esm"),
+};
 
-test("webpack 5", async (t) => {
-  const folder = fixture("web", "webpack");
-  await run(bin("webpack"), ["--mode", "production"], folder);
-  addPage(folder, "/main.js");
-  await checkPage(t, await serveFolder(t, join(folder, "dist")), OUTPUTS);
-});
-
-test("esbuild", async (t) => {
-  const folder = fixture("web", "esbuild");
-  const args = ["src/index.js", "src/worker.js", "--bundle", "--minify", "--format=esm", "--outdir=dist"];
-  await run(join(here, "../../node_modules/.bin/esbuild"), args, folder);
-  addPage(folder, "/index.js");
-  await checkPage(t, await serveFolder(t, join(folder, "dist")), OUTPUTS);
-});
-
-test("a plain module script, with no build", async (t) => {
-  const folder = fixture("web", "plain");
-  cpSync(join(here, "node_modules/resilient-fetch/dist/esm"), join(folder, "vendor"), { recursive: true });
+function vendor(folder, flavour) {
+  cpSync(join(here, "node_modules/resilient-fetch/dist", flavour), join(folder, "vendor"), { recursive: true });
   for (const name of readdirSync(join(folder, "src"))) {
     edit(join(folder, "src", name), (source) =>
       source.replace(/"resilient-fetch\/?(\w*)"/g, (_, entry) => `"/vendor/${entry || "index"}.js"`),
     );
   }
-  await checkPage(t, await serveFolder(t, folder), OUTPUTS);
-});
+  return folder;
+}
+
+for (const [name, build] of Object.entries(BUILDS)) {
+  test(`${name}, with the queue`, async (t) => {
+    await checkPage(t, await serveFolder(t, await build(fixture("web"))), OUTPUTS);
+  });
+
+  test(`${name}, without it`, async (t) => {
+    const folder = fixture("web");
+    writeFileSync(join(folder, "src/index.js"), 'import "./lazy.js";');
+    // Where the core is a file that loads later, its first download fails.
+    let failures = /splitting|Vite|webpack|script$/.test(name) ? 1 : 0;
+    const isRefused = (call, size) =>
+      size > 150_000 && call.headers["sec-fetch-dest"] === "script" && !/worker/.test(call.url) && failures-- > 0;
+    await checkPage(t, await serveFolder(t, await build(folder), isRefused), ["page", "worker"]);
+    assert.ok(failures <= 0);
+  });
+}

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { extname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -29,6 +29,13 @@ export async function run(command, args, cwd) {
   );
   return stripVTControlCharacters(stdout + stderr);
 }
+
+export const esbuild = (folder, ...args) =>
+  run(
+    join(here, "../../node_modules/.bin/esbuild"),
+    [...args, "--bundle", "--minify", "--format=esm", "--outdir=dist"],
+    folder,
+  );
 
 /** A fresh copy of a fixture, in a place from which it finds the packed package. */
 export function fixture(name, as = name) {
@@ -69,12 +76,12 @@ export async function startApi(t) {
   });
 }
 
-/** Serves a folder as the plainest host would, with no charset. */
-export async function serveFolder(t, folder) {
+/** Serves a folder as the plainest host would, with no charset. `isRefused` gets a request and the size of its file. */
+export async function serveFolder(t, folder, isRefused = () => false) {
   const types = { ".html": "text/html", ".js": "text/javascript" };
   const server = await serve(t, (call, response) => {
     const path = join(folder, new URL(call.url, "http://127.0.0.1").pathname.replace(/\/$/, "/index.html"));
-    if (!existsSync(path)) return reply(404)(call, response);
+    if (!existsSync(path) || isRefused(call, statSync(path).size)) return reply(404)(call, response);
     reply(200, readFileSync(path), { "content-type": types[extname(path)] })(call, response);
   });
   return server.url;

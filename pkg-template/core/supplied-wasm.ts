@@ -1,6 +1,6 @@
 // The module that a user of resilient-fetch/slim hands to `init`.
 
-import { compileRefused } from "./compile.js";
+import { compileRefused } from "./packed.js";
 import type { Wasm } from "./core.js";
 import { callerMistake } from "./mistake.js";
 

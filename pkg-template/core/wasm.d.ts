@@ -19,3 +19,15 @@ declare module "#wasm/edge" {
 declare module "#wasm/slim" {
   export const supplied: import("./supplied-wasm.js").SuppliedWasm;
 }
+
+/** In a page's core, this module stands in for the client's. It starts from whatever `compile` has been set to give. */
+declare module "#wasm/page" {
+  export const wasm: { readonly packed: string; compile?: () => import("./core.js").Wasm };
+}
+
+/** `toResponse` is in the client's module, but for a page, where it has its own. */
+declare module "#wasm/reply" {
+  export function withCore<Result>(
+    work: (bindings: Pick<typeof import("../generated/client.js"), "reply">) => Result,
+  ): Result;
+}
