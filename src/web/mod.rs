@@ -11,3 +11,7 @@ mod edge;
 mod queue;
 #[cfg(feature = "reply")]
 mod reply;
+
+/// Smaller and faster than std's dlmalloc.
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
