@@ -30,6 +30,17 @@ export const MODULES = {
 /** What rustc uses, beyond what binaryen assumes. */
 const WASM_FEATURES = ["--enable-bulk-memory", "--enable-bulk-memory-opt", "--enable-nontrapping-float-to-int"];
 
+const SHRINK = [
+  // The stack comes first and grows down, so the lowest kilobyte is reached only on the way to a trap.
+  ["--low-memory-unused", "--zero-filled-memory"],
+  // Large functions gzip worse, and are slower to compile for a first call.
+  ["--one-caller-inline-max-function-size", "0"],
+  ["--gufa", "-Oz", "--flatten", "--rereloop", "-Oz", "-Oz"],
+  // This puts the copies of each generic function side by side, where deflate finds them.
+  ["--reorder-functions-by-name"],
+  ["--strip-debug", "--strip-producers", "--strip-target-features"],
+].flat();
+
 /** @type {(tool: string, args: string[]) => void} */
 const binaryen = (tool, args) =>
   run(process.execPath, [`node_modules/binaryen/bin/${tool}`, ...WASM_FEATURES, ...args], { quiet: true });
@@ -68,8 +79,7 @@ export function bind(name, compiled, output) {
     writeFileSync(join(root, output, "module.wasm"), wasm);
     return writeFileSync(join(root, output, "module.deflated"), deflateRawSync(wasm, { level: 1 }));
   }
-  const shrink = ["-Oz", "--strip-debug", "--strip-producers", "--strip-target-features"];
-  binaryen("wasm-opt", [`${output}/module_bg.wasm`, ...shrink, "-o", `${output}/module.wasm`]);
+  binaryen("wasm-opt", [`${output}/module_bg.wasm`, ...SHRINK, "-o", `${output}/module.wasm`]);
   const deflate = ["--bin", "deflate", "--", `${output}/module.wasm`, `${output}/module.deflated`];
   if (MODULES[name].isInlined) run("cargo", ["run", ...tool, ...deflate], { quiet: true });
   if (MODULES[name].hasNoWasm) translate(output);

@@ -8,7 +8,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("usage: deflate <module.wasm> <output file>".into());
     };
     Ok(zopfli::compress(
-        Default::default(),
+        // With no limit on blocks, each part of the module gets codes of its own.
+        zopfli::Options { maximum_block_splits: 0, ..Default::default() },
         zopfli::Format::Deflate,
         File::open(wasm)?,
         File::create(output)?,
