@@ -1,6 +1,6 @@
-// The scenarios that every runtime runs. `base` is the fault server of runtimes.test.mjs, which holds the expectations.
+// The scenarios that every runtime runs. `base` is the fault server of check.mjs, which holds the expectations.
 
-import { outcomeOf, ResilientFetch, ResilientFetchError } from "resilient-fetch";
+import { outcomeOf, ResilientFetch, ResilientFetchError, toResponse } from "resilient-fetch";
 
 // At module scope, where Workers allow no timer or randomness.
 const client = new ResilientFetch({ backoff: { baseMs: 5 } });
@@ -31,6 +31,12 @@ const scenarios = {
     const body = new FormData();
     body.set("room", "12");
     return (await (await client.fetch(url, { method: "POST", body, jobId: "form" })).formData()).get("room");
+  },
+  async bodies(url) {
+    const passedOn = toResponse(await client.send(url));
+    if (!(passedOn instanceof Response)) return "toResponse gave another class";
+    const responses = [(await client.send(url)).response, await client.fetch(url), passedOn];
+    return Promise.all(responses.map((response) => response.json()));
   },
   badHeader: (url) => client.send(url, { headers: { a: "b\nc" } }).catch((error) => error.name),
   async detached(url) {

@@ -4,17 +4,19 @@ import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { transform } from "esbuild";
 import { recipe } from "../docs/blocks.mjs";
+import { check } from "../runtimes/check.mjs";
 import { assertBooksOnce } from "../server/books-once.mjs";
 import { postgresTools } from "../server/setup.mjs";
 import { startPostgres } from "../support/postgres.mjs";
 import { closedPort } from "../support/server.mjs";
-import { bin, checkPage, fixture, outside, PROBED, run, start, startApi } from "./support.mjs";
+import { bin, checkPage, fixture, here, outside, PROBED, run, start, startApi } from "./support.mjs";
 
 test("Next.js: client and server components and routes, from standalone output in another folder", async (t) => {
   const folder = fixture("next");
   const { code } = await transform(recipe("docs/server.md", "Next.js"), { loader: "ts" });
   mkdirSync(join(folder, "app/bookings"));
   writeFileSync(join(folder, "app/bookings/route.js"), `${code}\nconst signedInUser = async () => "ann";`);
+  cpSync(join(here, "../runtimes/scenarios.mjs"), join(folder, "app/scenarios.mjs"));
   await run(bin("next"), ["build"], folder);
 
   const moved = outside(t);
@@ -29,5 +31,8 @@ test("Next.js: client and server components and routes, from standalone output i
   await checkPage(t, url, ["server", "browser"]);
   const api = await startApi(t);
   assert.equal(await (await fetch(`${url}/route?api=${api.url}`)).text(), PROBED);
+  for (const route of ["scenarios", "scenarios-at-edge"]) {
+    await check(t, async (...urls) => (await fetch(`${url}/${route}`, { method: "POST", body: JSON.stringify(urls) })).json());
+  }
   await assertBooksOnce(`${url}/bookings`, "/bookings?ref={jobId}", await postgresTools(DATABASE_URL));
 });
