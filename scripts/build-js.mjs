@@ -1,9 +1,9 @@
 // Bundles pkg-template/ into dist/, once for each way of getting at the wasm.
 
 import { createHash } from "node:crypto";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { build } from "esbuild";
+import { build, transformSync } from "esbuild";
 import { isDraft } from "./build-wasm.mjs";
 import { root, run } from "./shell.mjs";
 
@@ -26,13 +26,22 @@ const readBuilt = (name, file) => readFileSync(join(root, "build/wasm", name, fi
  */
 const packed = (name) => readBuilt(name, "module.deflated").toString("base64");
 
+/** @type {(name: string) => string} Where the module's imports were numbered, esbuild renames the glue's to match. */
+function glueSource(name) {
+  const text = readBuilt(name, "module.js").toString();
+  if (!existsSync(join(root, "build/wasm", name, "imports.txt"))) return text;
+  const imports = readBuilt(name, "imports.txt").toString().split("\n");
+  const mangleCache = Object.fromEntries(imports.map((old, index) => [old, `_${index}`]));
+  return transformSync(text, { mangleProps: new RegExp(`^(${imports.join("|")})$`), mangleCache }).code;
+}
+
 /**
- * wasm-bindgen's glue, unedited, as the `Glue` of core/core.ts.
+ * wasm-bindgen's glue as the `Glue` of core/core.ts.
  * @type {(name: string) => string}
  */
 const glue = (name) => `
   function glue({ TextDecoder, TextEncoder, setTimeout, clearTimeout, WebAssembly, FinalizationRegistry, document }) {
-    ${readBuilt(name, "module.js")}
+    ${glueSource(name)}
     return wasm_bindgen;
   }`;
 

@@ -68,12 +68,13 @@ export function compile(name, output) {
 }
 
 /**
- * Writes module.js (the glue), module.d.ts, module.wasm, module.deflated and perhaps no-wasm.js.
+ * Writes module.js (the glue), module.d.ts, module.wasm, module.deflated and perhaps no-wasm.js or imports.txt.
  * @type {(name: string, compiled: string, output: string) => void}
  */
 export function bind(name, compiled, output) {
   const tool = ["--quiet", "--locked", "--package", "bindgen-tool"];
-  run("cargo", ["run", ...tool, "--", `${compiled}/module.wasm`, output], { quiet: true });
+  const flags = name === "page" ? ["--number-imports"] : [];
+  run("cargo", ["run", ...tool, "--", `${compiled}/module.wasm`, output, ...flags], { quiet: true });
   if (isDraft) {
     const wasm = readFileSync(join(root, output, "module_bg.wasm"));
     writeFileSync(join(root, output, "module.wasm"), wasm);
