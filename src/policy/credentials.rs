@@ -1,6 +1,8 @@
 //! The one rule for which headers and query parameters say who is calling. It goes by name, in any spelling: only
 //! letters and digits count, and their case does not.
 
+use crate::policy::substring::Substring;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// A secret. It stays with its origin, and is never stored or logged.
@@ -138,7 +140,7 @@ impl CredentialRule {
     fn of_spelling(&self, name: &str) -> Role {
         let ends_in = |text: &str, endings: &[&str]| endings.iter().any(|ending| text.ends_with(ending));
         let is_credential = self.added.iter().any(|added| added == name)
-            || CREDENTIAL_PARTS.iter().any(|part| name.contains(part))
+            || CREDENTIAL_PARTS.iter().any(|part| name.holds(part))
             || name == "xkey"
             || ends_in(name, CREDENTIAL_ENDINGS)
             || name.strip_suffix("token").is_some_and(|kind| !ends_in(kind, PLAIN_TOKENS));

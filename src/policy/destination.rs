@@ -3,6 +3,7 @@
 use super::host::Host;
 use super::options::field::Checked;
 use super::protect::endpoints::{Endpoint, Endpoints};
+use super::substring::Substring;
 use super::url::{Url, is_absolute};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
@@ -60,7 +61,11 @@ impl Destination {
         if matches!(id, "." | "..") {
             return Err("option \"lookup\" cannot put a jobId of only dots into a URL".into());
         }
-        let text = template.replace("{jobId}", &encode_component(id));
+        let (mut text, mut rest) = (String::new(), template);
+        while let Some((before, after)) = rest.around("{jobId}") {
+            (text, rest) = (text + before + &encode_component(id), after);
+        }
+        text += rest;
         match endpoint {
             Some(endpoint) if !is_absolute(&text) => append(endpoint, &text, host),
             _ => host.read_url(&text, Some(self.url.href()), "option \"lookup\""),

@@ -1,5 +1,6 @@
 //! The headers of a request or a response.
 
+use crate::policy::substring::Substring;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde::{Serialize, Serializer};
 use std::fmt;
@@ -46,7 +47,7 @@ impl Headers {
 
     /// Whether the value holds `part`, which is in lower case, in any letter case.
     pub fn mentions(&self, name: &str, part: &str) -> bool {
-        self.get(name).is_some_and(|value| value.to_ascii_lowercase().contains(part))
+        self.get(name).is_some_and(|value| value.to_ascii_lowercase().holds(part))
     }
 
     /// Whether a header belongs to one connection, by definition or because `Connection` lists it.

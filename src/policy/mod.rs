@@ -21,6 +21,7 @@ pub mod reply;
 pub mod sdk;
 pub mod stable_hash;
 pub mod status;
+pub mod substring;
 pub mod url;
 pub mod value;
 pub mod vocabulary;

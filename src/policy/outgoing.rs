@@ -10,6 +10,7 @@ use super::plan::{Mode, Plan, Redirect, RunRequest};
 use super::poll::location::Withheld;
 use super::protect::endpoints::{Endpoint, Endpoints, Target};
 use super::resume::Sequel;
+use super::substring::Substring;
 use super::url::{Parameter, Url};
 use std::time::Duration;
 
@@ -243,7 +244,7 @@ impl Composer<'_> {
             || ["content-", "if-", "repeatability-", "x-amz-checksum-"]
                 .iter()
                 .any(|start| name.starts_with(start))
-            || name.contains("idempoten")
+            || name.holds("idempoten")
     }
 
     fn takes_credentials(&self) -> bool {

@@ -1,5 +1,7 @@
 //! What the error of a rejected `fetch` says about its request. Browsers say nothing.
 
+use crate::policy::substring::Substring;
+
 /// The parts of a runtime's error that tell its kind.
 #[derive(Clone, Debug, Default)]
 pub struct Rejection {
@@ -111,7 +113,7 @@ const SIGNS: &[(Sign, Fault)] = &[
 
 impl Rejection {
     pub fn fault(&self) -> Fault {
-        let holds = |text: &str, parts: &[&str]| parts.iter().any(|part| text.contains(part));
+        let holds = |text: &str, parts: &[&str]| parts.iter().any(|part| text.holds(part));
         let shows = |sign: &Sign| match sign {
             Sign::Codes(codes) => codes.contains(&self.code.as_str()),
             Sign::CodeHolds(parts) => holds(&self.code, parts),

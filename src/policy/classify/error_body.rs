@@ -3,6 +3,7 @@
 use super::rules::{GEMINI_BLOCKED, Z_AI_SPENT};
 use crate::policy::clock::from_millis;
 use crate::policy::headers::Headers;
+use crate::policy::substring::Substring;
 use crate::policy::value::Value;
 use crate::policy::wait::span::duration;
 use std::time::Duration;
@@ -140,7 +141,7 @@ fn aws_error_name(header: &str) -> &str {
 
 fn mentions(text: &str, phrases: &[&str]) -> bool {
     let text = text.to_ascii_lowercase();
-    phrases.iter().any(|phrase| text.contains(phrase))
+    phrases.iter().any(|phrase| text.holds(phrase))
 }
 
 pub fn has_any_field(error: &Value) -> bool {

@@ -2,6 +2,7 @@
 
 use super::{KeyUse, error_body::ErrorBody};
 use crate::policy::headers::Headers;
+use crate::policy::substring::Substring;
 use crate::policy::vocabulary::Reason::{self, *};
 use crate::policy::wait::span::count;
 use Handling::*;
@@ -211,7 +212,7 @@ impl Refusal<'_> {
 /// "Request too large for …: Limit 30000, Requested 31538": no wait makes room for it.
 fn asks_more_than_the_limit(message: &str) -> bool {
     let figure = |label: &str| {
-        let (_, rest) = message.split_once("request too large")?.1.split_once(label)?;
+        let (_, rest) = message.around("request too large")?.1.around(label)?;
         count(rest.split(|letter: char| !letter.is_ascii_digit()).next()?)
     };
     figure("limit ").is_some_and(|limit| figure("requested ") > Some(limit))

@@ -10,6 +10,7 @@ use super::clock::from_millis;
 use super::poll::PollOptions;
 use super::value::Value;
 use super::vocabulary::Effect;
+use crate::policy::substring::Substring;
 use field::{Checked, Field};
 use login::LoginOptions;
 use protection::Protection;
@@ -230,7 +231,7 @@ impl Options {
             "idempotencyHeader" => self.idempotency_header = Some(field.header_name()?),
             "lookup" if field.is_function() => self.lookup = Some(Lookup::Function),
             "lookup" => {
-                field.require(text.contains("{jobId}"), "a URL with {jobId} in it, or a function")?;
+                field.require(text.holds("{jobId}"), "a URL with {jobId} in it, or a function")?;
                 self.lookup = Some(Lookup::Template(text.into()));
             }
             "settleMs" => self.settle = Some(field.span()?),
@@ -302,7 +303,7 @@ fn refuse_near_miss(field: Field) -> Checked {
     let meant = match field.name {
         name if FETCH_FIELDS.contains(&name) => None,
         "timeoutMs" => Some("deadlineMs"),
-        name if name.to_ascii_lowercase().contains("retries") => Some("maxAttempts"),
+        name if name.to_ascii_lowercase().holds("retries") => Some("maxAttempts"),
         "idempotencyKey" => Some("jobId"),
         name => [NAMES].iter().chain(CLIENT_NAMES).find_map(|names| spelling::near_miss(name, names)),
     };

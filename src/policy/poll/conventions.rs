@@ -6,6 +6,7 @@ use super::report::{is_operation, provisioning_state, says_unfinished};
 use crate::policy::classify::Head;
 use crate::policy::destination::encode_component;
 use crate::policy::host::Host;
+use crate::policy::substring::Substring;
 use crate::policy::url::Url;
 use crate::policy::value::Value;
 
@@ -162,7 +163,7 @@ impl Place {
                 let is_prediction =
                     is_vertex && url.path().ends_with(":predictLongRunning") && is_operation(name);
                 let (model, _) =
-                    name.split_once("/operations/").filter(|_| is_prediction && is_resource_name(name))?;
+                    name.around("/operations/").filter(|_| is_prediction && is_resource_name(name))?;
                 Some(exchange.under_version(model)? + ":fetchPredictOperation")
             }
             // Other APIs have collections with these names, whose members are no jobs.

@@ -187,7 +187,7 @@ fn progress_in(json: &Value) -> Option<f64> {
 
 /// Replicate has only the progress bars that a model prints, such as ` 42%|████`.
 fn last_bar(logs: &str) -> Option<f64> {
-    let (before, _) = logs.rsplit_once("%|")?;
+    let before = logs.rsplit('|').skip(1).find_map(|piece| piece.strip_suffix('%'))?;
     let digits = before.rsplit(|letter: char| !letter.is_ascii_digit()).next()?;
     digits.parse::<u8>().ok().map(f64::from)
 }

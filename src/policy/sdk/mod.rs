@@ -8,6 +8,7 @@ use super::headers::Headers;
 use super::reply::status_for;
 use super::vocabulary::{Effect, Reason, State};
 use super::wait::span::count;
+use crate::policy::substring::Substring;
 pub use routes::is_inference_route;
 use std::time::Duration;
 
@@ -43,7 +44,7 @@ impl Sdk {
         } else if headers.text("user-agent").split(' ').any(|product| product.starts_with("ai-sdk")) {
             Sdk::Vercel
         } else if headers.mentions("x-goog-api-client", "google-genai-sdk") {
-            if path.contains("/interactions") { Sdk::Interactions } else { Sdk::Genai }
+            if path.holds("/interactions") { Sdk::Interactions } else { Sdk::Genai }
         } else if headers.has("x-stripe-client-user-agent") {
             Sdk::Stripe
         } else if headers.has("accept-profile") || headers.has("content-profile") {

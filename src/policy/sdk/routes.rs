@@ -1,5 +1,7 @@
 //! Inference routes. `/api/chat` or `/responses` may be an app's own write, so the body must agree with the path.
 
+use crate::policy::substring::Substring;
+
 struct Route {
     /// The path ends with one of these,
     ends: &'static [&'static str],
@@ -59,7 +61,7 @@ const OTHERS: &[Route] = &[
 
 impl Route {
     fn has_path(&self, path: &str) -> bool {
-        self.ends.iter().any(|end| path.ends_with(end)) && self.holds.is_none_or(|part| path.contains(part))
+        self.ends.iter().any(|end| path.ends_with(end)) && self.holds.is_none_or(|part| path.holds(part))
     }
 
     fn has_body(&self, fields: &[String]) -> bool {

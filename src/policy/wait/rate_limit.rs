@@ -5,6 +5,7 @@ use super::server_now;
 use super::span::{count, duration};
 use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
+use crate::policy::substring::Substring;
 use std::time::Duration;
 
 /// A reset above this (the year 2001) is an epoch time, not a span.
@@ -31,7 +32,7 @@ fn paired(headers: &Headers, name: &str, calendar: Calendar, refused: bool) -> O
     if name.len() < "ratelimit-reset".len() {
         return None;
     }
-    let (prefix, suffix) = name.split_once("reset").filter(|(prefix, _)| prefix.contains("limit-"))?;
+    let (prefix, suffix) = name.around("reset").filter(|(prefix, _)| prefix.holds("limit-"))?;
     let twin = |word: &str| count(headers.first(&[prefix, word, suffix].concat()));
     if !twin("remaining").map_or(refused, |left| left == 0) {
         return None;
