@@ -57,7 +57,7 @@ impl Instant {
 }
 
 fn whole_micros(span: Duration) -> Option<i64> {
-    span.as_nanos().div_ceil(1000).try_into().ok()
+    span.saturating_add(Duration::from_nanos(999)).as_micros().try_into().ok()
 }
 
 impl Add<Duration> for Instant {

@@ -18,11 +18,15 @@ pub fn count(text: &str) -> Option<u64> {
 /// A decimal number of `unit`s.
 pub fn in_units(text: &str, unit: Duration) -> Option<Duration> {
     let (whole, fraction) = decimal(text)?;
-    let billionths: u128 = format!("{fraction:0<9.9}").parse::<u32>().ok()?.into();
-    let nanos = unit.as_nanos() * u128::from(whole) + unit.as_nanos() * billionths / 1_000_000_000;
+    let part = unit.checked_mul(format!("{fraction:0<9.9}").parse().ok()?)? / 1_000_000_000;
+    // A `Duration` multiplies only by 32 bits.
+    let billions = unit
+        .saturating_mul(1_000_000_000)
+        .saturating_mul((whole / 1_000_000_000).try_into().unwrap_or(u32::MAX));
+    let total =
+        billions.saturating_add(unit.saturating_mul((whole % 1_000_000_000) as u32)).saturating_add(part);
     // Longer than any deadline, and still short of "never", which would say that the wait has no end.
-    let seconds = (nanos / 1_000_000_000).min(8_000_000_000_000) as u64;
-    Some(Duration::new(seconds, (nanos % 1_000_000_000) as u32))
+    Some(total.min(Duration::from_secs(8_000_000_000_000)))
 }
 
 /// Plain seconds (`1.5`), or a Go or protobuf duration (`12ms`, `6m0s`, `34.07s`).
