@@ -60,7 +60,7 @@ impl Host {
             Some(url) if self.can_fetch(url.scheme()) => return Ok(url),
             Some(_) => "must start with http:// or https://",
         };
-        Err(Mistake(format!("{what} {complaint}")))
+        Err(Mistake(format!("{what} {complaint}").into()))
     }
 
     /// A URL that a server has given, if it can be asked for.

@@ -158,7 +158,7 @@ impl Plan {
 
         let own_key = request.headers.get(options.key_header());
         if options.job_id.is_none() && own_key.is_some_and(|key| !is_job_id(key)) {
-            return Err(Mistake(format!("header \"{}\" must be {JOB_ID}", options.key_header())));
+            return Err(Mistake(format!("header \"{}\" must be {JOB_ID}", options.key_header()).into()));
         }
         let borrows_key = options.job_id.is_none() && own_key.is_none() && parent.job_id.is_some();
         if borrows_key

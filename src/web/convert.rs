@@ -26,7 +26,7 @@ impl From<Mistake> for JsValue {
 
 impl From<Misshapen> for JsValue {
     fn from(misshapen: Misshapen) -> JsValue {
-        Mistake(misshapen.to_string()).into()
+        Mistake(misshapen.to_string().into()).into()
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::json;
 
 fn complaint(referrer: &str) -> Option<String> {
     let init = crate::common::value(json!({ "referrer": referrer }));
-    check_request(&CredentialRule::default(), "/", &[], &init).err().map(|mistake| mistake.0)
+    check_request(&CredentialRule::default(), "/", &[], &init).err().map(|mistake| *mistake.0)
 }
 
 #[test]

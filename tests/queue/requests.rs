@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 fn complaint(url: &str, header: &str, init: Json) -> Option<String> {
     let own = value(json!({ "owner": "fn", "credentialNames": ["X-Door-Code"] }));
     let rule = Settings::read(&own, &value(json!(["pin"]))).unwrap().credentials;
-    check_request(&rule, url, &[header.into()], &value(init)).err().map(|mistake| mistake.0)
+    check_request(&rule, url, &[header.into()], &value(init)).err().map(|mistake| *mistake.0)
 }
 
 #[test]

@@ -5,12 +5,14 @@ use crate::policy::value::Value;
 use std::time::Duration;
 
 /// The message of a `TypeError`. It never quotes a value, which might be a credential.
+///
+/// It is one pointer, so that a `Checked` comes back in a register and each `?` is a few bytes of wasm.
 #[derive(Debug, PartialEq)]
-pub struct Mistake(pub String);
+pub struct Mistake(pub Box<String>);
 
 impl From<&str> for Mistake {
     fn from(text: &str) -> Mistake {
-        Mistake(text.into())
+        Mistake(Box::new(text.into()))
     }
 }
 
@@ -42,7 +44,7 @@ impl<'a> Field<'a> {
 
     pub fn mistake(self, complaint: &str, detail: &str) -> Mistake {
         let dot = if self.owner.is_empty() { "" } else { "." };
-        Mistake(format!("option \"{}{dot}{}\" {complaint}{detail}", self.owner, self.name))
+        Mistake(format!("option \"{}{dot}{}\" {complaint}{detail}", self.owner, self.name).into())
     }
 
     pub fn unknown(self) -> Checked {

@@ -90,5 +90,5 @@ fn check_option(field: Field) -> Checked {
 fn credential(kind: &str, name: &str) -> Mistake {
     Mistake(format!(
         "{kind} \"{name}\" is a credential, which is never stored; give it in the \"headers\" option of the queue or its client"
-    ))
+    ).into())
 }
