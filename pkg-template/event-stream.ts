@@ -1,4 +1,5 @@
 import type { Call } from "./driver/call.js";
+import { ERROR_EVENT, ResilientFetchError } from "./outcome.js";
 import type { EventStream, Outcome, ServerSentEvent } from "./types/status.js";
 
 type Result = IteratorResult<ServerSentEvent, undefined>;
@@ -24,6 +25,7 @@ export function eventStream(call: Call): EventStream {
       batch = [];
       if (finished) return;
       finished = true;
+      if (error instanceof ResilientFetchError) Reflect.defineProperty(error, ERROR_EVENT, { value: call.errorData });
       throw error;
     } finally {
       refilling = undefined;

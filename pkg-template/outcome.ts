@@ -3,8 +3,20 @@ import type { Outcome, Status } from "./types/status.js";
 /** Registered, so that the ESM and CommonJS copies of the package understand each other's objects. */
 export const OUTCOME: unique symbol = Symbol.for("resilient-fetch.outcome");
 
+/** On the error of a stream: the data of the event that ended it. It is the server's text, so no log shows it. */
+export const ERROR_EVENT: unique symbol = Symbol.for("resilient-fetch.error-event");
+
 /** The fields in which the SDKs' results and errors keep what `fetch` gave them, or was given. */
-const LEADS = ["headers", "lastError", "cause", "detail", "response", "lastResponse", "request"] as const;
+const LEADS = [
+  "headers",
+  "responseHeaders",
+  "lastError",
+  "cause",
+  "detail",
+  "response",
+  "lastResponse",
+  "request",
+] as const;
 
 type Carrier = { [OUTCOME]?: () => Outcome } & { [Lead in (typeof LEADS)[number]]?: unknown };
 

@@ -17,6 +17,8 @@ export const SLOW = [
   "queue/browser",
   "queue/kill",
   "resumable/chat",
+  "resumable/chat-example",
+  "resumable/chat-recipe",
   "resumable/cuts",
   "resumable/stores",
   "runtimes/slim",

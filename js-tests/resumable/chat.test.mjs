@@ -1,4 +1,4 @@
-// The real `useChat` and `streamText`, `useStream` and the chat example, in Chromium.
+// The real `useChat` and `streamText`, and `useStream`, in Chromium.
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
@@ -9,14 +9,13 @@ import express from "express";
 import { ResilientFetch } from "resilient-fetch";
 import { chatTransport } from "resilient-fetch/ai";
 import { memoryLedger, resumable } from "resilient-fetch/server";
-import { remoteModel, scriptedModel } from "../../examples/chat/models.mjs";
-import { startChat } from "../../examples/chat/server.mjs";
-import { assertAccessible, watchedPage } from "../frontend/page.mjs";
+import { watchedPage } from "../frontend/page.mjs";
 import { listen } from "../server/setup.mjs";
 import { launchChromium } from "../support/browser.mjs";
 import { bundle } from "../support/bundle.mjs";
 import { rejection, until } from "../support/expect.mjs";
 import { hang, reply, serve } from "../support/server.mjs";
+import { startModel } from "./chat-model.mjs";
 
 const browser = await launchChromium({ after });
 
@@ -43,22 +42,6 @@ const script = await bundle("", {
   jsx: "automatic",
   define: { "process.env.NODE_ENV": '"development"' },
 });
-
-/** An OpenAI-compatible server whose words the test gives. */
-async function startModel(t) {
-  const responses = [];
-  const server = await serve(t, (_, response) => {
-    responses.push(response.writeHead(200, { "content-type": "text/event-stream" }));
-  });
-  const write = (choice) =>
-    responses.at(-1).write(`data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`);
-  return {
-    ...server,
-    called: (times) => until(() => responses.length === times),
-    say: (content) => write({ delta: { content } }),
-    end: () => (write({ delta: {}, finish_reason: "stop" }), responses.at(-1).end("data: [DONE]\n\n")),
-  };
-}
 
 async function openChat(t) {
   const model = await startModel(t);
@@ -201,39 +184,4 @@ test("useStream shows a stream's events, and can leave it and attach again", asy
   await has("One two", "succeeded");
   await page.evaluate(() => window.streamer.reset());
   await has("", undefined);
-});
-
-async function askExample(t, model) {
-  const { url, close } = await startChat(model);
-  t.after(close);
-  const page = await watchedPage(t, browser);
-  await page.goto(url);
-  await page.getByLabel("Message").fill("hello");
-  await page.getByRole("button", { name: "Send" }).click();
-  return page;
-}
-
-test("the example's scripted answer survives a reload", async (t) => {
-  const page = await askExample(t, scriptedModel(40));
-  await page.locator(".assistant", { hasText: "You said" }).waitFor();
-  await page.reload();
-  await page.locator("[name=send]:enabled").waitFor();
-  await page.locator(".assistant", { hasText: "there and then." }).waitFor();
-  assert.match(await page.locator(".assistant").textContent(), /^You said "hello"\. While I write(?![^]*You said)/);
-  await assertAccessible(page);
-});
-
-test("the example talks to an OpenAI-compatible URL, and its Stop ends the model's request", async (t) => {
-  const model = await startModel(t);
-  const page = await askExample(t, remoteModel({ baseUrl: `${model.url}/v1/`, model: "m" }));
-  await model.called(1);
-  model.say("One");
-  await page.locator(".assistant", { hasText: "One" }).waitFor();
-  await page.getByRole("button", { name: "Stop" }).click();
-  await model.calls[0].closed;
-  await page.locator("[name=send]:enabled").waitFor();
-  assert.deepEqual(
-    model.calls.map(({ url }) => url),
-    ["/v1/chat/completions"],
-  );
 });

@@ -33,6 +33,8 @@ function liveCallsOf(instance: Instance): Map<number, Call> | undefined {
 
 /** Owns a call's JS values, and is lent to Rust for each turn. src/web/client/call.rs declares it. It decides nothing. */
 export class Call implements Bindings.Call {
+  /** That of the last error event of its stream. */
+  errorData: string | undefined;
   readonly key: number;
   readonly jobId: string;
   readonly effect: Bindings.Effect;
@@ -172,12 +174,13 @@ export class Call implements Bindings.Call {
   }
 
   noteEvents(request: number, packed: Uint8Array): boolean {
-    const { events, hasLast } = unpackEvents(
+    const { events, hasLast, errorData } = unpackEvents(
       packed,
       this.given.options.isLastEvent,
       this.observers.blame("isLastEvent"),
     );
     if (this.given.mode === "stream") this.exchange(request).holdEvents(events);
+    if (errorData) this.errorData = errorData;
     return hasLast;
   }
 

@@ -22,6 +22,9 @@ export function parentOf(given: unknown): Parent | undefined {
     if (socket.destroyed) controller.abort();
     socket.once("close", () => controller.abort());
   }
+  // Under `resumable.express` a handler's calls end with its run, and not with its first reader.
+  const ofRun = (given as { res?: { locals?: { signal?: unknown } } }).res?.locals?.signal;
+  const signal = ofRun instanceof AbortSignal ? ofRun : closings.get(socket)!;
   // `Headers` would refuse the pseudo-headers of HTTP/2.
-  return { headers: new Map(Object.entries(headers)) as unknown as Headers, signal: closings.get(socket)! };
+  return { headers: new Map(Object.entries(headers)) as unknown as Headers, signal };
 }

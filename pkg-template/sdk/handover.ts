@@ -1,14 +1,16 @@
 // Gives a job's end to an SDK in the form that src/policy/sdk chose.
 
 import type { Call } from "../driver/call.js";
+import { attempt } from "../driver/callbacks.js";
 import type { Caller } from "../driver/caller.js";
 import { headerMap } from "../driver/headers.js";
 import { withCore } from "../driver/instance.js";
-import { link } from "../driver/response.js";
+import { link, withBody } from "../driver/response.js";
 import type { Disguise } from "../generated/client.js";
 import { describeAsJson, OUTCOME, ResilientFetchError } from "../outcome.js";
 import type { Outcome } from "../types/status.js";
 import type { Encores } from "./encores.js";
+import { begun } from "./stream.js";
 
 /** The marks by which the Vercel SDK knows its own errors. It does not retry one that says not to. */
 const MARKS: Record<Disguise, string[]> = {
@@ -26,8 +28,14 @@ export async function handOver(call: Call, sdkRetries: boolean, encores: Encores
   const handover = withCore((core) => core.handover({ requestHeaders: given.headers, url: given.url, ...ending }));
   if (handover.kind === "thrown") throw await disguised(caller, handover.disguise);
   const marks = handover.kind === "marked" ? handover : undefined;
-  const response = marks?.status ? madeUp(outcome, marks.status) : caller.response;
+  let response = marks?.status ? madeUp(outcome, marks.status) : caller.response;
   if (!response) throw caller.failure();
+  if (handover.kind === "streamed" && response.body) {
+    response = withBody(response, await begun(response.body, handover.errorAfterMs));
+    // The SDK would retry an error event that comes before any content, and is not told that this job has had its attempts.
+    const now = caller.outcome();
+    if (now.state === "failed" && now.stoppedBy !== "unsafe_to_repeat") return handOver(call, sdkRetries, encores);
+  }
   if (marks) {
     const headers = new Headers(response.headers);
     headers.set("x-should-retry", "false");
@@ -35,7 +43,7 @@ export async function handOver(call: Call, sdkRetries: boolean, encores: Encores
     Object.defineProperty(response, "headers", { value: headers });
   }
   if (marks?.quirk?.kind === "asks_again") return encores.keep(given, response, marks.quirk.withinMs);
-  if (marks?.quirk?.kind === "copies_headers") {
+  if (marks?.quirk?.kind === "copies_headers" || handover.kind === "streamed") {
     const entries = [...response.headers, [OUTCOME, caller.outcome]];
     Object.defineProperty(response.headers, Symbol.iterator, { value: () => entries.values() });
   }
@@ -53,10 +61,8 @@ function madeUp(outcome: Outcome, status: number): Response {
 
 async function disguised(caller: Caller, disguise: Disguise): Promise<unknown> {
   const { response } = caller;
-  const responseBody = await response
-    ?.clone()
-    .text()
-    .catch(() => undefined);
+  // The body of a stream that failed has been taken.
+  const responseBody = await attempt(() => response?.clone().text());
   const error = Object.assign(
     response ? new ResilientFetchError(caller.outcome()) : (caller.failure() as object),
     Object.fromEntries(MARKS[disguise].map((mark) => [Symbol.for(mark), true])),

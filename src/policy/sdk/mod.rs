@@ -16,6 +16,8 @@ use std::time::Duration;
 pub const RETRY_COUNT: &str = "x-stainless-retry-count";
 /// supabase-js retries at once when it is told to. Even a hidden tab's timers fire within this.
 const RETRIES_END_WITHIN: Duration = Duration::from_secs(5);
+/// The Vercel SDK waits on timers of up to 50 ms between a stream's stages.
+const PARSING_TIME: Duration = Duration::from_millis(250);
 
 /// The SDKs whose ways are known.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,6 +92,12 @@ pub enum Handover {
         #[serde(skip_serializing_if = "Option::is_none")]
         quirk: Option<Quirk>,
     },
+    /// A stream that is still arriving, for an SDK that needs this long to pass on what came before an error.
+    Streamed {
+        #[serde(rename = "errorAfterMs", with = "millis")]
+        #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+        error_after: Duration,
+    },
     /// A thrown error, for an SDK that ignores the mark.
     Thrown { disguise: Disguise },
 }
@@ -137,7 +145,7 @@ pub fn handover(ending: SdkEnding) -> Handover {
     let sdk = Sdk::of(&request_headers, &url);
     let marked = |made_up: Option<u16>| {
         let quirk = match (sdk, made_up.or(status)) {
-            (Sdk::Stripe, _) => Some(Quirk::CopiesHeaders),
+            (Sdk::Stripe | Sdk::Vercel | Sdk::Gateway, _) => Some(Quirk::CopiesHeaders),
             // Only its reads name a profile to accept, and it retries no other.
             (Sdk::Postgrest, Some(503 | 520)) if request_headers.has("accept-profile") => {
                 Some(Quirk::AsksAgain { within: RETRIES_END_WITHIN })
@@ -161,6 +169,9 @@ pub fn handover(ending: SdkEnding) -> Handover {
         // An error inside a 200, or a login page, must not be parsed as the answer.
         Some(_) if !is_fallback && matches!(state, State::Failed | State::Unknown) => {
             thrown.unwrap_or(made_up)
+        }
+        Some(200) if state == State::Pending && matches!(sdk, Sdk::Vercel | Sdk::Gateway) => {
+            Handover::Streamed { error_after: PARSING_TIME }
         }
         Some(_) if sdk == Sdk::Stripe => marked(None),
         Some(_) => Handover::Plain,

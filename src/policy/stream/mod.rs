@@ -76,13 +76,18 @@ pub struct EventStream {
 }
 
 impl Standing {
-    /// Adds the event to `packed`, unless it is an error or follows an ending.
+    /// Adds the event to `packed`, unless it follows an ending. Of an error, only the data is added, with no separator.
     fn take(&mut self, event: RawEvent, rules: &Rules, packed: &mut Vec<u8>) {
         if !matches!(self.course, Course::Running) {
             return;
         }
         let seen = match self.tracker.read(&event, rules, self.seen == Seen::Content) {
-            Meaning::Failure(finish) => return self.course = Course::Failed(finish),
+            Meaning::Failure(finish) => {
+                if finish.error().is_some() {
+                    packed.extend_from_slice(event.data);
+                }
+                return self.course = Course::Failed(finish);
+            }
             Meaning::EarlyEnd if !rules.caller_ends_it => return self.course = Course::Cut,
             Meaning::End if !rules.caller_ends_it => {
                 self.course = Course::Whole;
@@ -114,7 +119,7 @@ impl EventStream {
         EventStream { splitter: Splitter::new(rules.framing), rules, standing, label_check }
     }
 
-    /// The events that `chunk` completes, as UTF-8. An error event, and what follows an ending, are left out.
+    /// The events that `chunk` completes, as UTF-8. What follows an ending is left out.
     pub fn feed(&mut self, chunk: &[u8]) -> Vec<u8> {
         let Some(check) = &mut self.label_check else { return self.split(chunk) };
         let plain = if self.rules.takes_plain { Seen::Content } else { Seen::Opening };

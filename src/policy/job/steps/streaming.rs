@@ -192,7 +192,9 @@ impl Turn<'_> {
     /// Gives the caller what has come, unless holding it back leaves room for another attempt.
     fn pass_on(&mut self, Streaming { attempt, answer, events, releases_at, .. }: &mut Streaming) {
         let (has_failed, now) = (events.has_failed(), self.now.steady);
-        let is_held_enough = events.has_events() && (now >= *releases_at || !self.may_be_retried());
+        // An SDK that has had an opening event may take the next error for its own to retry.
+        let is_worth_holding = self.may_be_retried() || self.job.plan.mode == Mode::Sdk;
+        let is_held_enough = events.has_events() && (now >= *releases_at || !is_worth_holding);
         if events.has_content() || !has_failed && (is_held_enough || answer.held() > WINDOW_BYTES) {
             self.win(attempt);
             let given = if events.has_content() { Delivery::Content } else { Delivery::Opening };
