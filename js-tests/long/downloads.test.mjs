@@ -120,15 +120,14 @@ test("total is undefined for a body that is coded or has no length, and onProgre
   }
 });
 
-test("the client's idle timeout guards a body that can be resumed, and a call's guards any", async (t) => {
+test("the client's idle timeout guards any body, and so does a call's", async (t) => {
   const impatient = new ResilientFetch({ ...quick, idleTimeoutMs: 200 });
   assert.equal(await (await impatient.fetch((await serve(t, half(hang), rest())).url)).text(), "0123456789");
 
-  const finish = after(600, (_, response) => response.end("56789"));
-  const slow = await serve(t, half(finish, {}));
-  assert.equal(await (await impatient.fetch(slow.url)).text(), "0123456789");
-  const error = await rejection((await client.fetch(slow.url, { idleTimeoutMs: 200 })).text());
-  assertHas(outcomeOf(error), { state: "failed", reason: "timeout" });
+  const { url } = await serve(t, half(hang, {}));
+  for (const response of [await impatient.fetch(url), await client.fetch(url, { idleTimeoutMs: 200 })]) {
+    assertHas(outcomeOf(await rejection(response.text())), { state: "failed", reason: "timeout" });
+  }
 });
 
 test("a slow reader is no stall", async (t) => {
