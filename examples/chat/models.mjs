@@ -1,9 +1,9 @@
 // Both models answer as OpenAI's chat completions do.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { ResilientFetch } from "resilient-fetch";
+import { outcomeOf, ResilientFetch, toResponse } from "resilient-fetch";
 
-/** @typedef {(messages: { role: string, content: string }[], signal: AbortSignal) => Promise<Response>} Model */
+/** @typedef {(messages: { role: string, content: string }[], request: Request) => Promise<Response>} Model */
 
 const SCRIPT = `While I write, reload the page, go offline and come back, or open this address in another window.
 The server keeps every word under one job id, so the page asks only for what it lacks, and I am never asked twice.
@@ -12,7 +12,7 @@ Stop is different: it reaches me through the ledger, whichever process I am runn
 /** @type {(wordMs?: number) => Model} */
 export const scriptedModel =
   (wordMs = 200) =>
-  async (messages, signal) => {
+  async (messages, { signal }) => {
     const chunk = (/** @type {object} */ choice) =>
       `data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`;
     async function* events() {
@@ -28,14 +28,25 @@ export const scriptedModel =
 
 /** @type {(settings: { baseUrl: string, model?: string, key?: string }) => Model} */
 export function remoteModel({ baseUrl, model, key }) {
+  if (!/^https?:\/\/./.test(baseUrl)) throw new TypeError("OPENAI_BASE_URL must start with http:// or https://");
   const client = new ResilientFetch();
   const headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
-  return (messages, signal) =>
-    client.fetch(`${baseUrl.replace(/\/+$/, "")}/chat/completions`, {
-      method: "POST",
-      headers,
-      body: JSON.stringify({ model, messages, stream: true }),
-      effect: "generate",
-      signal,
-    });
+  return async (messages, request) => {
+    const answer = await client
+      .fetch(`${baseUrl.replace(/\/+$/, "")}/chat/completions`, {
+        method: "POST",
+        headers,
+        body: JSON.stringify({ model, messages, stream: true }),
+        effect: "generate",
+        // The page holds the attempts and counts down each wait, so this makes one.
+        parent: request,
+      })
+      .catch((error) => error);
+    if (answer.ok) return answer;
+    const outcome = outcomeOf(answer);
+    if (!outcome) throw answer;
+    console.error("The model failed:", outcome.reason, outcome.httpStatus ?? "", outcome.providerCode ?? "");
+    // The page gets the cause, and none of the provider's words. A refused key is this server's fault, not the user's.
+    return toResponse({ ...outcome, reason: outcome.reason === "auth" ? "server_error" : outcome.reason });
+  };
 }

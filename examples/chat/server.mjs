@@ -19,20 +19,29 @@ export async function startChat(model, port = 0) {
   const guard = resumable.express(memoryLedger(), { scope: "the one user" });
 
   async function answer(request, response) {
-    const { messages } = await json(request);
-    const { status, headers, body } = await model(messages, response.locals.signal);
-    response.writeHead(status, { "content-type": headers.get("content-type") ?? "text/plain" });
+    const { messages } = await json(request).catch(() => ({}));
+    if (typeof messages?.at?.(-1)?.content !== "string") return response.writeHead(400).end();
+    // The run's signal outlives the connection, and ends with Stop.
+    const parent = new Request("http://localhost/", { headers: request.headers, signal: response.locals.signal });
+    const { ok, status, headers, body } = await model(messages, parent);
+    const type = headers.get("content-type") ?? "text/plain";
+    response.writeHead(status, ok ? { "content-type": type } : Object.fromEntries(headers));
+    // A window that has only the job id learns the question from the stream.
+    if (type.startsWith("text/event-stream")) {
+      response.write(`event: question\ndata: ${JSON.stringify({ question: messages.at(-1).content })}\n\n`);
+    }
     await pipeline(body ?? [], response);
   }
 
   const server = createServer(async (request, response) => {
     const fail = (error) => (response.headersSent ? response.destroy(error) : response.writeHead(502).end());
-    if (request.url === "/api/chat") {
+    const [path] = request.url.split("?");
+    if (path === "/api/chat") {
       return guard(request, response, (error) => (error ? fail(error) : answer(request, response).catch(fail)));
     }
-    if (!Object.hasOwn(FILES, request.url)) return response.writeHead(404).end();
-    const type = request.url === "/" ? "text/html" : "text/javascript";
-    response.writeHead(200, { "content-type": `${type}; charset=utf-8` }).end(await readFile(FILES[request.url]));
+    if (!Object.hasOwn(FILES, path)) return response.writeHead(404).end();
+    const type = path === "/" ? "text/html" : "text/javascript";
+    response.writeHead(200, { "content-type": `${type}; charset=utf-8` }).end(await readFile(FILES[path]));
   });
   await once(server.listen(port, "127.0.0.1"), "listening");
   return { url: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() };
