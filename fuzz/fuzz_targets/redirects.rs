@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         round: None,
         entropy: Entropy { id: [0; 16], seed: 0, secret: 0 },
     };
-    let plan = Plan::new(call, &Default::default(), &Default::default(), &host).unwrap();
+    let plan = Plan::new(call, &Default::default(), &Default::default(), &Default::default(), &host).unwrap();
     let login = Headers::from_iter([("x-api-key", "a")]);
     let mut request = Outgoing {
         url,
