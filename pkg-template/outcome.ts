@@ -1,3 +1,4 @@
+import { sharedState } from "./core/shared-state.js";
 import type { Outcome, Status } from "./types/status.js";
 
 /** Registered, so that the ESM and CommonJS copies of the package understand each other's objects. */
@@ -21,7 +22,7 @@ const LEADS = [
 type Carrier = { [OUTCOME]?: () => Outcome } & { [Lead in (typeof LEADS)[number]]?: unknown };
 
 /** Abort reasons belong to the caller, so nothing is written on them. */
-const abortOutcomes = new WeakMap<object, Outcome>();
+const abortOutcomes = /* @__PURE__ */ sharedState("aborts", () => new WeakMap<object, Outcome>());
 
 /** A job that has no response to show, or a body or stream that did not arrive whole. */
 export class ResilientFetchError extends Error {
@@ -36,7 +37,9 @@ export class ResilientFetchError extends Error {
   }
 
   static override [Symbol.hasInstance](value: unknown): boolean {
-    return super[Symbol.hasInstance](value) || (this === ResilientFetchError && value instanceof NetworkError);
+    // A `NetworkError` is one, and so is one from another copy of the package.
+    const isOurs = (value as Error | undefined)?.name === "ResilientFetchError" && OUTCOME in (value as Error);
+    return super[Symbol.hasInstance](value) || (this === ResilientFetchError && isOurs);
   }
 }
 

@@ -116,20 +116,18 @@ const FLAVOURS = {
   browser: {
     entries: BROWSER_ENTRIES,
     loader: (name) => BROWSER_LOADERS[name](),
-    // A bundler keeps or drops a whole file, and the shell and the core must share those that hold state.
+    // A bundler keeps or drops a whole file.
     files: {
       eager: "shell/eager",
       core: "shell/core",
       loading: "shell/loading",
       compile: "core/compile",
-      outcome: "outcome",
-      countdowns: "messages/countdowns",
       messages: "messages/index",
       "to-response": "to-response",
     },
     redirect(path, importer) {
       if (path === "client" && importer === "index") return "shell/client";
-      // The core has a copy: esbuild loads a file with the page if both the page's entry and the core could reach it.
+      // The core has a copy. A file that it shared with the shell would cost a page in esbuild another round trip.
       if (path === "messages/index" && /^(driver|sdk)\//.test(importer)) return path;
     },
   },

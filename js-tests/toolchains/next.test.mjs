@@ -32,7 +32,9 @@ test("Next.js: client and server components and routes, from standalone output i
   const api = await startApi(t);
   assert.equal(await (await fetch(`${url}/route?api=${api.url}`)).text(), PROBED);
   for (const route of ["scenarios", "scenarios-at-edge"]) {
-    await check(t, async (...urls) => (await fetch(`${url}/${route}`, { method: "POST", body: JSON.stringify(urls) })).json());
+    await check(t, async (...urls) =>
+      (await fetch(`${url}/${route}`, { method: "POST", body: JSON.stringify(urls) })).json(),
+    );
   }
   await assertBooksOnce(`${url}/bookings`, "/bookings?ref={jobId}", await postgresTools(DATABASE_URL));
 });

@@ -1,5 +1,5 @@
+import { sharedState } from "../core/shared-state.js";
 import { compose, type Facts } from "./compose.js";
-import { countdowns } from "./countdowns.js";
 import type { Wording } from "./keys.js";
 
 export type { Wording };
@@ -7,6 +7,8 @@ export type { Wording };
 /** A call that goes well says only two things, so the last of each is kept. */
 const usual = new Map<string, Wording & { text: string; effect: Facts["effect"] }>();
 
+/** A status is plain data, so the wording of each recent countdown is kept here, under its text. */
+const countdowns = /* @__PURE__ */ sharedState("countdowns", () => new Map<string, Wording>());
 const COUNTDOWNS_KEPT = 256;
 
 function keepCountdown(text: string, { locale, action, messages }: Wording): void {
