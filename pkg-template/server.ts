@@ -7,11 +7,13 @@ import { resumable as resumableRequests } from "./server/resumable/request.js";
 
 export { type Admin, admin, type AdminOptions } from "./server/admin/admin.js";
 export type { AdminJob, JobPage, ListOptions } from "./server/admin/jobs.js";
+export type { PageOptions } from "./server/admin/page.js";
 export type { Judge, Reconciled } from "./server/admin/reconcile.js";
 export type { Verdict } from "./server/admin/settle.js";
 export { CORS_ALLOW_HEADERS, CORS_EXPOSE_HEADERS } from "./server/cors.js";
-export type { IdempotentOptions, MiddlewareOptions } from "./server/guard.js";
+export { drain } from "./server/drain.js";
 export { once, type OnceOptions, type OnceResult } from "./server/once.js";
+export type { IdempotentOptions, MiddlewareOptions } from "./server/options.js";
 export type { ResumableMiddlewareOptions, ResumableOptions } from "./server/resumable/serve.js";
 export type { Ledger } from "./server/store.js";
 export { customLedger } from "./server/stores/custom.js";

@@ -2,7 +2,7 @@ export { consumeBatch } from "./workers/consumer.js";
 export type { ConsumerOptions, DeadLetter, MessageRequest } from "./workers/consumer-options.js";
 export { CORS_ALLOW_HEADERS, CORS_EXPOSE_HEADERS } from "./server/cors.js";
 export { fleet, FleetCoordinator, type FleetOptions } from "./workers/fleet.js";
-export type { IdempotentOptions } from "./server/guard.js";
+export type { IdempotentOptions } from "./server/options.js";
 export { idempotent } from "./server/idempotent.js";
 export type { ResumableOptions } from "./server/resumable/serve.js";
 export { resumable } from "./server/resumable/request.js";

@@ -5,6 +5,8 @@ import { root } from "./shell.mjs";
 
 /** Each takes over ten seconds, with many rounds or a browser, workerd or database of its own. */
 export const SLOW = [
+  "check/check",
+  "check/python",
   "core/settling",
   "docs/tutorial",
   "dropin/browser",
@@ -20,8 +22,12 @@ export const SLOW = [
   "resumable/chat-example",
   "resumable/chat-recipe",
   "resumable/cuts",
+  "resumable/handlers",
   "resumable/stores",
   "runtimes/slim",
+  "server/drain",
+  "server/handlers",
+  "server/operator-page",
   "server/postgres",
   "server/sqlite",
   "server/stores",

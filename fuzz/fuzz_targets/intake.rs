@@ -6,11 +6,15 @@ mod input;
 
 use resilient_fetch::policy::edge::forward::{Forwarding, Incoming, Upstream, forward};
 use resilient_fetch::policy::edge::intake::{Intake, intake, key};
+use resilient_fetch::policy::edge::{fence, throw};
 use resilient_fetch::policy::{edge::settings::HandlerSettings, vocabulary::Effect};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut input =
-        input!(bytes, ["edge/forward.rs", "credentials.rs"], &[", ", "\\\"", "18446744073709551616"]);
+    let mut input = input!(
+        bytes,
+        ["edge/forward.rs", "edge/fence.rs", "credentials.rs"],
+        &[", ", "\\\"", "18446744073709551616"]
+    );
     let mut headers = input.headers("idempotency-key content-length connection authorization");
     let settings = HandlerSettings::read(&input::common::parse_json(br#"{"scope":"a"}"#)).unwrap();
     if let Intake::Guard { key: found, .. } = intake("POST", &headers, &settings) {
@@ -18,6 +22,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert_eq!(key(&quoted).as_ref(), Some(&found));
         assert_eq!(key(&format!("{quoted}, {quoted}")), Some(found));
     }
+
+    let presented = fence::presented(&input.text(), &input.text());
+    assert_eq!(fence::presented("", &presented.search).search, presented.search);
+    assert!(fence::lookup(&input.text()).is_none_or(|asked| asked.key.is_ascii()));
+    throw::ends_in_error("text/event-stream", input.text().as_bytes());
 
     headers.set(&input.text().to_ascii_lowercase(), input.text());
     let incoming = Incoming { headers, query: input.text() };

@@ -45,7 +45,7 @@ fn ledger(input: &mut Input) -> Option<()> {
     let receipt = ledger::step(row.as_ref(), &input.like(ORDER).read().ok()?, NOW).receipt;
     let stored = input.like(r#"{"status":200,"headers":{"a":"b"},"bodyLost":false}"#);
     handler::answer_claim(&receipt, stored.read().ok());
-    handler::answer_lookup(&receipt, stored.read().ok());
+    handler::answer_lookup(&receipt, stored.read().ok(), std::time::Duration::MAX);
     Some(())
 }
 

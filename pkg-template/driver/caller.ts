@@ -6,6 +6,7 @@ import type { ClientOptions } from "../types/options.js";
 import type { AttemptRecord, Outcome, Status } from "../types/status.js";
 import { streamOf } from "./body-stream.js";
 import { ignore, notify } from "./callbacks.js";
+import { CALL_WATCHERS, type Watched } from "./call-watchers.js";
 import type { Exchange } from "./exchange.js";
 import { Feed } from "./feed.js";
 import { linesOfMap } from "./headers.js";
@@ -56,6 +57,7 @@ export class Caller implements Bindings.Reports {
     this.#call = call;
     this.#options = call.given.options;
     this.#board = board;
+    (globalThis as Watched)[CALL_WATCHERS]?.get(call.jobId)?.push(() => ({ effect: call.effect, ...this.#latest }));
     this.#awaitingEnd = call.observers.isEmpty ? undefined : call.observers;
   }
 

@@ -26,7 +26,7 @@ function bytesOf(data: string | Uint8Array): Uint8Array {
 }
 
 /** Each encoding of one form has its own. The stored format reads every character beyond ASCII as DEL. */
-function boundaryOf(contentType: string): string | undefined {
+export function boundaryOf(contentType: string): string | undefined {
   const [type = "", ...parameters] = contentType.replace(/[\u0080-\uffff]/g, "\x7f").split(";");
   if (!/multipart\//i.test(type)) return undefined;
   const parameter = parameters.map((text) => text.trim()).find((text) => /^boundary=/i.test(text));
@@ -36,11 +36,15 @@ function boundaryOf(contentType: string): string | undefined {
 }
 
 /** The pieces between a form's delimiters. This encoding gives each byte its own character, so nothing is lost. */
-function withoutDelimiters(body: Uint8Array, boundary: string): string {
+export function piecesOf(body: Uint8Array, boundary: string): string[] {
   let text = "\r\n";
   for (let start = 0; start < body.length; start += 8192) {
     text += String.fromCharCode.apply(null, body.subarray(start, start + 8192) as unknown as number[]);
   }
-  const pieces = text.split(`\r\n--${boundary}`);
+  return text.split(`\r\n--${boundary}`);
+}
+
+function withoutDelimiters(body: Uint8Array, boundary: string): string {
+  const pieces = piecesOf(body, boundary);
   return `${pieces.map((piece) => piece.length).join()};${pieces.join("")}`;
 }

@@ -9,7 +9,7 @@ export function bodyOf({ status, body }: Answer, stored?: Bytes): Bytes | string
     case "stored":
       return stored ?? null;
     case "problem":
-      return JSON.stringify({ title: body.title, status, detail: body.detail });
+      return JSON.stringify({ title: body.title, status, detail: body.detail, ...body.members });
   }
 }
 

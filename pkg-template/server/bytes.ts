@@ -1,21 +1,32 @@
 import { concat } from "../driver/body.js";
 import { ignore } from "../driver/callbacks.js";
+import { sleep } from "./waiting.js";
 
 export type Bytes = Uint8Array<ArrayBuffer>;
 
-/** All of `body`, or `undefined` once it has passed `limit` bytes. */
-export async function readUpTo(body: ReadableStream<Uint8Array> | null, limit: number): Promise<Bytes | undefined> {
+/** All of `body`. One that passes `limit` bytes is `too_large` if it ends there, and else `unfinished`. */
+export async function readUpTo(
+  body: ReadableStream<Uint8Array> | null,
+  limit: number,
+): Promise<Bytes | "too_large" | "unfinished"> {
+  if (!body) return new Uint8Array();
   const chunks: Bytes[] = [];
-  const reader = body?.getReader();
+  const reader = body.getReader();
   for (let size = 0; size <= limit;) {
-    const chunk = (await reader?.read())?.value;
-    if (!chunk) return concat(chunks);
-    chunks.push(new Uint8Array(chunk));
-    size += chunk.byteLength;
+    const { done, value } = await reader.read();
+    if (done) return concat(chunks);
+    chunks.push(new Uint8Array(bytesOf(value)));
+    size += chunks.at(-1)!.length;
   }
+  const next = await Promise.race([reader.read(), sleep(0)]);
   // Not awaited: one half of a cloned body is cancelled only when the other is.
-  reader?.cancel().catch(ignore);
-  return undefined;
+  reader.cancel().catch(ignore);
+  return next?.done ? "too_large" : "unfinished";
+}
+
+/** Some hosts take strings in a body, so some handlers give them. */
+export function bytesOf(chunk: Uint8Array | string): Uint8Array {
+  return typeof chunk === "string" ? new TextEncoder().encode(chunk) : chunk;
 }
 
 /** `undefined` for anything but JSON. */

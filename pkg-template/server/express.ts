@@ -1,10 +1,11 @@
 // `idempotent` as Express middleware. It needs only Node's own request and response.
 
-import type { HeaderMap } from "../driver/headers.js";
-import { guard, type MiddlewareOptions, optionsByRequest, type Reply } from "./guard.js";
+import type { Incoming, Reply, RequestHead } from "./exchange.js";
+import { guard, optionsByRequest } from "./guard.js";
 import { HeldResponse, type NodeResponse } from "./held-response.js";
 import { NodeBody, type NodeRequest } from "./node-body.js";
-import { watchRoutes } from "./route-errors.js";
+import { NodePipe } from "./node-pipe.js";
+import type { MiddlewareOptions } from "./options.js";
 import type { AnyLedger } from "./run.js";
 
 /** With `transaction`, the connection is `res.locals.tx`. */
@@ -16,23 +17,27 @@ export function express<Req = any>(
   const optionsFor = optionsByRequest(ledger, options);
 
   async function handle(req: NodeRequest, res: NodeResponse, next: () => void): Promise<void> {
-    const given = await optionsFor(req.method, req as Req);
+    const given = await optionsFor(headOf(req), req as Req);
     if (!given) return next();
-    const [body, held] = [new NodeBody(req), new HeldResponse(res)];
+    const [body, held, pipe] = [new NodeBody(req, given), new HeldResponse(res), new NodePipe(res)];
+    /** Gives the app's error handler a throw that came in mid-answer. */
+    let passOnThrow: (() => void) | undefined;
     const exchange = {
-      ...headOf(req),
-      readBody: (maxBytes: number) => body.read(maxBytes),
+      ...incomingOf<Req>(req, body),
+      replaceQuery: (search: string) => replaceQuery(req, search),
       async run(tx: unknown) {
         if (body.isLost) return LOST;
         (res.locals ??= {})["tx"] = tx;
-        const thrownSoFar = watchRoutes(req);
-        return { ...(await held.during(next)), thrown: thrownSoFar() };
+        return held.during(req, next, (passOn) => (passOnThrow = passOn));
       },
     };
     const ruling = await guard(ledger, exchange, given);
-    if (ruling.kind === "pass") next();
+    if (ruling.kind === "pass") return next();
+    if (ruling.kind === "reply" && ruling.body) await pipe.send(ruling.body, held.begin(ruling.addedHeaders));
+    else if (passOnThrow) res.socket?.destroy();
     else if (ruling.kind === "reply") held.release(ruling.addedHeaders);
     else held.replace(ruling.answer, ruling.stored);
+    passOnThrow?.();
   }
 
   return (req, res, next) => void handle(req as NodeRequest, res as NodeResponse, next).catch(next);
@@ -43,19 +48,27 @@ export const LOST: Reply = {
   status: 400,
   headers: {},
   cookies: [],
-  read: async () => undefined,
+  read: async () => new Uint8Array(),
   stream: () => new Blob().stream(),
 };
 
-export function headOf({ method, headers, originalUrl, url }: NodeRequest): {
-  method: string;
-  headers: HeaderMap;
-  url: URL;
-} {
+export function incomingOf<Req>(req: NodeRequest, body: NodeBody): Incoming<Req> {
+  return { ...headOf(req), readBody: (maxBytes) => body.read(maxBytes), lend: async (use) => use(req as Req) };
+}
+
+function headOf({ method, headers, originalUrl, url }: NodeRequest): RequestHead {
   return {
     method,
     headers: Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, `${value}`])),
     // Only the path and query count. Joined as text, since a path may begin with two slashes.
     url: new URL(`http://localhost${(originalUrl ?? url).replace(/^(?!\/)/, "/")}`),
   };
+}
+
+function replaceQuery(req: NodeRequest, search: string): void {
+  const withSearch = (url: string): string => url.replace(/\?.*/s, () => search);
+  req.url = withSearch(req.url);
+  req.originalUrl &&= withSearch(req.originalUrl);
+  // Express 4 has parsed it already.
+  delete req.query?.["x-job-fence"];
 }

@@ -1,168 +1,174 @@
 // `idempotent`, apart from how a framework shows a request and takes a response.
 
-import { callerMistake } from "../core/mistake.js";
 import { ignore } from "../driver/callbacks.js";
-import { ledgerFingerprint } from "../driver/digest.js";
-import type { HeaderMap } from "../driver/headers.js";
-import type { Answer, Decoder, HandlerResponse, Isolation, Terms } from "../generated/edge.js";
-import { type Bytes, parseJson } from "./bytes.js";
+import type { Answer, HandlerResponse, Intake, Terms } from "../generated/edge.js";
 import { decide } from "./core.js";
+import { track } from "./drain.js";
+import { EarlyBody } from "./early-body.js";
+import {
+  type Answered,
+  CallerLeft,
+  type Exchange,
+  type Replied,
+  type Reply,
+  type RequestHead,
+  type Ruling,
+} from "./exchange.js";
+import { fingerprintsOf } from "./fingerprint.js";
+import { labelText } from "./label.js";
 import { errorListener, LedgerLink } from "./ledger-link.js";
-import { type AnyLedger, type Concluded, ledgerOf, runOnce } from "./run.js";
+import { noteMemory } from "./lookup.js";
+import { type IdempotentOptions, type MiddlewareOptions, scoped, settingsOf, unscoped } from "./options.js";
+import { checkThrow, readReply } from "./reply.js";
+import { type AnyLedger, type Claim, type Concluded, type Grant, ledgerOf, runOnce } from "./run.js";
+import type { Ledger } from "./store.js";
 
-export interface IdempotentOptions {
-  /** Whose request this is, such as the id of the user who is signed in. Keys and answers never cross scopes. */
-  scope: string;
-  /** The key and the handler's writes through `tx` commit together. For PostgreSQL and SQLite. Default `false`. */
-  transaction?: boolean | undefined;
-  /** The Worker's execution context. With it, a handler goes on after its caller has disconnected. */
-  ctx?: { waitUntil(promise: Promise<unknown>): void } | undefined;
-  /** How long a key is remembered after its handler has ended. Default 24 hours. */
-  ttlMs?: number | undefined;
-  /** A handler that is not heard from for this long is taken to have been cut off. Default 15 000. */
-  leaseMs?: number | undefined;
-  /** A larger body is answered with 413. Default 8 MiB. */
-  maxRequestBytes?: number | undefined;
-  /** As for a client: more names of headers that are credentials, and so are not stored with an answer. */
-  credentialNames?: readonly string[] | undefined;
-  /** Gets what the handler threw, and the errors of a ledger that could not be reached. Default `console.error`. */
-  onError?: ((error: unknown) => unknown) | undefined;
-}
+type Decided<Given> = Answered | Replied<Given>;
 
-export interface MiddlewareOptions<Context> extends Omit<IdempotentOptions, "scope" | "ctx"> {
-  /** Whose request this is. It is not asked for a GET, HEAD or OPTIONS. */
-  scope: string | ((context: Context) => string | PromiseLike<string>);
-}
-
-/** One request and its handler, in some framework. */
-export interface Exchange<Tx, Given extends Reply> {
-  readonly method: string;
-  readonly headers: HeaderMap;
-  readonly url: URL;
-  /** What tells this request's body from another's, or `undefined` if it is past the limit. */
-  readBody(maxBytes: number): Promise<Payload | undefined>;
-  run(tx: Tx | undefined): Promise<Given>;
-}
-
-export interface Payload {
-  readonly contentType: string;
-  readonly body: Bytes;
-}
-
-/** A handler's response, which has not been sent yet. */
-export interface Reply {
-  readonly status: number;
-  readonly headers: HeaderMap;
-  readonly cookies: readonly string[];
-  /** Set where it came straight from `fetch`. */
-  readonly fetchedBy?: Decoder | undefined;
-  /** Set where this is what the app's error handler made of a throw. */
-  readonly thrown?: Thrown | undefined;
-  /** A copy of the body, or `undefined` if it is past the limit. */
-  read(maxBytes: number): Promise<Bytes | undefined>;
-  /** Takes the body, which is then not the caller's to send. */
-  stream(): ReadableStream<Uint8Array>;
-}
-
-export interface Thrown {
-  readonly error: unknown;
-}
-
-export type Ruling<Given> =
-  | { readonly kind: "pass" }
-  | { readonly kind: "answer"; readonly answer: Answer; readonly stored?: Bytes | undefined }
-  | { readonly kind: "reply"; readonly reply: Given; readonly addedHeaders: HeaderMap };
-
-export async function guard<Tx, Given extends Reply>(
-  ledger: AnyLedger<Tx>,
-  exchange: Exchange<Tx, Given>,
-  options: IdempotentOptions,
+export async function guard<Subject, Tx, Given extends Reply>(
+  given: AnyLedger<Tx>,
+  exchange: Exchange<Subject, Tx, Given>,
+  options: IdempotentOptions<Subject>,
 ): Promise<Ruling<Given>> {
-  const { method, headers, url } = exchange;
-  const settings = withoutContext(options);
-  const intake = decide((policy) => policy.takeRequest(settings, method, headers));
-  const store = ledgerOf(ledger, intake.kind === "guard" ? intake.terms : undefined);
+  const settings = settingsOf(options);
+  const intake = decide((policy) => policy.takeRequest(settings, exchange.method, exchange.headers));
+  const ledger = ledgerOf(given, "terms" in intake ? intake.terms : undefined);
   if (intake.kind === "refuse") return { kind: "answer", answer: intake.answer };
   if (intake.kind === "pass") return intake;
 
-  const payload = await exchange.readBody(intake.maxBytes);
-  if (!payload) return { kind: "answer", answer: decide((policy) => policy.answerTooLarge(intake.maxBytes)) };
-  const { isolation } = intake.terms;
-  const link = linkTo(store, settings, intake.key, intake.terms);
-  const fingerprint = await ledgerFingerprint({ method, url, ...payload });
-  const running = runOnce(link, { fingerprint, isolation }, async (tx) =>
-    conclude(await exchange.run(tx), settings, isolation),
-  );
-  options.ctx?.waitUntil(running);
-  const run = await running;
-  if (run.kind === "concluded") return run.result;
-  if (run.kind === "broke_off") return { kind: "answer", answer: decide((policy) => policy.answerEnding(run.ending)) };
-  const { entry } = run;
-  const answer = decide((policy) => policy.answerClaim(entry, entry.content))!;
-  return { kind: "answer", answer, stored: entry.body };
+  const write = new GuardedWrite(ledger, exchange, options, intake.terms);
+  const running = track(given, intake.kind === "guard" ? write.run(intake) : write.runUnrecorded());
+  options.ctx?.waitUntil(running.catch(ignore));
+  if (intake.kind === "guard") noteMemory(given, intake.terms);
+  const ruling = await Promise.race([running, write.earlyRuling]);
+  return intake.kind === "guard" ? withNotice(ruling) : ruling;
 }
 
-async function conclude<Given extends Reply>(
-  reply: Given,
-  settings: IdempotentOptions,
-  isolation: Isolation,
-): Promise<Concluded<HandlerResponse, Ruling<Given>>> {
-  const head = { status: reply.status, headers: { ...reply.headers } };
-  if (reply.thrown && decide((policy) => policy.hidesThrow(head))) throw reply.thrown.error;
-  // A body that breaks here breaks for the caller too. The status still says what was done, unless that can be undone.
-  const { response, body, json } = await readReply(reply, isolation === "lease" ? "lose_body" : "throw");
-  const conclusion = decide((policy) => policy.concludeRun(settings, response, json));
-  const { command, content, headers } = conclusion;
-  return { command, content, body, result: { kind: "reply", reply, addedHeaders: headers } };
-}
-
-/** A copy of a response that is no stream, to be stored. */
-export async function readReply(
-  reply: Reply,
-  ifBroken: "lose_body" | "throw",
-): Promise<{ response: HandlerResponse; body: Bytes | undefined; json: unknown }> {
-  const head = { status: reply.status, headers: { ...reply.headers } };
-  const reading = decide((policy) => policy.readingOf(head));
-  const copying = reading && reply.read(reading.maxBytes);
-  const body = (await (ifBroken === "lose_body" ? copying?.catch(ignore) : copying)) ?? undefined;
-  const coding = head.headers["content-encoding"];
-  if (coding && !(body && decide((policy) => policy.isCoded(coding, body.subarray(0, 1024), reply.fetchedBy)))) {
-    delete head.headers["content-encoding"];
-  }
-  return { response: { ...head, bodyLost: !body }, body, json: body && reading?.asJson ? parseJson(body) : undefined };
-}
-
-/** The options without `ctx`, which holds all of the Worker's bindings and is not for copying. */
-export function withoutContext(options: IdempotentOptions): IdempotentOptions {
-  if (options?.ctx !== undefined && typeof options.ctx?.waitUntil !== "function") {
-    throw callerMistake('option "ctx" must be the execution context');
-  }
-  return { ...options, ctx: undefined };
-}
-
-export function linkTo<Tx>(
-  ledger: AnyLedger<Tx>,
-  { scope, onError }: IdempotentOptions,
-  key: string,
-  { expiry, patience }: Pick<Terms, "patience"> & Partial<Terms>,
-): LedgerLink<HandlerResponse, Tx> {
-  const place = { book: ["scope", scope], key, patience, onError: errorListener(onError) } as const;
-  return new LedgerLink({ ...place, ledger: ledgerOf(ledger), expiry });
-}
-
-/** Checks a middleware's options when it is made. The result gives those of one request, unless it needs no key. */
+/** Checks a middleware's options when it is made. The result gives those of one request, unless it is not guarded. */
 export function optionsByRequest<Context>(
   ledger: AnyLedger,
   options: MiddlewareOptions<Context>,
-): (method: string, context: Context) => Promise<IdempotentOptions | undefined> {
-  const scope = options?.scope;
-  const sample = { ...options, scope: typeof scope === "function" ? "to come" : scope };
-  ledgerOf(
-    ledger,
-    decide((policy) => policy.handlerTerms(sample)),
-  );
-  return async (method, context) => {
-    if (decide((policy) => policy.takeRequest(sample, method, {})).kind === "pass") return undefined;
-    return { ...sample, scope: typeof scope === "function" ? await scope(context) : scope };
+): (head: RequestHead, context: Context) => Promise<IdempotentOptions<Context> | undefined> {
+  const sample = settingsOf(unscoped(options));
+  const terms = decide((policy) => policy.handlerTerms(sample));
+  ledgerOf(ledger, terms);
+  noteMemory(ledger, terms);
+  return async ({ method, headers }, context) => {
+    const key = headers["idempotency-key"];
+    const { kind } = decide((policy) =>
+      policy.takeRequest(sample, method, key === undefined ? {} : { "idempotency-key": key }),
+    );
+    if (kind === "pass") return undefined;
+    return kind === "unkeyed" ? unscoped(options) : scoped(options, context);
   };
+}
+
+function withNotice<Given extends Reply>(ruling: Decided<Given>): Decided<Given> {
+  const { status } = ruling.kind === "answer" ? ruling.answer : ruling.reply;
+  const notice = decide((policy) => policy.fenceNotice(status));
+  if (ruling.kind === "reply") return { ...ruling, addedHeaders: { ...ruling.addedHeaders, ...notice } };
+  return { ...ruling, answer: { ...ruling.answer, headers: { ...ruling.answer.headers, ...notice } } };
+}
+
+/** One request, from its claim to its record. */
+class GuardedWrite<Subject, Tx, Given extends Reply> {
+  /** Resolves only for an answer that begins before it is recorded. */
+  readonly earlyRuling: Promise<Replied<Given>>;
+  readonly #ledger: Ledger<Tx>;
+  readonly #exchange: Exchange<Subject, Tx, Given>;
+  readonly #options: IdempotentOptions<Subject>;
+  readonly #terms: Terms;
+  #begin!: (ruling: Replied<Given>) => void;
+  #earlyBody: EarlyBody | undefined;
+  #isOver = false;
+
+  constructor(
+    ledger: Ledger<Tx>,
+    exchange: Exchange<Subject, Tx, Given>,
+    options: IdempotentOptions<Subject>,
+    terms: Terms,
+  ) {
+    this.#ledger = ledger;
+    this.#exchange = exchange;
+    this.#options = options;
+    this.#terms = terms;
+    this.earlyRuling = new Promise((resolve) => (this.#begin = resolve));
+  }
+
+  async run({ key, maxBytes }: Extract<Intake, { kind: "guard" }>): Promise<Decided<Given>> {
+    const [exchange, { fingerprint, label, onError }] = [this.#exchange, this.#options];
+    const { method, headers, url } = exchange;
+    const { token, search } = decide((policy) => policy.takeFence(headers["x-job-fence"] ?? "", url.search));
+    if (search !== url.search) exchange.replaceQuery((url.search = search));
+    const payload = await exchange.readBody(maxBytes);
+    if (!payload) return answered(decide((policy) => policy.answerTooLarge(maxBytes)));
+    const fingerprints = await fingerprintsOf(exchange, payload, fingerprint);
+    const labelOf = (): unknown => (typeof label === "function" ? exchange.lend(label as () => unknown) : label);
+    const job = { jobId: key, method, path: url.pathname, label: await labelText(labelOf, errorListener(onError)) };
+    return this.#runAs(key, { command: "claim", ...fingerprints, fence: token, job }, "recorded");
+  }
+
+  /** A transaction begins with a claim, so this makes one for a key that nobody else has, and takes it back. */
+  runUnrecorded(): Promise<Decided<Given>> {
+    return this.#runAs(crypto.randomUUID(), { command: "claim", fingerprint: "" }, "unrecorded");
+  }
+
+  async #runAs(key: string, claim: Claim, keeping: "recorded" | "unrecorded"): Promise<Decided<Given>> {
+    const { scope, onError } = this.#options;
+    const place = { book: ["scope", scope], key, onError: errorListener(onError) } as const;
+    const link = new LedgerLink<HandlerResponse, Tx>({ ...this.#terms, ...place, ledger: this.#ledger });
+    const { isolation } = this.#terms;
+    const run = await runOnce(link, { claim, isolation, keeping }, (grant) => this.#handle(grant));
+    this.#isOver = true;
+    if (run.kind === "concluded") this.#earlyBody?.end();
+    else void this.#earlyBody?.cut();
+    if (run.kind === "concluded") return run.result;
+    if (run.kind === "broke_off") return answered(decide((policy) => policy.answerEnding(run.ending)));
+    const { entry } = run;
+    return { ...answered(decide((policy) => policy.answerClaim(entry, entry.content))!), stored: entry.body };
+  }
+
+  async #handle(grant: Grant<Tx>): Promise<Concluded<HandlerResponse, Replied<Given>>> {
+    const reply = await this.#exchange.run(grant.tx);
+    const read = await readReply(reply, (error) => this.#isForeign(reply) || this.#outlivesCaller(error));
+    await checkThrow(reply, read, this.#options, this.#terms.isolation);
+    const { response, body, json } = read;
+    const { headers, ...conclusion } = decide((policy) =>
+      policy.concludeRun(settingsOf(this.#options), response, json),
+    );
+    const result = { kind: "reply", reply, addedHeaders: headers } as const;
+    const mayYetThrow = read.isUnfinished && !this.#isForeign(reply) && !this.#isOver;
+    if (mayYetThrow && decide((policy) => policy.commits(conclusion.command))) await this.#answerEarly(result, grant);
+    return { ...conclusion, body, result };
+  }
+
+  /** Lets the answer begin, and resolves when the handler has made the last of it. */
+  async #answerEarly(ruling: Replied<Given>, grant: Grant<Tx>): Promise<void> {
+    const { reply, addedHeaders } = ruling;
+    const body = (this.#earlyBody = new EarlyBody(reply.stream()));
+    this.#begin({ ...ruling, addedHeaders: { ...addedHeaders, "x-job-commit": "pending" }, body: body.readable });
+    try {
+      const last = await body.relay(grant.renew);
+      if (decide((policy) => policy.endsInError(reply.headers["content-type"] ?? "", last))) {
+        throw new Error("resilient-fetch: the handler's stream ended with an error event");
+      }
+    } catch (error) {
+      if (!this.#outlivesCaller(error)) throw error;
+      void body.cut();
+    }
+  }
+
+  /** Another server's status says what that server did, whatever becomes of its body. */
+  #isForeign(reply: Reply): boolean {
+    return this.#terms.isolation === "lease" && reply.fetchedBy !== undefined;
+  }
+
+  /** Where nothing can be undone, a handler's status still holds once its caller has left. */
+  #outlivesCaller(error: unknown): boolean {
+    return this.#terms.isolation === "lease" && error instanceof CallerLeft;
+  }
+}
+
+function answered(answer: Answer): Answered {
+  return { kind: "answer", answer };
 }

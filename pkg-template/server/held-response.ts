@@ -6,7 +6,9 @@ import type { Answer } from "../generated/edge.js";
 import { bodyOf } from "./answer.js";
 import type { Bytes } from "./bytes.js";
 import { decide } from "./core.js";
-import type { Reply, Thrown } from "./guard.js";
+import { exposeMarks } from "./cors.js";
+import { CallerLeft, type Reply, type Thrown } from "./exchange.js";
+import { watchErrors } from "./express-errors.js";
 
 declare const Buffer: { from(text: string, encoding?: unknown): Uint8Array };
 
@@ -19,6 +21,7 @@ export interface NodeResponse {
   statusCode: number;
   statusMessage: string;
   readonly destroyed: boolean;
+  readonly errored?: unknown;
   readonly headersSent: boolean;
   readonly writableEnded: boolean;
   readonly socket: { destroy(): unknown } | null;
@@ -29,6 +32,7 @@ export interface NodeResponse {
   end: Method;
   flush?(): void;
   getHeaders(): NodeHeaders;
+  hasHeader(name: string): boolean;
   setHeader(name: string, value: HeaderValue): unknown;
   appendHeader(name: string, value: HeaderValue): unknown;
   removeHeader(name: string): unknown;
@@ -82,8 +86,18 @@ export class HeldResponse {
     this.#earlier = structuredClone({ ...res.getHeaders() });
   }
 
-  /** Runs the handler, and resolves once it has begun its answer. */
-  async during(handler: () => void): Promise<Reply> {
+  /**
+   * Runs the handler of `req`, and resolves once it has begun its answer. If it throws in mid-answer, Express could
+   * only destroy the socket, so that error is held back and given to `onBreak`.
+   */
+  async during(req: object, handler: () => void, onBreak?: (passOn: () => void) => void): Promise<Reply> {
+    let thrown: Thrown | undefined;
+    watchErrors(req, (error, passOn) => {
+      if (!this.#head) thrown ??= { error };
+      if (!this.#head || this.#hasEnded || this.#breakage || this.#phase !== "holding") return passOn();
+      this.break(error);
+      onBreak?.(passOn);
+    });
     this.#takeOver();
     this.#hasStarted = true;
     this.#watchCaller();
@@ -94,10 +108,12 @@ export class HeldResponse {
       status: this.#head!.status,
       headers: Object.fromEntries(own.map(([name, value]) => [name, [value].flat().join(", ")])),
       cookies: [this.#head!.headers["set-cookie"] ?? []].flat().map(String),
+      thrown,
       stream: () => this.#stream(),
       read: async (maxBytes) => {
         await this.#until(() => this.#hasEnded || this.#size > maxBytes);
-        return this.#size > maxBytes ? undefined : concat(this.#chunks);
+        if (this.#size <= maxBytes) return concat(this.#chunks);
+        return this.#hasEnded ? "too_large" : "unfinished";
       },
     };
   }
@@ -113,6 +129,13 @@ export class HeldResponse {
     if (this.#real.write.call(res, body)) this.#drain();
     // The handler's own call came when compression had nothing yet.
     res.flush?.();
+  }
+
+  /** Sends the handler's head, for a body of unknown length. What it writes goes on being held, for `stream` to take. */
+  begin(addedHeaders: HeaderMap): Outlet {
+    const { "content-length": _length, ...headers } = this.#head!.headers;
+    this.#past(() => this.#sendHead({ ...this.#head!, headers: { ...headers, ...addedHeaders } }));
+    return this.#outlet();
   }
 
   /** Sends the ledger's answer. A handler that is still running writes into the void. */
@@ -144,6 +167,11 @@ export class HeldResponse {
       this.#phase = "replaced";
       res.setHeader = res.appendHeader = res.removeHeader = () => res;
     }
+    return this.#outlet();
+  }
+
+  #outlet(): Outlet {
+    const res = this.#res;
     return {
       write: (bytes) =>
         this.#past(() => {
@@ -233,7 +261,7 @@ export class HeldResponse {
 
   #end(args: unknown[]): NodeResponse {
     this.#holdBody(args);
-    this.#hasEnded = true;
+    this.#hasEnded ||= !this.#breakage;
     const callback = args.at(-1);
     if (typeof callback === "function") this.#res.once("finish", callback as () => void);
     this.#onProgress?.();
@@ -243,7 +271,7 @@ export class HeldResponse {
   #holdBody([chunk, encoding]: unknown[]): void {
     // Through the response, as Node does it: sessions and compression hook this call.
     if (!this.#head) this.#res.writeHead(this.#res.statusCode);
-    if (this.#hasEnded || !chunk || typeof chunk === "function") return;
+    if (this.#hasEnded || this.#breakage || !chunk || typeof chunk === "function") return;
     // Copied, as the writer may use its buffer again once it is called back.
     const bytes = Buffer.from(chunk as string, typeof encoding === "string" ? encoding : undefined);
     this.#chunks.push(bytes);
@@ -268,8 +296,8 @@ export class HeldResponse {
   #watchCaller(): void {
     const onClose = (): void => {
       if (this.#phase !== "holding" || this.#hasEnded) return;
-      const cutOff = (): void =>
-        this.break(new Error("resilient-fetch: the connection closed, and no answer was finished"));
+      // A pipeline whose source fails destroys the response with that error.
+      const cutOff = (): void => this.break(this.#res.errored ?? new CallerLeft());
       if (this.#head) return cutOff();
       this.#orphanTimer = setTimeout(
         cutOff,
@@ -293,6 +321,7 @@ export class HeldResponse {
     const present = res.getHeaders();
     // One that is left alone keeps its spelling.
     for (const [name, value] of Object.entries(headers)) if (present[name] !== value) res.setHeader(name, value);
+    exposeMarks({ has: (name) => res.hasHeader(name), append: (name, value) => void res.appendHeader(name, value) });
     res.statusMessage = message;
     this.#real.writeHead.call(res, status);
   }

@@ -3,16 +3,18 @@
 import { callerMistake } from "../core/mistake.js";
 import { attempt } from "../driver/callbacks.js";
 import { headerMap } from "../driver/headers.js";
-import { responseOf } from "./answer.js";
-import { guard, type MiddlewareOptions, optionsByRequest, type Payload } from "./guard.js";
-import { headOf, payloadOf, replyOf, type ResponseReply, withBody } from "./idempotent.js";
+import { exposeMarks } from "./cors.js";
+import type { Incoming, Payload } from "./exchange.js";
+import { guard, optionsByRequest } from "./guard.js";
+import type { ExecutionContext, MiddlewareOptions } from "./options.js";
 import type { AnyLedger } from "./run.js";
+import { headOf, payloadOf, replyOf, responseFor, type ResponseReply, withBody } from "./web.js";
 
 export interface HonoContext {
   readonly req: { raw: Request; readonly bodyCache: object; arrayBuffer(): Promise<ArrayBuffer> };
   readonly error: Error | undefined;
   readonly finalized: boolean;
-  readonly executionCtx: { waitUntil(promise: Promise<unknown>): void };
+  readonly executionCtx: ExecutionContext;
   get res(): Response;
   set res(response: Response | undefined);
   set(name: "tx" | "signal", value: unknown): void;
@@ -27,21 +29,43 @@ export function hono<Context = any>(
   const optionsFor = optionsByRequest(ledger, options);
   return async (context, next) => {
     const c = context as HonoContext;
-    const given = await optionsFor(c.req.raw.method, context as Context);
+    const incoming = incomingOf<Context>(c);
+    const given = await optionsFor(incoming, context as Context);
     if (!given) return next();
-    // The getter throws where the host has none.
-    const ctx = await attempt(() => c.executionCtx);
     const earlier = new Headers(c.res.headers);
     const exchange = {
-      ...headOf(c.req.raw),
-      readBody: (maxBytes: number) => readBody(c, maxBytes),
+      ...incoming,
+      replaceQuery(search: string) {
+        const { href } = Object.assign(new URL(c.req.raw.url), { search });
+        Object.defineProperty(c.req.raw, "url", { value: href, configurable: true });
+      },
       run: (tx: unknown) => (c.set("tx", tx), replyFrom(c, next, earlier)),
     };
-    const ruling = await guard(ledger, exchange, { ...given, ctx });
+    const ruling = await guard(ledger, exchange, { ...given, ctx: given.ctx ?? (await contextOf(c)) });
     if (ruling.kind === "pass") return next();
-    const response =
-      ruling.kind === "reply" ? ruling.reply.with(ruling.addedHeaders) : responseOf(ruling.answer, ruling.stored);
-    replaceResponse(c, response, earlier);
+    replaceResponse(c, responseFor(ruling), earlier);
+    exposeMarks(c.res.headers);
+  };
+}
+
+/** The getter throws where the host has none. */
+export function contextOf(c: HonoContext): Promise<ExecutionContext | undefined> {
+  return attempt(() => c.executionCtx);
+}
+
+export function incomingOf<Context>(c: HonoContext): Incoming<Context> {
+  let payload: Payload | undefined;
+  return {
+    ...headOf(c.req.raw),
+    readBody: async (maxBytes) => (payload = await readBody(c, maxBytes)),
+    async lend(use) {
+      const wasUnread = !c.req.raw.bodyUsed;
+      try {
+        return await use(c as Context);
+      } finally {
+        if (wasUnread && c.req.raw.bodyUsed) c.req.raw = withBody(c.req.raw, payload!.body, c.req.raw.signal);
+      }
+    },
   };
 }
 
@@ -63,7 +87,7 @@ export function replaceResponse(c: HonoContext, response: Response, earlier: Hea
   c.res = response;
 }
 
-export async function readBody({ req }: HonoContext, maxBytes: number): Promise<Payload | undefined> {
+async function readBody({ req }: HonoContext, maxBytes: number): Promise<Payload | undefined> {
   const cache = req.bodyCache as { arrayBuffer?: unknown; formData?: FormData | Promise<FormData> };
   if (Object.keys(cache).length === 0) {
     const payload = await payloadOf(req.raw, maxBytes);

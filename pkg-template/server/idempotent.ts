@@ -1,15 +1,14 @@
 // `idempotent` for a `Request` and a `Response`.
 
 import { callerMistake } from "../core/mistake.js";
-import { type HeaderMap, headerMap } from "../driver/headers.js";
-import { decoder } from "../driver/host.js";
-import type { HandlerResponse } from "../generated/edge.js";
-import { responseOf } from "./answer.js";
-import { type Bytes, readUpTo } from "./bytes.js";
-import { decide } from "./core.js";
-import { guard, type IdempotentOptions, linkTo, type Payload, type Reply, withoutContext } from "./guard.js";
-import { type AnyLedger, ledgerOf } from "./run.js";
-import type { Entry, Ledger } from "./store.js";
+import { exposeMarks } from "./cors.js";
+import { guard } from "./guard.js";
+import { status } from "./lookup.js";
+import type { IdempotentOptions } from "./options.js";
+import { answeringRefusals } from "./refusal.js";
+import type { AnyLedger } from "./run.js";
+import type { Ledger } from "./store.js";
+import { replyOf, responseFor, type ResponseReply, WebRequest } from "./web.js";
 
 type Handler<Tx> = (request: Request, context: { tx: Tx }) => Response | Promise<Response>;
 
@@ -38,70 +37,18 @@ export async function idempotent<Tx>(
   if (typeof request?.headers?.get !== "function")
     throw callerMistake("idempotent's second argument must be a Request");
   if (typeof handler !== "function") throw callerMistake("the handler must be a function");
-  let payload: Payload | undefined;
-  const exchange = {
-    ...headOf(request),
-    readBody: async (maxBytes: number) => (payload = await payloadOf(request, maxBytes)),
-    async run(tx: Tx | undefined) {
-      // A handler that is meant to outlive its caller must not be aborted by it.
-      const copy = withBody(request, payload!.body, options.ctx ? null : request.signal);
-      return replyOf(await handler(copy, { tx }));
-    },
-  };
-  const ruling = await guard(ledger, exchange, options);
+  const incoming = new WebRequest(request);
+  async function run(tx: Tx | undefined): Promise<ResponseReply> {
+    // A handler that is meant to outlive its caller must not be aborted by it.
+    const copy = incoming.copy(options.ctx ? null : request.signal);
+    return replyOf(await answeringRefusals(() => handler(copy, { tx }), options));
+  }
+  const ruling = await guard(ledger, Object.assign(incoming, { run }), options);
   if (ruling.kind === "pass") return handler(request, { tx: undefined });
-  return ruling.kind === "answer" ? responseOf(ruling.answer, ruling.stored) : ruling.reply.with(ruling.addedHeaders);
+  const response = responseFor(ruling);
+  exposeMarks(response.headers);
+  return response;
 }
 
 /** What a `lookup` template expects: 200 with the stored answer, 202 while running, 404, or 502 for a doubtful key. */
-idempotent.status = async (ledger: AnyLedger, jobId: string, options: IdempotentOptions): Promise<Response> => {
-  const store = ledgerOf(ledger);
-  if (typeof jobId !== "string") throw callerMistake("the job id must be a string");
-  const settings = withoutContext(options);
-  const { patience } = decide((policy) => policy.handlerTerms(settings));
-  const key = decide((policy) => policy.lookupKey(jobId));
-  const entry: Entry<HandlerResponse> =
-    key === undefined
-      ? { finding: "absent" }
-      : await linkTo(store, settings, key, { patience }).ask({ command: "read" });
-  const answer = decide((policy) => policy.answerLookup(entry, entry.content));
-  return responseOf(answer, entry.body);
-};
-
-export function headOf(request: Request): { method: string; headers: HeaderMap; url: URL } {
-  return { method: request.method, headers: headerMap(request.headers), url: new URL(request.url) };
-}
-
-export async function payloadOf(request: Request, maxBytes: number): Promise<Payload | undefined> {
-  if (request.bodyUsed) throw callerMistake("the Request's body has already been read");
-  const body = await readUpTo(request.body, maxBytes);
-  return body && { contentType: request.headers.get("content-type") ?? "", body };
-}
-
-/** A copy of a request whose body has been read. It is made by parts, since Node's adapters only imitate a `Request`. */
-export function withBody(request: Request, body: Bytes, signal: AbortSignal | null): Request {
-  const { url, method, headers, redirect, cf } = request as Request & { cf?: unknown };
-  return new Request(url, { method, headers, redirect, cf, body: request.body && body, signal } as RequestInit);
-}
-
-export interface ResponseReply extends Reply {
-  with(addedHeaders: HeaderMap): Response;
-}
-
-export function replyOf(given: Response): ResponseReply {
-  if (typeof given?.clone !== "function") throw callerMistake("the handler must return a Response");
-  // A copy's headers can be changed, as for CORS.
-  const response = new Response(given.body, given);
-  return {
-    status: response.status,
-    headers: headerMap(response.headers),
-    cookies: response.headers.getSetCookie(),
-    stream: () => response.body ?? new Blob().stream(),
-    fetchedBy: given.url ? decoder() : undefined,
-    read: async (maxBytes) => readUpTo(response.clone().body, maxBytes),
-    with(addedHeaders) {
-      for (const [name, value] of Object.entries(addedHeaders)) response.headers.set(name, value);
-      return response;
-    },
-  };
-}
+idempotent.status = status;

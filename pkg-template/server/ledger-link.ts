@@ -28,12 +28,18 @@ export class LedgerLink<Content extends object, Tx = unknown> {
     this.#slot = options.ledger.open(options);
   }
 
+  get renewEveryMs(): number {
+    return this.#expiry!.renewEveryMs;
+  }
+
   order(command: Command, content?: Content): Order {
     return { ...command, content, token: this.#token, ...(this.#expiry && { terms: this.#expiry }) };
   }
 
-  ask(command: Command, content?: Content, body?: Bytes): Promise<Entry<Content>> {
-    return this.#persist((slot) => slot.carryOut(this.order(command, content), body)) as Promise<Entry<Content>>;
+  async ask(command: Command, content?: Content, body?: Bytes): Promise<Entry<Content>> {
+    const entry = await this.#persist((slot) => slot.carryOut(this.order(command, content), body));
+    if (entry.overruled) this.onError(lateResult(command));
+    return entry as Entry<Content>;
   }
 
   begin(claim: Command): Promise<Entry<Content> | Transaction<Tx>> {
@@ -42,7 +48,7 @@ export class LedgerLink<Content extends object, Tx = unknown> {
 
   /** Renews the lease while `work` runs. If the request is cut off, the renewals stop with it. */
   async holdDuring<Result>(work: () => Promise<Result>): Promise<Result> {
-    const timer = setInterval(() => void this.ask({ command: "renew" }), this.#expiry!.renewEveryMs);
+    const timer = setInterval(() => void this.ask({ command: "renew" }), this.renewEveryMs);
     try {
       return await work();
     } finally {
@@ -65,6 +71,11 @@ export class LedgerLink<Content extends object, Tx = unknown> {
       }
     }
   }
+}
+
+function lateResult(command: Command): Error {
+  const result = "standing" in command ? command.standing : undefined;
+  return new Error(`resilient-fetch: a late result (${result}) was not recorded, as its key was settled or taken over`);
 }
 
 /** An error that has no caller to be thrown to goes to `onError`, or else to the log. */

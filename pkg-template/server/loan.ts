@@ -35,6 +35,12 @@ export class Loan {
     }
   }
 
+  /** The handler has shown some other sign of life. */
+  renew(): void {
+    clearTimeout(this.#timer);
+    this.#listen();
+  }
+
   get isOver(): boolean {
     return this.#isOver;
   }
@@ -51,7 +57,7 @@ export class Loan {
 
   #listen(): void {
     if (this.#isOver || this.#statementsRunning > 0) return;
-    const complaint = `resilient-fetch: a transaction ran no statement for ${this.#silenceMs} ms (leaseMs)`;
+    const complaint = `resilient-fetch: a transaction ran no statement and sent nothing for ${this.#silenceMs} ms (leaseMs)`;
     this.#timer = setTimeout(() => this.break(new Error(complaint)), this.#silenceMs);
   }
 }

@@ -2,15 +2,16 @@
 
 import { callerMistake } from "../core/mistake.js";
 import { concat } from "../driver/body.js";
-import { sha256 } from "../driver/digest.js";
 import type { Bytes } from "./bytes.js";
-import type { Payload } from "./guard.js";
+import type { Payload } from "./exchange.js";
+import { describeUploads } from "./uploads.js";
 
 /** The parts of `IncomingMessage` in use, and what Express and its parsers add. */
 export interface NodeRequest {
   readonly method: string;
-  readonly url: string;
-  readonly originalUrl?: string;
+  url: string;
+  originalUrl?: string;
+  readonly query?: Record<string, unknown>;
   readonly headers: Record<string, string | string[] | undefined>;
   readonly complete: boolean;
   readonly destroyed: boolean;
@@ -27,22 +28,14 @@ export interface NodeRequest {
   off(event: string, listener: () => void): unknown;
 }
 
-/** A file, as multer and express-fileupload show it. Its place on disk differs from one copy to the next. */
-interface Upload {
-  fieldname?: string;
-  originalname?: string;
-  name?: string;
-  size?: number;
-  md5?: string;
-  buffer?: Uint8Array;
-}
-
 export class NodeBody {
   readonly #req: NodeRequest;
+  readonly #isFingerprinted: boolean;
   #wasPutBack = false;
 
-  constructor(req: NodeRequest) {
+  constructor(req: NodeRequest, options: { fingerprint?: unknown }) {
     this.#req = req;
+    this.#isFingerprinted = options.fingerprint !== undefined;
   }
 
   /** Whether the caller has left, and taken along a body that no parser has had. */
@@ -59,8 +52,11 @@ export class NodeBody {
       const body = await this.#peek(maxBytes);
       return body && { contentType, body };
     }
-    const body = await parsedBody(req);
-    return body.length > maxBytes ? undefined : { contentType, body };
+    // The app's own fingerprint stands for a body that it has read in its own way.
+    if (this.#isFingerprinted && (req.rawBody ?? req.body) === undefined)
+      return { contentType, body: new Uint8Array() };
+    const payload = await parsedBody(req);
+    return payload.body.length > maxBytes ? undefined : { contentType, ...payload };
   }
 
   /** Reads all of the body, and puts it back before the stream can say that it has ended. */
@@ -94,18 +90,19 @@ export class NodeBody {
 }
 
 /** JSON that `JSON.stringify` wrote comes out as it was sent, so the client works out the same fingerprint. */
-async function parsedBody({ rawBody, body, file, files }: NodeRequest): Promise<Bytes> {
+async function parsedBody({ rawBody, body, file, files }: NodeRequest): Promise<Omit<Payload, "contentType">> {
   const given = rawBody ?? body;
-  if (given instanceof Uint8Array) return new Uint8Array(given);
+  if (given instanceof Uint8Array) return { body: new Uint8Array(given) };
   if (given === undefined) throw callerMistake("the request's body has been read, and req.body does not hold it");
-  const uploads = [file ?? [], ...Object.values(files ?? {})].flat() as Upload[];
-  const described = await Promise.all(uploads.map(describeUpload));
-  const whole = described.length > 0 ? [given, described] : given;
-  return new TextEncoder().encode(typeof whole === "string" ? whole : JSON.stringify(whole, keepContents));
+  const uploads = await describeUploads([file ?? [], ...Object.values(files ?? {})].flat());
+  if (uploads) return { body: jsonOf([given, uploads.asReleased]), parsed: jsonOf([given, uploads.byField]) };
+  if (typeof given === "string") return { body: new TextEncoder().encode(given) };
+  const json = jsonOf(given);
+  return { body: json, parsed: json };
 }
 
-async function describeUpload({ fieldname, originalname, name, size, md5, buffer }: Upload): Promise<unknown[]> {
-  return [fieldname, originalname ?? name, size, buffer ? await sha256(buffer) : md5];
+function jsonOf(value: unknown): Bytes {
+  return new TextEncoder().encode(JSON.stringify(value, keepContents));
 }
 
 /** A validator may have made values that JSON would refuse, or would write all alike. */

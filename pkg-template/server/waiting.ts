@@ -2,6 +2,9 @@ export function sleep(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
+/** Before a body is cut. Hosts and readers drop what they still hold of a stream that fails. */
+export const flushed = (): Promise<void> => sleep(50);
+
 export interface Deadline {
   readonly hasPassed: boolean;
   /** Rejects when it passes. */

@@ -1,9 +1,11 @@
 use crate::common::{headers, value};
 use resilient_fetch::policy::edge::handler::{HandlerResponse, answer_claim, answer_lookup};
 use resilient_fetch::policy::edge::order::{Command, Finding, KeyState, Receipt};
-use resilient_fetch::policy::edge::settings::HandlerSettings;
+use resilient_fetch::policy::edge::settings::{HandlerSettings, Isolation};
+use resilient_fetch::policy::edge::throw::{ThrowKind, ends_in_error};
 use resilient_fetch::policy::value::Value;
 use serde_json::json;
+use std::time::Duration;
 
 fn response(status: u16, given: serde_json::Value) -> HandlerResponse {
     HandlerResponse { status, headers: headers(given), body_lost: false }
@@ -35,7 +37,7 @@ fn no_credential_is_stored_with_an_answer() {
 fn only_a_refusal_leaves_nothing_behind() {
     use KeyState::*;
     for (status, state) in
-        [(201, Applied), (202, Accepted), (302, Doubtful), (409, Released), (500, Doubtful)]
+        [(201, Applied), (202, Accepted), (302, Doubtful), (307, Released), (409, Released), (500, Doubtful)]
     {
         let conclusion = response(status, json!({})).conclude(&Value::Absent, &settings(false));
         assert_eq!(conclusion.command, Command::finish(state, None));
@@ -50,6 +52,7 @@ fn a_transaction_leaves_no_doubt_but_the_handlers_own() {
         (201, "", Applied, None),
         (202, "", Accepted, None),
         (302, "", Applied, None),
+        (308, "", Released, None),
         (200, "failed", Released, None),
         (409, "", Released, None),
         (500, "", Released, Some("failed")),
@@ -74,8 +77,39 @@ fn the_handler_runs_only_on_a_clean_grant() {
 #[test]
 fn a_lookup_names_the_fingerprint_with_a_200_or_202_alone() {
     for receipt in every_receipt() {
-        let answer = answer_lookup(&receipt, Some(response(201, json!({}))));
+        let answer = answer_lookup(&receipt, Some(response(201, json!({}))), Duration::MAX);
         let expected = matches!(answer.status, 200 | 202).then_some("a");
         assert_eq!(answer.headers.get("x-job-fingerprint"), expected, "{receipt:?}");
+    }
+}
+
+#[test]
+fn under_a_lease_only_a_refusal_with_a_4xx_can_free_the_key() {
+    for kind in ThrowKind::ALL {
+        for status in 200..600 {
+            let answer = response(status, json!({ "retry-after": "1" }));
+            let is_allowed = kind.allows(&answer, &Value::Absent, Isolation::Lease);
+            let command = answer.conclude(&Value::Absent, &settings(false)).command;
+            let is_refusal = *kind == ThrowKind::Refusal && (400..500).contains(&status);
+            assert!(
+                is_refusal || !is_allowed || command == Command::finish(KeyState::Doubtful, None),
+                "{status}"
+            );
+            assert!(is_allowed || !is_refusal, "{status}");
+        }
+    }
+}
+
+#[test]
+fn only_a_last_event_named_error_stands_for_a_throw() {
+    for (chunk, expected) in [
+        ("event: error\ndata: it broke\n\n", true),
+        ("data: 1\n\ndata: it broke\nevent:error\n\n", true),
+        ("event: error\ndata: 1\n\ndata: recovered\n\n", false),
+        ("data: event: error\n\n", false),
+        ("", false),
+    ] {
+        assert_eq!(ends_in_error("text/event-stream", chunk.as_bytes()), expected, "{chunk}");
+        assert!(!ends_in_error("text/plain", chunk.as_bytes()));
     }
 }

@@ -49,7 +49,7 @@ fn settings() -> StreamSettings {
 }
 
 fn start() -> Errand {
-    Errand::Start { fingerprint: "a".into() }
+    Errand::Start { fingerprint: "a".into(), canonical: None }
 }
 
 #[derive(Default)]
@@ -222,7 +222,7 @@ impl World {
                 self.connection = Connection::Visit { visit: Box::new(visit), asks_at: 0 };
             }
             Connection::Own => match self.producer.as_mut().map(Producer::serve) {
-                Some(Serving::Bytes(bytes)) => self.receive(&bytes),
+                Some(Serving::Bytes(bytes) | Serving::Cut(bytes)) => self.receive(&bytes),
                 Some(Serving::Nothing) => {}
                 _ => self.cut(),
             },
@@ -245,7 +245,7 @@ impl World {
                         *asks_at = self.now + rest.as_millis() as u32;
                         self.receive(&bytes);
                     }
-                    Move::Close(bytes) => {
+                    Move::Close(bytes) | Move::Cut(bytes) => {
                         self.receive(&bytes);
                         self.cut();
                     }

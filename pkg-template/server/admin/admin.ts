@@ -4,6 +4,7 @@ import { errorListener } from "../ledger-link.js";
 import { type AnyLedger, ledgerOf } from "../run.js";
 import { checkedOptions } from "../stores/options.js";
 import { type JobPage, type ListOptions, OpenJobs } from "./jobs.js";
+import { page, type PageOptions } from "./page.js";
 import { type Judge, reconcile, type Reconciled } from "./reconcile.js";
 import { settle, type Verdict } from "./settle.js";
 
@@ -20,6 +21,8 @@ export interface Admin {
   settle(id: string, verdict: Verdict): Promise<boolean>;
   /** Gives each `unknown` job that is due to `judge`, in one process only, and settles it as that says. */
   reconcile(judge: Judge): Promise<Reconciled>;
+  /** A page that lists and settles jobs, on whichever path it is mounted. Give it GET and POST. */
+  page(request: Request, options: PageOptions): Promise<Response>;
 }
 
 /** An operator's tools for the jobs that a ledger cannot settle by itself. */
@@ -30,9 +33,11 @@ export function admin(given: AnyLedger, options: AdminOptions = {}): Admin {
     throw callerMistake('option "onError" must be a function');
   const plan = { ...decide((policy) => policy.adminPlan()), onError: errorListener(listener) };
   const jobs = new OpenJobs(ledger, plan);
-  return {
+  const tools: Admin = {
     list: (asked) => jobs.list(asked ?? {}),
     settle: (id, verdict) => settle(jobs, id, verdict),
     reconcile: (judge) => reconcile(jobs, judge, plan),
+    page: (request, asked) => page(tools, request, asked, plan.onError),
   };
+  return tools;
 }

@@ -1,8 +1,8 @@
 import { callerMistake } from "../../core/mistake.js";
 import { parseJson } from "../bytes.js";
 import { decide } from "../core.js";
-import { readReply } from "../guard.js";
-import { replyOf } from "../idempotent.js";
+import { readReply } from "../reply.js";
+import { replyOf } from "../web.js";
 import type { OpenJobs } from "./jobs.js";
 
 export type Verdict =
@@ -22,7 +22,7 @@ export async function settle(jobs: OpenJobs, id: string, verdict: Verdict): Prom
     throw callerMistake("a verdict's response must be a Response");
   }
   // A copy, so that one response can settle many jobs.
-  const { response, body } = given ? await readReply(replyOf(given.clone()), "throw") : {};
+  const { response, body } = given ? await readReply(replyOf(given.clone())) : {};
   const answer = decide((policy) => policy.settledAnswer(response, !!body && parseJson(body) !== undefined));
   return jobs.order(id, { command: "settle", applied: true }, answer, body);
 }

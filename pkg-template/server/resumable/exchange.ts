@@ -2,9 +2,9 @@
 
 import type { Answer } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
-import type { Exchange, Reply, Ruling } from "../guard.js";
+import type { Answered, Incoming, Replied, Reply } from "../exchange.js";
 
-export interface StreamExchange<Given extends Reply> extends Omit<Exchange<never, Given>, "run"> {
+export interface StreamExchange<Subject, Given extends Reply> extends Incoming<Subject> {
   /** Aborted if the caller leaves before it has an answer. */
   readonly caller: AbortSignal | undefined;
   run(signal: AbortSignal): Promise<Given>;
@@ -18,4 +18,4 @@ export interface Streaming {
   readonly body: ReadableStream<Bytes>;
 }
 
-export type StreamRuling<Given> = Exclude<Ruling<Given>, { kind: "pass" }> | Streaming;
+export type StreamRuling<Given> = Answered | Replied<Given> | Streaming;

@@ -1,9 +1,9 @@
 // `resumable` as Express middleware.
 
-import { headOf, LOST } from "../express.js";
+import { incomingOf, LOST } from "../express.js";
 import { HeldResponse, type NodeResponse } from "../held-response.js";
 import { NodeBody, type NodeRequest } from "../node-body.js";
-import { watchRoutes } from "../route-errors.js";
+import { NodePipe } from "../node-pipe.js";
 import type { AnyLedger } from "../run.js";
 import { type ResumableMiddlewareOptions, serveStream, streamOptionsByRequest } from "./serve.js";
 import { Screen } from "./screen.js";
@@ -17,47 +17,27 @@ export function express<Req = any>(
   const optionsFor = streamOptionsByRequest(ledger, options);
 
   async function handle(req: NodeRequest, res: NodeResponse, next: () => void): Promise<void> {
-    const [body, held, caller] = [new NodeBody(req), new HeldResponse(res), new AbortController()];
-    if (res.destroyed) caller.abort();
-    res.once("close", () => caller.abort());
-    let drained: (() => void) | undefined;
-    res.on("drain", () => drained?.());
+    const given = await optionsFor(req as Req);
+    const [body, held, pipe] = [new NodeBody(req, given), new HeldResponse(res), new NodePipe(res)];
     let screen: Screen | undefined;
     const exchange = {
-      ...headOf(req),
-      caller: caller.signal,
-      readBody: (maxBytes: number) => body.read(maxBytes),
+      ...incomingOf<Req>(req, body),
+      caller: pipe.closed,
       async run(signal: AbortSignal) {
         if (body.isLost) return LOST;
         (res.locals ??= {})["signal"] = signal;
         const own = (screen = new Screen(res, (error) => held.break(error)));
         signal.addEventListener("abort", () => own.lift("aborted"));
         held.onStreamEnd = () => own.lift("finished");
-        // Once a head is written, Express can only destroy the socket, and would leave the answer open.
-        const thrownSoFar = watchRoutes(req, (error) => {
-          const isMidAnswer = res.headersSent && !res.writableEnded;
-          if (isMidAnswer) held.break(error);
-          return isMidAnswer;
-        });
-        return { ...(await held.during(next)), thrown: thrownSoFar() };
+        return held.during(req, next);
       },
     };
-    const ruling = await serveStream(ledger, exchange, await optionsFor(req as Req));
+    const ruling = await serveStream(ledger, exchange, given);
     if (ruling.kind !== "stream") {
       screen?.lift("passed_on");
       return ruling.kind === "reply" ? held.release(ruling.addedHeaders) : held.replace(ruling.answer, ruling.stored);
     }
-    const socket = held.open(ruling.answer, ruling.cookies);
-    const sink = new WritableStream<Uint8Array>({
-      write: (bytes) => (socket.write(bytes) ? undefined : new Promise((resolve) => (drained = resolve))),
-      close: () => socket.end(),
-      abort: () => socket.destroy(),
-    });
-    // A write that waits for `drain` would hold the pipe for ever.
-    caller.signal.addEventListener("abort", () => drained?.());
-    await ruling.body.pipeTo(sink, { signal: caller.signal }).catch((error: unknown) => {
-      if (!caller.signal.aborted) throw error;
-    });
+    await pipe.send(ruling.body, held.open(ruling.answer, ruling.cookies));
   }
 
   return (req, res, next) => void handle(req as NodeRequest, res as NodeResponse, next).catch(next);

@@ -1,11 +1,9 @@
 // `resumable` as Hono middleware.
 
-import { attempt } from "../../driver/callbacks.js";
-import { type HonoContext, readBody, replaceResponse, replyFrom } from "../hono.js";
-import { headOf } from "../idempotent.js";
+import { contextOf, type HonoContext, incomingOf, replaceResponse, replyFrom } from "../hono.js";
 import type { AnyLedger } from "../run.js";
 import { type ResumableMiddlewareOptions, serveStream, streamOptionsByRequest } from "./serve.js";
-import { responseFor } from "./request.js";
+import { streamResponseFor } from "./request.js";
 
 /** The handler's signal is `c.get("signal")`. */
 // oxlint-disable-next-line no-explicit-any -- `scope` reads the app's own variables
@@ -17,13 +15,11 @@ export function hono<Context = any>(
   return async (context, next) => {
     const c = context as HonoContext;
     const given = await optionsFor(context as Context);
-    // The getter throws where the host has none.
-    const ctx = await attempt(() => c.executionCtx);
+    const ctx = given.ctx ?? (await contextOf(c));
     const earlier = new Headers(c.res.headers);
     const exchange = {
-      ...headOf(c.req.raw),
+      ...incomingOf<Context>(c),
       caller: c.req.raw.signal,
-      readBody: (maxBytes: number) => readBody(c, maxBytes),
       run(signal: AbortSignal) {
         c.set("signal", signal);
         // The request's own signal would end the handler with its first reader.
@@ -31,6 +27,6 @@ export function hono<Context = any>(
         return replyFrom(c, next, earlier);
       },
     };
-    replaceResponse(c, responseFor(await serveStream(ledger, exchange, { ...given, ctx })), earlier);
+    replaceResponse(c, streamResponseFor(await serveStream(ledger, exchange, { ...given, ctx })), earlier);
   };
 }

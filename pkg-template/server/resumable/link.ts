@@ -2,7 +2,7 @@
 
 import type { Pace, Patience, StreamOrder } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
-import type { IdempotentOptions } from "../guard.js";
+import type { IdempotentOptions } from "../options.js";
 import { type ErrorListener, errorListener } from "../ledger-link.js";
 import type { Ledger, StreamEntry, StreamSlot } from "../store.js";
 import { within } from "../waiting.js";
@@ -10,7 +10,7 @@ import { within } from "../waiting.js";
 export class StreamLink {
   /** Names the run that this request may start. It is in every event, so it is short. */
   readonly run: string = crypto.randomUUID().slice(-12);
-  readonly settings: IdempotentOptions;
+  readonly settings: IdempotentOptions<never>;
   readonly pace: Pace;
   readonly onError: ErrorListener;
   readonly #slot: Promise<StreamSlot>;
@@ -19,7 +19,11 @@ export class StreamLink {
   #latest: Promise<unknown> | undefined;
   #isFailing = false;
 
-  constructor(ledger: Ledger, settings: IdempotentOptions, { key, patience }: { key: string; patience: Patience }) {
+  constructor(
+    ledger: Ledger,
+    settings: IdempotentOptions<never>,
+    { key, patience }: { key: string; patience: Patience },
+  ) {
     this.settings = settings;
     this.pace = ledger.pace;
     this.onError = errorListener(settings.onError);

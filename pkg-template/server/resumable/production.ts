@@ -2,13 +2,15 @@
 
 import { ignore } from "../../driver/callbacks.js";
 import type { StreamProducer } from "../../generated/edge.js";
-import type { Bytes } from "../bytes.js";
+import { type Bytes, bytesOf } from "../bytes.js";
 import { decide } from "../core.js";
-import { readReply, type Reply } from "../guard.js";
+import type { Reply } from "../exchange.js";
+import { checkThrow, readReply } from "../reply.js";
 import { Bell } from "../waiting.js";
 import { bodyFrom, type Source } from "./body.js";
 import type { StreamExchange, Streaming, StreamRuling } from "./exchange.js";
 import type { StreamLink } from "./link.js";
+import { noteLocalRun } from "./local-runs.js";
 import { Machine } from "./machine.js";
 import { Visit } from "./visit.js";
 
@@ -20,9 +22,11 @@ export class Production implements Source {
   readonly #stop = new AbortController();
   readonly #forReader = new Bell();
   readonly #forStore = new Bell();
+  readonly #forHandler = new Bell();
   /** Whether the handler has come to an end of its own. It is then not aborted. */
   #hasReturned = false;
   #hasGreeted = false;
+  #isCut = false;
   #follower: Visit | undefined;
   /** Who still needs the machine. */
   readonly #users = new Set(["answer", "reader", "store"] as const);
@@ -31,19 +35,20 @@ export class Production implements Source {
     const { settings, pace, run } = link;
     this.#link = link;
     this.#machine = new Machine((policy) => new policy.StreamProducer(settings, pace, run, performance.now()));
+    const forget = noteLocalRun(run, () => this.#tell((producer) => producer.stop()));
     this.stored = this.#store()
       .catch((error: unknown) => {
         link.onError(error);
         this.#stop.abort();
       })
-      .finally(() => this.#release("store"));
+      .finally(() => (forget(), this.#release("store")));
   }
 
-  run<Given extends Reply>(exchange: StreamExchange<Given>): Promise<StreamRuling<Given>> {
+  run<Given extends Reply>(exchange: StreamExchange<unknown, Given>): Promise<StreamRuling<Given>> {
     return this.#rule(exchange).finally(() => this.#release("answer"));
   }
 
-  async #rule<Given extends Reply>(exchange: StreamExchange<Given>): Promise<StreamRuling<Given>> {
+  async #rule<Given extends Reply>(exchange: StreamExchange<unknown, Given>): Promise<StreamRuling<Given>> {
     const { caller } = exchange;
     const leave = (): void => this.leave();
     if (caller?.aborted) leave();
@@ -60,6 +65,10 @@ export class Production implements Source {
     return ruling;
   }
 
+  get isCut(): boolean {
+    return this.#follower?.isCut ?? this.#isCut;
+  }
+
   async next(): Promise<Bytes | undefined> {
     if (!this.#hasGreeted) {
       this.#hasGreeted = true;
@@ -71,6 +80,8 @@ export class Production implements Source {
       if (serving.kind === "follow") this.#follower = Visit.following(this.#link, serving.last);
       if (serving.kind === "nothing") await this.#forReader.wait();
       else this.#release("reader");
+      this.#isCut = serving.kind === "cut";
+      if (serving.kind === "cut") return serving.bytes;
     }
     return this.#follower?.next();
   }
@@ -82,13 +93,15 @@ export class Production implements Source {
   }
 
   /** Gives nothing if the run was ended before the handler had answered. */
-  async #answer<Given extends Reply>(exchange: StreamExchange<Given>): Promise<StreamRuling<Given> | undefined> {
+  async #answer<Given extends Reply>(
+    exchange: StreamExchange<unknown, Given>,
+  ): Promise<StreamRuling<Given> | undefined> {
     const { signal } = this.#stop;
     try {
       const reply = await exchange.run(signal);
       if (signal.aborted) return void reply.stream().cancel().catch(ignore);
       const head = { status: reply.status, headers: { ...reply.headers } };
-      if (reply.thrown && decide((policy) => policy.hidesThrow(head))) throw reply.thrown.error;
+      if (reply.thrown) await checkThrow(reply, await readReply(reply), this.#link.settings, "lease");
       const form = decide((policy) => policy.responseForm(head));
       if (form === "events") {
         const reader = reply.stream().getReader();
@@ -98,7 +111,7 @@ export class Production implements Source {
       }
       if (form === "failure") this.#return((producer) => producer.fail());
       else {
-        const { response, body = new Uint8Array() } = await readReply(reply, "throw");
+        const { response, body = new Uint8Array() } = await readReply(reply);
         this.#return((producer) => producer.keep(response, body));
       }
       return { kind: "reply", reply, addedHeaders: {} };
@@ -121,9 +134,11 @@ export class Production implements Source {
     signal.addEventListener("abort", () => void reader.cancel(signal.reason).catch(ignore));
     try {
       for (let read = await reader.read(); !read.done; read = await reader.read()) {
-        // Some hosts take strings in a body, so some handlers give them.
-        const chunk = typeof read.value === "string" ? new TextEncoder().encode(read.value) : read.value;
+        const chunk = bytesOf(read.value);
         this.#tell((producer) => producer.feed(chunk));
+        while (this.#users.has("store") && !this.#machine.use((producer) => producer.hasRoom())) {
+          await this.#forHandler.wait();
+        }
       }
       this.#return((producer) => producer.finish());
     } catch (error) {
@@ -160,6 +175,7 @@ export class Production implements Source {
     this.#machine.use(news);
     this.#forReader.ring();
     this.#forStore.ring();
+    this.#forHandler.ring();
     if (!this.#hasReturned && this.#machine.use((producer) => producer.hasEnded())) this.#stop.abort();
   }
 }

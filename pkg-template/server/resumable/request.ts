@@ -1,10 +1,9 @@
 // `resumable` for a `Request` and a `Response`.
 
 import { callerMistake } from "../../core/mistake.js";
-import { responseOf } from "../answer.js";
-import type { Payload } from "../guard.js";
-import { headOf, payloadOf, replyOf, type ResponseReply, withBody } from "../idempotent.js";
+import { answeringRefusals } from "../refusal.js";
 import type { AnyLedger } from "../run.js";
+import { replyOf, responseFor, type ResponseReply, WebRequest } from "../web.js";
 import type { StreamRuling } from "./exchange.js";
 import { type ResumableOptions, serveStream } from "./serve.js";
 
@@ -20,19 +19,16 @@ export async function resumable(
 ): Promise<Response> {
   if (typeof request?.headers?.get !== "function") throw callerMistake("resumable's second argument must be a Request");
   if (typeof handler !== "function") throw callerMistake("the handler must be a function");
-  let payload: Payload | undefined;
-  const exchange = {
-    ...headOf(request),
-    caller: request.signal,
-    readBody: async (maxBytes: number) => (payload = await payloadOf(request, maxBytes)),
-    run: async (signal: AbortSignal) => replyOf(await handler(withBody(request, payload!.body, signal), { signal })),
-  };
-  return responseFor(await serveStream(ledger, exchange, options));
+  const incoming = new WebRequest(request);
+  const run = async (signal: AbortSignal): Promise<ResponseReply> =>
+    replyOf(await answeringRefusals(() => handler(incoming.copy(signal), { signal }), options));
+  return streamResponseFor(
+    await serveStream(ledger, Object.assign(incoming, { caller: request.signal, run }), options),
+  );
 }
 
-export function responseFor(ruling: StreamRuling<ResponseReply>): Response {
-  if (ruling.kind === "reply") return ruling.reply.with(ruling.addedHeaders);
-  if (ruling.kind === "answer") return responseOf(ruling.answer, ruling.stored);
+export function streamResponseFor(ruling: StreamRuling<ResponseReply>): Response {
+  if (ruling.kind !== "stream") return responseFor(ruling);
   const headers = new Headers(ruling.answer.headers);
   for (const cookie of ruling.cookies) headers.append("set-cookie", cookie);
   return new Response(ruling.body, { status: ruling.answer.status, headers });

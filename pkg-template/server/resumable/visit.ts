@@ -6,6 +6,7 @@ import { decide } from "../core.js";
 import { sleep } from "../waiting.js";
 import type { Source } from "./body.js";
 import type { StreamLink } from "./link.js";
+import { stopIfLocal } from "./local-runs.js";
 import { Machine } from "./machine.js";
 
 export type Arrival =
@@ -14,6 +15,7 @@ export type Arrival =
   | { readonly kind: "answer"; readonly answer: Answer; readonly stored?: Bytes | undefined };
 
 export class Visit implements Source {
+  isCut = false;
   readonly #link: StreamLink;
   readonly #machine: Machine<StreamVisit>;
   #restMs = 0;
@@ -63,6 +65,7 @@ export class Visit implements Source {
       if (this.#restMs > 0) await sleep(this.#restMs);
       if (this.#isOver) break;
       const { move } = await this.#ask();
+      this.isCut = move.kind === "cut";
       if (move.kind === "continue") this.#restMs = move.ms;
       else this.leave();
       if ("bytes" in move && move.bytes.length > 0) return move.bytes;
@@ -79,6 +82,7 @@ export class Visit implements Source {
     const entry = await this.#link.ask(this.#machine.use((visit) => visit.order()));
     const stored = entry?.stored ?? new Uint8Array();
     if (this.#isOver) return { move: { kind: "close", bytes: new Uint8Array() }, stored };
+    if (entry && stopIfLocal(entry.view)) this.#machine.use((visit) => visit.noteStopped());
     return { move: this.#machine.use((visit) => visit.hear(entry?.view, stored, performance.now())), stored };
   }
 }

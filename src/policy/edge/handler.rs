@@ -12,11 +12,12 @@ use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, Reason, State, Verdict};
 use crate::policy::wait::date::Calendar;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 /// A Durable Object's SQLite row holds 2 MB.
 pub const MOST_STORED_BYTES: u32 = 1 << 20;
 const FINGERPRINT_HEADER: &str = "x-job-fingerprint";
-const NOT_STORED: &[&str] = &["set-cookie", "content-length", "date", FINGERPRINT_HEADER];
+const NOT_STORED: &[&str] = &["set-cookie", "content-length", "date", FINGERPRINT_HEADER, "x-job-commit"];
 
 /// A handler's response, less its body. It is stored in this form.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +45,7 @@ pub struct Reading {
 /// What to tell the ledger once a handler has ended.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
 pub struct Conclusion {
     pub command: Command,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,6 +53,9 @@ pub struct Conclusion {
     /// To set on the handler's response.
     #[cfg_attr(target_arch = "wasm32", tsify(type = "Record<string, string>"))]
     pub headers: Headers,
+    /// The command instead, if the handler wrote nothing through its transaction.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub if_unwritten: Option<Command>,
 }
 
 impl HandlerSettings {
@@ -71,22 +76,27 @@ impl HandlerResponse {
         (!self.headers.mentions("content-type", "text/event-stream")).then_some(reading)
     }
 
-    /// For the answer that an app's error handler gave to a throw. One that is no error must not pass for a success.
-    pub fn hides_throw(&self) -> bool {
-        self.status < 400
-    }
-
-    /// Judges it as a client would. `json` is its body.
-    pub fn conclude(self, json: &Value, settings: &HandlerSettings) -> Conclusion {
-        let head = Head { status: self.status, headers: self.headers, ..Head::default() };
+    /// As a client would judge it. `json` is its body.
+    pub fn verdict(&self, json: &Value) -> Verdict {
         let context = Context {
             effect: Effect::Write,
             key: KeyUse::Unsent,
             in_browser: false,
             calendar: Calendar::at(Instant::ZERO),
         };
+        Assessment::of_answer(&self.head(), json, false, context).verdict
+    }
+
+    fn head(&self) -> Head {
+        Head { status: self.status, headers: self.headers.clone(), ..Head::default() }
+    }
+
+    pub fn conclude(self, json: &Value, settings: &HandlerSettings) -> Conclusion {
+        let head = self.head();
         let in_transaction = settings.terms.isolation == Isolation::Transaction;
-        let state = match Assessment::of_answer(&head, json, false, context).verdict {
+        let state = match self.verdict(json) {
+            // The caller is told to send the same request elsewhere, perhaps to a route on the same ledger.
+            _ if matches!(head.status, 307 | 308) => KeyState::Released,
             _ if in_transaction && head.status >= 400 => KeyState::Released,
             Verdict::Succeeded => KeyState::Applied,
             Verdict::Accepted => KeyState::Accepted,
@@ -95,13 +105,16 @@ impl HandlerResponse {
             Verdict::Doubtful if in_transaction => KeyState::Applied,
             Verdict::Doubtful => KeyState::Doubtful,
         };
+        // It may lead to the result, or to a login form.
+        let is_ambiguous = in_transaction && matches!(head.status, 301 | 302);
+        let if_unwritten = is_ambiguous.then(|| Command::finish(KeyState::Released, None));
         // A handler that says `unknown` itself speaks of an effect that no rollback undoes.
         let owns_doubt = matches!(head.job_state(), Some(State::Unknown | State::Pending));
         let is_undone = in_transaction && head.status >= 500 && !owns_doubt;
         let added = is_undone.then_some(("x-job-state", State::Failed.word())).into_iter().collect();
         let headers = settings.storable(&head.headers);
         let content = (state != KeyState::Released).then_some(HandlerResponse { headers, ..self });
-        Conclusion { command: Command::finish(state, None), content, headers: added }
+        Conclusion { command: Command::finish(state, None), content, headers: added, if_unwritten }
     }
 
     /// A success, as a repeat gets it.
@@ -142,19 +155,21 @@ pub fn answer_claim(receipt: &Receipt, stored: Option<HandlerResponse>) -> Optio
         (Some(Finding::Applied), Some(stored)) => stored.replay_whole(),
         (Some(Finding::Accepted), Some(stored)) => stored.replay(State::Pending, 202),
         (Some(Finding::Doubtful), Some(stored)) if status >= 500 => stored.replay(State::Unknown, status),
-        (Some(Finding::Running), _) => Problem::running(409).into(),
+        (Some(Finding::Running), _) => Problem::running_elsewhere().into(),
+        (Some(Finding::Fenced), _) => Problem::fenced(receipt.fence.clone()).into(),
         (Some(Finding::OtherPayload), _) => Problem::other_payload().into(),
         (Some(_), _) => Problem::doubtful().into(),
         (None, _) => Problem::no_ledger().into(),
     })
 }
 
-pub fn answer_lookup(receipt: &Receipt, stored: Option<HandlerResponse>) -> Answer {
+/// `remembers` is how long ago a key may have been applied, and still be there.
+pub fn answer_lookup(receipt: &Receipt, stored: Option<HandlerResponse>, remembers: Duration) -> Answer {
     let mut answer = match (receipt.finding, stored) {
         (Some(Finding::Applied), Some(stored)) => stored.replay(State::Succeeded, 200),
         (Some(Finding::Accepted), Some(stored)) => stored.replay(State::Pending, 202),
-        (Some(Finding::Running), _) => Problem::running(202).into(),
-        (Some(Finding::Absent), _) => return Problem::absent().into(),
+        (Some(Finding::Running), _) => Problem::running().into(),
+        (Some(Finding::Absent), _) => return Problem::absent_within(remembers, receipt.fence.clone()).into(),
         (Some(_), _) => return Problem::doubtful().into(),
         (None, _) => return Problem::no_ledger().into(),
     };

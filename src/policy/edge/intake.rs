@@ -2,7 +2,7 @@
 
 use super::answer::Answer;
 use super::problem::Problem;
-use super::settings::{HandlerSettings, Terms};
+use super::settings::{HandlerSettings, Isolation, Terms};
 use crate::policy::headers::Headers;
 use crate::policy::method::effect_of_method;
 use crate::policy::options::is_job_id;
@@ -13,8 +13,12 @@ use serde::Serialize;
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Intake {
-    /// A read or a preflight, which needs no key.
+    /// A read, a preflight, or a write that needs neither a key nor a transaction.
     Pass,
+    /// A write that needs no key and has none. It runs in a transaction, and leaves no record.
+    Unkeyed {
+        terms: Terms,
+    },
     Refuse {
         answer: Answer,
     },
@@ -29,6 +33,12 @@ pub enum Intake {
 pub fn intake(method: &str, headers: &Headers, settings: &HandlerSettings) -> Intake {
     if !effect_of_method(method).changes_state() {
         return Intake::Pass;
+    }
+    if !settings.requires_key && !headers.has("idempotency-key") {
+        return match settings.terms.isolation {
+            Isolation::Lease => Intake::Pass,
+            Isolation::Transaction => Intake::Unkeyed { terms: settings.terms },
+        };
     }
     let max_bytes = settings.max_request_bytes;
     match key(headers.text("idempotency-key")) {

@@ -3,6 +3,7 @@
 pub mod admin;
 pub mod answer;
 pub mod consumer;
+pub mod fence;
 pub mod fleet;
 pub mod forward;
 pub mod handler;
@@ -16,5 +17,6 @@ pub mod resumable;
 pub mod row;
 pub mod settings;
 pub mod statements;
+pub mod throw;
 pub mod transaction;
 mod word;

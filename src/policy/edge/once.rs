@@ -3,10 +3,10 @@
 use super::handler::MOST_STORED_BYTES;
 use super::order::{Command, Finding, KeyState, Receipt};
 use super::patience::poll_delay;
-use super::settings::Isolation;
+use super::settings::{Isolation, OnceSettings};
 use super::transaction::RunEnd;
 use crate::policy::clock::millis;
-use crate::policy::vocabulary::State;
+use crate::policy::vocabulary::{Effect, Reason, State};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ const DONE_WITHOUT_VALUE: &str =
 const NOT_DONE: &str = "It failed, and nothing was changed. It can be tried again.";
 const RUNNING: &str = "It is still being done, and was not started again.";
 const DOUBTFUL: &str = "It broke off and may have been done, so it will not be run again.";
+const REPEATABLE: &str = "It broke off and may have been done. It is safe to try again.";
 const UNCONFIRMED: &str = "The database did not confirm it. It is safe to ask again.";
 const NO_LEDGER: &str =
     "The ledger could not be reached, so nothing was run now. An earlier call may have done it.";
@@ -32,16 +33,41 @@ pub enum Deed {
         #[cfg_attr(target_arch = "wasm32", tsify(type = "number | undefined"))]
         size: Option<f64>,
     },
-    /// The fields are those of the outcome behind the error, if there is one.
-    #[serde(rename_all = "camelCase")]
-    Threw {
+    /// It threw, or returned an outcome or a response that is no success.
+    Failed {
+        /// The outcome behind that, if there is one.
         #[serde(default)]
-        #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
-        state: Option<String>,
-        #[serde(default)]
-        #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
-        job_id: Option<String>,
+        #[cfg_attr(target_arch = "wasm32", tsify(type = "CallState | undefined"))]
+        cause: Option<CallState>,
+        /// Each call that a client of this process has made with the work's key.
+        calls: Vec<CallState>,
     },
+}
+
+/// The fields of a client's status. They are text, since that client may be of another release.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase", default)]
+pub struct CallState {
+    pub job_id: String,
+    pub effect: String,
+    pub state: String,
+    pub reason: String,
+}
+
+impl CallState {
+    fn is_refused_write(&self) -> bool {
+        Effect::parse(&self.effect).is_some_and(Effect::changes_state)
+            && State::parse(&self.state) == Some(State::Failed)
+            && !self.may_be_applied()
+    }
+
+    fn may_be_applied(&self) -> bool {
+        let is_ruled_out = matches!(State::parse(&self.state), Some(State::Failed | State::Cancelled))
+            // Another request holds the key.
+            && Reason::parse(&self.reason) != Some(Reason::KeyConflict);
+        Effect::parse(&self.effect).is_none_or(Effect::changes_state) && !is_ruled_out
+    }
 }
 
 /// Stored with the key. The body is the value's JSON.
@@ -89,23 +115,34 @@ pub enum AfterClaim {
     },
 }
 
+impl OnceSettings {
+    /// Whether work in doubt may be run again. A transaction leaves none, unless the work ended it by itself.
+    pub fn resumes(&self) -> bool {
+        self.effect != Effect::Write && self.terms.isolation == Isolation::Lease
+    }
+}
+
 impl Deed {
-    /// `key` is the one that the work was given.
-    pub fn conclude(&self, key: &str, isolation: Isolation) -> WorkConclusion {
+    /// `key` is the one that the work was given, and `grant` is what its claim found.
+    pub fn conclude(&self, key: &str, grant: Finding, settings: &OnceSettings) -> WorkConclusion {
         let (state, content, report) = match self {
             Deed::Returned { size } => {
                 let value_lost = size.is_none_or(|size| size > MOST_STORED_BYTES.into());
                 let message = if value_lost { DONE_WITHOUT_VALUE } else { DONE };
                 (KeyState::Applied, Some(StoredValue { value_lost }), fresh(State::Succeeded, message))
             }
-            Deed::Threw { state, job_id } => {
+            Deed::Failed { cause, calls } => {
                 // Another job's failure says nothing of what the work did before it.
                 let was_refused =
-                    state.as_deref() == Some(State::Failed.word()) && job_id.as_deref() == Some(key);
-                if was_refused || isolation == Isolation::Transaction {
+                    cause.as_ref().is_some_and(|call| call.job_id == key && call.is_refused_write())
+                        && !calls.iter().any(CallState::may_be_applied)
+                        && grant == Finding::Granted;
+                let is_undone = settings.terms.isolation == Isolation::Transaction;
+                if was_refused || is_undone || !settings.effect.changes_state() {
                     (KeyState::Released, None, fresh(State::Failed, NOT_DONE))
                 } else {
-                    (KeyState::Doubtful, None, fresh(State::Unknown, DOUBTFUL))
+                    let message = if settings.resumes() { REPEATABLE } else { DOUBTFUL };
+                    (KeyState::Doubtful, None, fresh(State::Unknown, message))
                 }
             }
         };

@@ -3,8 +3,11 @@
 //! CORS may hide the headers, so each status and wording must lead `classify` to the same verdict without them,
 //! or to doubt.
 
-use super::answer::{Answer, AnswerBody};
+use super::answer::{Answer, AnswerBody, FenceMembers};
+use super::fence::TOKEN_NAME;
+use crate::policy::clock::as_millis;
 use crate::policy::vocabulary::{Reason, State};
+use std::time::Duration;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
@@ -14,8 +17,17 @@ pub struct Problem {
     /// What is known of the job, if anything is.
     state: Option<State>,
     reason: Option<Reason>,
-    /// Asking again cannot change the answer.
-    is_final: bool,
+    retry: Retry,
+    members: FenceMembers,
+}
+
+/// What the caller is told about asking again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Retry {
+    Unsaid,
+    Shortly,
+    /// It cannot change the answer.
+    Never,
 }
 
 impl Problem {
@@ -39,15 +51,27 @@ impl Problem {
         Problem::refusal(422, Reason::KeyConflict, "Idempotency-Key is already used", detail)
     }
 
-    pub fn running(status: u16) -> Problem {
+    /// For a look-up.
+    pub fn running() -> Problem {
         let detail = "The request with this Idempotency-Key is still being processed.";
-        Problem::of(status, State::Pending, "A request is outstanding for this Idempotency-Key", detail)
+        Problem::of(202, State::Pending, "A request is outstanding for this Idempotency-Key", detail)
+    }
+
+    /// For a copy.
+    pub fn running_elsewhere() -> Problem {
+        Problem { status: 409, retry: Retry::Shortly, ..Problem::running() }
+    }
+
+    /// For an error that refuses the request, where no framework answers it. Its message may not be meant for callers.
+    pub fn refused(status: u16) -> Problem {
+        let detail = "The handler refused the request, and changed nothing.";
+        Problem { state: None, ..Problem::of(status, State::Failed, "The request was refused", detail) }
     }
 
     pub fn doubtful() -> Problem {
         let detail = "The handler failed or was cut off. It may have acted, so it will not be run again.";
         let problem = Problem::of(502, State::Unknown, "The result is not known", detail);
-        Problem { reason: Some(Reason::ServerError), is_final: true, ..problem }
+        Problem { reason: Some(Reason::ServerError), retry: Retry::Never, ..problem }
     }
 
     pub fn rolled_back() -> Problem {
@@ -73,6 +97,20 @@ impl Problem {
     pub fn absent() -> Problem {
         let detail = "It has not arrived, was refused, or has expired.";
         Problem { state: None, ..Problem::of(404, State::Unknown, "No request is on record", detail) }
+    }
+
+    /// Offers the fence. With a token, it has been set.
+    pub fn absent_within(remembers: Duration, fence: Option<String>) -> Problem {
+        let members = FenceMembers { remembers_ms: Some(as_millis(remembers).floor()), fence };
+        Problem { members, ..Problem::absent() }
+    }
+
+    pub fn fenced(fence: Option<String>) -> Problem {
+        let detail = "A look-up has shut out the copies of this request that were on their way, so it was not run. \
+            To run it, send it again with the value of \"fence\" as the header X-Job-Fence.";
+        let problem =
+            Problem::refusal(428, Reason::Rejected, "The request needs its key's fence token", detail);
+        Problem { members: FenceMembers { remembers_ms: None, fence }, ..problem }
     }
 
     pub fn bad_method() -> Problem {
@@ -101,31 +139,53 @@ impl Problem {
         Problem { state: None, ..problem }
     }
 
+    /// It has no state: the handler may have acted, and only the caller knows what a repeat would cost.
     pub fn no_answer() -> Problem {
-        let detail = "It failed before its first event, so the request may be sent again.";
-        let problem = Problem::of(500, State::Failed, "The handler failed", detail);
-        Problem { reason: Some(Reason::ServerError), ..problem }
+        let detail = "It failed before its first event.";
+        Problem { state: None, ..Problem::of(500, State::Unknown, "The handler failed", detail) }
+    }
+
+    pub fn not_stopped() -> Problem {
+        let detail = "The run has been asked to stop, and has not confirmed it yet. Ask again.";
+        Problem {
+            retry: Retry::Shortly,
+            ..Problem::of(409, State::Pending, "The run is being stopped", detail)
+        }
     }
 
     fn refusal(status: u16, reason: Reason, title: &'static str, detail: &str) -> Problem {
-        Problem { reason: Some(reason), is_final: true, ..Problem::of(status, State::Failed, title, detail) }
+        Problem {
+            reason: Some(reason),
+            retry: Retry::Never,
+            ..Problem::of(status, State::Failed, title, detail)
+        }
     }
 
     fn of(status: u16, state: State, title: &'static str, detail: &str) -> Problem {
-        Problem { status, title, detail: detail.into(), state: Some(state), reason: None, is_final: false }
+        Problem {
+            status,
+            title,
+            detail: detail.into(),
+            state: Some(state),
+            reason: None,
+            retry: Retry::Unsaid,
+            members: FenceMembers::default(),
+        }
     }
 }
 
 impl From<Problem> for Answer {
-    fn from(Problem { status, title, detail, state, reason, is_final }: Problem) -> Answer {
+    fn from(Problem { status, title, detail, state, reason, retry, members }: Problem) -> Answer {
         let headers = [
             Some(("content-type", "application/problem+json")),
             Some(("cache-control", "no-store")),
             state.map(|state| ("x-job-state", state.word())),
             reason.map(|reason| ("x-job-reason", reason.word())),
-            is_final.then_some(("x-should-retry", "false")),
+            (retry == Retry::Never).then_some(("x-should-retry", "false")),
+            (retry == Retry::Shortly).then_some(("retry-after", "1")),
+            members.fence.as_deref().map(|token| (TOKEN_NAME, token)),
         ];
-        let body = AnswerBody::Problem { title: title.into(), detail };
-        Answer { status, headers: headers.into_iter().flatten().collect(), body }
+        let headers = headers.into_iter().flatten().collect();
+        Answer { status, headers, body: AnswerBody::Problem { title: title.into(), detail, members } }
     }
 }

@@ -9,11 +9,14 @@ use crate::policy::options::field::{Checked, Field};
 use crate::policy::options::login::read_credential_names;
 use crate::policy::options::read_backoff;
 use crate::policy::value::Value;
+use crate::policy::vocabulary::Effect;
 use serde::Serialize;
 use std::time::Duration;
 
 const LEASE: Duration = Duration::from_secs(15);
 const DAY: Duration = Duration::from_secs(86_400);
+/// Long enough for a person to come to it, and for a card's dispute to begin.
+const KEEP_UNKNOWN: Duration = Duration::from_secs(90 * 86_400);
 
 crate::words!(
 /// What keeps other runs off a key.
@@ -37,15 +40,20 @@ impl Terms {
         let scope = Field { owner: "", name: "scope", value: options.get("scope") };
         scope.require(!scope.text().is_empty(), "a string that is not empty, such as the user's id")?;
         let (mut expiry, mut isolation) = (Expiry::new(LEASE, ttl), Isolation::Lease);
+        let mut keep_unknown = KEEP_UNKNOWN;
         Field::each("", options, &mut |field| {
             read_other(field).unwrap_or_else(|| match field.name {
                 "scope" => Ok(()),
+                "keepUnknownMs" => field
+                    .within(1.0, 315_360_000_000.0, "a number from 1 to 315360000000 (ten years)")
+                    .map(|given| keep_unknown = from_millis(given)),
                 "transaction" => field
                     .flag()
                     .map(|is_on| isolation = if is_on { Isolation::Transaction } else { Isolation::Lease }),
                 _ => read_shared(field, &mut expiry),
             })
         })?;
+        expiry.keep_unknown = Some(keep_unknown);
         Ok(Terms { expiry, isolation, patience: Patience::under(expiry.lease) })
     }
 }
@@ -55,11 +63,20 @@ pub struct HandlerSettings {
     pub terms: Terms,
     pub max_request_bytes: u64,
     pub rule: CredentialRule,
+    /// Whether a write with no key is refused.
+    pub requires_key: bool,
 }
 
 impl HandlerSettings {
     pub fn read(options: &Value) -> Checked<HandlerSettings> {
-        HandlerSettings::read_with(options, DAY, &mut |_| None)
+        let mut requires_key = true;
+        let settings = HandlerSettings::read_with(options, DAY, &mut |field| match field.name {
+            "required" => Some(field.flag().map(|given| requires_key = given)),
+            // One that cannot be kept is dropped, and holds up no write.
+            "label" => Some(Ok(())),
+            _ => None,
+        })?;
+        Ok(HandlerSettings { requires_key, ..settings })
     }
 
     pub fn read_with(options: &Value, ttl: Duration, read_other: OtherOptions) -> Checked<HandlerSettings> {
@@ -67,9 +84,10 @@ impl HandlerSettings {
         let terms = Terms::read(options, ttl, &mut |field| match field.name {
             "maxRequestBytes" => Some(field.limit().map(|limit| max_request_bytes = limit as u64)),
             "credentialNames" => Some(read_credential_names(field).map(|given| rule = given)),
+            "fingerprint" | "isRefusal" => Some(field.function().map(drop)),
             _ => read_other(field),
         })?;
-        Ok(HandlerSettings { terms, max_request_bytes, rule })
+        Ok(HandlerSettings { terms, max_request_bytes, rule, requires_key: true })
     }
 }
 
@@ -77,16 +95,26 @@ pub struct OnceSettings {
     pub terms: Terms,
     /// For another call's run of the same work.
     pub wait: Duration,
+    /// What a second run would cost.
+    pub effect: Effect,
 }
 
 impl OnceSettings {
     pub fn read(options: &Value) -> Checked<OnceSettings> {
-        let mut wait = Duration::from_secs(30);
-        let terms = Terms::read(options, DAY, &mut |field| {
-            let given = || field.within(0.0, f64::INFINITY, "a number, 0 or more");
-            (field.name == "waitMs").then(|| given().map(|given| wait = from_millis(given)))
+        let (mut wait, mut effect) = (Duration::from_secs(30), Effect::Write);
+        let terms = Terms::read(options, DAY, &mut |field| match field.name {
+            "waitMs" => {
+                let given = field.within(0.0, f64::INFINITY, "a number, 0 or more");
+                Some(given.map(|given| wait = from_millis(given)))
+            }
+            "effect" => {
+                let given = Effect::parse(field.text()).filter(|given| *given != Effect::Read);
+                effect = given.unwrap_or(effect);
+                Some(field.require(given.is_some(), r#""write", "idempotent" or "generate""#))
+            }
+            _ => None,
         })?;
-        Ok(OnceSettings { terms, wait })
+        Ok(OnceSettings { terms, wait, effect })
     }
 }
 

@@ -1,17 +1,19 @@
 //! The exports behind `idempotent`. Those that need its options take them first.
 
 use super::ledger::understood;
-use crate::policy::clock::as_millis;
+use crate::policy::clock::{as_millis, from_millis};
 use crate::policy::coding::{self, Decoder};
 use crate::policy::edge::answer::Answer;
+use crate::policy::edge::fence::{self, Lookup, Presented};
 use crate::policy::edge::handler::{self, Conclusion, HandlerResponse, Reading};
 use crate::policy::edge::intake::{self, Intake};
 use crate::policy::edge::order::Receipt;
 use crate::policy::edge::patience::ORPHAN;
 use crate::policy::edge::problem::Problem;
-use crate::policy::edge::settings::{HandlerSettings, Terms};
+use crate::policy::edge::settings::{HandlerSettings, Isolation, Terms};
+use crate::policy::edge::throw::{self, ThrowKind};
 use crate::policy::edge::transaction::RunEnd;
-use crate::web::convert::{copy, from_js};
+use crate::web::convert::{copy, from_js, to_js};
 use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;
 use wasm_bindgen::prelude::*;
@@ -50,15 +52,40 @@ pub fn answer_too_large(max_bytes: f64) -> Thrown<Ts<Answer>> {
     write(&Problem::too_large(max_bytes as u64).into())
 }
 
-/// The key that a job id stands for, if it can be one.
-#[wasm_bindgen(js_name = lookupKey)]
-pub fn lookup_key(job_id: &JsValue) -> Thrown<Option<String>> {
-    Ok(copy(job_id)?.text().and_then(intake::key))
+#[wasm_bindgen(js_name = takeLookup)]
+pub fn take_lookup(job_id: &JsValue) -> Thrown<Option<Ts<Lookup>>> {
+    copy(job_id)?.text().and_then(fence::lookup).as_ref().map(write).transpose()
 }
 
-#[wasm_bindgen(js_name = hidesThrow)]
-pub fn hides_throw(response: &Ts<HandlerResponse>) -> Thrown<bool> {
-    Ok(read(response)?.hides_throw())
+#[wasm_bindgen(js_name = takeFence)]
+pub fn take_fence(header: &str, search: &str) -> Thrown<Ts<Presented>> {
+    write(&fence::presented(header, search))
+}
+
+#[wasm_bindgen(js_name = fenceNotice, unchecked_return_type = "Record<string, string>")]
+pub fn fence_notice(status: u16) -> Thrown<JsValue> {
+    to_js(&fence::notice(status))
+}
+
+/// Whether what an app answered to a throw may go to the caller.
+#[wasm_bindgen(js_name = allowsAnswer)]
+pub fn allows_answer(
+    kind: &Ts<ThrowKind>,
+    response: &Ts<HandlerResponse>,
+    json: &JsValue,
+    isolation: &Ts<Isolation>,
+) -> Thrown<bool> {
+    Ok(read(kind)?.allows(&read(response)?, &copy(json)?, read(isolation)?))
+}
+
+#[wasm_bindgen(js_name = answerRefusal)]
+pub fn answer_refusal(own_status: Option<u16>) -> Thrown<Ts<Answer>> {
+    write(&Problem::refused(throw::refusal_status(own_status)).into())
+}
+
+#[wasm_bindgen(js_name = endsInError)]
+pub fn ends_in_error(content_type: &str, last_chunk: &[u8]) -> bool {
+    throw::ends_in_error(content_type, last_chunk)
 }
 
 #[wasm_bindgen(js_name = readingOf)]
@@ -95,6 +122,10 @@ pub fn answer_claim(
 }
 
 #[wasm_bindgen(js_name = answerLookup)]
-pub fn answer_lookup(receipt: &Ts<Receipt>, stored: Option<Ts<HandlerResponse>>) -> Thrown<Ts<Answer>> {
-    write(&handler::answer_lookup(&read(receipt)?, understood(stored)))
+pub fn answer_lookup(
+    receipt: &Ts<Receipt>,
+    stored: Option<Ts<HandlerResponse>>,
+    remembers_ms: f64,
+) -> Thrown<Ts<Answer>> {
+    write(&handler::answer_lookup(&read(receipt)?, understood(stored), from_millis(remembers_ms)))
 }

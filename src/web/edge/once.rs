@@ -3,7 +3,7 @@
 use super::ledger::understood;
 use crate::policy::clock::from_millis;
 use crate::policy::edge::once::{self, AfterClaim, Deed, StoredValue, WorkConclusion, WorkReport};
-use crate::policy::edge::order::Receipt;
+use crate::policy::edge::order::{Finding, Receipt};
 use crate::policy::edge::settings::{OnceSettings, Terms};
 use crate::policy::edge::transaction::RunEnd;
 use crate::web::convert::copy;
@@ -21,8 +21,18 @@ pub fn work_terms(options: &JsValue) -> Thrown<Ts<Terms>> {
 }
 
 #[wasm_bindgen(js_name = concludeWork)]
-pub fn conclude_work(options: &JsValue, key: &str, deed: &Ts<Deed>) -> Thrown<Ts<WorkConclusion>> {
-    write(&read(deed)?.conclude(key, settings(options)?.terms.isolation))
+pub fn conclude_work(
+    options: &JsValue,
+    key: &str,
+    grant: &Ts<Finding>,
+    deed: &Ts<Deed>,
+) -> Thrown<Ts<WorkConclusion>> {
+    write(&read(deed)?.conclude(key, read(grant)?, &settings(options)?))
+}
+
+#[wasm_bindgen(js_name = resumesWork)]
+pub fn resumes_work(options: &JsValue) -> Thrown<bool> {
+    Ok(settings(options)?.resumes())
 }
 
 #[wasm_bindgen(js_name = reportEnding)]

@@ -61,6 +61,7 @@ pub enum VisitMove {
     Open { answer: Answer },
     Continue { bytes: Bytes, ms: f64 },
     Close { bytes: Bytes },
+    Cut { bytes: Bytes },
 }
 
 #[derive(Serialize, Tsify)]
@@ -75,6 +76,7 @@ pub enum ProducerChore {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum ProducerServing {
     Bytes { bytes: Bytes },
+    Cut { bytes: Bytes },
     Nothing,
     Follow { last: EventId },
     Closed,
@@ -181,6 +183,11 @@ impl StreamVisit {
         self.0.withdrawal().as_ref().map(write).transpose()
     }
 
+    #[wasm_bindgen(js_name = noteStopped)]
+    pub fn note_stopped(&mut self) {
+        self.0.note_stopped();
+    }
+
     pub fn hear(&mut self, view: Option<Ts<StreamView>>, stored: &[u8], now: f64) -> Thrown<Ts<VisitMove>> {
         write(&match self.0.hear(view_of(view), stored, Instant::from_millis(now)) {
             Move::Produce => VisitMove::Produce,
@@ -189,6 +196,7 @@ impl StreamVisit {
             Move::Continue { bytes, rest } => {
                 VisitMove::Continue { bytes: Bytes(bytes), ms: as_millis(rest) }
             }
+            Move::Cut(bytes) => VisitMove::Cut { bytes: Bytes(bytes) },
             Move::Close(bytes) => VisitMove::Close { bytes: Bytes(bytes) },
         })
     }
@@ -225,6 +233,10 @@ impl StreamProducer {
         self.0.close(Stop::EndOfFile);
     }
 
+    pub fn stop(&mut self) {
+        self.0.stop();
+    }
+
     pub fn fail(&mut self) {
         self.0.close(Stop::Other);
     }
@@ -232,6 +244,11 @@ impl StreamProducer {
     #[wasm_bindgen(js_name = hasEnded)]
     pub fn has_ended(&self) -> bool {
         self.0.has_ended()
+    }
+
+    #[wasm_bindgen(js_name = hasRoom)]
+    pub fn has_room(&self) -> bool {
+        self.0.has_room()
     }
 
     #[wasm_bindgen(js_name = isSettled)]
@@ -254,6 +271,7 @@ impl StreamProducer {
     pub fn serve(&mut self) -> Thrown<Ts<ProducerServing>> {
         write(&match self.0.serve() {
             Serving::Bytes(bytes) => ProducerServing::Bytes { bytes: Bytes(bytes) },
+            Serving::Cut(bytes) => ProducerServing::Cut { bytes: Bytes(bytes) },
             Serving::Nothing => ProducerServing::Nothing,
             Serving::Follow(last) => ProducerServing::Follow { last },
             Serving::Closed => ProducerServing::Closed,

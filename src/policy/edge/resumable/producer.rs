@@ -16,6 +16,8 @@ use std::time::Duration;
 
 /// A reader that is further behind than this goes on from the store.
 const MOST_HELD_BYTES: usize = 1 << 20;
+/// A handler that is further ahead of a working store than this is not read.
+const MOST_UNSTORED_BYTES: usize = 4 << 20;
 
 crate::words!(
 /// What a handler's response is to `resumable`.
@@ -47,6 +49,8 @@ pub enum Chore {
 #[derive(Debug, PartialEq)]
 pub enum Serving {
     Bytes(Vec<u8>),
+    /// The last bytes, after which the connection is cut.
+    Cut(Vec<u8>),
     Nothing,
     /// It fell behind. What follows this event is in the store.
     Follow(EventId),
@@ -80,6 +84,7 @@ pub struct Producer {
     /// Until the store has it.
     opening: Option<StreamOpening>,
     ending: Option<StreamEnding>,
+    body_ended: bool,
     /// The events that may be served. An error that frees the key is held until a repeat would find it free.
     servable: u32,
     reader: Reader,
@@ -102,6 +107,7 @@ impl Producer {
             transcript: None,
             opening: None,
             ending: None,
+            body_ended: false,
             servable: 0,
             reader: Reader::Waiting,
             served: 0,
@@ -149,8 +155,14 @@ impl Producer {
 
     /// The handler's body has ended or broken, or it has failed without one.
     pub fn close(&mut self, stop: Stop) {
+        self.body_ended |= stop == Stop::EndOfFile && !self.has_ended();
         let ending = self.transcript.as_mut().map(|transcript| transcript.close(stop, &mut self.log));
         self.end(ending.unwrap_or(StreamEnding::Freed { reason: Reason::ServerError }));
+    }
+
+    /// A stop has been stored, and its request is in this process.
+    pub fn stop(&mut self) {
+        self.cut_short(StreamEnding::Cancelled);
     }
 
     /// Once it has, a handler that is still at work is to be aborted.
@@ -190,6 +202,7 @@ impl Producer {
             tally: Tally { made, after: self.heard_at },
             opening: self.opening.clone(),
             ending: self.ending.filter(|_| to == made),
+            body_ended: self.body_ended,
         };
         let watch = if self.has_reader() { self.settings.watch() } else { Duration::ZERO };
         if self.reader == Reader::Served {
@@ -239,7 +252,12 @@ impl Producer {
         match self.ending.filter(|_| self.is_settled()) {
             Some(ending) => {
                 self.leave();
-                Serving::Bytes(wire::farewell(ending))
+                let bytes = wire::farewell(ending);
+                if wire::is_cut(ending, self.body_ended) {
+                    Serving::Cut(bytes)
+                } else {
+                    Serving::Bytes(bytes)
+                }
             }
             None => {
                 self.reader = Reader::Waiting;
@@ -252,6 +270,12 @@ impl Producer {
     pub fn leave(&mut self) {
         self.reader = Reader::Gone;
         self.trim();
+    }
+
+    /// Whether to read more of the handler's body. A store that fails must not hold up the first reader.
+    pub fn has_room(&self) -> bool {
+        let is_storing = self.storage == Storage::Sound && self.stored < self.log.last();
+        !is_storing || self.has_ended() || self.log.bytes() < MOST_UNSTORED_BYTES
     }
 
     pub fn held_bytes(&self) -> usize {

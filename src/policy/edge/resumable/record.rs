@@ -5,6 +5,7 @@
 use crate::policy::clock::{Instant, millis};
 use crate::policy::edge::handler::HandlerResponse;
 use crate::policy::edge::order::Expiry;
+use crate::policy::edge::row::Fingerprints;
 use crate::policy::headers::Headers;
 use crate::policy::vocabulary::Reason;
 use serde::{Deserialize, Serialize};
@@ -60,12 +61,18 @@ pub struct StreamRecord {
     pub run: String,
     /// There is none where a stop came before any request.
     pub fingerprint: Option<String>,
+    /// The hash that decides between two requests, where it is not that of their bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub canonical: Option<String>,
     pub opening: Option<StreamOpening>,
     /// How many events are stored.
     pub events: u32,
     pub tally: Tally,
     pub stop_asked: bool,
     pub ending: Option<StreamEnding>,
+    /// Whether the handler's body came to its own end, whole or not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub body_ended: bool,
     /// The end of the producer's lease.
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
     pub busy_until: Instant,
@@ -85,14 +92,23 @@ pub struct Append {
     pub tally: Tally,
     pub opening: Option<StreamOpening>,
     pub ending: Option<StreamEnding>,
+    /// Whether the handler's body came to its own end, whole or not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub body_ended: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum StreamCommand {
-    Claim { fingerprint: String },
-    Append { news: Append },
+    Claim {
+        fingerprint: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        canonical: Option<String>,
+    },
+    Append {
+        news: Append,
+    },
     Read,
     Stop,
 }
@@ -146,16 +162,21 @@ pub fn step(stored: Option<StreamRecord>, order: &StreamOrder, now: Instant) -> 
     let write = match (&order.command, &mut record) {
         // It is a late copy of the claim that started this run.
         (StreamCommand::Claim { .. }, Some(own)) if own.run == order.run => None,
-        (StreamCommand::Claim { fingerprint }, _) if is_free => {
+        (StreamCommand::Claim { fingerprint, canonical }, _) if is_free => {
             record = Some(StreamRecord {
                 fingerprint: Some(fingerprint.clone()),
+                canonical: canonical.clone(),
                 ..StreamRecord::new(order, now)
             });
             Some(Batches::Clear)
         }
         // The request may be on its way, or about to be sent again.
         (StreamCommand::Stop, _) if is_free => {
-            let stopped = record.insert(StreamRecord::new(order, now));
+            // A handler that has run may have acted, so its record must not say that none did.
+            let (fingerprint, canonical) =
+                record.take().map(|ran| (ran.fingerprint, ran.canonical)).unwrap_or_default();
+            let stopped =
+                record.insert(StreamRecord { fingerprint, canonical, ..StreamRecord::new(order, now) });
             stopped.end(StreamEnding::Cancelled, order, now);
             Some(Batches::Clear)
         }
@@ -178,11 +199,13 @@ impl StreamRecord {
             version: VERSION,
             run: order.run.clone(),
             fingerprint: None,
+            canonical: None,
             opening: None,
             events: 0,
             tally: Tally::default(),
             stop_asked: false,
             ending: None,
+            body_ended: false,
             busy_until: now + order.terms.lease,
             watched_until: now + order.watch,
             expires_at: now + order.terms.lease + order.terms.ttl,
@@ -194,7 +217,7 @@ impl StreamRecord {
         if self.run != order.run || self.events != news.from {
             return None;
         }
-        (self.events, self.tally) = (news.to, news.tally);
+        (self.events, self.tally, self.body_ended) = (news.to, news.tally, news.body_ended);
         self.opening = self.opening.take().or_else(|| news.opening.clone());
         if !order.watch.is_zero() {
             self.watched_until = self.watched_until.max(now + order.watch);
@@ -213,6 +236,17 @@ impl StreamRecord {
 
     fn end(&mut self, ending: StreamEnding, order: &StreamOrder, now: Instant) {
         (self.ending, self.expires_at) = (Some(ending), now + order.terms.ttl);
+    }
+
+    /// Whether a stop came first, so that no handler has run or will.
+    pub fn is_barred(&self) -> bool {
+        self.fingerprint.is_none()
+    }
+
+    /// Whether a request is the one that started it. One that was barred takes any, and runs none.
+    pub fn takes(&self, request: Fingerprints) -> bool {
+        let canonical = self.canonical.as_deref();
+        self.fingerprint.as_deref().is_none_or(|exact| request.matches(Fingerprints { exact, canonical }))
     }
 
     /// The ending of a run whose producer has fallen silent.

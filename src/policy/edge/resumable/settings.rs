@@ -6,6 +6,8 @@ use crate::policy::value::Value;
 use std::time::Duration;
 
 const TTL: Duration = Duration::from_secs(3600);
+/// An answer of 200,000 tokens is about 70 MB in OpenAI's chat format.
+const MAX_STREAM_BYTES: usize = 128 << 20;
 
 crate::words!(
 /// How freely a store may be asked.
@@ -35,14 +37,14 @@ pub struct StreamSettings {
 
 impl StreamSettings {
     pub fn read(options: &Value, pace: Pace) -> Checked<StreamSettings> {
-        let (mut max_stream_bytes, mut abandon) = (16 << 20, Duration::from_secs(120));
+        let (mut max_stream_bytes, mut abandon) = (MAX_STREAM_BYTES, Duration::from_secs(120));
         let handler = HandlerSettings::read_with(options, TTL, &mut |field| match field.name {
             "maxStreamBytes" => {
                 let limit = field.within(1.0, f64::from(1 << 30), "a number from 1 to 1073741824 (1 GiB)");
                 Some(limit.map(|limit| max_stream_bytes = limit as usize))
             }
             "abandonMs" => Some(field.time_limit().map(|given| abandon = given)),
-            "transaction" => Some(field.unknown()),
+            "transaction" | "keepUnknownMs" => Some(field.unknown()),
             _ => None,
         })?;
         let ms = Duration::from_millis;

@@ -10,10 +10,16 @@ use crate::policy::edge::answer::{Answer, AnswerBody};
 use crate::policy::edge::intake::{self, Intake};
 use crate::policy::edge::order::retry_delay;
 use crate::policy::edge::problem::Problem;
+use crate::policy::edge::row::Fingerprints;
 use crate::policy::headers::Headers;
-use crate::policy::vocabulary::Reason;
+use crate::policy::vocabulary::{Reason, State};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
+
+/// Says whether the ledger ever had a run for the key.
+const RUN_HEADER: &str = "x-job-run";
+/// A lapse is believed once the lease has stood still for this many beats, since a clock may have been set forward.
+const BEATS_TO_RENEW: u32 = 3;
 
 /// What a request wants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +29,8 @@ pub enum Errand {
     /// The fingerprint is empty until the body has been read.
     Start {
         fingerprint: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        canonical: Option<String>,
     },
     Follow {
         last: Option<EventId>,
@@ -37,7 +45,7 @@ pub fn errand(
     settings: &StreamSettings,
 ) -> Result<(String, Errand), Answer> {
     let errand = match (method, headers.first("last-event-id")) {
-        ("POST", _) => Errand::Start { fingerprint: String::new() },
+        ("POST", _) => Errand::Start { fingerprint: String::new(), canonical: None },
         ("GET", "") => Errand::Follow { last: None },
         ("GET", text) => {
             Errand::Follow { last: Some(EventId::parse(text).ok_or_else(Problem::bad_event_id)?) }
@@ -52,7 +60,7 @@ pub fn errand(
     match intake::intake("POST", headers, &settings.handler) {
         Intake::Guard { key, .. } => Ok((key, errand)),
         Intake::Refuse { answer } => Err(answer),
-        Intake::Pass => Err(Problem::bad_key().into()),
+        Intake::Pass | Intake::Unkeyed { .. } => Err(Problem::bad_key().into()),
     }
 }
 
@@ -69,6 +77,8 @@ pub enum Move {
     Continue { bytes: Vec<u8>, rest: Duration },
     /// Sends the bytes and closes.
     Close(Vec<u8>),
+    /// Sends the bytes and cuts the connection.
+    Cut(Vec<u8>),
 }
 
 enum Stage {
@@ -85,6 +95,15 @@ struct Outage {
     failures: usize,
 }
 
+/// The producer's lease as it was last read.
+#[derive(Clone, Copy)]
+struct SeenLease {
+    /// On the store's clock.
+    ends_at: Instant,
+    /// On this request's clock.
+    since: Instant,
+}
+
 pub struct Visit {
     /// The run that it starts, if it does.
     run: String,
@@ -95,13 +114,27 @@ pub struct Visit {
     outage: Option<Outage>,
     /// The producer may have had the same outage, so its silence means nothing until then.
     lenient_until: Instant,
+    lease: Option<SeenLease>,
+    /// Whether the reader came with `Last-Event-ID`, and so knows how a stream ends.
+    resumes: bool,
+    /// Whether the run has been ended in this process, which its record does not show yet.
+    is_stopped: bool,
 }
 
 impl Visit {
     pub fn new(errand: Errand, run: &str, settings: StreamSettings, now: Instant) -> Visit {
-        let stage = Stage::Arriving { errand, first_seen: None };
-        let lenient_until = Instant::LONG_AGO;
-        Visit { run: run.into(), settings, stage, began: now, news_at: now, outage: None, lenient_until }
+        Visit {
+            run: run.into(),
+            settings,
+            resumes: matches!(errand, Errand::Follow { last: Some(_) }),
+            stage: Stage::Arriving { errand, first_seen: None },
+            began: now,
+            news_at: now,
+            outage: None,
+            lenient_until: Instant::LONG_AGO,
+            lease: None,
+            is_stopped: false,
+        }
     }
 
     /// For a producer's own reader, which has fallen behind.
@@ -113,8 +146,9 @@ impl Visit {
     pub fn order(&self) -> StreamOrder {
         match &self.stage {
             Stage::Arriving { errand: Errand::Stop, .. } => self.order_to(StreamCommand::Stop, None),
-            Stage::Arriving { errand: Errand::Start { fingerprint }, .. } => {
-                self.order_to(StreamCommand::Claim { fingerprint: fingerprint.clone() }, Some(0))
+            Stage::Arriving { errand: Errand::Start { fingerprint, canonical }, .. } => {
+                let (fingerprint, canonical) = (fingerprint.clone(), canonical.clone());
+                self.order_to(StreamCommand::Claim { fingerprint, canonical }, Some(0))
             }
             Stage::Arriving { errand: Errand::Follow { last }, .. } => {
                 self.order_to(StreamCommand::Read, Some(last.as_ref().map_or(0, |last| last.number)))
@@ -131,6 +165,10 @@ impl Visit {
         (is_claim && self.outage.is_some()).then(|| self.order_to(StreamCommand::Append { news }, None))
     }
 
+    pub fn note_stopped(&mut self) {
+        self.is_stopped = true;
+    }
+
     /// `view` is `None` if the store failed. `stored` is the batches that it gave, joined.
     pub fn hear(&mut self, view: Option<StreamView>, stored: &[u8], now: Instant) -> Move {
         let Some(view) = view else { return self.bear_failure(now) };
@@ -139,13 +177,20 @@ impl Visit {
         }
         let lapse = view.record.as_ref().and_then(|record| record.lapse(view.now));
         let ending = view.record.as_ref().and_then(|record| record.ending);
-        let ending = ending.or(lapse.filter(|_| now >= self.lenient_until));
+        let ends_at = view.record.as_ref().map_or(Instant::ZERO, |record| record.busy_until);
+        let lease =
+            self.lease.filter(|seen| seen.ends_at == ends_at).unwrap_or(SeenLease { ends_at, since: now });
+        self.lease = Some(lease);
+        let renewable_until = lease.since + self.settings.rhythm.beat * BEATS_TO_RENEW;
+        let ending = ending.or(lapse.filter(|_| now >= self.lenient_until.max(renewable_until)));
         match &mut self.stage {
             Stage::Arriving { errand, first_seen } => {
                 let (errand, first_seen) = (errand.clone(), *first_seen.get_or_insert(view.now));
                 match view.record {
-                    _ if errand == Errand::Stop => Move::Answer(stopped()),
                     None => Move::Answer(Problem::absent().into()),
+                    Some(record) if errand == Errand::Stop => {
+                        self.stop(&StreamRecord { ending, ..record }, now)
+                    }
                     Some(record) => {
                         self.arrive(errand, StreamRecord { ending, ..record }, first_seen, stored, now)
                     }
@@ -157,6 +202,7 @@ impl Visit {
                 wire::copy_after(last, stored, &mut bytes);
                 let has_news = last.number > before;
                 let record = view.record.filter(|record| record.run == last.run);
+                let body_ended = record.as_ref().is_some_and(|record| record.body_ended);
                 let ending = match record.map(|record| record.events > last.number) {
                     Some(true) if has_news => return Move::Continue { bytes, rest: Duration::ZERO },
                     Some(false) => ending,
@@ -167,6 +213,9 @@ impl Visit {
                     self.news_at = now;
                 }
                 match ending {
+                    Some(ending) if wire::is_cut(ending, body_ended) && !self.resumes => {
+                        Move::Cut([bytes, wire::farewell(ending)].concat())
+                    }
                     Some(ending) => Move::Close([bytes, wire::farewell(ending)].concat()),
                     None => Move::Continue { bytes, rest: self.rest(now) },
                 }
@@ -182,10 +231,11 @@ impl Visit {
         stored: &[u8],
         now: Instant,
     ) -> Move {
+        let (is_barred, is_start) = (record.is_barred(), matches!(errand, Errand::Start { .. }));
         let number = match errand {
             Errand::Start { .. } if record.run == self.run => return Move::Produce,
-            Errand::Start { fingerprint }
-                if record.fingerprint.as_ref().is_some_and(|own| *own != fingerprint) =>
+            Errand::Start { fingerprint, canonical }
+                if !record.takes(Fingerprints { exact: &fingerprint, canonical: canonical.as_deref() }) =>
             {
                 return Move::Answer(Problem::other_payload().into());
             }
@@ -220,7 +270,27 @@ impl Visit {
         let mut last = EventId { run: record.run, number };
         wire::copy_after(&mut last, stored, &mut unsent);
         (self.stage, self.news_at) = (Stage::Following { last, unsent }, now);
-        Move::Open(wire::head(&headers))
+        let mut head = wire::head(&headers);
+        if is_barred {
+            head.headers.set(RUN_HEADER, "absent");
+        }
+        if is_barred && is_start {
+            head.headers.set("x-job-state", State::Cancelled.word());
+        }
+        Move::Open(head)
+    }
+
+    /// A stop succeeds only once no run goes on.
+    fn stop(&self, record: &StreamRecord, now: Instant) -> Move {
+        if record.ending.is_some() || self.is_stopped {
+            let run = if record.is_barred() { "absent" } else { "ended" };
+            let headers = [("cache-control", "no-store"), (RUN_HEADER, run)].into_iter().collect();
+            Move::Answer(Answer { status: 204, headers, body: AnswerBody::Empty })
+        } else if now.since(self.began) >= self.settings.handler.terms.patience.short {
+            Move::Answer(Problem::not_stopped().into())
+        } else {
+            Move::Continue { bytes: Vec::new(), rest: self.rest(now) }
+        }
     }
 
     /// Not for ever, since some hosts cannot tell that a caller has left.
@@ -257,13 +327,5 @@ impl Visit {
     fn order_to(&self, command: StreamCommand, after: Option<u32>) -> StreamOrder {
         let (terms, watch) = (self.settings.handler.terms.expiry, self.settings.watch());
         StreamOrder { command, run: self.run.clone(), terms, watch, after }
-    }
-}
-
-fn stopped() -> Answer {
-    Answer {
-        status: 204,
-        headers: [("cache-control", "no-store")].into_iter().collect(),
-        body: AnswerBody::Empty,
     }
 }

@@ -4,6 +4,7 @@ use super::record::StreamEnding;
 use crate::policy::edge::answer::{Answer, AnswerBody};
 use crate::policy::headers::Headers;
 use crate::policy::stream::parser::RawEvent;
+use crate::policy::vocabulary::Reason;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -30,11 +31,17 @@ impl EventId {
 
 /// The head of a stream whose handler gave these headers. Cookies cannot be joined, so the host carries them.
 pub fn head(given: &Headers) -> Answer {
-    let is_stale = |name: &str| matches!(name, "content-length" | "content-encoding" | "etag" | "set-cookie");
+    let is_stale = |name: &str| match name {
+        // The AI SDK says `none`, to keep a server's compression from holding events back.
+        "content-encoding" => {
+            !["none", "identity"].iter().any(|word| given.text(name).eq_ignore_ascii_case(word))
+        }
+        _ => matches!(name, "content-length" | "etag" | "set-cookie"),
+    };
     let mut headers = given.filtered(|name| !is_stale(name) && !given.is_hop_by_hop(name));
     headers.set("content-type", "text/event-stream");
-    headers.set("cache-control", "no-store");
-    // nginx would otherwise hold events back.
+    // A proxy that compresses, and nginx, would otherwise hold events back.
+    headers.set("cache-control", "no-store, no-transform");
     headers.set("x-accel-buffering", "no");
     Answer { status: 200, headers, body: AnswerBody::Empty }
 }
@@ -50,6 +57,16 @@ pub fn farewell(ending: StreamEnding) -> Vec<u8> {
         StreamEnding::Failed { reason } | StreamEnding::Freed { reason } => {
             format!(": end failed {}\n\n", reason.word()).into_bytes()
         }
+    }
+}
+
+/// Whether the connection is cut after the end comment, so that a reader sees what it would with no ledger in between.
+pub fn is_cut(ending: StreamEnding, body_ended: bool) -> bool {
+    match ending {
+        StreamEnding::Failed { reason } | StreamEnding::Freed { reason } => {
+            reason == Reason::TooLarge || reason == Reason::Incomplete && !body_ended
+        }
+        StreamEnding::Succeeded | StreamEnding::Cancelled => false,
     }
 }
 
