@@ -72,7 +72,7 @@ test("request fingerprints", async () => {
 
 test("a handler's rows and messages", async (t) => {
   stopClocks(t);
-  const [ledger, options] = [namespaceOf(JobLedger), { scope: "ann", onError() {} }];
+  const [ledger, options] = [namespaceOf(JobLedger), { scope: "ann", keepUnknownMs: 86_400_000, onError() {} }];
   const run = async (request, handler = assert.fail) => (await idempotent(ledger, request, handler, options)).status;
   const look = async (key) => (await idempotent.status(ledger, key, options)).status;
   const headers = { "content-type": "image/png", location: "/bookings/1", "set-cookie": "session=1" };

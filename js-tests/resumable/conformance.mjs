@@ -30,10 +30,14 @@ export function listen(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let text = "";
   return {
-    /** All that has come, once it holds `part`, or else at the end. */
+    /** All that has come, once it holds `part`, or else at the end. A body that breaks ends with `: end cut`. */
     async until(part) {
       const hasPart = () => part && text.includes(part);
-      for (let read; !hasPart() && !(read = await reader.read()).done;) text += read.value;
+      try {
+        for (let read; !hasPart() && !(read = await reader.read()).done;) text += read.value;
+      } catch {
+        text += ": end cut\n";
+      }
       return text;
     },
     leave: () => reader.cancel(),
@@ -45,7 +49,7 @@ export const runOf = (text) => /^: resumable (\w+)\n\n/.exec(text)[1];
 /** The data of each event, and then the end comment. */
 export const gist = (text) => Array.from(text.matchAll(/^(?:data:|: end) (.*)$/gm), ([, line]) => line);
 
-const heard = async (pending) => gist(await (await pending).text());
+const heard = async (pending) => gist(await listen(await pending).until());
 
 function userOf(ledger, defaults) {
   const common = { scope: crypto.randomUUID(), onError: (error) => user.errors.push(error.message), ...defaults };
@@ -81,7 +85,7 @@ const CASES = {
       assert.equal(await response.text(), text);
       assert.deepEqual([...response.headers], [...first.headers]);
     }
-    assert.equal(first.headers.get("cache-control"), "no-store");
+    assert.equal(first.headers.get("cache-control"), "no-store, no-transform");
     assert.equal(await (await user.get({ last: `${run}.1` })).text(), `: resumable ${run}\n\n${rest}`);
     assert.deepEqual([await heard(user.get({ last: `${run}.3` })), user.runs], [["succeeded"], 1]);
   },
@@ -151,15 +155,21 @@ const CASES = {
     await sleep(600);
     model.say("a");
     await readers[1].until("data: a");
-    assert.equal((await user.stop()).status, 204);
-    await model.aborted;
+    let isAborted = false;
+    void model.aborted.then(() => (isAborted = true));
+    assert.deepEqual([(await user.stop()).status, isAborted], [204, true]);
     for (const reader of readers) assert.deepEqual(gist(await reader.until()), ["a", "cancelled"]);
     assert.deepEqual([await heard(user.post(model)), user.runs], [["a", "cancelled"], 1]);
   },
 
   async "a stop holds if it comes first or before the handler's answer, and changes nothing after the end"(user) {
-    await user.stop();
-    assert.deepEqual([await heard(user.post(says("data: a\n\n"))), user.runs], [["cancelled"], 0]);
+    const marks = ({ headers }) => [headers.get("x-job-run"), headers.get("x-job-state")];
+    for (const ask of [user.stop, user.stop, user.get]) assert.deepEqual(marks(await ask()), ["absent", null]);
+    const barred = await user.post(says("data: a\n\n"));
+    assert.deepEqual([marks(barred), await heard(barred), user.runs], [["absent", "cancelled"], ["cancelled"], 0]);
+    await user.post(() => Promise.reject(new Error("it saved, and broke")), { key: "d" });
+    assert.deepEqual(marks(await user.stop({ key: "d" })), ["ended", null]);
+    assert.deepEqual(marks(await user.post(assert.fail, { key: "d" })), [null, null]);
     const deaf = () => (void user.stop({ key: "b" }), new Promise(() => {}));
     assert.deepEqual(await heard(user.post(deaf, { key: "b" })), ["cancelled"]);
     await heard(user.post(says("data: a\n\n"), { key: "c" }));
@@ -172,7 +182,7 @@ const CASES = {
     assert.deepEqual([refused.status, refused.headers.get("retry-after"), await refused.text()], [429, "3", "busy"]);
     assert.equal((await user.get()).status, 404);
     const thrown = await user.post(() => Promise.reject(new Error("no model")));
-    assert.deepEqual([thrown.status, thrown.headers.get("x-job-state"), user.errors], [500, "failed", ["no model"]]);
+    assert.deepEqual([thrown.status, thrown.headers.get("x-job-state"), user.errors], [500, null, ["no model"]]);
     const events = [delta(""), '{"error":{"type":"overloaded_error"}}'];
     const failing = says(events.map((data) => `data: ${data}\n\n`).join(""));
     assert.deepEqual(await heard(user.post(failing)), [...events, "failed server_error"]);
@@ -186,8 +196,8 @@ const CASES = {
     model.say("a");
     await first.until("data: a");
     model.break();
-    assert.deepEqual(gist(await first.until()), ["a", "failed incomplete"]);
-    assert.deepEqual([await heard(user.post(model)), user.runs], [["a", "failed incomplete"], 1]);
+    assert.deepEqual(gist(await first.until()), ["a", "failed incomplete", "cut"]);
+    assert.deepEqual([await heard(user.post(model)), user.runs], [["a", "failed incomplete", "cut"], 1]);
     const [unfinished, torn] = [says(`data: ${delta("a")}\n\n`), says('data: a\n\ndata: {"b')];
     assert.deepEqual(await heard(user.post(unfinished, { key: "b" })), [delta("a"), "failed incomplete"]);
     assert.deepEqual(await heard(user.post(torn, { key: "c" })), ["a", "failed incomplete"]);
@@ -220,13 +230,27 @@ const CASES = {
     await Promise.all([first.text(), second.text()]);
   },
 
+  async "every reader gets the headers that keep compression from holding events back"(user) {
+    const model = puppet({ "cache-control": "no-cache, no-transform", "content-encoding": "none" });
+    const readers = [await user.post(model), await user.get()];
+    model.end();
+    for (const { headers } of readers) {
+      const names = ["cache-control", "content-encoding", "x-accel-buffering"];
+      assert.deepEqual(
+        names.map((name) => headers.get(name)),
+        ["no-store, no-transform", "none", "no"],
+      );
+    }
+    await Promise.all(readers.map(heard));
+  },
+
   async "past maxStreamBytes the handler is aborted"(user) {
     const model = puppet();
     const first = await user.post(model, { maxStreamBytes: 1000 });
     model.say("a", "b".repeat(1000));
     await model.aborted;
     for (const response of [first, await user.get()])
-      assert.deepEqual(await heard(response), ["a", "failed too_large"]);
+      assert.deepEqual(await heard(response), ["a", "failed too_large", "cut"]);
   },
 
   async "a reader that takes nothing does not hold the producer, and can still catch up"(user) {
@@ -247,7 +271,7 @@ const CASES = {
     await first.until("data: a");
     await first.leave();
     await model.aborted;
-    assert.deepEqual(await heard(user.get()), ["a", "failed incomplete"]);
+    assert.deepEqual(await heard(user.get()), ["a", "failed incomplete", "cut"]);
   },
 
   async "a wrong option is a TypeError that names it"(user) {

@@ -116,8 +116,8 @@ for (const [name, appFor] of Object.entries(APPS)) {
     const first = listen(await ask("POST"));
     await first.until("data: a");
     model.break();
-    assert.deepEqual(gist(await first.until()), ["a", "failed incomplete"]);
-    assert.deepEqual(gist(await (await ask("GET")).text()), ["a", "failed incomplete"]);
+    assert.deepEqual(gist(await first.until()), ["a", "failed incomplete", "cut"]);
+    assert.deepEqual(gist(await listen(await ask("GET")).until()), ["a", "failed incomplete", "cut"]);
   });
 }
 

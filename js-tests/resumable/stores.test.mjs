@@ -67,7 +67,8 @@ test("a stream that was stored as version 1 is served, and a later version is no
   db.exec(`${SQLITE_SCHEMA} INSERT INTO resilient_fetch_streams VALUES ('${id}', '${record}', 8e12);
     INSERT INTO resilient_fetch_events VALUES ('${id}', 1, 0, CAST('id: r.1\ndata: a\n\n' AS BLOB))`);
   const ask = route(sqliteLedger(db), { onError() {} });
-  assert.equal(await (await ask("GET")).text(), ": resumable r\n\nid: r.1\ndata: a\n\n: end failed too_large\n\n");
+  const served = ": resumable r\n\nid: r.1\ndata: a\n\n: end failed too_large\n\n";
+  assert.equal(await listen(await ask("GET")).until("too_large\n\n"), served);
   db.exec("UPDATE resilient_fetch_streams SET record = json_set(record, '$.version', 2)");
   assert.equal((await ask("POST")).status, 502);
 });
