@@ -231,6 +231,13 @@ export async function buildJs() {
   }
   await bundle("browser", "esm", FLAVOURS.browser);
   await bundle("workerd", "esm", FLAVOURS.workerd);
+  await build({
+    entryPoints: [join(source, "cli.ts")],
+    outdir: join(root, "dist"),
+    bundle: true,
+    format: "esm",
+    platform: "node",
+  });
   for (const name of ["client", "queue", "edge"]) {
     writeFileSync(join(root, `dist/workerd/${name}.wasm`), readBuilt(name, "module.wasm"));
   }

@@ -5,13 +5,14 @@ import { cpSync, existsSync, mkdirSync, readFileSync, readdirSync, renameSync, r
 import { join } from "node:path";
 import { ask, root, run } from "./shell.mjs";
 
+/** @type {(file: string) => string} */
+const hashOf = (file) => createHash("sha256").update(readFileSync(file)).digest("hex");
+
 /** @param {string} folder A folder with a package-lock.json, relative to the root. */
 export function installPackages(folder) {
   const cwd = join(root, folder);
   const stamp = join(cwd, "node_modules/.lock-hash");
-  const hash = createHash("sha256")
-    .update(readFileSync(join(cwd, "package-lock.json")))
-    .digest("hex");
+  const hash = hashOf(join(cwd, "package-lock.json"));
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === hash) return;
   // At the root, scripts would run `prepare`, and so this again.
   run(
@@ -34,6 +35,23 @@ export function installPrograms(programs) {
   const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
   run("apt-get", ["update", "-qq"], { env, quiet: true });
   run("apt-get", ["install", "-y", "-qq", "--no-install-recommends", ...missing], { env, quiet: true });
+}
+
+/**
+ * Installs a folder's requirements.txt in a virtual environment of its own, and gives that environment's Python.
+ * @param {string} folder Relative to the root.
+ */
+export function installPython(folder) {
+  const requirements = join(root, folder, "requirements.txt");
+  const prefix = join(root, "build/python", hashOf(requirements).slice(0, 16));
+  const [python, stamp] = [join(prefix, "bin/python"), join(prefix, ".complete")];
+  if (existsSync(stamp)) return python;
+  // Debian's own Python makes no environment without this package.
+  if (!ask("python3", ["-c", "import ensurepip; print(1)"])) installPrograms({ "python3-venv": [] });
+  run("python3", ["-m", "venv", prefix], { quiet: true });
+  run(python, ["-m", "pip", "install", "--quiet", "--requirement", requirements], { quiet: true });
+  writeFileSync(stamp, "");
+  return python;
 }
 
 export const CHROMIUM = { chromium: ["chromium", "chromium-browser", "google-chrome"] };
