@@ -24,19 +24,19 @@ pub trait Evictable {
 pub struct BoundedMap<T> {
     /// Apart from the values, so that the hash table is compiled once and not for each `T`.
     keys: IndexSet<u64, FxBuildHasher>,
-    /// In the order of `keys`.
-    values: Vec<T>,
+    /// In the order of `keys`. Boxed, so that the code that moves them is the same for each `T`.
+    values: Vec<Box<T>>,
     /// Entries in use may pass the capacity. They are not searched again at each insertion.
     overflow: usize,
 }
 
 impl<T: Evictable + Default> BoundedMap<T> {
     pub fn get(&self, key: u64) -> Option<&T> {
-        self.values.get(self.keys.get_index_of(&key)?)
+        Some(self.values.get(self.keys.get_index_of(&key)?)?)
     }
 
     pub fn get_mut(&mut self, key: u64) -> Option<&mut T> {
-        self.values.get_mut(self.keys.get_index_of(&key)?)
+        Some(self.values.get_mut(self.keys.get_index_of(&key)?)?)
     }
 
     /// The entry for `key`, made if need be.
@@ -47,7 +47,7 @@ impl<T: Evictable + Default> BoundedMap<T> {
         }
         let (index, is_new) = self.keys.insert_full(key);
         if is_new {
-            self.values.push(T::default());
+            self.values.push(Box::default());
         }
         &mut self.values[index]
     }
@@ -59,31 +59,43 @@ impl<T: Evictable + Default> BoundedMap<T> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
-        self.keys.iter().copied().zip(&self.values)
+        self.keys.iter().copied().zip(self.values.iter().map(Box::as_ref))
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.values.iter_mut()
+        self.values.iter_mut().map(Box::as_mut)
     }
 
     fn evict(&mut self) {
-        let mut worths: Vec<_> = self.values.iter().map(|value| Some(value.worth())).collect();
-        self.overflow = forget_keys(&mut self.keys, &mut worths, T::CAPACITY - T::CAPACITY / 8);
-        let mut worths = worths.iter();
-        self.values.retain(|_| worths.next() != Some(&None));
+        let kept = T::CAPACITY - T::CAPACITY / 8;
+        let worth_at = |index: usize| self.values.get(index).map_or(Worth::InUse, |value| value.worth());
+        let staying = forget_keys(&mut self.keys, &worth_at, kept);
+        for (to, from) in staying.iter().enumerate() {
+            self.values.swap(to, *from);
+        }
+        self.values.truncate(staying.len());
+        self.overflow = staying.len() - kept;
     }
 }
 
-/// Clears the worth of each key that it forgets. Gives how many more than `kept` had to stay.
-fn forget_keys(keys: &mut IndexSet<u64, FxBuildHasher>, worths: &mut [Option<Worth>], kept: usize) -> usize {
-    let mut excess = worths.len() - kept;
+/// Gives where each key that stays was before. More than `kept` stay if that many are in use.
+fn forget_keys(
+    keys: &mut IndexSet<u64, FxBuildHasher>,
+    worth_at: &dyn Fn(usize) -> Worth,
+    kept: usize,
+) -> Vec<usize> {
+    let mut staying: Vec<_> = (0..keys.len()).collect();
+    let mut excess = keys.len() - kept;
     for least in [Worth::Low, Worth::Medium, Worth::High] {
-        for worth in worths.iter_mut().filter(|worth| **worth == Some(least)).take(excess) {
-            *worth = None;
-            excess -= 1;
-        }
+        staying.retain(|index| {
+            let goes = excess > 0 && worth_at(*index) == least;
+            excess -= usize::from(goes);
+            !goes
+        });
     }
-    let mut worths = worths.iter();
-    keys.retain(|_| worths.next() != Some(&None));
-    excess
+    let before = std::mem::take(keys);
+    for key in staying.iter().filter_map(|index| before.get_index(*index)) {
+        keys.insert_full(*key);
+    }
+    staying
 }

@@ -81,13 +81,22 @@ impl Headers {
 
     /// A copy with only the headers whose names `keep` takes.
     pub fn filtered(&self, keep: impl Fn(&str) -> bool) -> Headers {
+        self.copy_where(&keep)
+    }
+
+    /// Compiled once, for all of `filtered`'s callers.
+    fn copy_where(&self, keep: &dyn Fn(&str) -> bool) -> Headers {
         self.iter().filter(|(name, _)| keep(name)).collect()
     }
 }
 
 impl<Name: Into<String>, Text: Into<String>> FromIterator<(Name, Text)> for Headers {
     fn from_iter<Pairs: IntoIterator<Item = (Name, Text)>>(pairs: Pairs) -> Headers {
-        Headers(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        let mut headers = Headers::default();
+        for (name, value) in pairs {
+            headers.0.push((name.into(), value.into()));
+        }
+        headers
     }
 }
 

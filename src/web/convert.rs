@@ -80,17 +80,22 @@ fn copy_within(value: &JsValue, budgets: &mut [u32]) -> Result<Value, JsValue> {
         0..granted
     };
     if let Some(items) = value.dyn_ref::<Array>() {
-        spend(items)
-            .map(|index| copy_within(&items.get(index), deeper))
-            .collect::<Result<_, _>>()
-            .map(Value::List)
+        let mut list = Vec::new();
+        for index in spend(items) {
+            list.push(copy_within(&items.get(index), deeper)?);
+        }
+        Ok(Value::List(list))
     } else if tag_of(value) == "[object Object]" {
         let names: Array = Object::keys(value.unchecked_ref::<Object>()).unchecked_into();
-        let entries = spend(&names).map(|index| {
+        let mut entries = Vec::new();
+        for index in spend(&names) {
             let name = names.get(index);
-            Ok((name.as_string().unwrap_or_default(), copy_within(&Reflect::get(value, &name)?, deeper)?))
-        });
-        entries.collect::<Result<_, _>>().map(Value::Map)
+            entries.push((
+                name.as_string().unwrap_or_default(),
+                copy_within(&Reflect::get(value, &name)?, deeper)?,
+            ));
+        }
+        Ok(Value::Map(entries))
     } else {
         Ok(Value::Opaque)
     }

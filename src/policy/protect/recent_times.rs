@@ -21,7 +21,8 @@ impl<const KEPT: usize> RecentTimes<KEPT> {
     /// The least that more than this share of them were within. `None` if there are none.
     pub fn percentile(&self, percent: usize) -> Option<Duration> {
         // A heap is a fraction of the code of `select_nth_unstable`, and the ranks that are asked for are high.
-        let mut times: BinaryHeap<_> = self.0.iter().collect();
+        let mut times = BinaryHeap::new();
+        self.0.iter().for_each(|time| times.push(time));
         let longer = times.len().checked_sub(times.len() * percent / 100 + 1)?;
         std::iter::from_fn(|| times.pop()).nth(longer).copied()
     }

@@ -29,18 +29,20 @@ impl Value {
 
     /// What is set under a path of keys with dots between them, where `*` stands for each item of a list.
     pub fn find(&self, path: &str) -> Vec<&Value> {
-        let mut found = vec![self];
-        for key in path.split('.') {
-            let children = |value| {
-                if key == "*" { Value::items(value) } else { std::slice::from_ref(Value::get(value, key)) }
-            };
-            found = found
-                .into_iter()
-                .flat_map(children)
-                .filter(|value| !matches!(value, Value::Absent | Value::Null))
-                .collect();
-        }
+        let mut found = Vec::new();
+        self.find_into(Some(path), &mut found);
         found
+    }
+
+    fn find_into<'a>(&'a self, path: Option<&str>, found: &mut Vec<&'a Value>) {
+        if matches!(self, Value::Absent | Value::Null) {
+            return;
+        }
+        let Some(path) = path else { return found.push(self) };
+        let (key, rest) = path.split_once('.').map_or((path, None), |(key, rest)| (key, Some(rest)));
+        for child in if key == "*" { self.items() } else { std::slice::from_ref(self.get(key)) } {
+            child.find_into(rest, found);
+        }
     }
 
     pub fn at(&self, index: usize) -> &Value {

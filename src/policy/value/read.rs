@@ -62,6 +62,10 @@ impl Value {
     pub fn read<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Misshapen> {
         T::deserialize(self)
     }
+
+    fn whole(&self) -> Option<u64> {
+        self.number().filter(|number| *number as u64 as f64 == *number).map(|number| number as u64)
+    }
 }
 
 impl<'de> IntoDeserializer<'de, Misshapen> for &'de Value {
@@ -81,7 +85,7 @@ impl<'de> Deserializer<'de> for &'de Value {
             Value::Absent | Value::Null | Value::Function | Value::Opaque => visitor.visit_unit(),
             Value::Bool(flag) => visitor.visit_bool(*flag),
             // JavaScript has one type of number, and serde takes an integer for either of Rust's.
-            Value::Number(number) if *number as u64 as f64 == *number => visitor.visit_u64(*number as u64),
+            Value::Number(_) if self.whole().is_some() => self.deserialize_u64(visitor),
             Value::Number(number) => visitor.visit_f64(*number),
             Value::Text(text) => visitor.visit_borrowed_str(text),
             Value::List(items) => visitor.visit_seq(SeqDeserializer::new(items.iter())),
@@ -91,6 +95,18 @@ impl<'de> Deserializer<'de> for &'de Value {
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misshapen> {
         visitor.visit_bool(self.bool().ok_or(Misshapen)?)
+    }
+
+    fn deserialize_u16<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misshapen> {
+        self.deserialize_u64(visitor)
+    }
+
+    fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misshapen> {
+        self.deserialize_u64(visitor)
+    }
+
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misshapen> {
+        visitor.visit_u64(self.whole().ok_or(Misshapen)?)
     }
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misshapen> {
@@ -143,7 +159,7 @@ impl<'de> Deserializer<'de> for &'de Value {
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 char str bytes byte_buf unit unit_struct seq tuple tuple_struct
+        i8 i16 i32 i64 i128 u8 u128 f32 char str bytes byte_buf unit unit_struct seq tuple tuple_struct
         identifier
     }
 }

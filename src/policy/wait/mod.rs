@@ -17,13 +17,14 @@ pub fn server_now(headers: &Headers, calendar: Calendar) -> Instant {
 
 /// The wait that the `Retry-After` family asks for. Zero for a date that has passed; `None` for junk.
 pub fn retry_after(headers: &Headers, calendar: Calendar) -> Option<Duration> {
-    let millis =
-        |name| headers.values(name).filter_map(|text| in_units(text, Duration::from_millis(1))).max();
+    let longest =
+        |name, read: fn(&str) -> Option<Duration>| headers.values(name).map(read).fold(None, Option::max);
+    let millis = |name| longest(name, |text| in_units(text, Duration::from_millis(1)));
     let text = headers.text("retry-after");
     let precise = millis("retry-after-ms").or_else(|| millis("x-ms-retry-after-ms"));
     let standard = || match calendar.http_date(text).or_else(|| calendar.timestamp(text)) {
         Some(date) => Some(date.since(server_now(headers, calendar))),
-        None => headers.values("retry-after").filter_map(duration).max(),
+        None => longest("retry-after", duration),
     };
     precise.filter(|wait| !wait.is_zero()).or_else(standard).or(precise)
 }
