@@ -2,8 +2,6 @@
 
 import assert from "node:assert/strict";
 import { request as forward } from "node:http";
-import { createRequire } from "node:module";
-import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
 import { getRequestListener } from "@hono/node-server";
 import compression from "compression";
@@ -101,25 +99,16 @@ test("a wall clock that is set forward does not end a healthy stream", async (t)
 });
 
 test("a stop that its run does not confirm is pending, until the run's lease is over", async () => {
-  const [file, model] = [temporaryFile(), puppet()];
-  const [dying, db, given] = [new DatabaseSync(file), new DatabaseSync(file), { ...options, leaseMs: 1000 }];
-  const requestFor = (method) => new Request("http://127.0.0.1/", { method, ...KEYED });
-  const stop = () => resumable(sqliteLedger(db), requestFor("DELETE"), assert.fail, given);
-  // Another copy of the package stands for another process.
-  const other = createRequire(import.meta.url)("resilient-fetch/server");
-  const first = listen(await other.resumable(other.sqliteLedger(dying), requestFor("POST"), model, given));
-  // Its own statements now fail, as if it were frozen, and those of others do not.
-  dying.exec("BEGIN");
-  const early = await stop();
-  assert.deepEqual(
-    [early.status, early.headers.get("x-job-state"), early.headers.get("retry-after")],
-    [409, "pending", "1"],
-  );
-  const init = { jobId: "a", ...quick };
-  const client = new ResilientFetch({ fetch: stop });
-  assert.equal((await client.stop("http://127.0.0.1/", init)).state, "succeeded");
-  dying.exec("ROLLBACK");
-  assert.deepEqual(gist(await first.until()), ["cancelled"]);
+  const file = temporaryFile();
+  await runModule(`import { resumable, sqliteLedger } from "resilient-fetch/server";
+    const request = new Request("http://127.0.0.1/", { method: "POST", headers: { "idempotency-key": "a" } });
+    await resumable(sqliteLedger(${JSON.stringify(file)}), request, () => process.exit(), { scope: "ann", leaseMs: 5000 });`);
+  const [ledger, request] = [sqliteLedger(file), () => new Request("http://127.0.0.1/", { method: "DELETE", ...KEYED })];
+  const stop = () => resumable(ledger, request(), assert.fail, { ...options, leaseMs: 1000 });
+  const { status, headers } = await stop();
+  assert.deepEqual([status, headers.get("x-job-state"), headers.get("retry-after")], [409, "pending", "1"]);
+  const outcome = await new ResilientFetch({ fetch: stop, maxAttempts: 8 }).stop("http://127.0.0.1/", { jobId: "a" });
+  assert.equal(outcome.state, "succeeded");
 });
 
 test("by default an answer of 200,000 tokens is whole, without that much memory", async () => {
