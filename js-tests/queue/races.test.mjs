@@ -100,14 +100,13 @@ test("a retry that is overtaken by a newer job of its slot never goes after that
     post("old", { slot: "draft" }),
   );
   // The newer job comes just after the retry has looked at the slot, and the retry goes on once it is stored.
-  let [adding, isStored] = [undefined, false];
+  let adding;
   const list = async (slot) => {
     const listing = await store.list(slot);
     if (slot && !adding) {
       adding = queue.send(url, post("new", { slot: "draft" }));
-      for (let turns = 0; turns < 50 && !isStored; turns++) await new Promise(setImmediate);
+      for (let turns = 0; turns < 50; turns++) await new Promise(setImmediate);
     } else if (slot && listing.length > 1) {
-      isStored = true;
       await retrying;
     }
     return listing;

@@ -23,7 +23,7 @@ const cases = {
   abortInWait: [[reply(429, "", { "retry-after": "3" })], true, 1],
   request: [[reply(429), echo], "room=12", 2],
   form: [[reply(429), echo], "12", 2],
-  bodies: [[ok], Array(3).fill({ ok: true }), 3],
+  bodies: [[ok], [{ ok: true }, { ok: true }, { ok: true }], 3],
   badHeader: [[ok], "TypeError", 0],
   detached: [[ok], 200, 1],
   stream: [[events(overloaded), events(chat[0])], ["failed", "incomplete", 2, "message", "ResilientFetchError"], 2],

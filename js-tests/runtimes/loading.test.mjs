@@ -47,10 +47,10 @@ const FRAMES = `<body><script>
 function folder({ core, headers }) {
   const [mended, report, arrived] = [Promise.withResolvers(), Promise.withResolvers(), []];
   let isMended = false;
-  const api = (answer) => (call, response) => {
+  const api = (handler) => (call, response) => {
     const isForm = call.headers["content-type"]?.startsWith("multipart/");
     arrived.push(isMended ? (isForm ? "form" : `${call.body}`) : "too early");
-    answer(call, response);
+    handler(call, response);
   };
   const routes = {
     "": html('<script type="module" src="stdin.js"></script>', headers),
