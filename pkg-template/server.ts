@@ -17,10 +17,12 @@ export type { IdempotentOptions, MiddlewareOptions } from "./server/options.js";
 export type { ResumableMiddlewareOptions, ResumableOptions } from "./server/resumable/serve.js";
 export type { Ledger } from "./server/store.js";
 export { customLedger } from "./server/stores/custom.js";
+export { D1_SCHEMA, type D1Binding, d1Ledger } from "./server/stores/d1.js";
 export type { LedgerStore, ListedRecord, RecordChange } from "./server/stores/ledger-store.js";
 export { memoryLedger } from "./server/stores/memory.js";
 export { postgresLedger, type PostgresLedgerOptions } from "./server/stores/postgres.js";
 export { POSTGRES_SCHEMA } from "./server/stores/postgres-schema.js";
+export { redisLedger, type RedisLedgerOptions } from "./server/stores/redis.js";
 export { sqliteLedger } from "./server/stores/sqlite.js";
 export { SQLITE_SCHEMA, SQLITE_UPGRADE } from "./server/stores/sqlite-sql.js";
 

@@ -175,6 +175,13 @@ const linkModules = (flavour) => ({
     const { loader, sharedModule, redirect } = flavour;
     if (flavour !== FLAVOURS.browser) {
       plugin.onResolve({ filter: /^#wasm\/reply$/ }, () => ({ path: join(source, "driver/instance.ts") }));
+    } else {
+      // `checkLedger` needs the server half, which has no build for browsers.
+      plugin.onResolve({ filter: /\/server\.js$/ }, () => ({
+        path: "../esm/server.js",
+        external: true,
+        sideEffects: false,
+      }));
     }
     plugin.onResolve({ filter: /^#wasm\// }, ({ path, kind }) => ({
       path: path.slice("#wasm/".length),

@@ -63,6 +63,8 @@ export const POSTGRES = {
   postgresql: ["initdb", ...versions.map((name) => join(DEBIAN_POSTGRES, name, "bin/initdb"))],
 };
 
+export const REDIS = { "redis-server": ["redis-server"] };
+
 export const tarball = join(root, "build/resilient-fetch.tgz");
 
 /**

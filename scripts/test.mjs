@@ -1,6 +1,6 @@
 // `npm test` runs the Rust tests and the quick suite, and `--slow` the slow one. `npm test -- <files>` runs only those.
 
-import { CHROMIUM, installPackages, installPacked, installPrograms, POSTGRES } from "./setup.mjs";
+import { CHROMIUM, installPackages, installPacked, installPrograms, POSTGRES, REDIS } from "./setup.mjs";
 import { run } from "./shell.mjs";
 import { QUICK, SLOW } from "./suites.mjs";
 
@@ -12,6 +12,7 @@ installPrograms({
   ...CHROMIUM,
   ...POSTGRES,
   pgbouncer: ["pgbouncer"],
+  ...REDIS,
   "firefox-esr": ["firefox-esr", "firefox"],
   "nginx-light": ["nginx"],
   openssl: ["openssl"],

@@ -11,15 +11,16 @@ use resilient_fetch::policy::edge::resumable::record::{self, StreamRecord};
 use resilient_fetch::policy::edge::{handler, ledger, settings::ConsumerSettings};
 use resilient_fetch::policy::protect::fleet_link::Grant;
 
-const TERMS: &str = "up down unclear rate lane circuit claim renew finish read append stop running applied accepted \
+const TERMS: &str = "up down unclear rate lane circuit claim renew fence fenced settle review finish read append stop running applied accepted \
     doubtful released granted resumed taken_over resting other_payload succeeded failed pending unknown cancelled \
     freed write generate not_retryable a b";
 const LIMITS: &str = r#"{"rateLimit":{"perSecond":5,"burst":2},"breaker":{"failures":1,"successes":1,"openMs":9},"cooldown":true}"#;
 const QUESTION: &str = r#"{"origin":"a","lane":1,"timeLeftMs":60000,"reports":[{"origin":"a","lane":1,"ticket":0,
     "isRetry":false,"health":"up","holdMs":100,"refused":true,"sentAgoMs":20,"endedAgoMs":10}]}"#;
-const ROW: &str = r#"{"version":1,"standing":"running","fingerprint":"a","token":"a","busy_until":1.9e12,"expires_at":2e12}"#;
+const ROW: &str = r#"{"version":1,"standing":"running","fingerprint":"a","token":"a","busy_until":1.9e12,"expires_at":2e12,
+    "started_at":1,"notes":{"canonical":"a","ttl":1,"life":1,"fence":{"token":"a","until":2e12},"review":{"by":"a","count":1,"next_at":1}}}"#;
 const ORDER: &str = r#"{"command":"claim","fingerprint":"a","resumes":true,"standing":"applied","waitMs":1,"token":"a",
-    "terms":{"leaseMs":900,"ttlMs":9000,"renewEveryMs":300},"content":{}}"#;
+    "terms":{"leaseMs":900,"ttlMs":9000,"renewEveryMs":300,"keepUnknownMs":1},"content":{},"fence":"a","applied":true}"#;
 const STREAM_ORDER: &str = r#"{"command":{"kind":"claim","fingerprint":"a","news":{"from":0,"to":1,
     "tally":{"made":1,"after":1},"opening":{"kind":"events","headers":{}},"ending":{"kind":"failed","reason":"timeout"}}},
     "run":"a","terms":{"leaseMs":900,"ttlMs":9000,"renewEveryMs":300},"watchMs":100}"#;

@@ -1,61 +1,24 @@
+// How streams are stored, swept and kept through an outage. ../server/stores.test.mjs runs the conformance cases.
+
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { DatabaseSync } from "node:sqlite";
 import { after, test } from "node:test";
 import { memoryLedger, resumable, SQLITE_SCHEMA, sqliteLedger } from "resilient-fetch/server";
-import { connect, RUNTIMES, temporaryFile } from "../server/setup.mjs";
-import { output } from "../support/child.mjs";
+import { connect } from "../server/setup.mjs";
 import { until } from "../support/expect.mjs";
-import { query, startPgBouncer, startPostgres } from "../support/postgres.mjs";
-import { startWorkerd, worker } from "../support/workerd.mjs";
+import { query, startPostgres } from "../support/postgres.mjs";
 import { sqlite, startWorker } from "../workers/harness.mjs";
 import { OPEN_LEDGER, queryLedger } from "../workers/open-ledger.mjs";
-import { casesFor, gist, listen, puppet, says } from "./conformance.mjs";
+import { gist, listen, puppet, says } from "./conformance.mjs";
 
 const postgres = await startPostgres({ after });
-
-const conform = (t, ledger) =>
-  Promise.all(casesFor(ledger).map(([name, run]) => t.test(name, { timeout: 30_000 }, run)));
-const AT_ONCE = { concurrency: true };
 
 function route(ledger, options) {
   return (method, handler = assert.fail, key = "a") => {
     const request = new Request("http://127.0.0.1/chat", { method, headers: { "idempotency-key": key } });
     return resumable(ledger, request, handler, { scope: "ann", ...options });
   };
-}
-
-test("memoryLedger", AT_ONCE, (t) => conform(t, memoryLedger()));
-
-test("sqliteLedger", AT_ONCE, (t) => {
-  const db = new DatabaseSync(temporaryFile());
-  db.exec("PRAGMA synchronous = OFF");
-  return conform(t, sqliteLedger(db));
-});
-
-test("postgresLedger", AT_ONCE, async (t) => conform(t, connect(t, await postgres.database()).ledger));
-
-test("postgresLedger, through PgBouncer", async (t) => {
-  const url = await startPgBouncer(t, await postgres.database());
-  await t.test("conforms", AT_ONCE, (inner) => conform(inner, connect(inner, url).ledger));
-});
-
-test("JobLedger, in workerd", async (t) => {
-  const source = `import { casesFor } from "./resumable/conformance.mjs";
-    import { runAll } from "./server/conformance.mjs";
-    export { JobLedger } from "resilient-fetch/workers";
-    export default { fetch: async (_, env) => Response.json(await runAll(casesFor(env.LEDGER))) };`;
-  const options = { durableObjects: { LEDGER: sqlite("JobLedger") }, compatibilityFlags: ["nodejs_compat"] };
-  const { url } = await startWorkerd(t, [await worker(source, options)]);
-  assert.deepEqual(await (await fetch(url)).json(), { passed: casesFor(memoryLedger()).length, failures: [] });
-});
-
-for (const name of ["Deno", "Bun"]) {
-  test(`sqliteLedger, in ${name}`, async () => {
-    const [command, ...args] = RUNTIMES[name];
-    const result = JSON.parse(await output(command, [...args, "resumable/stores-main.mjs"]));
-    assert.deepEqual(result, { passed: casesFor(memoryLedger()).length, failures: [] });
-  });
 }
 
 test("a stream that was stored as version 1 is served, and a later version is not guessed at", async () => {

@@ -15,6 +15,24 @@ export function connect(t, connectionString, options) {
   return { pool, ledger: postgresLedger(pool) };
 }
 
+/**
+ * A ledger on a pool that is nothing like the default: its own path, a role that is set on connecting, parsers that
+ * spoil every type, and `serializable`. It may use the tables that `url`'s owner has made by now.
+ */
+export async function connectOddly(t, url) {
+  const [login, worker] = ["login", "worker"].map((name) => `${name}_${crypto.randomUUID().slice(0, 8)}`);
+  await query(
+    url,
+    `CREATE ROLE ${worker}; CREATE ROLE ${login} LOGIN NOINHERIT IN ROLE ${worker};
+    CREATE SCHEMA app AUTHORIZATION ${worker}; GRANT ALL ON ALL TABLES IN SCHEMA public TO ${worker}`,
+  );
+  return connect(t, url.replace("test@", `${login}@`), {
+    types: { getTypeParser: () => (text) => `parsed ${text}` },
+    options: "-c default_transaction_isolation=serializable -c bytea_output=escape",
+    onConnect: (client) => client.query(`SET ROLE ${worker}; SET search_path = app, public`),
+  });
+}
+
 /** Each statement has a connection of its own, so these outlive a crash. */
 export const postgresTools = (url) => poolTools({ query: async (text) => ({ rows: await query(url, text) }) });
 

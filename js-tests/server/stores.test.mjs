@@ -2,58 +2,64 @@
 
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
-import { after, test } from "node:test";
+import { after, describe, test } from "node:test";
 import { memoryLedger, sqliteLedger } from "resilient-fetch/server";
 import { output } from "../support/child.mjs";
 import { startPgBouncer, startPostgres } from "../support/postgres.mjs";
 import { startWorkerd, worker } from "../support/workerd.mjs";
 import { sqlite } from "../workers/harness.mjs";
-import { casesFor, sqliteTools } from "./conformance.mjs";
-import { connect, postgresTools, RUNTIMES, temporaryFile } from "./setup.mjs";
+import { failuresOf, sqliteTools } from "./conformance.mjs";
+import { connect, connectOddly, postgresTools, RUNTIMES, temporaryFile } from "./setup.mjs";
 
 const postgres = await startPostgres({ after });
 
-async function conform(t, ledger, sql) {
-  for (const [name, run] of casesFor(ledger, sql)) await t.test(name, { timeout: 30_000 }, run);
-}
+/** Each is stopped last, once the pool that uses it has ended. */
+const bouncers = [];
+after(() => Promise.all(bouncers.map((stop) => stop())));
 
-test("memoryLedger", (t) => conform(t, memoryLedger()));
+const conform = async (ledger, sql) => assert.deepEqual(await failuresOf(ledger, sql), []);
 
-test("sqliteLedger", (t) => {
-  const db = new DatabaseSync(temporaryFile(), { timeout: 5000 });
-  db.exec("PRAGMA synchronous = OFF");
-  return conform(t, sqliteLedger(db), sqliteTools(db));
-});
+// The cases mostly wait, so two stores can take them side by side.
+describe("conformance", { concurrency: 2 }, () => {
+  test("memoryLedger", () => conform(memoryLedger()));
 
-test("postgresLedger", async (t) => {
-  await t.test("directly", async (inner) => {
-    const url = await postgres.database();
-    await conform(inner, connect(inner, url).ledger, await postgresTools(url));
+  test("sqliteLedger", () => {
+    const db = new DatabaseSync(temporaryFile(), { timeout: 5000 });
+    db.exec("PRAGMA synchronous = OFF");
+    return conform(sqliteLedger(db), sqliteTools(db));
   });
-  await t.test("through PgBouncer", async (inner) => {
-    const url = await postgres.database();
-    await conform(inner, connect(inner, await startPgBouncer(t, url)).ledger, await postgresTools(url));
-  });
-});
 
-test("JobLedger, in workerd", async (t) => {
-  const source = `import { casesFor, runAll } from "./server/conformance.mjs";
-    export { JobLedger } from "resilient-fetch/workers";
-    export default { fetch: async (_, env) => Response.json(await runAll(casesFor(env.LEDGER))) };`;
-  const options = { durableObjects: { LEDGER: sqlite("JobLedger") }, compatibilityFlags: ["nodejs_compat"] };
-  const { url } = await startWorkerd(t, [await worker(source, options)]);
-  assert.deepEqual(await (await fetch(url)).json(), { passed: casesFor(memoryLedger()).length, failures: [] });
-});
-
-for (const name of ["Deno", "Bun"]) {
-  async function conformIn(...url) {
-    const [command, ...args] = RUNTIMES[name];
-    const result = JSON.parse(await output(command, [...args, "server/stores-main.mjs", ...url]));
-    assert.deepEqual(result, { passed: casesFor(memoryLedger(), {}).length, failures: [] });
+  for (const [how, open] of Object.entries({
+    directly: connect,
+    "on a pool with its own path, role, parsers and isolation": connectOddly,
+    "through PgBouncer": async (t, url) =>
+      connect(t, await startPgBouncer({ after: (stop) => bouncers.push(stop) }, url)),
+  })) {
+    test(`postgresLedger, ${how}`, async (t) => {
+      const url = await postgres.database();
+      const sql = await postgresTools(url);
+      await conform((await open(t, url)).ledger, sql);
+    });
   }
-  test(`sqliteLedger, in ${name}`, () => conformIn());
-  test(`postgresLedger, in ${name}`, async () => conformIn(await postgres.database()));
-}
+
+  test("JobLedger, in workerd", async (t) => {
+    const source = `import { failuresOf } from "./server/conformance.mjs";
+      export { JobLedger } from "resilient-fetch/workers";
+      export default { fetch: async (_, env) => Response.json(await failuresOf(env.LEDGER)) };`;
+    const options = { durableObjects: { LEDGER: sqlite("JobLedger") }, compatibilityFlags: ["nodejs_compat"] };
+    const { url } = await startWorkerd(t, [await worker(source, options)]);
+    assert.deepEqual(await (await fetch(url)).json(), []);
+  });
+
+  for (const name of ["Deno", "Bun"]) {
+    async function conformIn(...url) {
+      const [command, ...args] = RUNTIMES[name];
+      assert.deepEqual(JSON.parse(await output(command, [...args, "server/stores-main.mjs", ...url])), []);
+    }
+    test(`sqliteLedger, in ${name}`, () => conformIn());
+    test(`postgresLedger, in ${name}`, async () => conformIn(await postgres.database()));
+  }
+});
 
 test("on Workers, the handler's copy of a request keeps its cf", async (t) => {
   const source = `import { idempotent, memoryLedger } from "resilient-fetch/server";

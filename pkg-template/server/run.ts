@@ -53,7 +53,7 @@ const RELEASED: Command = { command: "finish", standing: "released" };
 export function ledgerOf<Tx>(given: AnyLedger<Tx>, terms?: Terms): Ledger<Tx> {
   const ledger = isNamespace(given) ? objectLedger(given) : given;
   if (typeof ledger?.open !== "function" || typeof ledger.hasTransactions !== "boolean") {
-    throw callerMistake("the ledger must be a postgresLedger, sqliteLedger, memoryLedger or Durable Object binding");
+    throw callerMistake("the ledger must be a postgresLedger or another of this package, or a Durable Object binding");
   }
   if (terms?.isolation === "transaction" && !ledger.hasTransactions) {
     throw callerMistake('option "transaction" needs a postgresLedger or a sqliteLedger');
