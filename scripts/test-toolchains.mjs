@@ -4,7 +4,7 @@
 import { join } from "node:path";
 import { buildReleased } from "./build-released.mjs";
 import { cache, useCondaForge } from "./conda-forge.mjs";
-import { CHROMIUM, installPackages, installPacked, installPrograms, POSTGRES } from "./setup.mjs";
+import { CHROMIUM, installPackages, installPacked, installPrograms, POSTGRES, REDIS } from "./setup.mjs";
 import { ask, run } from "./shell.mjs";
 
 const files = process.argv.slice(2).filter((it) => !it.startsWith("--"));
@@ -12,7 +12,7 @@ const files = process.argv.slice(2).filter((it) => !it.startsWith("--"));
 await import("./build.mjs");
 installPackages("js-tests");
 installPackages("js-tests/toolchains");
-installPrograms({ ...CHROMIUM, ...POSTGRES, "nginx-light": ["nginx"] });
+installPrograms({ ...CHROMIUM, ...POSTGRES, ...REDIS, "nginx-light": ["nginx"] });
 if (ask("llama-server", ["--version"]) === undefined) {
   useCondaForge(join(cache, "llama.cpp-9222"), ["llama.cpp=9222=cpu*"], "Put llama.cpp's llama-server on PATH");
 }

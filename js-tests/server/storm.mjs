@@ -93,30 +93,41 @@ export async function storm(t, { bookings, atOnce, readRefs, midway, ...settings
   apps.calm();
   while (apps.listening.size < settings.processes) await sleep(10);
 
-  const found = new Map();
-  for (const [index, state] of states.entries()) {
-    if (state === "succeeded" || state === "failed") continue;
-    // A problem with no state of its own comes from nginx, and `network` from a database that is not back yet.
-    await until(async () => {
-      const answer = await fetch(`${nginx}/by-ref/b${index}`);
-      await answer.arrayBuffer();
-      found.set(index, answer.status);
-      return [200, 404].includes(answer.status) || answer.headers.get("x-job-reason") === "server_error";
-    });
+  /** The status of a look-up, for each booking whose client was left with no verdict. */
+  async function lookUpAll() {
+    const found = new Map();
+    for (const [index, state] of states.entries()) {
+      if (state === "succeeded" || state === "failed") continue;
+      // A problem with no state of its own comes from nginx, and `network` from a database that is not back yet.
+      await until(async () => {
+        const answer = await fetch(`${nginx}/by-ref/b${index}`);
+        await answer.arrayBuffer();
+        found.set(index, answer.status);
+        return [200, 404].includes(answer.status) || answer.headers.get("x-job-reason") === "server_error";
+      });
+    }
+    return found;
   }
-  const rows = Map.groupBy(await readRefs(), (ref) => ref);
-  const tally = { kills: apps.kills, rows: rows.size };
+
+  const found = await lookUpAll();
+  const reconciled = await (await fetch(`http://127.0.0.1:${apps.ports[0]}/reconcile`, { method: "POST" })).json();
+  const [settled, rows] = [await lookUpAll(), Map.groupBy(await readRefs(), (ref) => ref)];
+  const tally = { kills: apps.kills, rows: rows.size, 502: 0 };
   for (const [index, state] of states.entries()) {
-    const [count, verdict] = [rows.get(`b${index}`)?.length ?? 0, found.get(index) ?? state];
-    const allowed = { succeeded: [1], failed: [0], 200: [1], 404: [0], 502: settings.transaction ? [] : [0, 1] };
-    assert.ok(allowed[verdict].includes(count), `b${index} was ${state}, then ${verdict}, and has ${count} rows`);
+    const count = rows.get(`b${index}`)?.length ?? 0;
+    const [verdict, last] = [found, settled].map((statuses) => statuses.get(index) ?? state);
+    const story = `b${index} was ${state}, then ${verdict}, then ${last}, and has ${count} rows`;
+    assert.equal(count, { succeeded: 1, failed: 0, 200: 1, 404: 0 }[last], story);
+    assert.ok(verdict === last || (verdict === 502 && !settings.transaction), story);
     tally[verdict] = (tally[verdict] ?? 0) + 1;
   }
   t.diagnostic(JSON.stringify(tally));
+  assert.deepEqual(reconciled, { seen: tally[502], settled: tally[502], left: [] });
   assert.ok(tally.kills > 0 && tally.succeeded > bookings / 4 && tally.failed > 0 && tally[200] > 0 && tally[404] > 0);
+  assert.ok(settings.transaction || tally[502] > 0);
 }
 
-/** Two processes share one file. */
+/** Two processes share one file. With `redis`, only the bookings are in it. */
 export function sqliteStorm(t, settings) {
   const database = temporaryFile();
   const db = new DatabaseSync(database, { timeout: 5000 });

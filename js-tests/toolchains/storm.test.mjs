@@ -2,6 +2,7 @@ import { test } from "node:test";
 import { RUNTIMES } from "../server/setup.mjs";
 import { sqliteStorm, storm, TABLE } from "../server/storm.mjs";
 import { query, startPostgres } from "../support/postgres.mjs";
+import { startRedis } from "../support/redis.mjs";
 
 for (const transaction of [true, false]) {
   const how = `${transaction ? "with" : "without"} transactions`;
@@ -27,3 +28,8 @@ for (const transaction of [true, false]) {
     });
   });
 }
+
+test("2,000 bookings through drops, kills and a crash of Redis", async (t) => {
+  const { url: redis, crash, start } = await startRedis(t, { appendonly: "yes", appendfsync: "always" });
+  await sqliteStorm(t, { redis, midway: () => crash().then(start), atOnce: 48, bookings: 2000, bookingsALife: 150 });
+});
