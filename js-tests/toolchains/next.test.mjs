@@ -28,7 +28,15 @@ test("Next.js: client and server components and routes, from standalone output i
   const { url: DATABASE_URL } = await startPostgres(t);
   const variables = { DATABASE_URL, HOSTNAME: "127.0.0.1", PORT: new URL(await closedPort()).port };
   const url = await start(t, process.execPath, [server], moved, variables);
-  await checkPage(t, url, ["server", "browser"]);
+  // The first three downloads of the core fail.
+  let downloads = 0;
+  const failAtFirst = async (route) => {
+    const response = await route.fetch();
+    const isCore = /["'`][\w+/]{10000}/.test(await response.text());
+    await (isCore && ++downloads <= 3 ? route.abort() : route.fulfill({ response }));
+  };
+  await checkPage(t, url, ["server", "browser"], (page) => page.route("**/_next/static/**/*.js*", failAtFirst));
+  assert.equal(downloads, 4);
   const api = await startApi(t);
   assert.equal(await (await fetch(`${url}/route?api=${api.url}`)).text(), PROBED);
   for (const route of ["scenarios", "scenarios-at-edge"]) {

@@ -88,11 +88,12 @@ export async function serveFolder(t, folder, isRefused = () => false) {
 }
 
 /** Opens a fixture's page, and checks the outputs with these ids and the status element. */
-export async function checkPage(t, url, ids) {
+export async function checkPage(t, url, ids, prepare) {
   const api = await startApi(t);
   const page = await (await launchChromium(t)).newPage();
   const errors = [];
   page.on("pageerror", (error) => errors.push(error.message));
+  await prepare?.(page);
   await page.goto(`${url}/?api=${api.url}`, { timeout: 120_000 });
   for (const id of ids) {
     const output = page.locator(`#${id}:not(:empty)`);
