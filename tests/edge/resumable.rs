@@ -8,7 +8,7 @@ use resilient_fetch::policy::edge::resumable::record::{
     Batches, READ_BATCH, StreamOrder, StreamRecord, StreamView, step,
 };
 use resilient_fetch::policy::edge::resumable::settings::{Pace, StreamSettings};
-use resilient_fetch::policy::edge::resumable::visit::{Errand, Move, Visit};
+use resilient_fetch::policy::edge::resumable::visit::{Move, StreamRequest, Visit};
 use resilient_fetch::policy::edge::resumable::wire::{self, EventId};
 use resilient_fetch::policy::stream::Stop;
 use serde_json::json;
@@ -48,8 +48,8 @@ fn settings() -> StreamSettings {
     StreamSettings::read(&options, Pace::Brisk).ok().unwrap()
 }
 
-fn start() -> Errand {
-    Errand::Start { fingerprint: "a".into(), canonical: None }
+fn start() -> StreamRequest {
+    StreamRequest::Start { fingerprint: "a".into(), canonical: None }
 }
 
 #[derive(Default)]
@@ -153,7 +153,11 @@ impl World {
             self.store.carry_out(&order, &batch, now);
         }
         if self.scenario.stop_at == Some(now) {
-            self.store.carry_out(&Visit::new(Errand::Stop, "stop", settings(), at(now)).order(), &[], now);
+            self.store.carry_out(
+                &Visit::new(StreamRequest::Stop, "stop", settings(), at(now)).order(),
+                &[],
+                now,
+            );
         }
         if self.scenario.producer_dies_at == Some(now) {
             self.producer = None;
@@ -213,12 +217,12 @@ impl World {
             Connection::None { .. } => {
                 let skip = u32::from(self.scenario.sabotage == Some(Sabotage::SkipsAnEvent));
                 let last = self.last.clone().map(|last| EventId { number: last.number + skip, ..last });
-                let errand = if last.is_some() { Errand::Follow { last } } else { start() };
-                if errand == start() && self.scenario.sabotage == Some(Sabotage::BlindClaim) {
+                let request = if last.is_some() { StreamRequest::Follow { last } } else { start() };
+                if request == start() && self.scenario.sabotage == Some(Sabotage::BlindClaim) {
                     self.store.record = None;
                 }
                 self.requests += 1;
-                let visit = Visit::new(errand, &format!("r{}", self.requests), settings(), clock);
+                let visit = Visit::new(request, &format!("r{}", self.requests), settings(), clock);
                 self.connection = Connection::Visit { visit: Box::new(visit), asks_at: 0 };
             }
             Connection::Own => match self.producer.as_mut().map(Producer::serve) {

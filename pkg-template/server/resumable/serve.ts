@@ -38,16 +38,16 @@ export async function serveStream<Subject, Given extends Reply>(
   const store = ledgerOf(ledger);
   if (intake.kind === "refuse") return { kind: "answer", answer: intake.answer };
 
-  const { errand, maxBytes } = intake;
+  const { request, maxBytes } = intake;
   let production: Production | undefined;
   const ruling = (async (): Promise<StreamRuling<Given>> => {
-    if (errand.kind === "start") {
+    if (request.kind === "start") {
       const payload = await exchange.readBody(maxBytes);
       if (!payload) return { kind: "answer", answer: decide((policy) => policy.answerTooLarge(maxBytes)) };
-      Object.assign(errand, await fingerprintsOf(exchange, payload, options.fingerprint));
+      Object.assign(request, await fingerprintsOf(exchange, payload, options.fingerprint));
     }
     const link = new StreamLink(store, settings, intake);
-    const visit = Visit.arriving(link, errand);
+    const visit = Visit.arriving(link, request);
     const arrival = await visit.arrive(exchange.caller);
     if (arrival.kind === "answer") return arrival;
     if (arrival.kind === "open") return { ...arrival, kind: "stream", cookies: [], body: bodyFrom(visit) };
@@ -57,7 +57,7 @@ export async function serveStream<Subject, Given extends Reply>(
   // A claim or a stop must not be dropped half way because its caller has left.
   const done = ruling.then(() => production?.stored, ignore);
   options.ctx?.waitUntil(done);
-  if (errand.kind === "start") void track(ledger, done);
+  if (request.kind === "start") void track(ledger, done);
   return ruling;
 }
 

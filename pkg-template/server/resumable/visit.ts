@@ -1,6 +1,6 @@
 // Carries out src/policy/edge/resumable/visit.rs.
 
-import type { Answer, Errand, EventId, StreamVisit, VisitMove } from "../../generated/edge.js";
+import type { Answer, StreamRequest, EventId, StreamVisit, VisitMove } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import { decide } from "../core.js";
 import { sleep } from "../waiting.js";
@@ -26,11 +26,11 @@ export class Visit implements Source {
     this.#machine = machine;
   }
 
-  static arriving(link: StreamLink, errand: Errand): Visit {
+  static arriving(link: StreamLink, request: StreamRequest): Visit {
     const { settings, pace, run } = link;
     return new Visit(
       link,
-      new Machine((policy) => new policy.StreamVisit(settings, pace, errand, run, performance.now())),
+      new Machine((policy) => new policy.StreamVisit(settings, pace, request, run, performance.now())),
     );
   }
 

@@ -8,7 +8,7 @@ use crate::policy::edge::problem::Problem;
 use crate::policy::edge::resumable::producer::{Chore, Producer, ResponseForm, Serving};
 use crate::policy::edge::resumable::record::{self, StreamOrder, StreamRecord, StreamStep, StreamView};
 use crate::policy::edge::resumable::settings::{Pace, StreamSettings};
-use crate::policy::edge::resumable::visit::{self, Errand, Move, Visit};
+use crate::policy::edge::resumable::visit::{self, Move, StreamRequest, Visit};
 use crate::policy::edge::resumable::wire::{self, EventId};
 use crate::policy::stream::Stop;
 use crate::web::convert::{copy, from_js, parse_json};
@@ -38,7 +38,7 @@ pub enum StreamIntake {
     #[serde(rename_all = "camelCase")]
     Take {
         key: String,
-        errand: Errand,
+        request: StreamRequest,
         max_bytes: f64,
         patience: Patience,
     },
@@ -99,8 +99,8 @@ pub fn take_stream_request(
 ) -> Thrown<Ts<StreamIntake>> {
     let settings = StreamSettings::read(&copy(options)?, Pace::Brisk)?;
     let (max_bytes, patience) = (settings.handler.max_request_bytes as f64, settings.handler.terms.patience);
-    write(&match visit::errand(method, &from_js(headers)?, &settings) {
-        Ok((key, errand)) => StreamIntake::Take { key, errand, max_bytes, patience },
+    write(&match visit::take_request(method, &from_js(headers)?, &settings) {
+        Ok((key, request)) => StreamIntake::Take { key, request, max_bytes, patience },
         Err(answer) => StreamIntake::Refuse { answer },
     })
 }
@@ -159,11 +159,11 @@ impl StreamVisit {
     pub fn new(
         options: &JsValue,
         pace: &Ts<Pace>,
-        errand: &Ts<Errand>,
+        request: &Ts<StreamRequest>,
         run: &str,
         now: f64,
     ) -> Thrown<StreamVisit> {
-        Ok(StreamVisit(Visit::new(read(errand)?, run, settings(options, pace)?, Instant::from_millis(now))))
+        Ok(StreamVisit(Visit::new(read(request)?, run, settings(options, pace)?, Instant::from_millis(now))))
     }
 
     pub fn following(

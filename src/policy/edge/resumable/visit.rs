@@ -25,7 +25,7 @@ const BEATS_TO_RENEW: u32 = 3;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Errand {
+pub enum StreamRequest {
     /// The fingerprint is empty until the body has been read.
     Start {
         fingerprint: String,
@@ -39,18 +39,18 @@ pub enum Errand {
 }
 
 /// Gives the request's key too.
-pub fn errand(
+pub fn take_request(
     method: &str,
     headers: &Headers,
     settings: &StreamSettings,
-) -> Result<(String, Errand), Answer> {
-    let errand = match (method, headers.first("last-event-id")) {
-        ("POST", _) => Errand::Start { fingerprint: String::new(), canonical: None },
-        ("GET", "") => Errand::Follow { last: None },
+) -> Result<(String, StreamRequest), Answer> {
+    let request = match (method, headers.first("last-event-id")) {
+        ("POST", _) => StreamRequest::Start { fingerprint: String::new(), canonical: None },
+        ("GET", "") => StreamRequest::Follow { last: None },
         ("GET", text) => {
-            Errand::Follow { last: Some(EventId::parse(text).ok_or_else(Problem::bad_event_id)?) }
+            StreamRequest::Follow { last: Some(EventId::parse(text).ok_or_else(Problem::bad_event_id)?) }
         }
-        ("DELETE", _) => Errand::Stop,
+        ("DELETE", _) => StreamRequest::Stop,
         _ => {
             let mut answer = Answer::from(Problem::bad_method());
             answer.headers.set("allow", "GET, POST, DELETE");
@@ -58,7 +58,7 @@ pub fn errand(
         }
     };
     match intake::intake("POST", headers, &settings.handler) {
-        Intake::Guard { key, .. } => Ok((key, errand)),
+        Intake::Guard { key, .. } => Ok((key, request)),
         Intake::Refuse { answer } => Err(answer),
         Intake::Pass | Intake::Unkeyed { .. } => Err(Problem::bad_key().into()),
     }
@@ -83,7 +83,7 @@ pub enum Move {
 
 enum Stage {
     /// No head has been sent. It has the store's time at the first answer.
-    Arriving { errand: Errand, first_seen: Option<Instant> },
+    Arriving { request: StreamRequest, first_seen: Option<Instant> },
     /// `unsent` has been read, and goes out with the next move.
     Following { last: EventId, unsent: Vec<u8> },
 }
@@ -122,12 +122,12 @@ pub struct Visit {
 }
 
 impl Visit {
-    pub fn new(errand: Errand, run: &str, settings: StreamSettings, now: Instant) -> Visit {
+    pub fn new(request: StreamRequest, run: &str, settings: StreamSettings, now: Instant) -> Visit {
         Visit {
             run: run.into(),
             settings,
-            resumes: matches!(errand, Errand::Follow { last: Some(_) }),
-            stage: Stage::Arriving { errand, first_seen: None },
+            resumes: matches!(request, StreamRequest::Follow { last: Some(_) }),
+            stage: Stage::Arriving { request, first_seen: None },
             began: now,
             news_at: now,
             outage: None,
@@ -139,18 +139,18 @@ impl Visit {
 
     /// For a producer's own reader, which has fallen behind.
     pub fn following(last: EventId, settings: StreamSettings, now: Instant) -> Visit {
-        let visit = Visit::new(Errand::Stop, &last.run, settings, now);
+        let visit = Visit::new(StreamRequest::Stop, &last.run, settings, now);
         Visit { stage: Stage::Following { last, unsent: Vec::new() }, ..visit }
     }
 
     pub fn order(&self) -> StreamOrder {
         match &self.stage {
-            Stage::Arriving { errand: Errand::Stop, .. } => self.order_to(StreamCommand::Stop, None),
-            Stage::Arriving { errand: Errand::Start { fingerprint, canonical }, .. } => {
+            Stage::Arriving { request: StreamRequest::Stop, .. } => self.order_to(StreamCommand::Stop, None),
+            Stage::Arriving { request: StreamRequest::Start { fingerprint, canonical }, .. } => {
                 let (fingerprint, canonical) = (fingerprint.clone(), canonical.clone());
                 self.order_to(StreamCommand::Claim { fingerprint, canonical }, Some(0))
             }
-            Stage::Arriving { errand: Errand::Follow { last }, .. } => {
+            Stage::Arriving { request: StreamRequest::Follow { last }, .. } => {
                 self.order_to(StreamCommand::Read, Some(last.as_ref().map_or(0, |last| last.number)))
             }
             Stage::Following { last, .. } => self.order_to(StreamCommand::Read, Some(last.number)),
@@ -161,7 +161,7 @@ impl Visit {
     pub fn withdrawal(&self) -> Option<StreamOrder> {
         let news =
             Append { ending: Some(StreamEnding::Freed { reason: Reason::Network }), ..Append::default() };
-        let is_claim = matches!(self.stage, Stage::Arriving { errand: Errand::Start { .. }, .. });
+        let is_claim = matches!(self.stage, Stage::Arriving { request: StreamRequest::Start { .. }, .. });
         (is_claim && self.outage.is_some()).then(|| self.order_to(StreamCommand::Append { news }, None))
     }
 
@@ -184,15 +184,15 @@ impl Visit {
         let renewable_until = lease.since + self.settings.rhythm.beat * BEATS_TO_RENEW;
         let ending = ending.or(lapse.filter(|_| now >= self.lenient_until.max(renewable_until)));
         match &mut self.stage {
-            Stage::Arriving { errand, first_seen } => {
-                let (errand, first_seen) = (errand.clone(), *first_seen.get_or_insert(view.now));
+            Stage::Arriving { request, first_seen } => {
+                let (request, first_seen) = (request.clone(), *first_seen.get_or_insert(view.now));
                 match view.record {
                     None => Move::Answer(Problem::absent().into()),
-                    Some(record) if errand == Errand::Stop => {
+                    Some(record) if request == StreamRequest::Stop => {
                         self.stop(&StreamRecord { ending, ..record }, now)
                     }
                     Some(record) => {
-                        self.arrive(errand, StreamRecord { ending, ..record }, first_seen, stored, now)
+                        self.arrive(request, StreamRecord { ending, ..record }, first_seen, stored, now)
                     }
                 }
             }
@@ -225,24 +225,24 @@ impl Visit {
 
     fn arrive(
         &mut self,
-        errand: Errand,
+        request: StreamRequest,
         record: StreamRecord,
         first_seen: Instant,
         stored: &[u8],
         now: Instant,
     ) -> Move {
-        let (is_barred, is_start) = (record.is_barred(), matches!(errand, Errand::Start { .. }));
-        let number = match errand {
-            Errand::Start { .. } if record.run == self.run => return Move::Produce,
-            Errand::Start { fingerprint, canonical }
+        let (is_barred, is_start) = (record.is_barred(), matches!(request, StreamRequest::Start { .. }));
+        let number = match request {
+            StreamRequest::Start { .. } if record.run == self.run => return Move::Produce,
+            StreamRequest::Start { fingerprint, canonical }
                 if !record.takes(Fingerprints { exact: &fingerprint, canonical: canonical.as_deref() }) =>
             {
                 return Move::Answer(Problem::other_payload().into());
             }
-            Errand::Follow { last: Some(last) } if last.run != record.run => {
+            StreamRequest::Follow { last: Some(last) } if last.run != record.run => {
                 return Move::Answer(Problem::other_run().into());
             }
-            Errand::Follow { last: Some(last) } => last.number,
+            StreamRequest::Follow { last: Some(last) } => last.number,
             _ => 0,
         };
         if number > record.events {
