@@ -34,7 +34,7 @@ const APPS = {
 for (const [name, appFor] of Object.entries(APPS)) {
   test(`${name}: a throw is a plain 500, which a write does not repeat and a generate does`, async (t) => {
     for (const [effect, expected] of Object.entries({ write: ["unknown", 500, 1], generate: ["failed", 500, 4] })) {
-      for (const kind of ["plain", "sdk"]) {
+      for (const kind of ["plain", "sdk", "busy"]) {
         let runs = 0;
         const url = await serve(
           t,
@@ -103,7 +103,10 @@ test("a stop that its run does not confirm is pending, until the run's lease is 
   await runModule(`import { resumable, sqliteLedger } from "resilient-fetch/server";
     const request = new Request("http://127.0.0.1/", { method: "POST", headers: { "idempotency-key": "a" } });
     await resumable(sqliteLedger(${JSON.stringify(file)}), request, () => process.exit(), { scope: "ann", leaseMs: 5000 });`);
-  const [ledger, request] = [sqliteLedger(file), () => new Request("http://127.0.0.1/", { method: "DELETE", ...KEYED })];
+  const [ledger, request] = [
+    sqliteLedger(file),
+    () => new Request("http://127.0.0.1/", { method: "DELETE", ...KEYED }),
+  ];
   const stop = () => resumable(ledger, request(), assert.fail, { ...options, leaseMs: 1000 });
   const { status, headers } = await stop();
   assert.deepEqual([status, headers.get("x-job-state"), headers.get("retry-after")], [409, "pending", "1"]);

@@ -229,6 +229,13 @@ test("a 307 to a second route on the same ledger runs that once", async (t) => {
   assert.deepEqual([outcome.state, runs.length], ["succeeded", 1]);
 });
 
+test("on PostgreSQL, a transaction with no key commits and leaves no record", async (t) => {
+  const store = await onPostgres(t);
+  const app = await start(t, "Hono", [WRITE, ["answer", 201]], { store, transaction: true, required: false });
+  assert.deepEqual([(await app.post({ headers: {} })).status, await app.rows()], [201, 1]);
+  assert.deepEqual((await store.outside.query("SELECT id FROM resilient_fetch_ledger")).rows, []);
+});
+
 test("Express: a throw is seen though its own route, or a router inside, answers it", async (t) => {
   const says400 = (_error, _req, res, _next) => res.status(400).end();
   const guard = () => idempotent.express(memoryLedger(), options);

@@ -34,10 +34,7 @@ test("an operator settles jobs by keyboard, with no script", async (t) => {
     for (const key of keys) await page.keyboard.press(key);
   };
   await page.goto(url);
-  assert.match(
-    await page.locator("li").innerText(),
-    /POST \/api\/payments\s+Started\s+\d+ seconds? ago[^]*"guest":"Hà"/,
-  );
+  assert.match(await page.locator("li").innerText(), /POST \/api\/payments\s+Started\s+\d+ seconds? ago[^]*guest: Hà/);
   await press("Tab", "Tab", "Tab", "Enter", "Tab", "Space", "Tab");
   await page.keyboard.type('{"paid":100}');
   // Without the confirmation, the browser stays and points at it.

@@ -1,6 +1,6 @@
 /** For `Access-Control-Allow-Headers`: what a client sends with `attemptHeaders`, `resumable` or `tracing`. Add your own, such as `content-type`. */
 export const CORS_ALLOW_HEADERS: string =
-  "idempotency-key, x-job-id, x-attempt, x-max-attempts, x-deadline-ms, x-job-fence, last-event-id, traceparent, tracestate, baggage";
+  "idempotency-key, x-job-id, x-attempt, x-max-attempts, x-deadline-ms, last-event-id, traceparent, tracestate, baggage";
 
 /** For `Access-Control-Expose-Headers`: what a client reads from `toResponse`, `proxy` and `idempotent`. */
 export const CORS_EXPOSE_HEADERS: string =

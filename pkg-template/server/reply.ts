@@ -1,6 +1,6 @@
 // Reads a handler's response, for the ledger to judge and keep.
 
-import type { HandlerResponse, Isolation } from "../generated/edge.js";
+import type { Guard, HandlerResponse } from "../generated/edge.js";
 import { type Bytes, parseJson } from "./bytes.js";
 import { decide } from "./core.js";
 import type { Reply } from "./exchange.js";
@@ -35,9 +35,9 @@ export async function checkThrow(
   { thrown }: Reply,
   { response, json }: ReadReply,
   options: Pick<IdempotentOptions, "isRefusal" | "onError">,
-  isolation: Isolation,
+  guard: Guard,
 ): Promise<void> {
   if (!thrown) return;
   const kind = await kindOf(thrown.error, options);
-  if (!decide((policy) => policy.allowsAnswer(kind, response, json, isolation))) throw thrown.error;
+  if (!decide((policy) => policy.allowsAnswer(kind, response, json, guard))) throw thrown.error;
 }

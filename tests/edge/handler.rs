@@ -1,8 +1,8 @@
 use crate::common::{headers, value};
 use resilient_fetch::policy::edge::handler::{HandlerResponse, answer_claim, answer_lookup};
 use resilient_fetch::policy::edge::order::{Command, Finding, KeyState, Receipt};
-use resilient_fetch::policy::edge::settings::{HandlerSettings, Isolation};
-use resilient_fetch::policy::edge::throw::{ThrowKind, ends_in_error};
+use resilient_fetch::policy::edge::settings::HandlerSettings;
+use resilient_fetch::policy::edge::throw::{Guard, ThrowKind, ends_in_error};
 use resilient_fetch::policy::value::Value;
 use serde_json::json;
 use std::time::Duration;
@@ -88,7 +88,7 @@ fn under_a_lease_only_a_refusal_with_a_4xx_can_free_the_key() {
     for kind in ThrowKind::ALL {
         for status in 200..600 {
             let answer = response(status, json!({ "retry-after": "1" }));
-            let is_allowed = kind.allows(&answer, &Value::Absent, Isolation::Lease);
+            let is_allowed = kind.allows(&answer, &Value::Absent, Guard::Lease);
             let command = answer.conclude(&Value::Absent, &settings(false)).command;
             let is_refusal = *kind == ThrowKind::Refusal && (400..500).contains(&status);
             assert!(

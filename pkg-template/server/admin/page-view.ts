@@ -77,13 +77,21 @@ function jobView(job: AdminJob, { now, linkTo }: Listing): Html {
       ${
         label !== undefined &&
         html`<dt>Label</dt>
-          <dd><code>${typeof label === "string" ? label : JSON.stringify(label)}</code></dd>`
+          <dd>${labelView(label)}</dd>`
       }
       <dt>${jobId === undefined ? "Row" : "Job id"}</dt>
       <dd><code>${jobId ?? job.id}</code></dd>
     </dl>
     ${job.state === "unknown" && formView(job, linkTo({}))}
   </li>`;
+}
+
+/** An object has a line for each member. */
+function labelView(label: unknown): Html[] {
+  const textOf = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
+  const isRecord = typeof label === "object" && label !== null && !Array.isArray(label);
+  const lines = isRecord ? Object.entries(label).map(([name, value]) => `${name}: ${textOf(value)}`) : [textOf(label)];
+  return lines.map((line) => html`<div><code>${line}</code></div>`);
 }
 
 function formView({ id }: AdminJob, action: string): Html {

@@ -101,7 +101,7 @@ export class Production implements Source {
       const reply = await exchange.run(signal);
       if (signal.aborted) return void reply.stream().cancel().catch(ignore);
       const head = { status: reply.status, headers: { ...reply.headers } };
-      if (reply.thrown) await checkThrow(reply, await readReply(reply), this.#link.settings, "lease");
+      if (reply.thrown) await checkThrow(reply, await readReply(reply), this.#link.settings, "stream");
       const form = decide((policy) => policy.responseForm(head));
       if (form === "events") {
         const reader = reply.stream().getReader();

@@ -2,7 +2,6 @@
 //! unless it is of a kind that says so.
 
 use super::handler::HandlerResponse;
-use super::settings::Isolation;
 use crate::policy::value::Value;
 use crate::policy::vocabulary::Verdict;
 use memchr::memmem;
@@ -15,15 +14,21 @@ ThrowKind {
     Fault,
 });
 
+crate::words!(
+/// What the handler was run under.
+Guard { Lease, Transaction, Stream });
+
 impl ThrowKind {
     /// Whether what an app answered to the throw may go to the caller. `json` is that answer's body.
-    pub fn allows(self, answer: &HandlerResponse, json: &Value, isolation: Isolation) -> bool {
-        match (answer.status, isolation) {
+    pub fn allows(self, answer: &HandlerResponse, json: &Value, guard: Guard) -> bool {
+        let is_doubt = || answer.verdict(json) == Verdict::Doubtful;
+        match (answer.status, guard) {
             (..400, _) => false,
             // The rollback makes any error true.
-            (_, Isolation::Transaction) => true,
-            (400..500, Isolation::Lease) => self == ThrowKind::Refusal,
-            (500.., Isolation::Lease) => answer.verdict(json) == Verdict::Doubtful,
+            (_, Guard::Transaction) => true,
+            (400..500, _) => self == ThrowKind::Refusal,
+            (500.., Guard::Lease) => is_doubt(),
+            (status, Guard::Stream) => self == ThrowKind::Refusal || status == 500 && is_doubt(),
         }
     }
 }

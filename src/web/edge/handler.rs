@@ -10,8 +10,8 @@ use crate::policy::edge::intake::{self, Intake};
 use crate::policy::edge::order::Receipt;
 use crate::policy::edge::patience::ORPHAN;
 use crate::policy::edge::problem::Problem;
-use crate::policy::edge::settings::{HandlerSettings, Isolation, Terms};
-use crate::policy::edge::throw::{self, ThrowKind};
+use crate::policy::edge::settings::{HandlerSettings, Terms};
+use crate::policy::edge::throw::{self, Guard, ThrowKind};
 use crate::policy::edge::transaction::RunEnd;
 use crate::web::convert::{copy, from_js, to_js};
 use crate::web::typed::{Thrown, read, write};
@@ -73,9 +73,9 @@ pub fn allows_answer(
     kind: &Ts<ThrowKind>,
     response: &Ts<HandlerResponse>,
     json: &JsValue,
-    isolation: &Ts<Isolation>,
+    guard: &Ts<Guard>,
 ) -> Thrown<bool> {
-    Ok(read(kind)?.allows(&read(response)?, &copy(json)?, read(isolation)?))
+    Ok(read(kind)?.allows(&read(response)?, &copy(json)?, read(guard)?))
 }
 
 #[wasm_bindgen(js_name = answerRefusal)]
