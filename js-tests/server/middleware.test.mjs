@@ -259,7 +259,9 @@ test("Express: an event stream flows as it is written, and one that breaks off i
 test("parent takes Node's request: its id and budget, and an abort only when its socket closes", async (t) => {
   const [origin, outcomes] = [await serve(t, ok, hang), []];
   const url = await expressWith(t, express.json(), async (req, res) => {
-    outcomes.push(await new ResilientFetch().send(origin.url, { method: "POST", parent: req }));
+    // A write that is in flight is left to finish.
+    const effect = outcomes.length === 0 ? "write" : "generate";
+    outcomes.push(await new ResilientFetch().send(origin.url, { method: "POST", parent: req, effect }));
     res.end();
   });
   await post(url, "a", undefined, { ...JSON_TYPE, "x-attempt": "2", "x-max-attempts": "3" });
