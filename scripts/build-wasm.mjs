@@ -22,7 +22,7 @@ export const MODULES = {
   ...(!isDraft && {
     slim: { features: "client,reply,queue", hasTypes: false, hasNoWasm: false, isInlined: false },
     // For browsers: the client without what only servers use, and `toResponse` for the page that imports it.
-    page: { features: "client", hasTypes: false, hasNoWasm: false, isInlined: true },
+    page: { features: "page", hasTypes: false, hasNoWasm: false, isInlined: true },
     reply: { features: "reply", hasTypes: false, hasNoWasm: false, isInlined: true },
   }),
 };

@@ -34,7 +34,12 @@ export class Instance {
 
   constructor(options: object) {
     const place = sharedCore();
-    const platform = { isWorkers: isWorkers(), pageOrigin: pageOrigin(), pageScheme: host.location?.protocol };
+    const platform = {
+      isWorkers: isWorkers(),
+      isDeno: !!host.Deno,
+      pageOrigin: pageOrigin(),
+      pageScheme: host.location?.protocol,
+    };
     this.#core = place.core;
     this.#client = place.core.enter((bindings) => new bindings.ResilientFetch(options, platform));
     place.clients++;

@@ -1,7 +1,6 @@
 //! What a client and the keeper of a stored job tell each other.
 
 use super::clock::{Instant, millis, optional_millis};
-use super::poll::Subject;
 use super::protect::endpoints::Target;
 use super::vocabulary::{Effect, State};
 use serde::{Deserialize, Serialize};
@@ -27,6 +26,18 @@ pub struct Carry {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub overruled: bool,
 }
+
+crate::words!(
+    /// What a URL that is polled stands for.
+    Subject {
+        /// A record of the job, whose status says when it is done.
+        Monitor,
+        /// The result, which answers 202 until it is there. An answer that has a status is still a record.
+        Result,
+        /// An answer that has a status is a record, and any other is the result.
+        Either,
+    }
+);
 
 /// What a later round needs to go on polling a job. It is stored in this form.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

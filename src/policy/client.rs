@@ -1,24 +1,33 @@
 //! A client: its jobs, and what they share.
 
-use super::audience::Audience;
-use super::carry::{Carry, PlanPreview, Recollection};
-use super::clock::{Instant, Now};
-use super::destination::{Destination, locate_endpoints};
-use super::host::Host;
-use super::identity::{BodyDigest, Login};
-use super::job::protocol::RefreshResult;
-use super::job::shared::{Shared, memory::Known};
-use super::job::state::{evidence::Evidence, progress::Progress};
-use super::job::{Action, Event, Job, Parcel, Turn};
-use super::options::ClientOptions;
-use super::options::field::{Checked, Field};
-use super::plan::{Mode, Plan, Request};
-use super::poll::location::Withheld;
-use super::protect::line::JobKey;
-use super::stats::{BreakerStatus, EndpointStats, LaneStatus, Stats};
-use super::status::{Cause, Outcome, Status, advice};
-use super::value::Value;
-use super::vocabulary::{Effect, Reason, State, StoppedBy};
+use super::kernel::{finish, turn::Running};
+use crate::policy::audience::Audience;
+use crate::policy::carry::{Carry, PlanPreview, Recollection};
+use crate::policy::clock::Instant;
+use crate::policy::clock::Now;
+use crate::policy::destination::{Destination, locate_endpoints};
+#[cfg(feature = "refresh")]
+use crate::policy::features::refresh;
+#[cfg(feature = "single-flight")]
+use crate::policy::features::single_flight;
+use crate::policy::host::Host;
+use crate::policy::identity::{BodyDigest, Login};
+use crate::policy::job::Job;
+use crate::policy::job::memory::Known;
+use crate::policy::job::progress::Progress;
+use crate::policy::job::protocol::{Action, Event, Parcel, RefreshResult};
+use crate::policy::job::shared::Shared;
+use crate::policy::job::task::Lent;
+use crate::policy::job::upload::Upload;
+use crate::policy::location::Withheld;
+use crate::policy::options::ClientOptions;
+use crate::policy::options::field::{Checked, Field};
+use crate::policy::plan::{Mode, Plan, Request};
+use crate::policy::protect::line::JobKey;
+use crate::policy::stats::{BreakerStatus, EndpointStats, LaneStatus, Stats};
+use crate::policy::status::{Cause, Outcome, Status, advice};
+use crate::policy::value::Value;
+use crate::policy::vocabulary::{Effect, Reason, State, StoppedBy};
 use rustc_hash::FxHashMap;
 use std::time::Duration;
 
@@ -28,8 +37,8 @@ const FORGOTTEN_AFTER: Duration = Duration::from_secs(60);
 const SWEEP_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Client {
-    shared: Shared,
-    jobs: FxHashMap<JobKey, Box<Job>>,
+    shared: Lent<Shared>,
+    jobs: FxHashMap<JobKey, Running>,
     calls: u64,
     swept_at: Instant,
 }
@@ -42,8 +51,11 @@ impl Client {
             value => Audience::read(Field { owner: "", name: "origins", value }, &host)?,
         };
         locate_endpoints(&mut options.protection.endpoints, &host)?;
+        let mut shared = Shared::new(options, audience, host);
+        #[cfg(feature = "refresh")]
+        shared.renew.replace(refresh::renew);
         Ok(Client {
-            shared: Shared::new(options, audience, host),
+            shared: Lent::new(shared),
             jobs: FxHashMap::default(),
             calls: 0,
             swept_at: Instant::LONG_AGO,
@@ -65,19 +77,18 @@ impl Client {
         let (has_unread_body, seed) = (request.has_unread_body, request.entropy.seed);
         let plan = self.plan(request)?;
         let key = JobKey(self.shared.next_serial());
-        let job = Box::new(Job::new(key, plan, has_unread_body, seed, &self.shared, now));
+        let upload = if has_unread_body { Upload::Unread } else { Upload::Replayable };
+        let running = Running::new(Job::new(key, plan, upload, seed, &self.shared, now));
         self.calls += 1;
-        Ok((key, &self.jobs.entry(key).or_insert(job).plan))
+        Ok((key, &self.jobs.entry(key).or_insert(running).job.plan))
     }
 
     /// Gives `event` to a job, and returns what its driver must do, in order. `None` if there is no such job.
     pub fn handle(&mut self, key: JobKey, event: Event, now: Now) -> Option<Vec<Action>> {
         self.shared.live_jobs = self.jobs.len();
-        let job = self.jobs.get_mut(&key)?;
-        let mut turn = Turn { job, shared: &mut self.shared, now, actions: Vec::with_capacity(6) };
-        turn.handle(event);
-        let Turn { actions, job, .. } = turn;
-        if job.is_closed() {
+        let running = self.jobs.get_mut(&key)?;
+        let actions = running.with_client(&mut self.shared, |running| running.take_turn(event, now));
+        if running.is_closed() {
             self.forget(key);
         }
         if self.shared.host.is_workers() && now.steady.since(self.swept_at) >= SWEEP_EVERY {
@@ -91,8 +102,9 @@ impl Client {
     }
 
     /// An [`Action::Refresh`] has ended. Gives the jobs to wake.
+    #[cfg(feature = "refresh")]
     pub fn refreshed(&mut self, ticket: u32, result: RefreshResult) -> Vec<JobKey> {
-        let waiters = self.shared.sessions.finish(ticket, result);
+        let waiters = refresh::finish(&mut self.shared, ticket, result);
         if self.shared.host.is_workers() { Vec::new() } else { waiters }
     }
 
@@ -115,9 +127,10 @@ impl Client {
             BodyDigest { text: digest, instance: 0 },
         );
         let (state, ending, carry) = match self.shared.memory.recall(&identity) {
-            _ if self.shared.groups.contains_key(&identity.job) => (Some(State::Pending), None, None),
+            _ if self.shared.claims.get(&identity).is_some() => (Some(State::Pending), None, None),
             Known::InDoubt(doubt, ending) => {
-                let progress = Progress { evidence: Evidence::InDoubt(doubt), ..Progress::default() };
+                let mut progress = Progress::default();
+                progress.evidence.cast_doubt(doubt);
                 (Some(State::Unknown), Some(ending), Some(progress.carry()))
             }
             Known::Applied(..) => (Some(State::Succeeded), None, None),
@@ -143,8 +156,8 @@ impl Client {
         Stats {
             calls: self.calls,
             tally: shared.tally.clone(),
-            in_flight: shared.slots_in_use(),
-            waiting: shared.waiting.len(),
+            in_flight: shared.slots.in_use(),
+            waiting: shared.slots.waiting.len(),
             lanes,
             breakers: breakers.collect(),
             endpoints: shared
@@ -181,18 +194,21 @@ impl Client {
 
     /// Whether nothing is left of any job: no slot, place in line, hold on an id or unread notice.
     pub fn is_idle(&self) -> bool {
-        let Shared { waiting, line, groups, notices, .. } = &self.shared;
+        #[cfg(feature = "single-flight")]
+        if !single_flight::is_idle(&self.shared) {
+            return false;
+        }
+        let Shared { slots, claims, .. } = &*self.shared;
         self.jobs.is_empty()
-            && self.shared.slots_in_use() == 0
-            && waiting.is_empty()
-            && line.is_empty()
-            && groups.is_empty()
-            && notices.is_empty()
+            && slots.in_use() == 0
+            && slots.waiting.is_empty()
+            && slots.line.is_empty()
+            && claims.is_empty()
     }
 
     fn plan(&mut self, request: Request) -> Checked<Plan> {
         self.shared.secret.get_or_insert(request.entropy.secret);
-        let Shared { defaults, protection, login, host, audience, .. } = &mut self.shared;
+        let Shared { defaults, protection, login, host, audience, .. } = &mut *self.shared;
         let plan = Plan::new(request, defaults, &protection.endpoints, &login.rule, host)?;
         if plan.withheld() == Withheld::Nothing {
             audience.note_call(&plan.destination.url);
@@ -202,15 +218,16 @@ impl Client {
 
     fn forget(&mut self, key: JobKey) {
         self.jobs.remove(&key);
-        self.shared.notices.remove(&key);
+        #[cfg(feature = "single-flight")]
+        single_flight::forget(&mut self.shared, key);
     }
 
     fn sweep(&mut self, now: Now) {
         self.swept_at = now.steady;
-        self.jobs.retain(|_, job| {
-            let lateness = now.steady.since(job.due);
+        self.jobs.retain(|_, running| {
+            let lateness = now.steady.since(running.due);
             if lateness > VANISHED_AFTER {
-                Turn { job, shared: &mut self.shared, now, actions: Vec::new() }.let_go();
+                running.with_client(&mut self.shared, |running| finish::let_go(&mut running.job, now));
             }
             lateness <= FORGOTTEN_AFTER
         });

@@ -88,7 +88,7 @@ impl<'de> Deserialize<'de> for Instant {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Now {
     /// `performance.now()`. Waits use it alone, so that no jump makes a retry early.
     pub steady: Instant,

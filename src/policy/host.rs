@@ -26,6 +26,8 @@ pub struct Host {
     pub runtime: Runtime,
     /// That of `location`, with its colon. An app's shell may have its own, such as `capacitor:`.
     pub page_scheme: Option<String>,
+    /// Its `fetch` may send a request a second time by itself, as browsers and Deno do.
+    pub resends_unseen: bool,
     pub parse_json: ParseJson,
     pub parse_url: ParseUrl,
     pub parse_date: ParseDate,
@@ -38,6 +40,10 @@ impl Host {
 
     pub fn is_browser(&self) -> bool {
         matches!(self.runtime, Runtime::Browser { .. })
+    }
+
+    pub fn is_server(&self) -> bool {
+        self.runtime == Runtime::Server
     }
 
     pub fn is_workers(&self) -> bool {

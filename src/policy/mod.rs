@@ -14,7 +14,6 @@ pub mod method;
 pub mod multipart;
 pub mod options;
 pub mod parent;
-pub mod poll;
 pub mod probe;
 pub mod protect;
 pub mod reply;
@@ -27,39 +26,45 @@ pub mod value;
 pub mod vocabulary;
 pub mod wait;
 
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 pub mod audience;
-#[cfg(any(feature = "client", feature = "edge"))]
+#[cfg(any(feature = "kernel", feature = "edge"))]
 pub mod body;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 pub mod client;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 pub mod destination;
-#[cfg(any(feature = "client", feature = "edge"))]
+#[cfg(any(feature = "kernel", feature = "edge"))]
 pub mod dialect;
-#[cfg(any(feature = "client", feature = "edge"))]
+#[cfg(feature = "kernel")]
+pub mod features;
+#[cfg(feature = "kernel")]
+pub mod finding;
+#[cfg(any(feature = "kernel", feature = "edge"))]
 pub mod host;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 pub mod identity;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 pub mod job;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
+pub mod kernel;
+#[cfg(feature = "kernel")]
+pub mod location;
+#[cfg(feature = "kernel")]
 pub mod observation;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 pub mod outgoing;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 pub mod plan;
-#[cfg(feature = "client")]
-pub mod resume;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 pub mod stats;
-#[cfg(any(feature = "client", feature = "edge"))]
+#[cfg(any(feature = "kernel", feature = "edge"))]
 pub mod stream;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 pub mod time_limits;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 pub mod trail;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 pub mod transport;
 
 #[cfg(feature = "edge")]

@@ -1,9 +1,9 @@
 //! What a client's `observers` are told. None of it holds a credential, query string or body.
 
 use super::clock::optional_millis;
+use super::finding::Finding;
 use super::headers::Headers;
 use super::job::protocol::AttemptId;
-use super::job::state::lookups::Finding;
 use super::status::AttemptRecord;
 use super::vocabulary::Effect;
 use serde::Serialize;

@@ -4,12 +4,11 @@ use super::clock::Instant;
 use super::credentials::{CredentialRule, Role};
 use super::headers::Headers;
 use super::host::Host;
+use super::location::Withheld;
 use super::observation::Announcement;
 use super::options::field::Checked;
 use super::plan::{Mode, Plan, Redirect, RunRequest};
-use super::poll::location::Withheld;
 use super::protect::endpoints::{Endpoint, Endpoints, Target};
-use super::resume::Sequel;
 use super::substring::Substring;
 use super::url::{Parameter, Url};
 use std::time::Duration;
@@ -67,6 +66,12 @@ impl Outgoing {
     pub fn follows_redirects(&self, plan: &Plan) -> bool {
         self.redirect.or(plan.redirect).is_none_or(|mode| mode == Redirect::Follow)
     }
+}
+
+/// The GET that asks for the rest of a body.
+pub struct Sequel {
+    pub url: Url,
+    pub header: Option<(&'static str, String)>,
 }
 
 /// The numbers that an attempt reports of itself.
@@ -176,8 +181,14 @@ impl Composer<'_> {
         Outgoing { method: "GET".into(), model: None, ..outgoing }
     }
 
-    pub fn lookup_url(&self, template: &str) -> Checked<Url> {
-        self.plan.destination.lookup_url(template, &self.plan.key, self.endpoints.of(self.target), self.host)
+    /// `mark` follows the key in `{jobId}`.
+    pub fn lookup_url(&self, template: &str, mark: &str) -> Checked<Url> {
+        self.plan.destination.lookup_url(
+            template,
+            &[&self.plan.key, mark].concat(),
+            self.endpoints.of(self.target),
+            self.host,
+        )
     }
 
     /// It says who is asking only to the origin that the request itself went to.

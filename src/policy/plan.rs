@@ -6,11 +6,15 @@ use super::credentials::CredentialRule;
 use super::destination::Destination;
 use super::headers::Headers;
 use super::host::Host;
+use super::location::Withheld;
 use super::method::effect_of_method;
 use super::options::field::{Checked, Field, Mistake};
 use super::options::{EFFECTS, JOB_ID, Lookup, Options, is_job_id};
+use super::options::{
+    Hedge,
+    poll::{PollOptions, PollUrl},
+};
 use super::parent::{Numbering, Parent};
-use super::poll::{PollUrl, location::Withheld};
 use super::protect::endpoints::Endpoints;
 use super::sdk;
 use super::time_limits::TimeLimits;
@@ -137,6 +141,9 @@ pub struct Plan {
     pub may_subscribe: bool,
     /// The call itself gave an idle timeout.
     pub guards_any_body: bool,
+    pub has_parent: bool,
+    /// The fence token that its parent was sent with.
+    pub parents_token: Option<String>,
     pub numbering: Option<Numbering>,
     pub round: Option<Round>,
     pub run_request: Option<RunRequest>,
@@ -204,6 +211,7 @@ impl Plan {
                 && !limits.has_given(),
             insists_on_key: own_key.is_some()
                 || declared == Some(Effect::Idempotent)
+                || request.mode == Mode::Check && request.effect.text() == Some(Effect::Idempotent.word())
                 || options.resumable && (request.method != "GET" || options.job_id.is_some()),
             guards_any_body: request
                 .layers
@@ -211,6 +219,12 @@ impl Plan {
                 .iter()
                 .chain([&request.init])
                 .any(|it| it.has("idleTimeoutMs")),
+            has_parent: !request.parent_headers.is_empty(),
+            parents_token: request
+                .parent_headers
+                .get("x-job-fence")
+                .filter(|it| borrows_key && is_token(it))
+                .map(String::from),
             numbering: parent.numbering,
             options,
             mode: request.mode,
@@ -236,6 +250,21 @@ impl Plan {
     /// For a `check` of a `location`, what was withheld from there.
     pub fn withheld(&self) -> Withheld {
         if self.mode == Mode::Check { Withheld::read(self.destination.url.href()) } else { Withheld::Nothing }
+    }
+
+    /// Only a call that can wait for a job to end polls it.
+    pub fn poll(&self) -> Option<&PollOptions> {
+        self.options.poll.as_ref().filter(|_| matches!(self.mode, Mode::Send | Mode::Check))
+    }
+
+    /// A stored job's queue knows of one request at a time.
+    pub fn may_hedge(&self) -> bool {
+        self.options.hedge != Hedge::Off && !self.effect.changes_state() && self.round.is_none()
+    }
+
+    /// Whether anything hangs on when an attempt's first content comes.
+    pub fn times_content(&self) -> bool {
+        self.options.first_content.is_some() || self.may_hedge()
     }
 
     pub fn can_look_up(&self) -> bool {
@@ -312,6 +341,11 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// Whether a ledger could have given it with a fence.
+pub fn is_token(text: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
 /// Whether the parent says who is calling, and the call passes none of that on.

@@ -90,6 +90,22 @@ impl Url {
         Url::from_href([self.part(0, self.path_end), mark, &query, fragment].concat())
     }
 
+    /// `value` must need no encoding.
+    pub fn with_last_parameter(&self, name: &str, value: &str) -> Url {
+        let mark = if self.query_end == self.path_end { "?" } else { "&" };
+        Url::from_href(
+            [
+                self.part(0, self.query_end),
+                mark,
+                name,
+                "=",
+                value,
+                self.part(self.query_end, self.href.len()),
+            ]
+            .concat(),
+        )
+    }
+
     fn has_host(&self) -> bool {
         self.path_start > self.scheme().len() + "//".len()
     }

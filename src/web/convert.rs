@@ -40,14 +40,14 @@ pub fn from_js<T: DeserializeOwned>(value: &JsValue) -> Result<T, JsValue> {
     Ok(copy(value)?.read()?)
 }
 
-#[cfg(any(feature = "client", feature = "edge"))]
+#[cfg(any(feature = "kernel", feature = "edge"))]
 pub fn parse_json(bytes: &[u8]) -> Value {
     let text = String::from_utf8_lossy(bytes);
     js_sys::JSON::parse(text.trim_start_matches('\u{feff}')).and_then(|json| copy(&json)).unwrap_or_default()
 }
 
 /// Each name and each value is on a line of its own.
-#[cfg(any(feature = "client", feature = "reply"))]
+#[cfg(any(feature = "kernel", feature = "reply"))]
 pub fn headers_of(lines: &str) -> crate::policy::headers::Headers {
     let mut lines = lines.split_terminator('\n');
     std::iter::from_fn(|| lines.next().zip(lines.next())).collect()

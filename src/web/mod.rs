@@ -3,7 +3,7 @@
 mod convert;
 mod typed;
 
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 mod client;
 #[cfg(feature = "edge")]
 mod edge;

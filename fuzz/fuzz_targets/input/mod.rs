@@ -141,6 +141,7 @@ pub fn host() -> Host {
     Host {
         runtime: Runtime::Server,
         page_scheme: None,
+        resends_unseen: false,
         parse_json: common::parse_json,
         parse_url,
         parse_date,

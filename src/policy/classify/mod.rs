@@ -1,7 +1,7 @@
 //! Turns an answer, or the lack of one, into what it means for the job.
 
 pub mod error_body;
-#[cfg(feature = "client")]
+#[cfg(feature = "kernel")]
 mod error_event;
 mod rules;
 

@@ -169,6 +169,7 @@ pub enum Action {
     },
     /// Add to the history. `onAttempt` hears of a send once, from the call that made it.
     Log {
+        request: AttemptId,
         record: AttemptRecord,
         is_own: bool,
     },

@@ -2,17 +2,19 @@
 
 pub mod field;
 pub mod login;
+pub mod poll;
 pub mod protection;
 mod spelling;
 
 use super::backoff::{Backoff, Jitter};
+use super::clock::Instant;
 use super::clock::from_millis;
-use super::poll::PollOptions;
 use super::value::Value;
 use super::vocabulary::Effect;
 use crate::policy::substring::Substring;
 use field::{Checked, Field};
 use login::LoginOptions;
+use poll::PollOptions;
 use protection::Protection;
 use std::time::Duration;
 
@@ -38,6 +40,7 @@ pub const NAMES: &[&str] = &[
     "idempotencyHeader",
     "lookup",
     "settleMs",
+    "startedAt",
     "attemptHeaders",
     "parent",
     "scope",
@@ -133,6 +136,8 @@ pub struct Options {
     /// It was given, if only as `null`.
     pub has_chosen_scope: bool,
     pub resume: bool,
+    /// When the job was first sent, by the wall clock.
+    pub started_at: Option<Instant>,
     /// In lower case; `None` is `Idempotency-Key`.
     pub idempotency_header: Option<String>,
     pub settle: Option<Duration>,
@@ -164,6 +169,7 @@ impl Default for Options {
             scope: None,
             has_chosen_scope: false,
             resume: false,
+            started_at: None,
             idempotency_header: None,
             settle: None,
             attempt_headers: None,
@@ -233,6 +239,11 @@ impl Options {
             "lookup" => {
                 field.require(text.holds("{jobId}"), "a URL with {jobId} in it, or a function")?;
                 self.lookup = Some(Lookup::Template(text.into()));
+            }
+            "startedAt" => {
+                let at = field.value.number().filter(|at| at.is_finite() && *at >= 0.0);
+                field.require(at.is_some(), "a time in epoch milliseconds")?;
+                self.started_at = at.map(Instant::from_millis);
             }
             "settleMs" => self.settle = Some(field.span()?),
             "attemptHeaders" => {

@@ -1,17 +1,11 @@
-//! A client's side of fleet-wide limits. A call has one round trip to the coordinator, before its first attempt, so
-//! what its attempts learn travels with a later call's question.
+//! What a client and a fleet's coordinator tell each other.
 
 use super::breaker::Health;
-use crate::policy::clock::{Instant, from_millis, millis, optional_millis};
+use crate::policy::clock::{from_millis, millis, optional_millis};
 use crate::policy::value::Value;
 use crate::policy::vocabulary::Reason;
 use serde::{Deserialize, Serialize};
-use std::collections::VecDeque;
 use std::time::Duration;
-
-/// How long a call waits for the coordinator before it goes on under local limits.
-pub const PATIENCE: Duration = Duration::from_secs(1);
-const MOST_REPORTS: usize = 256;
 
 /// One finished attempt. Isolates share no clock, so its times go as ages.
 ///
@@ -71,30 +65,5 @@ impl Grant {
             reason: Reason::parse(given.text_of("reason")),
             refused: given.is_true("refused"),
         })
-    }
-}
-
-#[derive(Default)]
-pub struct FleetLink {
-    /// Each with the instant that its ages count from.
-    reports: VecDeque<(Instant, Report)>,
-}
-
-impl FleetLink {
-    pub fn note(&mut self, report: Report, now: Instant) {
-        if self.reports.len() >= MOST_REPORTS {
-            self.reports.pop_front();
-        }
-        self.reports.push_back((now, report));
-    }
-
-    /// The reports that no question has carried yet.
-    pub fn take_reports(&mut self, now: Instant) -> Vec<Report> {
-        let aged = |(noted_at, report): (Instant, Report)| Report {
-            sent_ago: report.sent_ago.saturating_add(now.since(noted_at)),
-            ended_ago: report.ended_ago.saturating_add(now.since(noted_at)),
-            ..report
-        };
-        self.reports.drain(..).map(aged).collect()
     }
 }

@@ -7,7 +7,6 @@ pub mod budget;
 pub mod cooldown;
 pub mod endpoints;
 pub mod fleet_link;
-pub mod hedges;
 pub mod key;
 pub mod lane;
 pub mod lane_key;

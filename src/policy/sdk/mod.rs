@@ -1,6 +1,5 @@
 //! An SDK above the client would retry what the client has already given up on.
 
-pub mod refusals;
 mod routes;
 
 use super::clock::millis;

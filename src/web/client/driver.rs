@@ -148,7 +148,7 @@ impl Driver<'_> {
             }
             Action::TakeParentsAbort => call.reports().take_parents_abort(),
             Action::Publish { status, on_board } => call.reports().publish(to_js(&status)?, on_board),
-            Action::Log { record, is_own } => call.reports().log(to_js(&record)?, is_own),
+            Action::Log { record, is_own, .. } => call.reports().log(to_js(&record)?, is_own),
             Action::BreakerChanged(change) => call.reports().breaker_changed(to_js(&change)?),
             Action::Observe(observation) => drop(call.reports().observe(to_js(&observation)?)),
             Action::Settle { outcome, carry, gave_up } => {

@@ -25,6 +25,7 @@ extern "C" {
 #[serde(rename_all = "camelCase")]
 pub struct Platform {
     is_workers: bool,
+    is_deno: bool,
     /// In a browser, that of the page or worker.
     #[tsify(type = "string | undefined")]
     page_origin: Option<String>,
@@ -39,7 +40,8 @@ impl Platform {
             Some(origin) => Runtime::Browser { origin },
             None => Runtime::Server,
         };
-        Host { runtime, page_scheme: self.page_scheme, parse_json, parse_url, parse_date }
+        let resends_unseen = self.is_deno || matches!(runtime, Runtime::Browser { .. });
+        Host { runtime, resends_unseen, page_scheme: self.page_scheme, parse_json, parse_url, parse_date }
     }
 }
 

@@ -30,7 +30,14 @@ pub fn new_client() -> Client {
     let parse_url = |text: &str, _: Option<&str>| Some(Url::from_href(text.into()));
     Client::new(
         &Value::Absent,
-        Host { runtime: Runtime::Server, page_scheme: None, parse_json, parse_url, parse_date },
+        Host {
+            runtime: Runtime::Server,
+            page_scheme: None,
+            resends_unseen: false,
+            parse_json,
+            parse_url,
+            parse_date,
+        },
     )
     .unwrap()
 }

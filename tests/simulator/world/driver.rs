@@ -145,7 +145,7 @@ impl<M: Model> World<M> {
                 let (delay, has_response) = self.model.fall_back();
                 self.expect(key, now.at + delay, Awaited::Fallback { has_response });
             }
-            Action::Log { record, is_own } => {
+            Action::Log { record, is_own, .. } => {
                 let own = if is_own { witness(call, &record, now.at) } else { None };
                 call.history.push(Entry { record, logged: now, own });
             }

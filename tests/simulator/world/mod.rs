@@ -70,7 +70,8 @@ pub struct World<M> {
 
 impl<M: Model> World<M> {
     pub fn new(options: Json, runtime: Runtime, model: M, seed: u64) -> Self {
-        let host = Host { runtime, page_scheme: None, parse_json, parse_url, parse_date };
+        let host =
+            Host { runtime, page_scheme: None, resends_unseen: false, parse_json, parse_url, parse_date };
         World {
             client: Client::new(&value(options), host).unwrap(),
             model,

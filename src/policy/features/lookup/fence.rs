@@ -1,0 +1,156 @@
+//! A 404 proves nothing, as the write may still be on its way. A ledger that has shut out every such copy has proved that
+//! it failed, and gives a token for the next send. docs/protocol.md has the messages.
+
+use crate::policy::classify::KeyUse;
+use crate::policy::clock::from_millis;
+use crate::policy::job::attempt::AttemptEnd;
+use crate::policy::job::evidence::{Doubt, Question, Standing, Version};
+use crate::policy::job::progress::Start;
+use crate::policy::job::step::{Step, stop};
+use crate::policy::job::{Job, claims};
+use crate::policy::options::Lookup;
+use crate::policy::outgoing::{Baggage, Outgoing};
+use crate::policy::plan::{Mode, is_token};
+use crate::policy::protect::endpoints::Target;
+use crate::policy::status::Cause;
+use crate::policy::value::Value;
+use crate::policy::vocabulary::{Effect, Reason, StoppedBy, Verdict};
+
+const TOKEN: &str = "x-job-fence";
+/// Two tabs that keep fencing each other must come to an end.
+const MOST_REPEATS: u32 = 3;
+
+/// What a 404 has said of a fence, from the least to the most.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum State {
+    /// It was asked for and not given.
+    Withheld,
+    /// The job is older than the ledger remembers.
+    TooLate,
+    #[default]
+    NotOffered,
+    Offered,
+    Raised,
+}
+
+#[derive(Default)]
+struct Token {
+    text: String,
+    repeats: u32,
+}
+
+pub fn add_token(job: &mut Job, outgoing: &mut Outgoing) {
+    if job.plan.effect.changes_state() && !outgoing.headers.has(job.plan.options.key_header()) {
+        job.progress.start = Start::Keyless;
+    }
+    let own = job.extensions.get::<Token>().map(|token| token.text.as_str());
+    let Some(token) = own.or(job.plan.parents_token.as_deref()) else { return };
+    if job.shared.host.is_same_site(outgoing.url.origin()) {
+        outgoing.headers.set(TOKEN, token);
+    } else {
+        // A new header would fail the preflight.
+        outgoing.url = outgoing.url.with_last_parameter(TOKEN, token);
+        outgoing.baggage = Baggage::BodyAndFields;
+    }
+}
+
+/// Says whether the request is to go once more, with a token that its refusal has brought.
+pub fn weigh_refusal(job: &mut Job, end: &AttemptEnd) -> bool {
+    let is_own_write = job.plan.effect.changes_state() && !job.plan.has_parent;
+    let Some(head) = end.head().filter(|_| is_own_write && end.found.verdict == Verdict::Refused) else {
+        return false;
+    };
+    let given = Some(head.headers.get(TOKEN).unwrap_or(end.json.text_of("fence")))
+        .filter(|it| head.status == 428 && is_token(it));
+    if let Some(given) = given {
+        let token = job.extension::<Token>();
+        // Refused with the token just sent, the request is behind a layer that drops it.
+        if token.text != given && token.repeats < MOST_REPEATS {
+            (token.text, token.repeats) = (given.into(), token.repeats + 1);
+            doubt_unseen_copy(job, end.attempt.target);
+            return true;
+        }
+    }
+    // Any other copy has the same credentials and content, so it would be refused for them too.
+    let is_final = matches!(head.status, 401 | 403) || end.found.cause.reason == Some(Reason::KeyConflict);
+    if given.is_some() || head.is_from_ledger() && !is_final {
+        doubt_unseen_copy(job, end.attempt.target);
+    }
+    false
+}
+
+/// What follows the key in a look-up's `{jobId}`.
+pub(super) fn mark(is_marked: bool) -> &'static str {
+    if is_marked { "§" } else { "" }
+}
+
+/// Whether a fence at `target` could prove anything of this job.
+pub(super) fn may_prove(job: &Job, target: Target) -> bool {
+    let plan = &job.plan;
+    let is_check = plan.mode == Mode::Check;
+    // A `check` with no `startedAt` has its start from a call that this client saw leave.
+    let is_keyed = job.context(target).key != KeyUse::Unsent || is_check && plan.options.started_at.is_none();
+    matches!(job.progress.start, Start::At(_))
+        && matches!(plan.options.lookup, Some(Lookup::Template(_)))
+        && is_keyed
+        && !plan.has_parent
+        && plan.options.key_header() == "idempotency-key"
+        && job.progress.evidence.doubt().is_none_or(|doubt| !doubt.is_of_identity())
+        // A scoped key takes in the request, which a check does not have. And a call that is running will send again.
+        && !(is_check && (plan.options.scope.is_some() || claims::claim_of(job).is_some()))
+}
+
+/// An `idempotent` write can be sent again without one.
+pub(super) fn is_wanted_at_once(job: &Job) -> bool {
+    job.plan.effect != Effect::Idempotent
+        || job.progress.evidence.doubt().is_some_and(|doubt| doubt.question == Question::UnseenCopy)
+}
+
+/// Reads the body of a look-up's 404.
+pub(super) fn read(job: &mut Job, json: &Value, is_marked: bool) -> State {
+    let (Start::At(start), Some(remembers)) =
+        (job.progress.start, json.get("remembersMs").number().filter(|span| *span >= 0.0))
+    else {
+        return if is_marked { State::Withheld } else { State::NotOffered };
+    };
+    let token = Some(json.text_of("fence")).filter(|token| is_marked && is_token(token));
+    if let Some(token) = token {
+        job.extension::<Token>().text = token.into();
+    }
+    // The steady clock stops while a device sleeps, and the wall clock can be set back.
+    let age = job.now.steady.since(start.steady).max(job.now.wall.since(start.wall));
+    match token {
+        _ if age >= from_millis(remembers) => State::TooLate,
+        Some(_) => State::Raised,
+        None if is_marked => State::Withheld,
+        None => State::Offered,
+    }
+}
+
+/// The fence is up, so nothing that was sent has been applied, or will be.
+pub(super) fn rule_out(job: &mut Job, doubt: Doubt) -> Step<()> {
+    let progress = &mut job.progress;
+    progress.evidence.rule_out();
+    progress.start = Start::At(job.now);
+    // The other request is out of the way.
+    if doubt.about != Version::This {
+        progress.cause = Cause::default();
+    }
+    if job.plan.mode == Mode::Check {
+        progress.cause.reason =
+            progress.cause.reason.filter(|reason| reason.is_transient()).or(Some(Reason::Network));
+        return stop(StoppedBy::NotRetryable);
+    }
+    Ok(())
+}
+
+/// Where the runtime resends by itself, the copy that was refused may have been the second, and the first may yet land.
+fn doubt_unseen_copy(job: &mut Job, target: Target) {
+    let is_unapplied =
+        matches!(job.progress.evidence.standing(), Standing::NotApplied | Standing::RuledOut(_));
+    if job.shared.host.resends_unseen && is_unapplied && may_prove(job, target) {
+        job.progress
+            .evidence
+            .cast_doubt(Doubt { question: Question::UnseenCopy, ..Doubt::new(job.now.steady, Some(target)) });
+    }
+}

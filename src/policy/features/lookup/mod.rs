@@ -1,0 +1,269 @@
+//! Asks the server what became of a write that is in doubt.
+
+pub mod fence;
+mod survey;
+
+use crate::policy::clock::Instant;
+use crate::policy::finding::Finding;
+use crate::policy::job::answer::Answer;
+use crate::policy::job::body::{Goal, Reading};
+use crate::policy::job::evidence::{Doubt, Question, Version};
+use crate::policy::job::observers::Opened;
+use crate::policy::job::protocol::{Action, Errand, Event, Inspection, News};
+use crate::policy::job::request::{Compose, Follows, Inquiry, Reply};
+use crate::policy::job::step::{Learned, Rest, Step, stop};
+use crate::policy::job::task::{Task, Wanted};
+use crate::policy::job::{Job, body, observers, permits, report, request, route, timeouts};
+use crate::policy::observation::{RequestKind, WaitCause};
+use crate::policy::options::Lookup;
+use crate::policy::plan::Mode;
+use crate::policy::protect::endpoints::Target;
+use crate::policy::status::Cause;
+use crate::policy::url::Url;
+use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
+use crate::policy::wait::retry_after;
+use std::time::Duration;
+use survey::Survey;
+
+/// How this package's ledger names the request that it holds.
+const FINGERPRINT: &str = "x-job-fingerprint";
+
+#[derive(Clone, Copy)]
+pub enum When {
+    Now,
+    After(Rest),
+    /// Now, and marked.
+    Fence,
+}
+
+/// What one look-up, or a survey of several, has found.
+#[derive(Default)]
+struct Found {
+    finding: Option<Finding>,
+    answer: Option<Answer>,
+    fence: fence::State,
+}
+
+/// Looks the write up until there is something to do about it.
+pub async fn look_up(task: &mut Task, mut when: When) -> Step<Learned> {
+    loop {
+        if let When::After(rest) = when {
+            let until = rest_until(task, rest)?;
+            task.sleep(WaitCause::Lookup, until).await?;
+        }
+        let (began_at, mut survey) = (task.now.steady, Survey::of(task));
+        let found = loop {
+            let target = survey.target(task).unwrap_or_else(|| route::target_now(task));
+            let is_marked = matches!(when, When::Fence);
+            let Some(mut found) = ask(task, target, is_marked, survey.is_on()).await? else {
+                return Ok(Learned::LookedUp);
+            };
+            if found.fence == fence::State::Offered && (survey.is_on() || fence::is_wanted_at_once(task)) {
+                found = ask(task, target, true, survey.is_on()).await?.unwrap_or_default();
+            }
+            if let Some(found) = survey.add(task, target, found) {
+                break found;
+            }
+        };
+        match weigh(task, found, began_at)? {
+            Ok(learned) => return Ok(learned),
+            Err(rest) => when = When::After(rest),
+        }
+    }
+}
+
+/// `None` if only a send can tell more.
+async fn ask(task: &mut Task, target: Target, is_marked: bool, is_survey: bool) -> Step<Option<Found>> {
+    if task.time_left().is_zero() {
+        return stop(StoppedBy::Deadline);
+    }
+    let url = match &task.plan.options.lookup {
+        Some(Lookup::Template(template)) => {
+            match task.composer(target).lookup_url(template, fence::mark(is_marked)) {
+                Ok(url) => Some(url),
+                Err(_) => return Ok(None),
+            }
+        }
+        _ => None,
+    };
+    task.abandon_last_answer();
+    permits::release_slot(task);
+    if !is_survey {
+        task.progress.evidence.pin(target);
+    }
+    report::publish(task, StatusPhase::Checking, None);
+    let found = match url {
+        Some(url) => ask_route(task, target, url, is_marked, is_survey).await?,
+        None => Some(ask_function(task, target).await?),
+    };
+    observers::note_finding(task, found.as_ref().and_then(|found| found.finding));
+    Ok(found)
+}
+
+async fn ask_function(task: &mut Task, target: Target) -> Step<Found> {
+    if request::authorize(task, Errand::Lookup, target, None).await?.is_none() {
+        return Ok(Found::default());
+    }
+    let id = task.shared.next_attempt_id();
+    task.caller.requests += 1;
+    let observation = observers::open(task, Opened { id, kind: RequestKind::Lookup, target }, "GET", "");
+    task.act(observation.map(Action::Observe));
+    task.act(Action::LookUp(id, task.plan.key.clone()));
+    let Some(News::LookedUp { state, head }) = request::answer_to(task, id).await? else {
+        return Ok(Found::default());
+    };
+    let answer = head.map(|head| Answer::new(id, head, task.now.steady));
+    Ok(Found { finding: Finding::parse(&state), answer, ..Found::default() })
+}
+
+async fn ask_route(
+    task: &mut Task,
+    target: Target,
+    url: Url,
+    is_marked: bool,
+    is_survey: bool,
+) -> Step<Option<Found>> {
+    let compose: Compose = &|composer, url, login| composer.lookup(url, login);
+    let inquiry = Inquiry {
+        kind: RequestKind::Lookup,
+        target,
+        url,
+        compose,
+        follows: Follows::SeeOther,
+        may_be_refused: is_survey,
+    };
+    let Some(Reply { answer, redirects, .. }) = request::ask(task, inquiry).await? else {
+        return Ok(Some(Found::default()));
+    };
+    // The server knew the job, or it would not have said where to look.
+    let mut finding =
+        Finding::of(&answer.head).filter(|finding| *finding != Finding::Absent || redirects == 0);
+    let (mut reading, mut fence) = (Reading::new(answer, Goal::Peek), fence::State::default());
+    let classify = finding == Some(Finding::Applied) && task.plan.options.has_classify;
+    let json = finding == Some(Finding::Absent)
+        && reading.answer.head.has_type("json")
+        && fence::may_prove(task, target);
+    if classify || json {
+        body::read(task, &mut reading, None).await?;
+        let (request, json) = (reading.answer.id, json && body::may_explain(&reading.answer));
+        let inspected = body::inspect(
+            task,
+            &mut reading,
+            Inspection { request, json, classify, poll: None },
+            Instant::LONG_AGO,
+        )
+        .await?;
+        // A 200 in which `classify` finds a failure, or that it did not get to see, tells nothing.
+        finding.take_if(|_| classify && inspected.ruling.is_none_or(|ruling| ruling.has("reason")));
+        if json {
+            fence = fence::read(task, &inspected.json, is_marked);
+        }
+    }
+    if matches!(finding, Some(Finding::Applied | Finding::Processing))
+        && !is_about_this_request(task, target, &mut reading).await?
+    {
+        // A proxy may have changed the URL on its way. The ledger can tell, and runs nothing under a key that it holds.
+        task.act(reading.answer.abandon());
+        task.progress.evidence.pin(target);
+        task.progress.evidence.contest();
+        task.progress.cause = Cause::of(Reason::KeyConflict);
+        return Ok(None);
+    }
+    Ok(Some(Found { finding, answer: Some(reading.answer), fence }))
+}
+
+/// After a reload, or a refusal, the client cannot know which request the server has. A ledger can.
+async fn is_about_this_request(task: &mut Task, target: Target, reading: &mut Reading) -> Step<bool> {
+    let (doubt, head) = (task.progress.evidence.doubt(), reading.answer.head.clone());
+    let may_differ =
+        task.plan.options.resume || doubt.is_some_and(|doubt| doubt.question == Question::UnseenCopy);
+    let held = head.headers.get(FINGERPRINT).filter(|_| may_differ && task.plan.mode != Mode::Check);
+    let (Some(held), Ok(url)) = (held, task.composer(target).attempt_url()) else { return Ok(true) };
+    task.act(Action::Fingerprint(url.href().into()));
+    let until = timeouts::inquiry_ends_at(task);
+    let is_own = loop {
+        match task.wait(Wanted::Fingerprint(reading.answer.id), until).await? {
+            Some(Event::Request(_, news)) => reading.answer.note(&news),
+            event => break matches!(event, Some(Event::Fingerprinted(Some(own))) if own == held),
+        }
+    };
+    if is_own {
+        task.progress.evidence.recognise();
+    }
+    Ok(is_own || doubt.is_some_and(|doubt| doubt.about == Version::Earlier))
+}
+
+/// What a finding means for the job, or else when to look again.
+fn weigh(
+    job: &mut Job,
+    Found { finding, mut answer, fence }: Found,
+    asked_at: Instant,
+) -> Step<Result<Learned, Rest>> {
+    let Some(doubt) = job.progress.evidence.doubt() else { return Ok(Ok(Learned::Nothing)) };
+    job.pacing.note(finding);
+    job.progress.evidence.note_working(finding == Some(Finding::Processing));
+    if finding == Some(Finding::Applied) && !matches!(doubt.about, Version::Earlier | Version::Uncompared) {
+        return Ok(Ok(Learned::Found(answer)));
+    }
+    job.act(answer.as_mut().and_then(Answer::abandon));
+    let rest = Rest::until_asked(answer.and_then(|answer| retry_after(&answer.head.headers, job.calendar())));
+    let (progress, is_check) = (&mut job.progress, job.plan.mode == Mode::Check);
+    match finding {
+        Some(Finding::Applied) if doubt.about == Version::Uncompared => {}
+        Some(Finding::Applied) => {
+            progress.evidence.note_other_applied();
+            return stop(StoppedBy::NotRetryable);
+        }
+        // The earlier request is out of the way, so the corrected one may go.
+        Some(Finding::Rejected) if doubt.about == Version::Earlier || doubt.is_of_identity() => {
+            progress.evidence.rule_out()
+        }
+        Some(Finding::Rejected) => {
+            progress.evidence.rule_out();
+            progress.cause.reason.get_or_insert(Reason::Rejected);
+            progress.retry_at = None;
+            return stop(StoppedBy::NotRetryable);
+        }
+        Some(Finding::Absent) if fence == fence::State::Raised => fence::rule_out(job, doubt)?,
+        Some(Finding::Absent) if is_check => return stop(StoppedBy::UnsafeToRepeat),
+        Some(Finding::Absent) => return Ok(Ok(Learned::Absent(settle(job, doubt, fence, asked_at, rest)))),
+        Some(Finding::Processing) | None => return Ok(Err(rest)),
+    }
+    Ok(Ok(Learned::LookedUp))
+}
+
+/// With no fence, a 404 is believed only once the request can no longer be on its way.
+fn settle(job: &mut Job, doubt: Doubt, fence: fence::State, asked_at: Instant, rest: Rest) -> Rest {
+    let span = match (doubt.question, fence) {
+        (Question::SameUser, _) | (Question::UnseenCopy, fence::State::NotOffered) => Some(Duration::ZERO),
+        (_, fence::State::Offered | fence::State::Withheld) => None,
+        _ => job.plan.options.settle,
+    };
+    let mut settled_at = span
+        .filter(|_| !job.progress.evidence.is_accepted())
+        .map_or(Instant::NEVER, |span| doubt.since + span);
+    if asked_at >= settled_at {
+        job.progress.evidence.rule_out();
+        settled_at = Instant::NEVER;
+    }
+    Rest { settled_at, can_fence: fence == fence::State::Offered, ..rest }
+}
+
+fn rest_until(job: &mut Job, Rest { servers_wait, settled_at, .. }: Rest) -> Step<Instant> {
+    let (now, deadline, left, backoff) =
+        (job.now.steady, job.deadline.at(), job.time_left(), job.plan.options.backoff);
+    if deadline.min(settled_at) == Instant::NEVER && job.pacing.leads_nowhere() {
+        return stop(StoppedBy::UnsafeToRepeat);
+    }
+    match servers_wait.filter(|wait| !wait.is_zero()) {
+        Some(wait) if wait >= left => {
+            job.progress.retry_at = job.progress.retry_at.max(Some(now + wait));
+            stop(StoppedBy::Deadline)
+        }
+        Some(wait) => Ok(now + backoff.pad(wait, left, &mut job.rng)),
+        None => {
+            let at = settled_at.min(now + job.pacing.next_delay(&backoff, &mut job.rng));
+            Ok(job.pacing.before_deadline(at, now, deadline))
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Finds the job at the server that a call is to follow: in the answer that accepted it, or from an earlier call.
+
+use super::acceptance::{Acceptance, Source};
+use super::conventions::Exchange;
+use super::report::Stand;
+use super::unfinished::{Unfinished, UnfinishedJobs};
+use super::{Operation, PollFault, operation};
+use crate::policy::audience::Reach;
+use crate::policy::carry::Subject;
+use crate::policy::classify::{Assessment, Head};
+use crate::policy::identity::Identity;
+use crate::policy::job::attempt::{AttemptEnd, Redirects};
+use crate::policy::job::{Job, claims, route};
+use crate::policy::location::{Location, Withheld};
+use crate::policy::options::Lookup;
+use crate::policy::options::login::HeaderSource;
+use crate::policy::options::poll::PollUrl;
+use crate::policy::plan::Mode;
+use crate::policy::protect::endpoints::Target;
+use crate::policy::status::Cause;
+use crate::policy::url::Url;
+use crate::policy::value::Value;
+use crate::policy::vocabulary::{Reason, Verdict};
+use crate::policy::wait::retry_after;
+
+/// Reads a success for what it says of a job. `ruling` is what `classify` and the `poll.url` function gave.
+pub fn find_job(
+    job: &mut Job,
+    AttemptEnd { attempt, found, answer, json, .. }: &mut AttemptEnd,
+    ruling: &Value,
+) {
+    let answer = answer.as_ref().filter(|answer| answer.head.is_ok() && !found.is_failure());
+    let (Some(options), Some(answer)) = (job.plan.poll(), answer) else { return };
+    let (head, composer) = (&*answer.head, job.composer(attempt.target));
+    let Ok(request) = composer.attempt_url() else { return };
+    let source = match &options.url {
+        PollUrl::ByConvention => Source::Convention,
+        PollUrl::Template(template) => Source::Caller(composer.lookup_url(template, "").ok()),
+        PollUrl::Function => {
+            Source::Caller(job.shared.host.link(ruling.get("poll").text_of("url"), &request))
+        }
+    };
+    let is_result = ruling.is_true("applied")
+        || matches!(&attempt.redirects, Redirects::ByClient(trail) if trail.ended_at_see_other());
+    let is_cut = !answer.has_ended() && found.cause.reason != Some(Reason::TooLarge);
+    match Acceptance::of(exchange(job, &request, head, json), source, is_cut, job.now.steady) {
+        Acceptance::Accepted(Some(operation)) => {
+            accept(job, found, head, None);
+            begin(job, *operation, attempt.target);
+        }
+        _ if is_result && head.status != 202 => {}
+        Acceptance::Accepted(None) => accept(job, found, head, Some(PollFault::PollLocationMissing)),
+        Acceptance::Unread => found.fail(Verdict::Doubtful, Reason::Incomplete, true),
+        Acceptance::Ended(report) if report.stand != Stand::Done => {
+            (found.cause, found.retryable) = (report.cause(head, json, job.context(attempt.target)), false);
+            found.verdict =
+                if report.stand == Stand::Limited { Verdict::Succeeded } else { Verdict::Doubtful };
+        }
+        Acceptance::Ended(_) | Acceptance::Result => {}
+    }
+}
+
+/// A look-up has found the request applied. Says whether there is a job to poll.
+pub fn adopt_looked_up(job: &mut Job) -> bool {
+    let Some(options) = job.plan.poll() else { return false };
+    let (template, is_at_lookup) = match (&options.url, &job.plan.options.lookup) {
+        (PollUrl::Template(template), _) => (template, false),
+        (PollUrl::ByConvention, Some(Lookup::Template(template))) if !options.has_read => (template, true),
+        _ => return false,
+    };
+    let (target, now) = (route::target_now(job), job.now.steady);
+    let Ok(url) = job.composer(target).lookup_url(template, "") else { return false };
+    job.progress.evidence.note_accepted(now, Some(target));
+    job.progress.evidence.note_working(true);
+    begin(job, Operation { is_at_lookup, ..Operation::at(Location::at(&url), Subject::Either, now) }, target);
+    true
+}
+
+/// A `check`, a stored job's later round, or the same call again, goes on from a `location`.
+pub fn adopt(job: &mut Job) {
+    if job.progress.operation.is_some() || job.plan.poll().is_none() || job.progress.has_tried() {
+        return;
+    }
+    let remembered =
+        remembered_as(job).and_then(|identity| job.shared.extensions.get::<UnfinishedJobs>()?.get(&identity));
+    let is_working = remembered.is_some();
+    if let Some(Unfinished { operation, target }) = remembered.or_else(|| at_given_location(job)) {
+        job.progress.evidence.note_accepted(job.now.steady, target);
+        job.progress.evidence.note_working(is_working);
+        begin(job, *operation, target.unwrap_or_default());
+    }
+}
+
+/// Keeps the job for a later call with its id, unless it has ended.
+pub fn remember(job: &mut Job) {
+    if let Some((identity, operation)) =
+        operation::of(job).and_then(|operation| Some((remembered_as(job)?, operation.clone())))
+        && claims::may_send(job)
+    {
+        let evidence = job.progress.evidence;
+        let unfinished = evidence
+            .is_working()
+            .then(|| Unfinished { operation: Box::new(operation), target: evidence.pinned() });
+        job.shared.extension::<UnfinishedJobs>().set(&identity, unfinished);
+    }
+}
+
+/// Notes which credentials the operation's location is not given.
+pub(super) fn withhold(job: &Job, operation: &mut Operation, target: Target) {
+    let (shared, url) = (&*job.shared, &operation.location.url);
+    operation.location.withheld =
+        match shared.audience.reach(url.origin(), &shared.protection.endpoints, &shared.host) {
+            _ if !job.composer(target).is_signed(url) => Withheld::Everything,
+            Reach::Withheld | Reach::IfUrlIsRead if shared.login.headers != HeaderSource::None => {
+                Withheld::ClientHeaders
+            }
+            _ => Withheld::Nothing,
+        };
+}
+
+/// An answer to the call's own request, or to a poll at `url`.
+pub(super) fn exchange<'a>(job: &'a Job, url: &'a Url, head: &'a Head, json: &'a Value) -> Exchange<'a> {
+    Exchange { method: &job.plan.method, url, head, json, host: &job.shared.host }
+}
+
+fn begin(job: &mut Job, mut operation: Operation, target: Target) {
+    withhold(job, &mut operation, target);
+    operation::set(job, operation);
+}
+
+fn accept(job: &Job, found: &mut Assessment, head: &Head, fault: Option<PollFault>) {
+    (found.verdict, found.wait) = (Verdict::Accepted, retry_after(&head.headers, job.calendar()));
+    found.cause = Cause { provider_code: fault.map(|fault| fault.word().into()), ..head.cause() };
+}
+
+fn remembered_as(job: &Job) -> Option<Identity> {
+    job.caller.identity.filter(|_| job.plan.mode == Mode::Send && job.plan.round.is_none())
+}
+
+fn at_given_location(job: &Job) -> Option<Unfinished> {
+    let (plan, endpoints) = (&job.plan, &job.shared.protection.endpoints);
+    let stored = plan.round.as_ref().and_then(|round| round.polled.as_ref());
+    let location = Location::read(&match (&plan.poll()?.url, stored) {
+        (_, Some(stored)) => job.shared.host.link(stored.location.as_ref()?, &plan.destination.url)?,
+        (PollUrl::Template(template), None) if plan.mode == Mode::Check => {
+            job.composer(route::target_now(job)).lookup_url(template, "").ok()?
+        }
+        _ => return None,
+    });
+    // A standby that was not given the client's credentials still has its own.
+    let may_sign =
+        |target: &Target| location.withheld != Withheld::Everything || !endpoints.takes_credentials(*target);
+    let target =
+        job.progress.evidence.pinned().or_else(|| endpoints.target_over(&location.url).filter(may_sign));
+    let (subject, progress) = stored.map_or((Subject::Either, None), |it| (it.subject, it.progress));
+    Some(Unfinished {
+        operation: Box::new(Operation { progress, ..Operation::at(location, subject, job.now.steady) }),
+        target,
+    })
+}

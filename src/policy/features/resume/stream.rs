@@ -1,0 +1,108 @@
+//! A `resumable` event stream goes on over a new connection, from its last whole event.
+
+use super::splice::{Close, Splicer};
+use super::{Broken, may_reconnect, reconnect};
+use crate::policy::job::feed::{Break, Chunk, Feed};
+use crate::policy::job::protocol::{Action, Graft, News};
+use crate::policy::job::step::Step;
+use crate::policy::job::task::Task;
+use crate::policy::job::{Job, report};
+use crate::policy::plan::Mode;
+use crate::policy::stream::{Framing, Stop};
+use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
+
+/// Reads a stream over as many connections as it takes.
+pub async fn read(task: &mut Task, feed: &mut Feed) -> Step<Break> {
+    let mut splicer = Splicer::new(task.shared.host.parse_json, task.plan.options.max_event_bytes as usize);
+    loop {
+        let Err(end) = feed.next(task).await?.and_then(|chunk| splice(task, feed, &mut splicer, chunk))
+        else {
+            continue;
+        };
+        let url = task.composer(feed.attempt.target).attempt_url().ok().filter(|_| may_reconnect(task));
+        let (sequel, fault) = match (end, url.and_then(|url| splicer.sequel(url))) {
+            (Break::Over(_), _) if !feed.events.has_ended() => {
+                return Ok(close(task, feed, &splicer).unwrap_or(end));
+            }
+            (Break::Lost(fault), Some(sequel)) => (sequel, fault),
+            // A clean end of the body may not be the stream's.
+            (Break::Closed, Some(sequel))
+                if splicer.expects_more(feed.events.finish(Stop::EndOfFile).is_some()) =>
+            {
+                (sequel, Reason::Incomplete)
+            }
+            (Break::Closed, _) if splicer.is_short() => {
+                feed.answer.lose();
+                return Ok(Break::Over(Reason::Incomplete));
+            }
+            // What lingers after the last event is passed on as it comes, so its start must go too.
+            _ => {
+                flush(task, feed, &mut splicer);
+                return Ok(end);
+            }
+        };
+        feed.answer.lose();
+        let (has_advanced, shortest_wait) = (splicer.has_advanced(), splicer.retry.unwrap_or_default());
+        let Some(rest) =
+            reconnect(task, Broken { answer: &mut feed.answer, sequel, has_advanced, shortest_wait }).await?
+        else {
+            return Ok(Break::Over(if task.inbox.interruption.is_some() { Reason::Timeout } else { fault }));
+        };
+        if rest.head.status != 200 || !rest.head.has_body || Framing::of(&rest.head) != Some(Framing::Events)
+        {
+            task.act(Action::Abandon(rest.id));
+            return Ok(if rest.head.status == 204 { end_at_last_event(feed) } else { Break::Over(fault) });
+        }
+        task.act(Action::Graft(Graft { request: rest.id, onto: feed.answer.id, held: None }));
+        feed.reopen(task.now.steady);
+        splicer.note_reconnect();
+        let phase = if task.plan.mode == Mode::Send { StatusPhase::Sending } else { StatusPhase::Streaming };
+        report::publish(task, phase, None);
+    }
+}
+
+fn splice(
+    job: &mut Job,
+    feed: &mut Feed,
+    splicer: &mut Splicer,
+    Chunk { bytes, backlog }: Chunk,
+) -> Result<(), Break> {
+    let bytes = splicer.feed(&bytes);
+    feed.answer.is_resumable = splicer.has_begun();
+    job.act(Action::Recut(feed.answer.id, bytes.clone()));
+    feed.accept(job, Chunk { bytes, backlog })?;
+    match splicer.close {
+        Some(_) => Err(Break::Over(Reason::Incomplete)),
+        None if splicer.has_timed_out() => Err(Break::Lost(Reason::Timeout)),
+        None => Ok(()),
+    }
+}
+
+/// How the stream has ended, if its server has said.
+fn close(job: &mut Job, feed: &mut Feed, splicer: &Splicer) -> Option<Break> {
+    let close = splicer.close.filter(|_| !feed.events.is_too_large())?;
+    job.act(feed.answer.abandon());
+    Some(match close {
+        Close::Succeeded => end_at_last_event(feed),
+        Close::Failed(reason) => Break::Over(reason),
+        Close::Cancelled => {
+            job.interrupted = Some(StoppedBy::Abort);
+            Break::Over(Reason::Incomplete)
+        }
+    })
+}
+
+/// The server has said that there is no more.
+fn end_at_last_event(feed: &mut Feed) -> Break {
+    feed.answer.reopen();
+    feed.answer.note(&News::BodyEnded);
+    Break::Closed
+}
+
+fn flush(job: &mut Job, feed: &mut Feed, splicer: &mut Splicer) {
+    let bytes = splicer.flush();
+    if !bytes.is_empty() {
+        job.act(Action::Recut(feed.answer.id, bytes.clone()));
+        feed.parse(job, &bytes);
+    }
+}

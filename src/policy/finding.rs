@@ -1,0 +1,21 @@
+//! What a look-up says of a write.
+
+use crate::policy::classify::Head;
+use crate::policy::vocabulary::State;
+
+crate::words!(Finding { Applied, Rejected, Processing, Absent });
+
+impl Finding {
+    pub fn of(head: &Head) -> Option<Finding> {
+        match (head.job_state(), head.status) {
+            // A login page or a catch-all route answers 200 to anything.
+            _ if head.redirected || head.is_page() => None,
+            (Some(State::Failed), _) => Some(Finding::Rejected),
+            (Some(State::Unknown | State::Cancelled), _) => None,
+            (Some(State::Pending), _) | (_, 202) => Some(Finding::Processing),
+            (_, 200) => Some(Finding::Applied),
+            (None, 404) => Some(Finding::Absent),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! What every request goes through on its way out, and the whole of one that only asks.
+
+use super::answer::Answer;
+use super::login::{Credentials, Signed};
+use super::observers::Opened;
+use super::protocol::{Action, AttemptId, Errand, Event, News};
+use super::step::{Step, Unauthorized, stop};
+use super::task::{Task, Wanted};
+use super::{login, observers, timeouts};
+use crate::policy::clock::Instant;
+use crate::policy::headers::Headers;
+use crate::policy::observation::RequestKind;
+use crate::policy::outgoing::{Baggage, Composer, Outgoing};
+use crate::policy::protect::endpoints::Target;
+use crate::policy::trail::location_in;
+use crate::policy::url::Url;
+use crate::policy::vocabulary::StoppedBy;
+use std::time::Duration;
+
+/// Nor may `rewrite` take over half of the time left, so that another endpoint has a chance.
+const REWRITE_TIME: Duration = Duration::from_secs(10);
+const MOST_REDIRECTS: u8 = 5;
+
+crate::words!(RewriteFault { Failed, LeftOrigin, TimedOut });
+
+/// Gets a request's credentials, and then a stored job's leave to make it. `None` if `headers` or `owner` threw.
+pub async fn authorize(
+    task: &mut Task,
+    errand: Errand,
+    target: Target,
+    url: Option<&Url>,
+) -> Step<Option<Signed>> {
+    let signed = login::sign(task, target, url).await?;
+    match task.plan.round.as_ref().map(|round| round.has_gate) {
+        Some(_) if signed.is_none() => return stop(StoppedBy::Abort),
+        Some(true) => {
+            let mut checkpoint = task.checkpoint();
+            if errand == Errand::Send {
+                (checkpoint.carry.attempts, checkpoint.carry.target) =
+                    (task.progress.next_attempt_number(), Some(target));
+            }
+            task.act(Action::Gate(errand, checkpoint));
+            if !matches!(task.wait(Wanted::Gate, Instant::NEVER).await?, Some(Event::Gated(true))) {
+                return stop(StoppedBy::Abort);
+            }
+        }
+        _ => {}
+    }
+    if signed.is_some() && task.time_left().is_zero() { stop(StoppedBy::Deadline) } else { Ok(signed) }
+}
+
+/// Tells the observers of a request, and gives it to its endpoint's `rewrite`, which has the last word.
+pub async fn finalize(
+    task: &mut Task,
+    opened: Opened,
+    outgoing: &mut Outgoing,
+    until: Instant,
+) -> Step<Result<(), RewriteFault>> {
+    outgoing.announcement = observers::announce(task, opened, outgoing);
+    let endpoint = task.shared.protection.endpoints.of(opened.target);
+    let has_rewrite = endpoint.is_some_and(|it| it.has_rewrite && it.origin == outgoing.url.origin());
+    let Some(endpoint) = opened.target.endpoint.filter(|_| has_rewrite) else { return Ok(Ok(())) };
+    let until = until.min(task.now.steady + REWRITE_TIME.min(task.time_left() / 2));
+    task.act(Action::Rewrite { request: opened.id, endpoint, outgoing: outgoing.clone() });
+    let url = match task.news_of(opened.id, until).await? {
+        Some(News::Rewritten(href)) => Url::from_href(href),
+        Some(_) => return Ok(Err(RewriteFault::Failed)),
+        None => return Ok(Err(RewriteFault::TimedOut)),
+    };
+    if url.origin() != outgoing.url.origin() {
+        return Ok(Err(RewriteFault::LeftOrigin));
+    }
+    (outgoing.url, outgoing.baggage, outgoing.announcement) = (url, Baggage::Rewritten, None);
+    Ok(Ok(()))
+}
+
+/// Writes a request, with the client's `headers`.
+pub type Compose<'a> = &'a dyn Fn(&Composer, Url, &Headers) -> Outgoing;
+
+/// A request that is no send, and can start nothing.
+pub struct Inquiry<'a> {
+    pub kind: RequestKind,
+    pub target: Target,
+    pub url: Url,
+    pub compose: Compose<'a>,
+    pub follows: Follows,
+    /// A 401 to credentials that are not the user's is an answer like any other.
+    pub may_be_refused: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Follows {
+    Nothing,
+    SeeOther,
+    Redirects,
+}
+
+pub struct Reply {
+    pub answer: Answer,
+    /// Where it came from.
+    pub url: Url,
+    pub redirects: u8,
+    /// One of them was a 303.
+    pub saw_other: bool,
+}
+
+/// `None` if no answer came.
+pub async fn ask(task: &mut Task, inquiry: Inquiry<'_>) -> Step<Option<Reply>> {
+    let Inquiry { kind, target, mut url, compose, follows, may_be_refused } = inquiry;
+    let (mut redirects, mut saw_other, mut is_hop) = (0, false, false);
+    loop {
+        let Some(Signed { headers, credentials }) =
+            authorize(task, Errand::Lookup, target, Some(&url)).await?
+        else {
+            return Ok(None);
+        };
+        task.caller.requests += u32::from(!is_hop);
+        let composer = task.composer(target);
+        let mut outgoing = if saw_other && kind == RequestKind::Poll {
+            composer.poll(url.clone(), None, &headers)
+        } else {
+            compose(&composer, url.clone(), &headers)
+        };
+        let id = task.shared.next_attempt_id();
+        if finalize(task, Opened { id, kind, target }, &mut outgoing, Instant::NEVER).await?.is_err() {
+            return Ok(None);
+        }
+        task.act(Action::Ask(id, outgoing));
+        let Some(News::Headers(head)) = answer_to(task, id).await? else { return Ok(None) };
+        let mut answer = Answer::new(id, head, task.now.steady);
+        let status = answer.head.status;
+        is_hop = match follows {
+            Follows::Nothing => false,
+            Follows::SeeOther => status == 303,
+            Follows::Redirects => location_in(&answer.head).is_some(),
+        };
+        let location = answer.head.headers.get("location").filter(|_| is_hop && redirects < MOST_REDIRECTS);
+        if let Some(next) = location.and_then(|location| task.shared.host.link(location, &url)) {
+            task.act(answer.abandon());
+            (url, redirects, saw_other) = (next, redirects + 1, saw_other || status == 303);
+        } else if status == 401 && (credentials.are_the_users() || !may_be_refused) {
+            task.act(answer.abandon());
+            let (Credentials::Renewable(signature), Some(renew), None) =
+                (credentials, task.shared.renew, task.interrupted)
+            else {
+                return Err(login::end_unauthorized(task, Errand::Lookup, credentials));
+            };
+            renew(task, Unauthorized { errand: Errand::Lookup, url: url.href().into(), signature }).await?;
+        } else {
+            // Not at a redirect: if its target always gave a 401, each would look like a new expiry.
+            login::note_answer(task, credentials, &answer.head);
+            return Ok(Some(Reply { answer, url, redirects, saw_other }));
+        }
+    }
+}
+
+/// What came of a request that only asks, unless it took too long.
+pub async fn answer_to(task: &mut Task, id: AttemptId) -> Step<Option<News>> {
+    let until = timeouts::inquiry_ends_at(task);
+    let news = task.news_of(id, until).await?;
+    task.act(news.is_none().then_some(Action::Abandon(id)));
+    Ok(news)
+}

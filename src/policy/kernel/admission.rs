@@ -1,0 +1,149 @@
+//! The gates before an attempt: the server's waits, the throttles, then the client's slots and rate.
+//! A job passes through all of them again each time that it is woken.
+
+use super::offline;
+use crate::policy::clock::Instant;
+#[cfg(feature = "fleet")]
+use crate::policy::features::fleet;
+use crate::policy::job::permits::SlotLinePlace;
+use crate::policy::job::progress::Outlook;
+use crate::policy::job::route::Choice;
+use crate::policy::job::shared::Shared;
+use crate::policy::job::step::{End, Step, stop};
+use crate::policy::job::task::Task;
+use crate::policy::job::throttle::Throttle;
+use crate::policy::job::{Job, permits, report, route, throttle};
+use crate::policy::observation::WaitCause;
+use crate::policy::protect::answer_times::{AnswerTimes, Needs};
+use crate::policy::protect::endpoints::Target;
+use crate::policy::protect::lane::Width;
+use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
+
+/// Gives the target, once the job holds a slot and may leave for it.
+pub async fn admit(task: &mut Task) -> Step<Target> {
+    loop {
+        let choice = choose(task)?;
+        let target = choice.target;
+        if let Some(until) = wait_for_server(task, choice) {
+            permits::leave_slot_line(task);
+            wait(task, until).await?;
+            continue;
+        }
+        #[cfg(feature = "fleet")]
+        if fleet::must_consult(task) {
+            Box::pin(fleet::consult(task, target)).await?;
+            continue;
+        }
+        // A request about a run takes no slot, as the run's own stream may hold the last.
+        if task.plan.run_request.is_none() {
+            if let Some(until) = permits::wait_for_slot(task) {
+                wait(task, until).await?;
+                continue;
+            } else if should_give_way(task, target) {
+                return stop(StoppedBy::Deadline);
+            }
+            permits::take_slot(task);
+        }
+        throttle::pass(task, target);
+        permits::leave_lines(task);
+        task.place.slot_line = SlotLinePlace::Outside;
+        if offline::is_connected(task, target).await? {
+            return Ok(target);
+        }
+    }
+}
+
+/// Ends the job where there is no target that it could wait for.
+fn choose(job: &mut Job) -> Step<Choice> {
+    let (now, deadline) = (job.now.steady, job.deadline.at());
+    if now >= deadline {
+        return stop(why_out_of_time(job));
+    }
+    let mut choice = route::choose(job, now);
+    if choice.refusal.is_none() && choice.ready_at >= deadline && !job.progress.has_tried() {
+        let lane = throttle::lane_key(job, Width::Resource, choice.target);
+        if job.shared.lanes.get_mut(lane).is_some_and(|lane| lane.cooldown.test_exhaustion(now)) {
+            choice = route::choose(job, now);
+        }
+    }
+    let Some(why) = choice.refusal.or((choice.ready_at >= deadline).then_some(StoppedBy::Deadline)) else {
+        return Ok(choice);
+    };
+    // An earlier attempt's cause is the better one, unless it has been mended.
+    let progress = &mut job.progress;
+    if !progress.has_tried() && progress.evidence.doubt().is_none() || progress.outlook == Outlook::FreeRepeat
+    {
+        progress.cause.reason = Some(choice.reason);
+    }
+    progress.retry_at = Some(choice.ready_at).filter(|at| *at < Instant::NEVER);
+    stop(why)
+}
+
+/// When to look again, if the job may not go yet for the server's sake.
+fn wait_for_server(job: &mut Job, Choice { target, ready_at, reason, .. }: Choice) -> Option<Instant> {
+    if job.place.slot_line == SlotLinePlace::Outside {
+        job.place.slot_line = SlotLinePlace::Away(job.shared.next_serial());
+    }
+    let own_wait = if job.progress.routing.barred_until(target).is_some_and(|until| until > job.now.steady) {
+        job.progress.cause.reason.get_or_insert(reason);
+        job.progress.retry_at = Some(ready_at);
+        Some(ready_at)
+    } else {
+        saves_last_attempt_until(job, target)
+    };
+    // A wait of its own must not block a line.
+    own_wait.inspect(|_| throttle::leave(job)).or_else(|| throttle::wait_at(job, target))
+}
+
+/// A job's last attempt waits for its lane to calm down, for up to half of its time.
+fn saves_last_attempt_until(job: &Job, target: Target) -> Option<Instant> {
+    let (attempts, plan) = (job.progress.attempts, &job.plan);
+    if attempts < 2 || attempts + 1 < plan.options.max_attempts {
+        return None;
+    }
+    let (_, lane) = throttle::governor(job, target)?;
+    let half_time = Some(job.deadline.at()).filter(|at| *at < Instant::NEVER)? - plan.limits.shortest() / 2;
+    Some(lane.cooldown.quiet_at().min(half_time)).filter(|until| *until > job.now.steady)
+}
+
+/// Whether the job has too little time left, and one that waits for its place has more. Unsent is a sure verdict,
+/// where a write that is cut off is in doubt.
+fn should_give_way(job: &mut Job, target: Target) -> bool {
+    let at_throttle = throttle::line(job).and_then(|line| line.latest_deadline());
+    let latest = at_throttle.max(job.shared.slots.line.latest_deadline());
+    let Some(other) = latest.filter(|at| *at > job.deadline.at()) else { return false };
+    let times = job.shared.answer_times.get(throttle::peers_key(job, target));
+    let Some(Needs { usual, safe }) = times.and_then(AnswerTimes::needs) else { return false };
+    let (left, others_left) = (job.time_left(), other.since(job.now.steady));
+    // A caller who allows less than is usual may know that this call is a quick one.
+    usual < job.plan.limits.shortest() && (left < usual || left < safe && safe <= others_left)
+}
+
+async fn wait(task: &mut Task, until: Instant) -> Step<()> {
+    let (key, Shared { slots, protection, .. }) = (task.key, &mut *task.shared);
+    if !slots.waiting.contains(&key) && slots.waiting.len() >= protection.max_waiting as usize {
+        if !task.progress.has_tried() {
+            task.progress.cause.reason = Some(Reason::QueueFull);
+        }
+        return stop(StoppedBy::QueueFull);
+    }
+    slots.waiting.insert(key);
+    let retry_at = task.progress.retry_at;
+    report::publish(task, StatusPhase::Waiting, retry_at);
+    let cause = match task.place.throttle {
+        Some(Throttle::Budget(_)) => WaitCause::RetryBudget,
+        None if retry_at <= Some(task.now.steady) => WaitCause::Limit,
+        _ => WaitCause::Cooldown,
+    };
+    match task.wait_for_turn(cause, until).await {
+        Err(End::Stopped(StoppedBy::Deadline)) => stop(why_out_of_time(task)),
+        woken => woken.map(drop),
+    }
+}
+
+fn why_out_of_time(job: &Job) -> StoppedBy {
+    match job.place.throttle {
+        Some(Throttle::Budget(_)) if !permits::is_in_slot_line(job) => StoppedBy::RetryBudget,
+        _ => StoppedBy::Deadline,
+    }
+}
