@@ -7,6 +7,7 @@ import { root } from "./shell.mjs";
 export const SLOW = [
   "check/check",
   "check/python",
+  "core/combinations",
   "core/settling",
   "docs/tutorial",
   "dropin/browser",

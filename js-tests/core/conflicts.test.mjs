@@ -80,12 +80,14 @@ test("a model that is loading has refused the call, and is given five seconds", 
 test("a RateLimit from a cache, or a malformed one, holds no later call", async (t) => {
   const spent = '"a";r=0;t=50';
   for (const [headers, state] of [
-    [{ ratelimit: spent }, "failed"],
+    [{ ratelimit: spent }, "cancelled"],
     [{ ratelimit: spent, age: "120" }, "succeeded"],
     [{ ratelimit: `${spent};` }, "succeeded"],
   ]) {
-    const [client, { url }] = [new ResilientFetch({ deadlineMs: 5000 }), await serve(t, reply(200, "", headers))];
+    const [client, { url }] = [new ResilientFetch({ deadlineMs: 90_000 }), await serve(t, reply(200, "", headers))];
     await client.send(url);
-    assertHas(await client.send(url), { state });
+    const leaving = new AbortController();
+    const onStatus = ({ phase }) => phase === "waiting" && leaving.abort();
+    assertHas(await client.send(url, { signal: leaving.signal, onStatus }), { state });
   }
 });

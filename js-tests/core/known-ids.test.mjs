@@ -141,7 +141,10 @@ for (const [name, ...callers] of [
   test(`${name} are two callers`, async () => {
     let sends = 0;
     const client = new ResilientFetch({ fetch: async () => new Response(`booking ${++sends}`) });
-    const book = async (init) => (await client.send("https://api.test/", { ...booking, ...init })).response?.text();
+    // With no owner, only a look-up can tell another user from a new token.
+    const lookup = () => ({ state: "absent" });
+    const book = async (init) =>
+      (await client.send("https://api.test/", { ...booking, lookup, ...init })).response?.text();
     assert.deepEqual((await Promise.all(callers.map(book))).toSorted(), ["booking 1", "booking 2"]);
     for (const init of callers) await book({ ...init, jobId: "b" });
     assert.equal(sends, 4);

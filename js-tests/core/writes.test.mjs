@@ -204,7 +204,8 @@ test("a second click after unknown is looked up, not sent", async (t) => {
   assertHas(await click(), { state: "succeeded", attempts: 0 });
   assertHas(await click({ body: "room=13" }), { state: "failed", reason: "key_conflict" });
   assert.equal(writesTo(server).length, 1);
-  assertHas(await click({ headers: { authorization: "Bearer another" } }), { state: "succeeded", attempts: 1 });
+  const withAnotherToken = await click({ headers: { authorization: "Bearer another" } });
+  assertHas(withAnotherToken, { state: "unknown", providerCode: "owner_needed", attempts: 0 });
 });
 
 test("after a reload, resume starts in doubt", async (t) => {

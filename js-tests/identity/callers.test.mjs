@@ -35,10 +35,13 @@ function caller(server, says, options) {
   };
 }
 
+/** With no owner, only a look-up can tell another user from a new token. */
+const NOT_FOUND = { lookup: () => ({ state: "absent" }) };
+
 for (const [name, says] of Object.entries({ ...TOKENS, ...PARTIES })) {
   test(`two values of ${name} share no success`, async (t) => {
     const server = await serve(t, ok, reply(400));
-    const send = caller(server, says);
+    const send = caller(server, says, NOT_FOUND);
     const states = [(await send("ann")).state, (await send("bob")).state, (await send("ann")).state];
     assert.deepEqual([states, server.calls.length], [["succeeded", "failed", "succeeded"], 2]);
   });
@@ -47,7 +50,7 @@ for (const [name, says] of Object.entries({ ...TOKENS, ...PARTIES })) {
   if (name === "owner") continue;
   test(`two values of ${name} share no job or response`, async (t) => {
     const server = await serve(t, after(50, reply(200, "first")), reply(200, "second"));
-    const send = caller(server, says);
+    const send = caller(server, says, NOT_FOUND);
     const outcomes = await Promise.all([send("ann"), send("bob"), send("ann")]);
     const [ann, bob, annAgain] = await Promise.all(outcomes.map(({ response }) => response.text()));
     assert.deepEqual([ann === bob, ann === annAgain, server.calls.length], [false, true, 2]);
@@ -110,14 +113,14 @@ for (const jobId of ["a", undefined]) {
 }
 
 test("on a server a success survives a new token only with owner", async (t) => {
-  for (const [user, sends] of [
-    ["ann", 1],
-    [undefined, 2],
+  for (const [user, state] of [
+    ["ann", "succeeded"],
+    [undefined, "unknown"],
   ]) {
     const server = await serve(t, ok);
     const send = caller(server, (token) => ({ headers: bearer(token), user }));
-    assert.deepEqual([(await send("old")).state, (await send("new")).state], ["succeeded", "succeeded"]);
-    assert.equal(server.calls.length, sends);
+    assert.deepEqual([(await send("old")).state, (await send("new")).state], ["succeeded", state]);
+    assert.equal(server.calls.length, 1);
   }
 });
 

@@ -41,7 +41,6 @@ test("check refreshes too", async (t) => {
 for (const [name, options, lookups] of [
   ["no refresh", {}, 1],
   ["a refresh that throws", login({ renewal: fail }).options, 1],
-  ["a refresh that hangs", login({ renewal: never }).options, 1],
   ["a token that is always refused", login().options, 2],
 ]) {
   test(`with ${name}, a look-up's 401 leaves the job unknown until the user signs in`, async (t) => {
@@ -54,6 +53,14 @@ for (const [name, options, lookups] of [
     assert.equal(writesTo(server).length, 1);
   });
 }
+
+test("with a refresh that hangs, a look-up's 401 leaves the job unknown, and is no reason to sign in", async (t) => {
+  const server = await serve(t, reset, reply(401), ok);
+  const { send } = new ResilientFetch(login({ renewal: never }).options).with({ jobId: "a", deadlineMs: 1000 });
+  assertHas(await settles(send(server.url, booking)), { state: "unknown", reason: "timeout", next: "check_status" });
+  assertHas(await send(server.url, booking), { state: "succeeded", reason: undefined });
+  assert.equal(writesTo(server).length, 1);
+});
 
 test("a look-up's 401 after a 202 is unknown, not pending", async (t) => {
   const server = await serve(t, reply(202), reply(401));
@@ -126,13 +133,13 @@ for (const [name, hasWorked, state, refreshes] of [
 ]) {
   test(`after a refresh and a lost repeat, a look-up's 401 to a token that ${name}`, async (t) => {
     const session = login();
-    const client = new ResilientFetch(session.options);
     const other = await serve(t, ok);
     const lose = async (call, response) => {
       if (hasWorked) await client.send(other.url);
       reset(call, response);
     };
     const server = await serve(t, reply(401), lose, only("ann-3", ok));
+    const client = new ResilientFetch({ ...session.options, origins: [server.url, other.url] });
     assertHas(await client.send(server.url, booking), { state });
     assert.deepEqual([session.refreshes, writesTo(server).length], [refreshes, 2]);
   });

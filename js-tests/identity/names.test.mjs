@@ -47,8 +47,10 @@ async function reachOf(t, value, query, headers) {
 for (const [role, names] of Object.entries(ROLES)) {
   for (const name of names) {
     test(`"${name}" has the role ${role} in look-ups, failover and the queue, however it is spelled`, async (t) => {
+      // A look-up carries every header that is not about the request itself.
+      const asHeader = { ...EXPECTED[role], lookup: true };
       for (const spelled of spellings(name)) {
-        assert.deepEqual(await reachOf(t, "v4lue", "", { [spelled]: "v4lue" }), EXPECTED[role], spelled);
+        assert.deepEqual(await reachOf(t, "v4lue", "", { [spelled]: "v4lue" }), asHeader, spelled);
         assert.deepEqual(await reachOf(t, "v4lue", `?a=1&${spelled}=v4lue`), EXPECTED[role], `?${spelled}`);
       }
     });

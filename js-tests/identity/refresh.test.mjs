@@ -86,7 +86,7 @@ test("a refresh that hangs ends the call at its deadline, and holds no slot", as
   const sent = client.send(server.url, { ...post, deadlineMs: 1000 }).then((ended) => (outcome = ended));
   await until(() => session.refreshes);
   assert.deepEqual([(await client.send(server.url)).state, outcome], ["succeeded", undefined]);
-  assertHas(await settles(sent), { ...SIGNED_OUT, stoppedBy: "deadline" });
+  assertHas(await settles(sent), { state: "failed", reason: "timeout", stoppedBy: "deadline" });
 });
 
 test("a refresh that leaves an invalid header sends nothing more", async (t) => {

@@ -97,7 +97,6 @@ test("jobs that meet a 401 share one refresh, spend no attempt and do not pause"
 const VAIN_REFRESHES = {
   throws: () => Promise.reject(new Error("signed out")),
   "gives a token that is refused too": () => "bad",
-  hangs: () => new Promise(() => {}),
 };
 
 for (const [name, renew] of Object.entries(VAIN_REFRESHES)) {
@@ -117,7 +116,7 @@ for (const [name, renew] of Object.entries(VAIN_REFRESHES)) {
 }
 
 test("a page that leaves during a refresh leaves no doubt", async (t) => {
-  const [server, session] = [await serve(t, needsNewToken(ok)), signIn(VAIN_REFRESHES.hangs)];
+  const [server, session] = [await serve(t, needsNewToken(ok)), signIn(() => new Promise(() => {}))];
   const first = openUnder(t, session.options);
   await first.queue.add(server.url, post("a"));
   first.queue.start();

@@ -32,14 +32,14 @@ fn end_of(mode: Mode, init: Json, parent: Json, reply: Reply) -> f64 {
 }
 
 #[test]
-fn only_a_default_deadline_stops_and_only_for_a_read_that_is_not_sent_for_whole() {
+fn only_a_default_deadline_stands_still_while_a_stream_is_arriving() {
     for (mode, init, parent, end) in [
         (Mode::Fetch, json!({}), json!({}), 600.0),
         (Mode::Stream, json!({}), json!({}), 600.0),
         (Mode::Sdk, json!({}), json!({}), 600.0),
-        (Mode::Send, json!({}), json!({}), 60.0),
+        (Mode::Send, json!({}), json!({}), 600.0),
         (Mode::Stream, json!({ "deadlineMs": 60_000 }), json!({}), 60.0),
-        (Mode::Stream, json!({ "effect": "generate" }), json!({}), 300.0),
+        (Mode::Stream, json!({ "effect": "generate" }), json!({}), 600.0),
         (Mode::Stream, json!({}), json!({ "x-deadline-ms": "30500" }), 30.0),
     ] {
         assert_eq!(end_of(mode, init, parent, stream_of("data: 1\n\n", Ending::Whole)), end, "{mode:?}");

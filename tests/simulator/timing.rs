@@ -91,13 +91,13 @@ fn nothing_is_sent_after_a_device_sleeps_through_the_deadline() {
 }
 
 #[test]
-fn a_reads_stream_outlives_only_a_deadline_that_nobody_chose() {
+fn a_stream_outlives_only_a_deadline_that_nobody_chose() {
     let end = |mode, init| play_stream(mode, init, (0..=20).map(|tick| (tick * 30, "data: tick"))).end;
     assert_eq!(end(Mode::Fetch, json!({})), 600_000.0);
     assert_eq!(end(Mode::Stream, json!({})), 600_000.0);
-    assert_eq!(end(Mode::Send, json!({})), 60_000.0);
+    assert_eq!(end(Mode::Send, json!({})), 600_000.0);
     assert_eq!(end(Mode::Stream, json!({ "deadlineMs": 60_000 })), 60_000.0);
-    assert_eq!(end(Mode::Stream, json!({ "effect": "generate" })), 300_000.0);
+    assert_eq!(end(Mode::Stream, json!({ "effect": "generate" })), 600_000.0);
 }
 
 #[test]

@@ -79,7 +79,7 @@ impl Running {
 
     fn poll(&mut self) {
         // A future that a trap has cut off must never be polled or dropped.
- let Some(mut sequence) = self.sequence.take() else { return };
+        let Some(mut sequence) = self.sequence.take() else { return };
         self.job.waiting = Waiting::default();
         self.cell.set(std::mem::take(&mut self.job));
         if sequence.as_mut().poll(&mut PollContext::from_waker(Waker::noop())).is_pending() {
