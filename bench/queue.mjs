@@ -1,17 +1,19 @@
-// Does draining stay linear? The store is in memory and fetch is a stub, so this measures the queue alone.
+// Does draining stay linear? fetch is a stub, so this measures the queue and its store alone.
 
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { ResilientFetch } from "resilient-fetch";
-import { memoryStore, RecoveryQueue } from "resilient-fetch/queue";
+import { memoryStore, RecoveryQueue, sqliteStore } from "resilient-fetch/queue";
 import { median, table } from "./report.mjs";
 
 const RUNS = 5;
 
-/** @type {(jobs: number) => Promise<number>} */
-async function drainMs(jobs) {
+/** @type {(jobs: number, store?: import("resilient-fetch/queue").QueueStore) => Promise<number>} */
+async function drainMs(jobs, store = memoryStore()) {
   let sent = 0;
   const fetch = async () => (sent++, new Response(null, { status: 204 }));
-  const store = memoryStore();
-  const open = () => new RecoveryQueue({ client: new ResilientFetch({ fetch }), store, owner: null });
+  const open = () => new RecoveryQueue({ client: new ResilientFetch({ fetch }), store, owner: null, maxJobs: jobs });
   const writer = open();
   for (let index = 0; index < jobs; index++) {
     await writer.add("http://127.0.0.1/bookings", { method: "POST", body: `{"room":${index}}` });
@@ -32,7 +34,14 @@ export default async function benchQueue() {
     small.push(await drainMs(1000));
     large.push(await drainMs(10_000));
   }
-  const [drain1000Ms, drain10000Ms] = [median(small), median(large)];
-  const row = [drain1000Ms.toFixed(0), drain10000Ms.toFixed(0), (drain10000Ms / drain1000Ms).toFixed(1)];
-  return table(["1,000 jobs, ms", "10,000 jobs, ms", "Times as long"], [row]);
+  const folder = mkdtempSync(join(tmpdir(), "resilient-fetch-"));
+  const onDisk = (/** @type {number} */ jobs) => drainMs(jobs, sqliteStore(join(folder, `${jobs}.db`)));
+  /** @type {(name: string, jobs: string, few: number, many: number) => string[]} */
+  const row = (name, jobs, few, many) => [name, jobs, few.toFixed(0), many.toFixed(0), (many / few).toFixed(1)];
+  const rows = [
+    row("Memory", "1,000", median(small), median(large)),
+    row("SQLite", "10,000", await onDisk(10_000), await onDisk(100_000)),
+  ];
+  rmSync(folder, { recursive: true });
+  return table(["Store", "Jobs", "ms", "Ten times the jobs, ms", "Times as long"], rows);
 }

@@ -12,6 +12,7 @@ export type { Judge, Reconciled } from "./server/admin/reconcile.js";
 export type { Verdict } from "./server/admin/settle.js";
 export { CORS_ALLOW_HEADERS, CORS_EXPOSE_HEADERS } from "./server/cors.js";
 export { drain } from "./server/drain.js";
+export { deliver, type Delivered, type DeliverOptions, type MessageRequest } from "./server/delivery.js";
 export { once, type OnceOptions, type OnceResult } from "./server/once.js";
 export type { IdempotentOptions, MiddlewareOptions } from "./server/options.js";
 export type { ResumableMiddlewareOptions, ResumableOptions } from "./server/resumable/serve.js";

@@ -1,5 +1,5 @@
-export { consumeBatch } from "./workers/consumer.js";
-export type { ConsumerOptions, DeadLetter, MessageRequest } from "./workers/consumer-options.js";
+export { consumeBatch, type ConsumerOptions, type DeadLetter } from "./workers/consumer.js";
+export type { MessageRequest } from "./server/delivery.js";
 export { CORS_ALLOW_HEADERS, CORS_EXPOSE_HEADERS } from "./server/cors.js";
 export { fleet, FleetCoordinator, type FleetOptions } from "./workers/fleet.js";
 export type { IdempotentOptions } from "./server/options.js";

@@ -5,7 +5,7 @@
 mod input;
 
 use input::{Input, NOW, common};
-use resilient_fetch::policy::edge::consumer::{Consumer, Disposal};
+use resilient_fetch::policy::edge::consumer::Consumer;
 use resilient_fetch::policy::edge::fleet::{Coordinator, Limits};
 use resilient_fetch::policy::edge::resumable::record::{self, StreamRecord};
 use resilient_fetch::policy::edge::{handler, ledger, settings::ConsumerSettings};
@@ -62,9 +62,7 @@ fn stream(input: &mut Input) -> Option<()> {
 }
 
 fn consumer(input: &mut Input) -> Option<()> {
-    let options = input.like(
-        r#"{"request":"fn","deadLetter":"fn","maxDeliveries":4,"backoff":{"baseMs":1,"factor":2,"maxMs":9}}"#,
-    );
+    let options = input.like(r#"{"maxDeliveries":4,"backoff":{"baseMs":1,"factor":2,"maxMs":9}}"#);
     let consumer = Consumer { settings: ConsumerSettings::read(&options).ok()?, seed: 1 };
     let delivery = input
         .like(r#"{"number":1,"task":{"effect":"write","hasLookup":true,"maxRegenerations":1}}"#)
@@ -74,11 +72,7 @@ fn consumer(input: &mut Input) -> Option<()> {
     consumer.open(delivery, &input.like(r#"{"finding":"running","waitMs":5}"#).read().ok()?, carry);
     let ending =
         input.like(r#"{"state":"failed","reason":"timeout","stoppedBy":"deadline","retryAt":1.9e12}"#);
-    if let Disposal::Retry { delay_seconds } =
-        consumer.close(delivery, ending.read().ok(), carry, NOW).disposal
-    {
-        assert!(delay_seconds <= 12 * 3600);
-    }
+    assert!(consumer.close(delivery, ending.read().ok(), carry, NOW).disposal.delay_seconds <= 12 * 3600);
     Some(())
 }
 

@@ -6,7 +6,9 @@
 mod common;
 
 use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::queue::{Found, Order, Purpose, Queue, Record, Settings, Step, StoredJob};
+use resilient_fetch::policy::queue::{
+    Address, Found, Order, Purpose, Queue, Record, Settings, Step, StoredJob,
+};
 
 const NOW: Instant = Instant::from_millis(1_800_000_000_000.0);
 
@@ -22,7 +24,15 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(record) = Record::read(&common::parse_json(bytes)) else { return };
 
     let mut queue = Queue::new(Settings::default());
-    let noted = queue.note(0, Found::Own { job: Box::new((&record).into()), slot: None }, NOW);
+    let noted = queue.note(
+        0,
+        Found::Own {
+            job: Box::new((&record).into()),
+            slot: None,
+            address: Address { waits_for_nothing: true, ..Address::default() },
+        },
+        NOW,
+    );
     let retry_at = noted.status.and_then(|status| status.status.retry_at);
     assert!(retry_at.is_none_or(|at| at.as_millis().is_finite()));
     queue.schedule.next(Some(NOW), NOW);

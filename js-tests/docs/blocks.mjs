@@ -35,10 +35,13 @@ export function recipe(page, heading) {
   return block.code;
 }
 
-export async function importRecipe(page, heading) {
+/** Gives the URL of a module that another process can import. */
+export async function writeRecipe(page, heading) {
   const folder = join(testRoot, "build/recipes");
   const path = join(folder, `${`${page}-${heading}`.replace(/\W/g, "-")}.mjs`);
   mkdirSync(folder, { recursive: true });
   writeFileSync(path, (await transform(recipe(page, heading), { loader: "tsx", jsx: "automatic" })).code);
-  return import(pathToFileURL(path));
+  return pathToFileURL(path).href;
 }
+
+export const importRecipe = async (page, heading) => import(await writeRecipe(page, heading));

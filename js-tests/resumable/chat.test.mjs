@@ -185,3 +185,32 @@ test("useStream shows a stream's events, and can leave it and attach again", asy
   await page.evaluate(() => window.streamer.reset());
   await has("", undefined);
 });
+
+test("a turn that is sent while the page is offline waits, and one that never left is not billed", async (t) => {
+  const { page, model, shows } = await openChat(t);
+  await page.context().setOffline(true);
+  const { state, possiblyBilled, attempts } = await page.evaluate(async () => ({
+    ...(await window.client.send("/api/chat", { method: "POST", effect: "generate", deadlineMs: 1500 })),
+  }));
+  assert.deepEqual([state, possiblyBilled, attempts], ["failed", 0, 0]);
+  await page.evaluate(() => (window.phases.clear(), void window.chat.sendMessage({ text: "hi" })));
+  await page.waitForFunction(() => window.phases.has("offline"));
+  await sleep(1500);
+  await page.context().setOffline(false);
+  await model.called(1);
+  model.say("One");
+  model.end();
+  await shows("ready", "One");
+});
+
+test("useChat has the whole answer after its device has slept for ten minutes", async (t) => {
+  const { page, model, requests, shows } = await midAnswer(t);
+  await page.evaluate(() => {
+    const { now } = Date;
+    Date.now = () => now() + 600_000;
+  });
+  for (const { socket } of requests) socket.destroy();
+  model.say("two");
+  model.end();
+  await shows("ready", "One two");
+});

@@ -160,3 +160,39 @@ test("a send that was cut off by a restart is looked up or given up, and never r
   // The traffic has moved since, but only the endpoint that had the write can say what became of it.
   assert.deepEqual([(await deliver(routed)).dead, other.calls], [[], []]);
 });
+
+test("a batch stays within six open requests, and a write past the plan's subrequests is retried", async (t) => {
+  const source = `
+    export default {
+      async fetch() {
+        const log = { open: 0, mostOpen: 0, sent: [], rounds: [], dead: [] };
+        let left;
+        const client = new ResilientFetch({
+          async fetch(_, { body }) {
+            if (left-- <= 0) throw new Error("Too many subrequests.");
+            log.mostOpen = Math.max(log.mostOpen, ++log.open);
+            await scheduler.wait(30);
+            log.open--;
+            log.sent.push(Number(body));
+            return new Response(null, { status: 204 });
+          },
+        });
+        let ids = Array.from({ length: 40 }, (_, id) => id);
+        for (const attempts of [1, 2]) {
+          const again = [];
+          const messages = ids.map((id) => ({ id: "m" + id, body: id, attempts, ack() {}, retry: () => again.push(id) }));
+          left = 24;
+          await consumeBatch({ queue: "q", messages }, {
+            client, ledger: env.LEDGER, deadLetter: (letter) => log.dead.push(letter),
+            request: (id) => ({ url: "http://127.0.0.1/", method: "POST", body: String(id) }),
+          });
+          log.rounds.push((ids = again).length);
+        }
+        return Response.json(log);
+      },
+    };`;
+  const { url } = await startWorker(t, source, { durableObjects: BINDINGS.durableObjects });
+  const { mostOpen, sent, rounds, dead } = await (await fetch(url)).json();
+  assert.ok(mostOpen <= 5, `${mostOpen} at once`);
+  assert.deepEqual([rounds, dead, sent.length, new Set(sent).size], [[16, 0], [], 40, 40]);
+});

@@ -5,6 +5,7 @@ import { Entries, type Entry } from "./entries.js";
 import { QueueError, stored, unreadable } from "./error.js";
 import { peersOf } from "./local-peers.js";
 import { advance, isAnothersKey, keyOf, parseRecord, printRecord, slotKeyOf, type StoredRecord } from "./record.js";
+import type { KeptResponse } from "./responses.js";
 import { Serial } from "./serial.js";
 import type { Session } from "./session.js";
 import type { Setup } from "./setup.js";
@@ -26,6 +27,10 @@ export class JobCache {
   onChange: () => void = ignore;
   /** The store has jobs of other owners, any of whom may come back. */
   hasSeenOthers = false;
+  /** Keys that other queues have announced, and that have not been read since. */
+  readonly changed: Set<string> = new Set();
+  /** Other queues may have written while this one was not listening. */
+  hasMissedNews = false;
 
   readonly #setup: Setup;
   readonly #session: Session;
@@ -33,6 +38,7 @@ export class JobCache {
   #name: string | undefined;
   #reads = 0;
   #loading: Promise<void> | undefined;
+  #catchingUp: Promise<unknown> | undefined;
 
   constructor(setup: Setup, session: Session) {
     this.#setup = setup;
@@ -63,6 +69,7 @@ export class JobCache {
 
   reload(): Promise<void> {
     const began = ++this.#reads;
+    this.hasMissedNews = false;
     // The listing could bring back a job that is deleted meanwhile, unless its entry stays to say so.
     return this.entries.pinAllDuring(async () => {
       const listing = await stored(() => this.#setup.options.store.list());
@@ -75,6 +82,15 @@ export class JobCache {
       }
       this.#loading ??= Promise.resolve();
     });
+  }
+
+  /** Resolves once all that is known to have changed has been read. */
+  async catchUp(): Promise<void> {
+    const reads = [...Array.from(this.changed, (key) => this.read(key)), this.hasMissedNews && this.reload()];
+    this.changed.clear();
+    const all = Promise.all([this.#catchingUp, ...reads]);
+    this.#catchingUp = all.then(ignore, ignore);
+    await all;
   }
 
   /** Gives `work` the entry as it is now in the store. It is run again while it returns `undefined`, for a lost swap. */
@@ -99,13 +115,16 @@ export class JobCache {
     return this.edit(key, async (entry) => entry);
   }
 
-  /** Applies `step` to a job, and stores the result along with these records of its `attempts`. */
-  apply(key: string, step: Step, attempts: readonly AttemptRecord[] = []): Promise<Decision> {
+  /** Applies `step` to a job, and stores the result along with these records of its `attempts`, and a success with `kept`. */
+  apply(key: string, step: Step, attempts: readonly AttemptRecord[] = [], kept?: KeptResponse): Promise<Decision> {
     return this.edit<Decision>(key, async (seen) => {
       if (!seen.record) return { kind: "nothing" };
       const { decision, change } = this.#setup.policy.apply(seen.id, seen.record.job, step);
       if (decision.kind === "refuse") throw new QueueError(decision.code, decision.message, { key });
-      const next = change && { record: advance(seen.record, change, attempts), change };
+      let next: Write | undefined = change && { record: advance(seen.record, change, attempts), change };
+      if (kept && next?.change.job.stage === "succeeded") {
+        next = { ...next, record: { ...next.record, response: kept.head }, body: kept.body };
+      }
       if (next || decision.kind === "delete") {
         if (!(await this.write(seen, next))) return undefined;
         this.announce(key);
@@ -120,7 +139,7 @@ export class JobCache {
     const write = next && {
       record: printRecord(next.record),
       slot: next.change.holdsSlot ? slotKeyOf(next.record) : undefined,
-      body: next.change.needsBody ? next.body : null,
+      body: next.change.needsBody || next.record.response ? next.body : null,
     };
     if (!(await stored(() => this.#setup.options.store.swap(seen.key, seen.text, write)))) return false;
     const entry = this.entries.getOrAdd(seen.key);
@@ -201,6 +220,13 @@ export class JobCache {
 
   #found(entry: Entry): Found {
     if (!entry.record) return "nothing";
-    return this.#session.isPresent ? { own: { job: entry.record.job, slot: slotKeyOf(entry.record) } } : "foreign";
+    const { job, request, group } = entry.record;
+    const address = {
+      method: request.method,
+      url: request.url,
+      group: group ?? undefined,
+      waitsForNothing: group === null,
+    };
+    return this.#session.isPresent ? { own: { job, slot: slotKeyOf(entry.record), address } } : "foreign";
   }
 }

@@ -24,6 +24,7 @@ export async function take(context: Context, waiters: Waiters, claim: Claim): Pr
   try {
     if (!(await session.isSignedIn()) || !entry.record) return "done";
     await cache.reconcileSlot(entry.record);
+    await cache.catchUp();
     const step = { take: { purpose, stopped: claim.stopped, leftMs: waiters.leftMs(entry) } };
     const decision = await cache.apply(entry.key, step);
     if (decision.kind === "begin" && entry.record?.job.order === decision.plan.order) {

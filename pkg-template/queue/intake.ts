@@ -34,11 +34,14 @@ export class Intake {
   /** `reading` is the request, and whom the client's own `owner` named if that is not the queue's. */
   add(draft: Draft, reading: Promise<[Captured, Answer | undefined]>, onStored?: OnStored): Promise<QueuedStatus> {
     const { cache, session } = this.#context;
-    const { slot, preview } = draft;
+    const { marks, preview } = draft;
+    const { slot } = marks;
     const store = async (): Promise<QueuedStatus> => {
       const [{ request, body }, { owner: caller } = session] = await reading;
-      const record = { jobId: preview.plan.jobId, owner: session.owner, slot, request, history: [] };
+      const record = { jobId: preview.plan.jobId, owner: session.owner, ...marks, request, history: [] };
       await cache.load();
+      // A `send` goes at once, so it must know of the earlier jobs that it may not overtake.
+      if (onStored) await cache.catchUp();
       return cache.inSlot(record, async () => {
         const insert = (): Promise<QueuedStatus | null> =>
           this.#insert({ draft, record, body, caller: caller || undefined, onStored });
@@ -52,7 +55,7 @@ export class Intake {
   }
 
   /** `null` if the queue is full. */
-  #insert({ draft: { preview, slot }, record, body, caller, onStored }: Arrival): Promise<QueuedStatus | null> {
+  #insert({ draft: { preview, marks }, record, body, caller, onStored }: Arrival): Promise<QueuedStatus | null> {
     const { cache, policy } = this.#context;
     const key = keyOf(record.owner, record.jobId);
     const { fingerprint } = record.request;
@@ -68,7 +71,7 @@ export class Intake {
       });
       if (admission.kind === "full") return null;
       if (admission.kind === "conflict") {
-        const status = cache.statuses.unstored(admission.status, preview, slot);
+        const status = cache.statuses.unstored(admission.status, preview, marks);
         cache.statuses.tellGiveUp(status);
         return status;
       }

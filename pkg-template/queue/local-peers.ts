@@ -12,6 +12,7 @@ export function peersOf(store: QueueStore): Peers {
 function localPeers(): Peers {
   const locks = new Map<string, Promise<void>>();
   const listeners = new Set<(key: string, sender: string) => void>();
+  let announced = 0;
   return {
     async tryLock(key) {
       if (locks.has(key)) return undefined;
@@ -23,7 +24,11 @@ function localPeers(): Peers {
       };
     },
     whenUnlocked: async (key) => locks.get(key),
-    announce: (key, sender) => listeners.forEach((listener) => listener(key, sender)),
+    announce(key, sender) {
+      announced++;
+      listeners.forEach((listener) => listener(key, sender));
+    },
+    announced: () => announced,
     listen(listener) {
       listeners.add(listener);
       return () => void listeners.delete(listener);

@@ -5,6 +5,12 @@ import type { Change, StoredJob } from "../generated/queue.js";
 import type { ResilientInit } from "../types/options.js";
 import type { AttemptRecord } from "../types/status.js";
 
+export interface StoredResponse {
+  readonly status: number;
+  readonly headers: HeaderMap;
+  readonly bodyBytes: number;
+}
+
 export interface StoredRequest {
   /** Relative only if it goes to the client's `endpoints`. */
   readonly url: string;
@@ -15,12 +21,20 @@ export interface StoredRequest {
   readonly bodyBytes: number | undefined;
 }
 
-export interface StoredRecord {
+/** The options that are the queue's own. */
+export interface Marks {
+  readonly slot: string | undefined;
+  readonly group?: string | null | undefined;
+  readonly label?: unknown;
+}
+
+export interface StoredRecord extends Marks {
   readonly version: number;
   readonly jobId: string;
   readonly owner: string | null;
-  readonly slot: string | undefined;
   readonly request: StoredRequest;
+  /** With `keepResponses`. The stored body is then this response's. */
+  readonly response?: StoredResponse;
   /** The policy's part. */
   readonly job: StoredJob;
   readonly history: readonly AttemptRecord[];

@@ -8,6 +8,7 @@ import type { Partition } from "./partition.js";
 import { Partitions } from "./partitions.js";
 import { keyOf } from "./record.js";
 import { capture, type Draft, draft } from "./request.js";
+import { readKept } from "./responses.js";
 import { Serial } from "./serial.js";
 import { type Setup, setUp } from "./setup.js";
 import { asOutcome, changesShown, Statuses } from "./statuses.js";
@@ -44,7 +45,7 @@ export class RecoveryQueue implements JobList {
     return new Promise<Outcome>((resolve, reject) => {
       const late = new Alarm(() => {
         const bare = this.#setup.policy.notYetStored();
-        resolve(asOutcome(new Statuses(this.#setup).unstored(bare, job.preview, job.slot)));
+        resolve(asOutcome(new Statuses(this.#setup).unstored(bare, job.preview, job.marks)));
       });
       late.set(deadline);
       this.#add(job, asking, ({ worker }, entry) => resolve(worker.waiters.wait(entry, deadline)))
@@ -107,6 +108,12 @@ export class RecoveryQueue implements JobList {
   readonly get = async (jobId: string): Promise<QueuedStatus | undefined> => {
     const [{ cache }, key] = await this.#find(jobId);
     return (await cache.read(key)).status;
+  };
+
+  /** With `keepResponses`, a fresh copy of the response of a job that has succeeded. */
+  readonly response = async (jobId: string): Promise<Response | undefined> => {
+    const [{ cache }, key] = await this.#find(jobId);
+    return readKept(this.#setup.options.store, key, () => cache.read(key));
   };
 
   /** The present owner's jobs, oldest first. */
@@ -185,7 +192,7 @@ export class RecoveryQueue implements JobList {
     const reading = Promise.all([capture(job, limits), askingCaller]);
     for (const begun of [asking, reading]) begun.catch(ignore);
     // A slot's jobs keep the order of their calls, whatever the order of `owner`'s answers.
-    const partition = await (job.slot === undefined ? asking : this.#perSlot.run(job.slot, () => asking));
+    const partition = await (job.marks.slot === undefined ? asking : this.#perSlot.run(job.marks.slot, () => asking));
     return partition.intake.add(job, reading, onStored && ((entry) => onStored(partition, entry)));
   }
 

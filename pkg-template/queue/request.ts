@@ -6,7 +6,7 @@ import type { Preview } from "../driver/client-link.js";
 import type { Limits } from "../generated/queue.js";
 import type { ResilientInit } from "../types/options.js";
 import { QueueError } from "./error.js";
-import type { StoredRequest } from "./record.js";
+import type { Marks, StoredRequest } from "./record.js";
 import type { Setup } from "./setup.js";
 import type { QueueInit } from "./types.js";
 
@@ -25,7 +25,7 @@ export interface Draft {
   readonly preview: Preview;
   readonly url: string;
   readonly options: ResilientInit;
-  readonly slot: string | undefined;
+  readonly marks: Marks;
 }
 
 export interface Captured {
@@ -35,7 +35,7 @@ export interface Captured {
 
 export function draft({ link, policy, limits }: Setup, input: Input, given: QueueInit | null | undefined): Draft {
   const isPlain = typeof given === "object" && given !== null && !(given instanceof Request);
-  const { slot, ...init } = isPlain ? given : ({} as QueueInit);
+  const { slot, group, label, ...init } = isPlain ? given : ({} as QueueInit);
   const { headers: _, method: __, body, ...plain } = init;
   // A file is measured before it is read.
   for (const part of body instanceof FormData ? body.values() : [body]) {
@@ -44,16 +44,31 @@ export function draft({ link, policy, limits }: Setup, input: Input, given: Queu
   const preview = link.preview(input, (isPlain ? init : given) as ResilientInit);
   const { call, plan } = preview;
   const url = plan.relative ?? plan.url;
-  const { omit, effect } = policy.checkRequest(plan, url, Object.keys(call.headers), { ...plain, slot });
+  const json = label === undefined ? undefined : jsonOf(label);
+  const { omit, effect } = policy.checkRequest(plan, url, Object.keys(call.headers), {
+    ...plain,
+    slot,
+    group,
+    label: json,
+  });
   const options = Object.entries({ ...plain, ...call.extras, ...(effect && { effect }) }).filter(
     ([name, value]) => value !== undefined && !omit.includes(name),
   );
   return {
     preview,
     url,
-    slot,
+    marks: { slot, group, label: json && JSON.parse(json) },
     options: structuredClone({ ...fieldsOf(call.request), ...Object.fromEntries(options) }),
   };
+}
+
+/** Empty for what JSON cannot hold. */
+function jsonOf(value: unknown): string {
+  try {
+    return JSON.stringify(value) ?? "";
+  } catch {
+    return "";
+  }
 }
 
 function fieldsOf(request: Request | undefined): RequestInit {

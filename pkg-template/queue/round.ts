@@ -15,6 +15,7 @@ import type { AttemptRecord, Outcome } from "../types/status.js";
 import type { Context } from "./context.js";
 import type { Entry } from "./entries.js";
 import type { StoredRecord } from "./record.js";
+import { type KeptResponse, toKeep } from "./responses.js";
 
 /** Runs one call of the client's for a stored job, and tells the policy of each step. The job's lock is held throughout. */
 export class Round {
@@ -45,13 +46,16 @@ export class Round {
 
   /** Resolves with the last response, once the outcome is stored. */
   async run(body: Uint8Array | undefined): Promise<Response | undefined> {
-    const { limits, report } = this.#context;
+    const { limits, options, report } = this.#context;
     const outcome = await this.#call(body).catch(() => undefined);
     this.#tell(outcome ? { ended: outcome as RoundStatus } : "refused");
+    const toStore = options.keepResponses && outcome?.state === "succeeded" ? outcome.response : undefined;
+    const kept = toStore && (await toKeep(this.#context, toStore));
     for (const delay of limits.storeAgainAfterMs) {
-      if (await this.#store({ end: this.#id }).catch(report)) return outcome?.response;
+      if (await this.#store({ end: this.#id }, [], kept).catch(report)) return outcome?.response;
       await new Promise((resolve) => setTimeout(resolve, delay));
     }
+    // The response may be what the store has no room for, and the verdict matters more.
     await this.#store({ end: this.#id });
     return outcome?.response;
   }
@@ -146,7 +150,7 @@ export class Round {
     if (reaction === "report_late_headers") report(new Error('"headers" gave nothing within the deadline'));
   }
 
-  #store(step: Step, more: AttemptRecord[] = []): Promise<Decision> {
-    return this.#context.cache.apply(this.#entry.key, step, [...this.#attempts, ...more]);
+  #store(step: Step, more: AttemptRecord[] = [], kept?: KeptResponse): Promise<Decision> {
+    return this.#context.cache.apply(this.#entry.key, step, [...this.#attempts, ...more], kept);
   }
 }

@@ -6,7 +6,7 @@ import { messageFor, type Wording } from "../index.js";
 import type { Effect } from "../types/options.js";
 import type { AttemptRecord, Outcome } from "../types/status.js";
 import type { Entry } from "./entries.js";
-import type { StoredRecord } from "./record.js";
+import type { Marks, StoredRecord } from "./record.js";
 import type { Setup } from "./setup.js";
 import type { QueuedStatus } from "./types.js";
 
@@ -16,6 +16,11 @@ const factsOf = (status: QueuedStatus | undefined): string => JSON.stringify({ .
 export function asOutcome(status: QueuedStatus, response?: Response): Outcome {
   const descriptors = { ...Object.getOwnPropertyDescriptors(status), response: { value: response } };
   return Object.freeze(Object.defineProperties({}, descriptors)) as Outcome;
+}
+
+function frozen(json: unknown): unknown {
+  if (typeof json === "object" && json) Object.values(Object.freeze(json)).forEach(frozen);
+  return json;
 }
 
 let changes = 0;
@@ -38,14 +43,14 @@ export class Statuses {
     return this.#worded(
       { ...bare, effect: record.job.effect, history: Object.freeze(history.map((attempt) => Object.freeze(attempt))) },
       record.jobId,
-      record.slot,
+      record,
       record.request.options,
     );
   }
 
   /** For a call that has no record of its own. */
-  unstored(bare: JobStatus, { plan, call }: Preview, slot: string | undefined): QueuedStatus {
-    return this.#worded({ ...bare, effect: plan.effect, history: Object.freeze([]) }, plan.jobId, slot, call.options);
+  unstored(bare: JobStatus, { plan, call }: Preview, marks: Marks): QueuedStatus {
+    return this.#worded({ ...bare, effect: plan.effect, history: Object.freeze([]) }, plan.jobId, marks, call.options);
   }
 
   /** `bare` is `undefined` if the job is no longer listed. */
@@ -67,13 +72,14 @@ export class Statuses {
   #worded(
     bare: JobStatus & { effect: Effect; history: readonly AttemptRecord[] },
     jobId: string,
-    slot: string | undefined,
+    { slot, group, label }: Marks,
     wording: Wording,
   ): QueuedStatus {
     const { locale, action, messages } = { ...this.#setup.link.options, ...wording };
     const message = messageFor(bare, { locale, action, messages });
+    const marks = Object.entries({ slot, group, label: frozen(label) }).filter(([, value]) => value !== undefined);
     return Object.freeze(
-      hideLocation({ possiblyBilled: 0, ...bare, message, jobId, ...(slot !== undefined && { slot }) }),
+      hideLocation({ possiblyBilled: 0, ...bare, message, jobId, ...Object.fromEntries(marks) }),
     ) as QueuedStatus;
   }
 }

@@ -39,4 +39,6 @@ export interface Peers {
   announce(key: string, sender: string): void;
   /** Returns the function that stops listening. */
   listen(listener: (key: string, sender: string) => void): () => void;
+  /** How many announcements there have been. Without it, a queue that was not listening reads every job again. */
+  announced?(): number;
 }

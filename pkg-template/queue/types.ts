@@ -40,7 +40,9 @@ export interface QueueOptions {
   keepMs?: number | undefined;
   /** How long a `failed` or `unknown` job stays listed. Default 30 days. */
   keepFailedMs?: number | undefined;
-  /** Called in the tab that sent the job, with its response, which is not stored. */
+  /** Stores each success with its response, up to `maxRequestBytes`, for `queue.response`. Default false. */
+  keepResponses?: boolean | undefined;
+  /** Called in the tab that sent the job, with its response. */
   onSuccess?: ((outcome: Outcome) => unknown) | undefined;
   /** Called for a job that ends `failed` or `unknown`. Default: the client's. */
   onGiveUp?: ((outcome: Outcome) => unknown) | undefined;
@@ -50,7 +52,7 @@ export interface QueueOptions {
 
 type Unstorable = "parent" | "classify" | "isLastEvent" | "onStatus" | "onAttempt" | "onGiveUp" | "fetch";
 
-/** The options of a call that are plain data, and `slot`. */
+/** The options of a call that are plain data, and the queue's own. */
 export type QueueInit = Omit<RequestInit, "signal" | "window"> &
   Omit<CallOptions, Unstorable | "effect" | "lookup"> & {
     effect?: Effect | undefined;
@@ -58,6 +60,10 @@ export type QueueInit = Omit<RequestInit, "signal" | "window"> &
     lookup?: string | undefined;
     /** A newer job in the same slot supersedes an unsent older one. */
     slot?: string | undefined;
+    /** A group's jobs go strictly in order, and wait behind one that has failed. `null` waits for no other job at all. */
+    group?: string | null | undefined;
+    /** JSON of up to 1 KiB, which is on the job's status. */
+    label?: unknown;
   };
 
 /** How a stored job stands: plain, frozen and JSON-safe. The object is the same until the job changes. */
@@ -65,6 +71,8 @@ export type QueuedStatus = Status & {
   /** Epoch milliseconds. */
   readonly addedAt: number;
   readonly slot?: string;
+  readonly group?: string | null;
+  readonly label?: unknown;
   /** The last 20 sends. */
   readonly history: readonly AttemptRecord[];
   readonly possiblyBilled: number;

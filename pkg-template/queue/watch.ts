@@ -6,8 +6,9 @@ export class Watch {
   readonly #context: Context;
   /** News comes in its sender's async context, and is read in that of a call that needs it. */
   readonly #needs = new Set<() => void>();
-  readonly #changed = new Set<string>();
   #stop: (() => void) | undefined;
+  /** The count of announcements when it last stopped listening. */
+  #heard: number | undefined;
 
   constructor(context: Context) {
     this.#context = context;
@@ -31,10 +32,16 @@ export class Watch {
 
   async #catchUp(): Promise<void> {
     const { cache, session } = this.#context;
-    const keys = [...this.#changed];
-    this.#changed.clear();
     await session.isSignedIn();
-    await Promise.all(keys.map((key) => cache.read(key)));
+    await cache.catchUp();
+  }
+
+  #announced(): number | undefined {
+    try {
+      return this.#context.cache.peers.announced?.();
+    } catch {
+      return undefined;
+    }
   }
 
   #listen(): () => void {
@@ -45,12 +52,14 @@ export class Watch {
     for (const type of types) globalThis.addEventListener?.(type, onNews);
     const stopListening = cache.peers.listen((key, sender) => {
       if (sender === cache.name) return;
-      if (cache.covers(key)) this.#changed.add(key);
+      if (cache.covers(key)) cache.changed.add(key);
       // Another owner's job may mean that another tab has signed in. In one process it is only another user's.
       else if (!this.#context.options.store.peers) return;
       onNews();
     });
+    cache.hasMissedNews ||= this.#heard === undefined || this.#heard !== this.#announced();
     return () => {
+      this.#heard = this.#announced();
       for (const type of types) globalThis.removeEventListener?.(type, onNews);
       stopListening();
     };

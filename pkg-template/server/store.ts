@@ -22,7 +22,6 @@ export interface Ledger<Tx = unknown> {
 }
 
 export interface Access {
-  /** A queue's consumer has none: it uses only `JobLedger`, whose waits the platform bounds. */
   readonly patience?: Patience;
   /** For work that no order waits for. */
   readonly onError: (error: unknown) => unknown;

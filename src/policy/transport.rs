@@ -88,6 +88,7 @@ const SIGNS: &[(Sign, Fault)] = &[
             "client error (Connect)",
             "TLS handshake failed",
             "bad port",
+            "Too many subrequests",
         ]),
         Fault::Unreached,
     ),

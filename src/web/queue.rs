@@ -7,7 +7,7 @@ use crate::policy::clock::Instant;
 use crate::policy::queue::{
     Admission, Applied, DrainResult, Found, JobStatus, Limits, NewJob, NextSend, Noted, Progress, Queue,
     Reaction, Record, Release, RequestKind, RoundId, Settings, Step, StoredJob, StoredOptions, Task,
-    Unreadable, Wake, check_request,
+    Unreadable, Wake, check_request, keeps_header,
 };
 use crate::policy::status::AttemptRecord;
 use js_sys::Date;
@@ -44,6 +44,11 @@ impl QueuePolicy {
     ) -> Thrown<Ts<StoredOptions>> {
         check_request(&self.0.schedule.settings.credentials, url, &header_names, &copy(init)?)?;
         write(&StoredOptions::of(&read(plan)?))
+    }
+
+    #[wasm_bindgen(js_name = keepsHeader)]
+    pub fn keeps_header(&self, name: &str, value: &str) -> bool {
+        keeps_header(&self.0.schedule.settings.credentials, name, value)
     }
 
     /// Why a whole stored record cannot be read, if so.

@@ -1,7 +1,9 @@
 use crate::common::{at, ms, value};
 use proptest::prelude::*;
 use resilient_fetch::policy::carry::Carry;
-use resilient_fetch::policy::edge::consumer::{Consumer, Delivery, Disposal, Ending, Opening, Task, is_news};
+use resilient_fetch::policy::edge::consumer::{
+    Action, Consumer, Delivery, Disposal, Ending, Opening, Task, is_news,
+};
 use resilient_fetch::policy::edge::order::{Command, Finding, KeyState, Receipt};
 use resilient_fetch::policy::edge::settings::ConsumerSettings;
 use resilient_fetch::policy::protect::endpoints::Target;
@@ -12,7 +14,7 @@ const WRITE: Task = Task { effect: Effect::Write, has_lookup: false, max_regener
 const GENERATE: Task = Task { effect: Effect::Generate, ..WRITE };
 
 fn consumer() -> Consumer {
-    let options = value(json!({ "request": "fn", "deadLetter": "fn" }));
+    let options = value(json!({}));
     Consumer { settings: ConsumerSettings::read(&options).unwrap(), seed: 1 }
 }
 
@@ -54,10 +56,10 @@ fn a_delivery_that_takes_over_inherits_the_target_and_the_bill_but_not_the_attem
 #[test]
 fn a_doubtful_write_comes_back_only_if_it_can_be_looked_up() {
     let closed = |task| close(first(task), ending(State::Unknown), Carry::default());
-    assert!(matches!(closed(WRITE), (KeyState::Doubtful, Disposal::DeadLetter { .. })));
+    assert!(matches!(closed(WRITE), (KeyState::Doubtful, Disposal { action: Action::Dead, .. })));
     assert!(matches!(
         closed(Task { has_lookup: true, ..WRITE }),
-        (KeyState::Doubtful, Disposal::Retry { .. })
+        (KeyState::Doubtful, Disposal { action: Action::Retry, .. })
     ));
 }
 
@@ -66,7 +68,7 @@ fn a_failure_comes_back_until_the_last_delivery_or_regeneration() {
     for (number, possibly_billed, comes_back) in [(3, 1, true), (4, 0, false), (1, 2, false)] {
         let carry = Carry { possibly_billed, ..Carry::default() };
         let (state, disposal) = close(Delivery { number, ..first(GENERATE) }, ending(State::Failed), carry);
-        assert_eq!((state, matches!(disposal, Disposal::Retry { .. })), (KeyState::Released, comes_back));
+        assert_eq!((state, disposal.action == Action::Retry), (KeyState::Released, comes_back));
     }
 }
 
@@ -76,7 +78,7 @@ fn a_wrong_option_does_not_clear_an_earlier_doubt() {
         [(false, KeyState::Released, State::Failed), (true, KeyState::Doubtful, State::Unknown)]
     {
         let closed = close(Delivery { number: 1, task: None }, None, Carry { doubtful, ..Carry::default() });
-        let (state, Disposal::DeadLetter { status, .. }) = closed else { panic!("{closed:?}") };
+        let (state, Disposal { action: Action::Dead, status, .. }) = closed else { panic!("{closed:?}") };
         assert_eq!((state, status.state, status.reason), (recorded, told, Some(Reason::InvalidRequest)));
     }
 }
@@ -102,8 +104,8 @@ proptest! {
         consumer.settings.max_deliveries = u32::MAX;
         let receipt = Receipt { finding: Some(Finding::Resting), wait: ms(wait), ..Receipt::default() };
         let opening = consumer.open(Delivery { number, task: None }, &receipt, Carry::default());
-        let Opening::Dispose { disposal: Disposal::Retry { delay_seconds } } = opening else { panic!("{opening:?}") };
-        prop_assert!(delay_seconds <= 43_200);
+        let Opening::Dispose { disposal: Disposal { action: Action::Retry, delay_seconds, delay_ms, .. } } = opening else { panic!("{opening:?}") };
+        prop_assert!(delay_seconds <= 43_200 && delay_ms >= wait.floor());
         prop_assert!(f64::from(delay_seconds) * 1000.0 >= wait.min(43_200_000.0));
     }
 }

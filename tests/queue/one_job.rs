@@ -43,7 +43,15 @@ impl OneJob {
     }
 
     pub fn note(&mut self) -> Noted {
-        self.queue.note(0, Found::Own { job: Box::new((&self.record).into()), slot: None }, self.now)
+        self.queue.note(
+            0,
+            Found::Own {
+                job: Box::new((&self.record).into()),
+                slot: None,
+                address: Address { waits_for_nothing: true, ..Address::default() },
+            },
+            self.now,
+        )
     }
 
     pub fn take(&mut self, purpose: Purpose) -> Option<RoundPlan> {

@@ -14,8 +14,8 @@ use resilient_fetch::policy::client::Client;
 use resilient_fetch::policy::clock::Instant;
 use resilient_fetch::policy::job::AttemptId;
 use resilient_fetch::policy::queue::{
-    Admission, Applied, Decision, Found, Purpose, Queue, Record, Release, RequestKind, Settings, Stage, Step,
-    Task,
+    Address, Admission, Applied, Decision, Found, Purpose, Queue, Record, Release, RequestKind, Settings,
+    Stage, Step, Task,
 };
 use resilient_fetch::policy::vocabulary::Effect;
 use std::collections::BTreeMap;
@@ -256,10 +256,11 @@ impl World {
 
     fn read(&mut self, tab: usize, job: usize) {
         let slot = self.jobs[job].slot.map(String::from);
-        let found = self
-            .store
-            .get(&job)
-            .map_or(Found::Nothing, |record| Found::Own { job: Box::new(record.into()), slot });
+        let found = self.store.get(&job).map_or(Found::Nothing, |record| Found::Own {
+            job: Box::new(record.into()),
+            slot,
+            address: Address { waits_for_nothing: true, ..Address::default() },
+        });
         if self.tabs[tab].queue.note(job, found, at(self.now)).aborts_round {
             self.after(0, tab, job, Operation::Abort);
         }

@@ -1,12 +1,16 @@
-//! What becomes of a Queues message. Delivery is at least once, so the ledger says what earlier deliveries did.
+//! What becomes of a job engine's message. Delivery is at least once, so the ledger says what earlier deliveries did.
 
 use super::order::{Command, Expiry, Finding, KeyState, Receipt};
+use super::patience::Patience;
 use super::settings::ConsumerSettings;
 use super::word::if_known;
 use crate::policy::backoff::Delays;
 use crate::policy::carry::Carry;
-use crate::policy::clock::{FOREVER, Instant};
+use crate::policy::clock::{FOREVER, Instant, millis};
+use crate::policy::options::field::{Checked, Field};
+use crate::policy::options::{JOB_ID, is_job_id};
 use crate::policy::status::advice;
+use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, Next, Reason, State, StoppedBy};
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
@@ -15,12 +19,30 @@ use std::time::Duration;
 /// The longest delay that Queues takes. The ledger holds a message back for the rest of a longer wait.
 const LONGEST_DELAY: Duration = Duration::from_secs(12 * 3600);
 
-/// What all deliveries of a batch run on.
+/// Workers hold every request past six that await an answer, and one must be left for the ledger. They end a consumer after
+/// 15 minutes, which would leave its writes in doubt.
+const BATCH: BatchLimits = BatchLimits { at_once: 5, begins_within: Duration::from_secs(600) };
+
+/// How a batch of Cloudflare's Queues is worked through.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
-pub struct BatchPlan {
+pub struct BatchLimits {
+    pub at_once: u32,
+    /// A message whose turn comes later is put off.
+    #[serde(rename = "beginsWithinMs", with = "millis")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub begins_within: Duration,
+}
+
+/// What all deliveries of a queue run on.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
+pub struct DeliveryPlan {
     pub expiry: Expiry,
+    pub patience: Patience,
+    pub batch: BatchLimits,
     /// For a call that does not say.
     pub max_attempts: u32,
 }
@@ -39,7 +61,7 @@ pub struct Task {
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct Delivery {
-    /// From 1.
+    /// From 1. It is 0 where the engine does not count.
     #[serde(default)]
     pub number: u32,
     /// There is none if the call could not be planned.
@@ -63,7 +85,7 @@ pub struct Ending {
     pub retry_at: Option<Instant>,
 }
 
-/// What a dead letter says where no outcome says more.
+/// What is said of the job where no outcome says more.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 pub struct LastStatus {
@@ -73,21 +95,36 @@ pub struct LastStatus {
     pub next: Next,
 }
 
+crate::words!(
+    /// What to tell the engine.
+    Action { Done, Retry, Dead }
+);
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Disposal {
-    Ack,
-    #[serde(rename_all = "camelCase")]
-    Retry {
-        delay_seconds: u32,
-    },
-    /// The delay is for when the letter cannot be handed over.
-    #[serde(rename_all = "camelCase")]
-    DeadLetter {
-        status: LastStatus,
-        delay_seconds: u32,
-    },
+#[serde(rename_all = "camelCase")]
+pub struct Disposal {
+    pub action: Action,
+    pub status: LastStatus,
+    /// Before the next delivery. A dead letter has one if it cannot be handed over.
+    pub delay_ms: f64,
+    /// The same, as Queues takes it.
+    pub delay_seconds: u32,
+}
+
+impl Disposal {
+    fn new(action: Action, state: State, reason: Option<Reason>, delay: Duration) -> Disposal {
+        Disposal {
+            action,
+            status: LastStatus { state, reason, next: advice(state, reason) },
+            delay_ms: (delay.as_secs_f64() * 1000.0).ceil(),
+            delay_seconds: delay.min(LONGEST_DELAY).as_secs_f64().ceil() as u32,
+        }
+    }
+
+    fn done(state: State) -> Disposal {
+        Disposal::new(Action::Done, state, None, Duration::ZERO)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -113,9 +150,14 @@ pub struct Consumer {
 }
 
 impl Consumer {
-    pub fn plan(&self) -> BatchPlan {
+    pub fn plan(&self) -> DeliveryPlan {
         // The queue's redeliveries are the retries.
-        BatchPlan { expiry: self.settings.expiry, max_attempts: 1 }
+        DeliveryPlan {
+            expiry: self.settings.expiry,
+            patience: Patience::under(self.settings.expiry.lease),
+            batch: BATCH,
+            max_attempts: 1,
+        }
     }
 
     /// `receipt` answers the claim, and `stored` is what the last delivery left.
@@ -133,7 +175,8 @@ impl Consumer {
                 let possibly_billed = stored.possibly_billed.saturating_add(generates.into());
                 return Opening::Send { carry: Carry { possibly_billed, ..in_doubt } };
             }
-            Some(Finding::Applied | Finding::Accepted) => Disposal::Ack,
+            Some(Finding::Applied) => Disposal::done(State::Succeeded),
+            Some(Finding::Accepted) => Disposal::done(State::Pending),
             Some(Finding::Running) => self.retry(delivery, receipt.wait, State::Unknown, None),
             Some(Finding::Resting) => {
                 self.retry(delivery, receipt.wait, State::Failed, Some(Reason::RateLimited))
@@ -164,9 +207,9 @@ impl Consumer {
             _ => self.give_up(delivery, state, reason),
         };
         let (key_state, disposal) = match state {
-            State::Succeeded => (KeyState::Applied, Disposal::Ack),
+            State::Succeeded => (KeyState::Applied, Disposal::done(state)),
             // A 202 ends a call with nothing stopping it: the job is the server's now.
-            State::Pending if stopped_by.is_none() => (KeyState::Accepted, Disposal::Ack),
+            State::Pending if stopped_by.is_none() => (KeyState::Accepted, Disposal::done(state)),
             State::Pending | State::Unknown => (
                 KeyState::Doubtful,
                 retry_if(&|task| task.has_lookup || task.effect != Effect::Write && !is_lasting),
@@ -179,27 +222,37 @@ impl Consumer {
         Closing { command: Command::finish(key_state, Some(wait)), disposal }
     }
 
-    /// Queues deletes a message after its last delivery, so that one goes to the dead letters instead.
+    /// An engine may delete a message after its last delivery, so that one goes to the dead letters instead.
     fn retry(&self, delivery: Delivery, wait: Duration, state: State, reason: Option<Reason>) -> Disposal {
         if delivery.number >= self.settings.max_deliveries {
             return self.give_up(delivery, state, reason);
         }
-        Disposal::Retry { delay_seconds: self.delay_seconds(delivery, wait) }
+        Disposal::new(Action::Retry, state, reason, self.delay(delivery, wait))
     }
 
     fn give_up(&self, delivery: Delivery, state: State, reason: Option<Reason>) -> Disposal {
-        let status = LastStatus { state, reason, next: advice(state, reason) };
-        Disposal::DeadLetter { status, delay_seconds: self.delay_seconds(delivery, Duration::ZERO) }
+        Disposal::new(Action::Dead, state, reason, self.delay(delivery, Duration::ZERO))
     }
 
-    fn delay_seconds(&self, delivery: Delivery, wait: Duration) -> u32 {
+    fn delay(&self, delivery: Delivery, wait: Duration) -> Duration {
         let (backoff, mut rng, mut delays) =
             (&self.settings.backoff, Rng::with_seed(self.seed), Delays::default());
         let backed_off =
             (0..delivery.number.clamp(1, 100)).fold(Duration::ZERO, |_, _| delays.next(backoff, &mut rng));
-        let delay = backoff.pad(wait, FOREVER, &mut rng).max(backed_off).min(LONGEST_DELAY);
-        delay.as_secs() as u32 + u32::from(delay.subsec_nanos() > 0)
+        backoff.pad(wait, FOREVER, &mut rng).max(backed_off)
     }
+}
+
+/// What names a job of `deliver`. A missing id would put all jobs together.
+pub fn check_names(given: &Value) -> Checked {
+    let field = |name| Field { owner: "", name, value: given.get(name) };
+    field("queue").require(!field("queue").text().is_empty(), "the name of the job's queue")?;
+    field("id").require(
+        is_job_id(field("id").text()) || field("id").value.number().is_some_and(f64::is_finite),
+        JOB_ID,
+    )?;
+    field("request").require(given.has("url"), "an object with a url")?;
+    if given.has("attempt") { field("attempt").count(1).map(drop) } else { Ok(()) }
 }
 
 /// Whether the ledger must have `carry` before a request leaves. The claim says only that a send may have left: which

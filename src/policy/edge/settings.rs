@@ -126,9 +126,6 @@ pub struct ConsumerSettings {
 
 impl ConsumerSettings {
     pub fn read(options: &Value) -> Checked<ConsumerSettings> {
-        for name in ["request", "deadLetter"] {
-            Field { owner: "", name, value: options.get(name) }.function()?;
-        }
         let (base, max) = (Duration::from_secs(10), Duration::from_secs(3600));
         let mut settings = ConsumerSettings {
             // Queues keeps a message for at most 14 days, and the record must outlive it.
@@ -137,7 +134,6 @@ impl ConsumerSettings {
             backoff: Backoff { base, factor: 3.0, max, jitter: Jitter::Equal },
         };
         Field::each("", options, &mut |field| match field.name {
-            "request" | "deadLetter" => Ok(()),
             "maxDeliveries" => field.count(1).map(|count| settings.max_deliveries = count),
             "backoff" => read_backoff(field, &mut settings.backoff),
             _ => read_shared(field, &mut settings.expiry),

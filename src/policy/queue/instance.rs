@@ -54,10 +54,11 @@ impl Queue {
         } else {
             self.foreign.remove(&job);
         }
-        let (record, slot) = match found {
-            Found::Own { job, slot } => (Some(Record::from(*job)), slot),
-            Found::Nothing | Found::Foreign => (None, None),
+        let (record, slot, address) = match found {
+            Found::Own { job, slot, address } => (Some(Record::from(*job)), slot, Some(address)),
+            Found::Nothing | Found::Foreign => (None, None, None),
         };
+        self.schedule.line_up(job, record.as_ref().zip(address.as_ref()), now);
         let running = record.as_ref().zip(self.rounds.get(&job));
         let noted = Noted {
             status: record.as_ref().map(|record| record.status(self.schedule.connection(), now)),
@@ -136,7 +137,8 @@ impl Queue {
         match step {
             Step::Take { .. } if record.is_due_for_pruning(context) => Some(Decision::Delete),
             Step::Take { purpose, stopped, left } => {
-                let held = !can_send || stopped || purpose == Purpose::Maintenance || schedule.is_behind(job);
+                let held =
+                    !can_send || stopped || purpose == Purpose::Maintenance || schedule.is_behind(job, now);
                 record.take(purpose == Purpose::ImmediateRound, Context { held, ..context }).then(|| {
                     let plan = record.plan_round(context);
                     let plan = left.map_or(plan, |left| plan.within(left));

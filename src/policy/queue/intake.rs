@@ -83,6 +83,7 @@ impl NewJob {
                 settle: plan.settle,
             },
             order,
+            first_order: None,
             added_at: now,
             expires_at: now + settings.max_age,
             stage: Stage::Queued,

@@ -179,6 +179,7 @@ impl Record {
             (self.carry.doubtful, self.carry.accepted, self.carry.overruled) = (false, false, true);
             (self.forced, self.key_since, self.polled) = (true, None, None);
         }
+        self.first_order = Some(self.place());
         (self.order, self.expires_at) = (order, now + context.settings.max_age);
         (self.rounds, self.due_at, self.cancel_requested) = (0, Instant::ZERO, false);
         self.billed_before = self.carry.possibly_billed;

@@ -1,6 +1,7 @@
 //! What passes between a queue and its driver.
 
 use super::lifecycle::Refusal;
+use super::precedence::Address;
 use super::record::Order;
 use super::round::RoundId;
 use super::round_plan::RoundPlan;
@@ -25,6 +26,7 @@ pub enum Found {
     Own {
         job: Box<StoredJob>,
         slot: Option<String>,
+        address: Address,
     },
 }
 

@@ -42,6 +42,8 @@ pub struct RoundOptions {
 pub struct Record {
     pub options: RoundOptions,
     pub order: Order,
+    /// Its order before any `retry`.
+    pub first_order: Option<Order>,
     pub added_at: Instant,
     pub expires_at: Instant,
     pub stage: Stage,
@@ -106,6 +108,11 @@ impl From<Order> for f64 {
 }
 
 impl Record {
+    /// Where it stands among the jobs that must not overtake each other.
+    pub fn place(&self) -> Order {
+        self.first_order.unwrap_or(self.order)
+    }
+
     pub fn needs_body(&self) -> bool {
         !self.stage.is_finished() || self.stage.gave_up()
     }

@@ -8,7 +8,11 @@ use crate::policy::value::Value;
 use crate::policy::vocabulary::Effect;
 use serde::Serialize;
 
-const LONGEST_SLOT: usize = 255;
+const LONGEST_NAME: usize = 255;
+const MOST_LABEL_BYTES: usize = 1024;
+/// Of a response that is kept. Its body has been decoded.
+const NOT_KEPT: &[&str] =
+    &["set-cookie", "content-encoding", "content-length", "transfer-encoding", "connection"];
 
 /// The record holds these apart from the call's other options, and each round is given its own.
 const ROUND_OPTIONS: &[&str] =
@@ -42,6 +46,11 @@ pub fn check_request(rule: &CredentialRule, url: &str, header_names: &[String], 
         .try_for_each(|url| check_url(rule, url))
 }
 
+/// Whether a header of a response may be stored. A `Location` may be signed.
+pub fn keeps_header(rule: &CredentialRule, name: &str, value: &str) -> bool {
+    !NOT_KEPT.contains(&name) && !rule.is_credential_header(name) && check_url(rule, value).is_ok()
+}
+
 /// `url` may be relative, or a template.
 pub(super) fn check_url(rule: &CredentialRule, url: &str) -> Checked {
     // No URL parser has seen it yet, and one would drop these.
@@ -72,9 +81,14 @@ fn has_user_info(address: &str) -> bool {
 
 fn check_option(field: Field) -> Checked {
     match (field.name, field.value) {
-        ("slot", _) => {
+        ("group", Value::Null) => Ok(()),
+        // The driver gives its JSON.
+        ("label", _) => {
+            field.require((1..=MOST_LABEL_BYTES).contains(&field.text().len()), "JSON of at most 1 KiB")
+        }
+        ("slot" | "group", _) => {
             let length = field.text().encode_utf16().count();
-            field.require((1..=LONGEST_SLOT).contains(&length), "a string of 1 to 255 characters")
+            field.require((1..=LONGEST_NAME).contains(&length), "a string of 1 to 255 characters")
         }
         ("poll", poll) if poll.is_map() => field.each_inside(&mut check_option),
         ("backoff" | "messages", _)

@@ -1,6 +1,7 @@
 //! Which job one queue works on next. Its view may lag behind the store, so each task starts by reading its record.
 //! A step costs the logarithm of the count of jobs.
 
+use super::precedence::{Address, Precedence};
 use super::priority_queue::PriorityQueue;
 use super::record::{Order, Record, Stage};
 use super::settings::Settings;
@@ -101,6 +102,10 @@ struct Entry {
     skips_backoff: bool,
     waiter: Waiter,
     suspended_until: Instant,
+    /// Jobs that were found to wait for this one, and are looked at again when it leaves its lines.
+    holds: Vec<JobNumber>,
+    /// The same for those that a `send` waits for, which hear of its every change.
+    holds_sends: Vec<JobNumber>,
     /// The count of resumes when its round began.
     resumes: u32,
 }
@@ -123,6 +128,7 @@ pub struct Schedule {
     awaited: BTreeSet<JobNumber>,
     /// Only unfinished jobs are in it.
     slots: Slots,
+    precedence: Precedence,
     /// Rounds that could yield, and until when they rest.
     resting: Vec<(JobNumber, Instant)>,
     yielding: Option<JobNumber>,
@@ -168,6 +174,14 @@ impl Schedule {
         let neighbours = self.slots.members_with(job);
         self.slots.set(job, slot);
         self.reschedule_all(job, neighbours, now);
+    }
+
+    /// Where the job stands among those that must not overtake each other. A `note` of its record follows.
+    pub fn line_up(&mut self, job: JobNumber, found: Option<(&Record, &Address)>, now: Instant) {
+        if self.precedence.set(job, found) {
+            let held = self.entries.get_mut(job).map(|entry| std::mem::take(&mut entry.holds));
+            held.into_iter().flatten().for_each(|other| self.reschedule(other, now));
+        }
     }
 
     /// An order after all that this queue has seen.
@@ -268,7 +282,7 @@ impl Schedule {
     /// The next task, among those that were due by `horizon`. With none, only jobs that a `send` waits for count.
     pub fn next(&mut self, horizon: Option<Instant>, now: Instant) -> Option<Task> {
         while let Some(job) = self.awaited.pop_first() {
-            if let Some(task) = self.task_for_send(job, now) {
+            if let Some(task) = self.task_for_send(job, horizon.is_some(), now) {
                 return Some(task);
             }
         }
@@ -285,7 +299,12 @@ impl Schedule {
             self.ready.set(job, self.record(job).map(|record| record.order));
         }
         while let Some((_, job)) = self.ready.peek().filter(|_| self.can_send()) {
-            if self.is_behind(job) {
+            if let Some(ahead) = self.predecessor(job, now) {
+                self.entries.get_mut(ahead)?.holds.push(job);
+                self.ready.set(job, None);
+                let last_round_at = self.record(job).filter(|it| it.awaits_lookup()).map(|it| it.expires_at);
+                self.waiting.set(job, last_round_at);
+            } else if self.blocker(job).is_some() {
                 // It is rescheduled when its slot changes.
                 self.ready.set(job, None);
             } else if self.workload.rounds < self.settings.concurrency {
@@ -318,9 +337,28 @@ impl Schedule {
         self.workload.elsewhere > 0
     }
 
-    /// Whether an older job in its slot has to finish first.
-    pub fn is_behind(&self, job: JobNumber) -> bool {
-        self.blocker(job).is_some()
+    /// Whether an older job has to finish first: in its slot, in its group, or for its resource.
+    pub fn is_behind(&self, job: JobNumber, now: Instant) -> bool {
+        self.blocker(job).is_some() || self.predecessor(job, now).is_some()
+    }
+
+    /// A job that is too old to be sent waits for none, so that one in doubt still gets its last look-up.
+    fn predecessor(&self, job: JobNumber, now: Instant) -> Option<JobNumber> {
+        self.precedence
+            .blocker(job)
+            .filter(|_| self.record(job).is_some_and(|record| now < record.expires_at))
+    }
+
+    /// Whether a job is in a round or about to begin one. `is_working` says that the queue is started or draining.
+    fn is_under_way(&self, job: JobNumber, is_working: bool, now: Instant) -> bool {
+        let Some((entry, record)) =
+            self.entries.get(job).and_then(|entry| Some((entry, entry.unfinished()?)))
+        else {
+            return false;
+        };
+        let is_next =
+            is_working && now >= record.ready_at(entry.skips_backoff, now) && !self.is_behind(job, now);
+        entry.work != Work::Idle || entry.waiter != Waiter::None || is_next
     }
 
     fn record(&self, job: JobNumber) -> Option<&Record> {
@@ -343,13 +381,19 @@ impl Schedule {
     }
 
     /// `None` while there is a round to wait for.
-    fn task_for_send(&mut self, job: JobNumber, now: Instant) -> Option<Task> {
+    fn task_for_send(&mut self, job: JobNumber, is_working: bool, now: Instant) -> Option<Task> {
         let entry = self.entries.get(job)?;
         let may_begin = entry.unfinished().is_some_and(|record| now >= record.not_before);
         if may_begin && entry.waiter == Waiter::AwaitsRound && self.network == Network::Offline {
             return Some(self.probe(job, now));
         }
-        if may_begin && entry.waiter == Waiter::AwaitsRound && self.can_send() {
+        let wants_round = may_begin && entry.waiter == Waiter::AwaitsRound && self.can_send();
+        if let Some(ahead) = self.predecessor(job, now).filter(|_| wants_round) {
+            if self.is_under_way(ahead, is_working, now) {
+                self.entries.get_mut(ahead)?.holds_sends.push(job);
+                return None;
+            }
+        } else if wants_round {
             let Some((ahead, older)) = self.blocker(job) else {
                 return Some(self.assign(job, Purpose::ImmediateRound, now));
             };
@@ -403,7 +447,11 @@ impl Schedule {
 
     fn reschedule_all(&mut self, job: JobNumber, neighbours: Vec<JobNumber>, now: Instant) {
         self.reschedule(job, now);
-        neighbours.into_iter().for_each(|neighbour| self.reschedule(neighbour, now));
+        let sends = self.entries.get_mut(job).map(|entry| std::mem::take(&mut entry.holds_sends));
+        neighbours
+            .into_iter()
+            .chain(sends.into_iter().flatten())
+            .for_each(|neighbour| self.reschedule(neighbour, now));
     }
 
     fn reschedule(&mut self, job: JobNumber, now: Instant) {

@@ -96,6 +96,7 @@ impl Settings {
                 "keepFailedMs" => settings.keep_failed = field.time_limit()?,
                 "credentialNames" => _ = read_credential_names(field)?,
                 "headers" | "refresh" | "onSuccess" | "onGiveUp" | "onError" => _ = field.function()?,
+                "keepResponses" => _ = field.flag()?,
                 "owner" => {}
                 _ => field.unknown()?,
             }

@@ -89,6 +89,8 @@ pub struct StoredJob {
     settle_ms: Option<StoredNumber>,
     #[serde(skip_serializing_if = "Option::is_none")]
     key_since: Option<StoredNumber>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_order: Option<StoredNumber>,
     max_attempts: u32,
     max_regenerations: u32,
     rounds: u32,
@@ -154,6 +156,7 @@ impl From<StoredJob> for Record {
                 settle: job.settle_ms.map(StoredNumber::span),
             },
             order: job.order.0.into(),
+            first_order: job.first_order.map(|order| order.0.into()),
             added_at: job.added_at.instant(),
             expires_at: job.expires_at.instant(),
             stage: job.stage,
@@ -202,6 +205,7 @@ impl From<&Record> for StoredJob {
             request_id: cause.request_id.clone(),
             deadline_ms: StoredNumber::of_span(options.deadline),
             order: StoredNumber::clamped(record.order.into()),
+            first_order: record.first_order.map(|order| StoredNumber::clamped(order.into())),
             added_at: StoredNumber::of_instant(record.added_at),
             expires_at: StoredNumber::of_instant(record.expires_at),
             decided_at: StoredNumber::of_instant(record.decided_at),
@@ -247,6 +251,10 @@ fn is_request(request: &Value) -> bool {
         && (*options.get("messages") == Value::Absent || is_map_of_text(options.get("messages")))
 }
 
+fn is_response(response: &Value) -> bool {
+    (200.0..600.0).contains(&response.number_of("status")) && is_map_of_text(response.get("headers"))
+}
+
 impl Record {
     /// Reads a whole stored record, parsed from JSON. The policy's own part of it is `job`.
     pub fn read(stored: &Value) -> Result<Record, Unreadable> {
@@ -258,6 +266,8 @@ impl Record {
             && stored.get("jobId").text().is_some_and(is_job_id)
             && matches!(stored.get("owner"), Value::Null | Value::Text(_))
             && matches!(stored.get("slot"), Value::Absent | Value::Text(_))
+            && matches!(stored.get("group"), Value::Absent | Value::Null | Value::Text(_))
+            && (!stored.has("response") || is_response(stored.get("response")))
             && matches!(history, Value::List(attempts) if attempts.iter().all(Value::is_map))
             && is_request(stored.get("request"));
         let job = stored.get("job").read::<StoredJob>().ok().filter(|_| is_whole);

@@ -1,11 +1,11 @@
-//! The exports behind `consumeBatch`. Most take its options first.
+//! The exports behind `deliver` and `consumeBatch`. Most take its options first.
 
 use crate::policy::carry::Carry;
 use crate::policy::clock::Instant;
 use crate::policy::edge::consumer::{
-    self, BatchPlan, Closing, Consumer, Delivery, Disposal, Ending, Opening,
+    self, Closing, Consumer, Delivery, DeliveryPlan, Disposal, Ending, Opening,
 };
-use crate::policy::edge::order::Receipt;
+use crate::policy::edge::order::{Finding, Receipt};
 use crate::policy::edge::settings::ConsumerSettings;
 use crate::web::convert::copy;
 use crate::web::typed::{Thrown, read, write};
@@ -18,8 +18,13 @@ fn consumer(options: &JsValue) -> Thrown<Consumer> {
     Ok(Consumer { settings: ConsumerSettings::read(&copy(options)?)?, seed })
 }
 
-#[wasm_bindgen(js_name = planBatch)]
-pub fn plan_batch(options: &JsValue) -> Thrown<Ts<BatchPlan>> {
+#[wasm_bindgen(js_name = checkDelivery)]
+pub fn check_delivery(names: &JsValue) -> Thrown<()> {
+    Ok(consumer::check_names(&copy(names)?)?)
+}
+
+#[wasm_bindgen(js_name = planDelivery)]
+pub fn plan_delivery(options: &JsValue) -> Thrown<Ts<DeliveryPlan>> {
     write(&consumer(options)?.plan())
 }
 
@@ -30,8 +35,11 @@ pub fn open_delivery(
     receipt: &Ts<Receipt>,
     stored: Option<Ts<Carry>>,
 ) -> Thrown<Ts<Opening>> {
+    // A job that an operator has settled holds their answer in place of a `Carry`.
+    let receipt = read(receipt)?;
+    let stored = stored.filter(|_| receipt.finding != Some(Finding::Applied));
     let stored = stored.as_ref().map(read).transpose()?.unwrap_or_default();
-    write(&consumer(options)?.open(read(delivery)?, &read(receipt)?, stored))
+    write(&consumer(options)?.open(read(delivery)?, &receipt, stored))
 }
 
 #[wasm_bindgen(js_name = postponeDelivery)]
