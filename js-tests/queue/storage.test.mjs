@@ -190,12 +190,17 @@ test("records of format version 1 still open and run", async (t) => {
   const { queue, errors } = openQueue(t, { store, owner: () => "ann", client: { fetch }, concurrency: 1 });
   assertHas(await queue.add(`${url}book`, post("queued")), { state: "pending", slot: "seat" });
   await queue.drain();
+  // The PUT waits for the POST to its path, which the server has told to wait.
+  const limited = await queue.get("limited");
+  assert.deepEqual([limited.state, (await queue.get("binary")).state], ["pending", "pending"]);
+  await queue.cancel("limited");
+  await queue.drain();
   const states = Object.fromEntries((await queue.list()).map(({ jobId, state }) => [jobId, state]));
   const [failed, unknown, succeeded] = ["failed", "unknown", "succeeded"];
   assert.deepEqual(states, {
     done: succeeded,
     failed,
-    limited: "pending",
+    limited: "cancelled",
     sending: unknown,
     lookup: succeeded,
     queued: succeeded,
