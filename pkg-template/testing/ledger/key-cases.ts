@@ -153,6 +153,28 @@ export const LEASE_CASES: Cases = {
     same([user.runs, user.errors], [2, ["it broke"]]);
   },
 
+  async "an event stream is recorded at its end, and one that breaks leaves doubt"(user) {
+    for (const [key, expected] of Object.entries({ ends: ["data: 1\n\n", 200], breaks: ["cut", 502] })) {
+      let outlet!: ReadableStreamDefaultController<Uint8Array>;
+      const body = new ReadableStream<Uint8Array>({ start: (given) => void (outlet = given) });
+      const response = await user.post(
+        key,
+        () => new Response(body, { headers: { "content-type": "text/event-stream" } }),
+      );
+      outlet.enqueue(new TextEncoder().encode("data: 1\n\n"));
+      same([response.headers.get("x-job-commit"), (await user.status(key)).status], ["pending", 202]);
+      if (key === "ends") outlet.close();
+      else outlet.error(new Error("it broke"));
+      same([await response.text().catch(() => "cut"), (await user.status(key)).status], expected);
+    }
+  },
+
+  async "generate work that threw is run again, by one caller"(user) {
+    same((await user.once("a", fails, { effect: "generate" })).state, "failed");
+    const later = await Promise.all([1, 2, 3].map((value) => user.once("a", () => value, { effect: "generate" })));
+    same([new Set(later.map(({ value }) => value)).size, later[0]!.state, user.runs], [1, "succeeded", 2]);
+  },
+
   async "a slow handler keeps its lease"(user) {
     const held = gate();
     const first = user.post("a", held.work, { leaseMs: 900 });
