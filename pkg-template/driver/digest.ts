@@ -9,16 +9,19 @@ export async function sha256(data: string | Uint8Array): Promise<string> {
 }
 
 /** How a ledger tells one request from another, and the value of `X-Job-Fingerprint`. */
-export function ledgerFingerprint(request: {
-  method: string;
-  url: URL;
-  contentType: string;
-  body: Uint8Array;
-}): Promise<string> {
+export function ledgerFingerprint(
+  request: {
+    method: string;
+    url: URL;
+    contentType: string;
+    body: Uint8Array;
+  },
+  hash: typeof sha256 = sha256,
+): Promise<string> {
   const { method, url, contentType, body } = request;
   const boundary = boundaryOf(contentType);
   const head = JSON.stringify([method, url.pathname + url.search, boundary !== undefined]);
-  return sha256(concat([head, boundary === undefined ? body : withoutDelimiters(body, boundary)].map(bytesOf)));
+  return hash(concat([head, boundary === undefined ? body : withoutDelimiters(body, boundary)].map(bytesOf)));
 }
 
 function bytesOf(data: string | Uint8Array): Uint8Array {

@@ -1,9 +1,10 @@
 // The hashes by which a ledger tells one request from another.
 
 import { callerMistake } from "../core/mistake.js";
-import { ledgerFingerprint, sha256 } from "../driver/digest.js";
+import { ledgerFingerprint } from "../driver/digest.js";
 import { canonicalPayload, canonicalQuery } from "./canonical-request.js";
 import type { Incoming, Payload } from "./exchange.js";
+import { sha256 } from "./hash.js";
 import type { IdempotentOptions } from "./options.js";
 
 export interface Fingerprints {
@@ -20,7 +21,7 @@ export async function fingerprintsOf<Subject>(
 ): Promise<Fingerprints> {
   const { method, url } = request;
   const [fingerprint, canonical] = await Promise.all([
-    ledgerFingerprint({ method, url, ...payload }),
+    ledgerFingerprint({ method, url, ...payload }, sha256),
     textOf ? chosenFingerprint(request, textOf) : canonicalFingerprint(request, payload),
   ]);
   return canonical === undefined || canonical === fingerprint ? { fingerprint } : { fingerprint, canonical };
@@ -38,5 +39,5 @@ async function chosenFingerprint<Subject>(
 async function canonicalFingerprint({ method, url }: Incoming<unknown>, given: Payload): Promise<string | undefined> {
   const [query, payload] = [canonicalQuery(url.search.slice(1)), canonicalPayload(given)];
   if (query === url.search.slice(1) && payload.body === given.body) return undefined;
-  return ledgerFingerprint({ method, url: Object.assign(new URL(url), { search: query }), ...payload });
+  return ledgerFingerprint({ method, url: Object.assign(new URL(url), { search: query }), ...payload }, sha256);
 }

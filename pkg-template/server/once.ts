@@ -1,9 +1,9 @@
 import { callerMistake } from "../core/mistake.js";
-import { sha256 } from "../driver/digest.js";
 import type { StoredValue } from "../generated/edge.js";
 import { parseJson } from "./bytes.js";
 import { canonicalKey } from "./canonical-key.js";
 import { decide } from "./core.js";
+import { sha256 } from "./hash.js";
 import { track } from "./drain.js";
 import { labelText } from "./label.js";
 import { errorListener, LedgerLink } from "./ledger-link.js";

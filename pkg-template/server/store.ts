@@ -1,8 +1,8 @@
 // What the ledger needs of a store. src/policy/edge/order.rs says what the words mean, and ledger.rs what they do.
 
-import { sha256 } from "../driver/digest.js";
 import type { OpenState, Order, Pace, Patience, Receipt, StreamOrder, StreamView, Trace } from "../generated/edge.js";
 import type { Bytes } from "./bytes.js";
+import { sha256 } from "./hash.js";
 import type { Loan } from "./loan.js";
 import type { Sighting } from "./stores/rows.js";
 import type { Deadline } from "./waiting.js";

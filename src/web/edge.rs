@@ -5,6 +5,7 @@ mod admin;
 mod consumer;
 mod fleet;
 mod handler;
+mod json;
 mod ledger;
 mod once;
 mod proxy;

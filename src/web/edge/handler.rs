@@ -1,5 +1,6 @@
 //! The exports behind `idempotent`. Those that need its options take them first.
 
+use super::json;
 use super::ledger::understood;
 use crate::policy::clock::{as_millis, from_millis};
 use crate::policy::coding::{self, Decoder};
@@ -13,7 +14,7 @@ use crate::policy::edge::problem::Problem;
 use crate::policy::edge::settings::{HandlerSettings, Terms};
 use crate::policy::edge::throw::{self, Guard, ThrowKind};
 use crate::policy::edge::transaction::RunEnd;
-use crate::web::convert::{copy, from_js, to_js};
+use crate::web::convert::{copy, to_js};
 use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;
 use wasm_bindgen::prelude::*;
@@ -44,7 +45,7 @@ pub fn take_request(
     method: &str,
     #[wasm_bindgen(unchecked_param_type = "Record<string, string>")] headers: &JsValue,
 ) -> Thrown<Ts<Intake>> {
-    write(&intake::intake(method, &from_js(headers)?, &settings(options)?))
+    write(&intake::intake(method, &json::from_js(headers)?, &settings(options)?))
 }
 
 #[wasm_bindgen(js_name = answerTooLarge)]
@@ -90,7 +91,7 @@ pub fn ends_in_error(content_type: &str, last_chunk: &[u8]) -> bool {
 
 #[wasm_bindgen(js_name = readingOf)]
 pub fn reading_of(response: &Ts<HandlerResponse>) -> Thrown<Option<Ts<Reading>>> {
-    read(response)?.reading().as_ref().map(write).transpose()
+    json::read(response)?.reading().as_ref().map(write).transpose()
 }
 
 #[wasm_bindgen(js_name = isCoded)]
@@ -102,9 +103,9 @@ pub fn is_coded(header: &str, start: &[u8], fetched_by: Option<Ts<Decoder>>) -> 
 pub fn conclude_run(
     options: &JsValue,
     response: &Ts<HandlerResponse>,
-    json: &JsValue,
+    body: &JsValue,
 ) -> Thrown<Ts<Conclusion>> {
-    write(&read(response)?.conclude(&copy(json)?, &settings(options)?))
+    json::write(&json::read(response)?.conclude(&copy(body)?, &settings(options)?))
 }
 
 #[wasm_bindgen(js_name = answerEnding)]

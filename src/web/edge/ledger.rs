@@ -1,5 +1,6 @@
 //! The exports behind the stores, and a run's link to one.
 
+use super::json;
 use crate::policy::clock::{Instant, as_millis, from_millis};
 use crate::policy::edge::ledger::{self, Row, Step};
 use crate::policy::edge::order::{self, Command, Order};
@@ -17,19 +18,19 @@ pub fn understood<Content: Tsify + DeserializeOwned>(stored: Option<Ts<Content>>
 
 #[wasm_bindgen(js_name = ledgerStep)]
 pub fn ledger_step(stored: Option<Ts<Row>>, order: &Ts<Order>, now: f64) -> Thrown<Ts<Step>> {
-    let stored = stored.as_ref().map(read).transpose()?;
-    write(&ledger::step(stored.as_ref(), &read(order)?, Instant::from_millis(now)))
+    let stored = stored.as_ref().map(json::read).transpose()?;
+    json::write(&ledger::step(stored.as_ref(), &json::read(order)?, Instant::from_millis(now)))
 }
 
 #[wasm_bindgen(js_name = stepWhileLocked)]
 pub fn step_while_locked(stored: Option<Ts<Row>>, order: &Ts<Order>, now: f64) -> Thrown<Ts<Step>> {
-    let stored = stored.as_ref().map(read).transpose()?;
-    write(&ledger::step_while_locked(stored.as_ref(), &read(order)?, Instant::from_millis(now)))
+    let stored = stored.as_ref().map(json::read).transpose()?;
+    json::write(&ledger::step_while_locked(stored.as_ref(), &json::read(order)?, Instant::from_millis(now)))
 }
 
 #[wasm_bindgen]
 pub fn commits(conclusion: &Ts<Command>) -> Thrown<bool> {
-    Ok(transaction::commits(&read(conclusion)?))
+    Ok(transaction::commits(&json::read(conclusion)?))
 }
 
 #[wasm_bindgen(js_name = endingAfter)]
