@@ -1,7 +1,7 @@
 // A call's arguments: copied from the caller's objects, and shown to the policy, which checks them.
 
 import { callerMistake } from "../core/mistake.js";
-import type { Arguments, Mode, Round } from "../generated/client.js";
+import type { Arguments, Effect, Mode, Round } from "../generated/client.js";
 import type { CallOptions, ClientOptions, ResilientInit } from "../types/options.js";
 import { type Body, fieldsOf, snapshot } from "./body.js";
 import { type HeaderMap, linesOf, linesOfMap, readHeaders } from "./headers.js";
@@ -87,26 +87,55 @@ export function readArguments(
   };
 }
 
-export function describe(call: CallArguments, round?: Round): Arguments {
-  const { method, options } = call;
-  const { effect } = options;
-  const parent = parentOf(options.parent);
-  return {
-    mode: call.mode,
-    url: call.url,
-    method,
-    headerLines: linesOfMap(call.headers),
-    parentHeaderLines: parent && linesOf(parent.headers),
-    layers: call.layers,
-    given: call.given,
-    redirect: call.extras.redirect ?? (call.request?.redirect === "follow" ? undefined : call.request?.redirect),
+export interface Opened {
+  readonly key: number;
+  readonly jobId: string;
+  readonly effect: Effect;
+}
+
+/** A call, as the policy reads it. */
+export class Description implements Arguments {
+  readonly mode: Mode;
+  readonly url: string;
+  readonly method: string;
+  readonly headerLines: string;
+  readonly parentHeaderLines: string | undefined;
+  readonly layers: Arguments["layers"];
+  readonly given: Arguments["given"];
+  readonly redirect: Arguments["redirect"];
+  readonly bindsRedirects: boolean;
+  readonly hasUnreadBody: boolean;
+  readonly hasEffect: boolean;
+  readonly round: Round | undefined;
+  job: Opened | undefined;
+  readonly #call: CallArguments;
+
+  constructor(call: CallArguments, round?: Round) {
+    const { request, extras, options, body } = (this.#call = call);
+    const parent = parentOf(options.parent);
+    ({ mode: this.mode, url: this.url, method: this.method, layers: this.layers, given: this.given } = call);
+    this.headerLines = linesOfMap(call.headers);
+    this.parentHeaderLines = parent && linesOf(parent.headers);
+    this.redirect = extras.redirect ?? (request?.redirect === "follow" ? undefined : request?.redirect);
     // Bun's `Request` has no field that says how to connect.
-    bindsRedirects: !!(call.extras.integrity || (call.request && !host.Bun)),
-    bodyFields: () => fieldsOf(call.givenBody),
-    hasUnreadBody: call.body !== undefined && "unread" in call.body,
-    round,
-    effectFor: (url) => (typeof effect === "function" ? effect({ method, url }) : effect),
-  };
+    this.bindsRedirects = !!(extras.integrity || (request && !host.Bun));
+    this.hasUnreadBody = body !== undefined && "unread" in body;
+    this.hasEffect = options.effect !== undefined;
+    this.round = round;
+  }
+
+  bodyFields(): string[] | undefined {
+    return fieldsOf(this.#call.givenBody);
+  }
+
+  effectFor(url: string): unknown {
+    const { effect } = this.#call.options;
+    return typeof effect === "function" ? effect({ method: this.method, url }) : effect;
+  }
+
+  opened(key: number, jobId: string, effect: Effect): void {
+    this.job = { key, jobId, effect };
+  }
 }
 
 interface Fields {

@@ -1,7 +1,7 @@
 import { callerMistake } from "../core/mistake.js";
 import type * as Bindings from "../generated/client.js";
 import { Alarm } from "./alarm.js";
-import type { CallArguments } from "./arguments.js";
+import type { CallArguments, Opened } from "./arguments.js";
 import { pack } from "./baggage.js";
 import { blamed, handled, ignore } from "./callbacks.js";
 import { Caller } from "./caller.js";
@@ -10,9 +10,11 @@ import type { Context } from "./context.js";
 import { unpackEvents } from "./events.js";
 import { Exchange } from "./exchange.js";
 import { Feed } from "./feed.js";
+import { mapOfLines } from "./headers.js";
 import { isNode, isOnline, isWorkers } from "./host.js";
 import type { Instance } from "./instance.js";
 import { type Letter, Mailbox } from "./mailbox.js";
+import { Passing, type Stop } from "./passing.js";
 import type { BodyListener } from "./prepare.js";
 import { Queries } from "./queries.js";
 import { runRefresh } from "./refresh.js";
@@ -22,7 +24,6 @@ import { Observers } from "./observers.js";
 
 type Settle = (value?: unknown) => void;
 
-const dispatches = new WeakMap<Promise<Response>, Dispatches>();
 const liveCalls = new WeakMap<Instance, Map<number, Call>>();
 
 /** An instance's calls, by key. On Workers there is no such list: it would pin every abandoned call. */
@@ -51,8 +52,9 @@ export class Call implements Bindings.Call {
   readonly #exchanges = new Map<Bindings.AttemptId, Exchange>();
   /** How to end each future that Rust awaits. One that never ends is never freed. */
   readonly #futures = new Set<Settle>();
+  #passing: { readonly request: number; readonly body: Passing } | undefined;
 
-  constructor(context: Context, instance: Instance, job: Bindings.Opened, given: CallArguments, hooks?: RoundHooks) {
+  constructor(context: Context, instance: Instance, job: Opened, given: CallArguments, hooks?: RoundHooks) {
     ({ key: this.key, jobId: this.jobId, effect: this.effect } = job);
     this.given = given;
     this.hooks = hooks;
@@ -68,7 +70,7 @@ export class Call implements Bindings.Call {
     this.#live?.set(this.key, this);
     this.#mailbox.post((client) => client.start(this));
     this.reports.listen();
-    void this.#mailbox.serve((letter) => this.#turn(letter) || this.#recover());
+    void this.#mailbox.serve((letter) => this.#take(letter));
   }
 
   /** The caller has had enough. */
@@ -80,16 +82,22 @@ export class Call implements Bindings.Call {
     this.#mailbox.postFirst((client) => client.abortByParent(this));
   }
 
-  get fetch(): Bindings.Call["fetch"] {
+  send(
+    request: number,
+    errand: Bindings.Errand,
+    controller: AbortController,
+    { input, init }: Bindings.Packed,
+  ): Promise<Bindings.Received> {
+    // A browser's own `fetch` refuses any other `this`.
     const { fetch = globalThis.fetch } = this.given.options;
-    return (input, init) => {
-      const send = (): Promise<Response> => handled(Promise.resolve(fetch(input, init)));
-      if (!isNode()) return send();
-      const seen = new Dispatches(typeof input === "string" ? input : input.url);
-      const response = seen.during(send);
-      dispatches.set(response, seen);
-      return response;
-    };
+    const dispatches = isNode() ? new Dispatches(typeof input === "string" ? input : input.url) : undefined;
+    let response: Promise<Response>;
+    try {
+      response = dispatches ? dispatches.during(() => fetch(input, init)) : fetch(input, init);
+    } catch (error) {
+      response = Promise.reject(error);
+    }
+    return this.track(request, errand, controller, handled(Promise.resolve(response)), dispatches).received;
   }
 
   get isOnline(): boolean {
@@ -118,8 +126,10 @@ export class Call implements Bindings.Call {
     return { then: subscribe };
   }
 
-  pack(baggage: Bindings.Baggage, url: string, model: string | undefined): Bindings.Packed {
-    return pack(this.given, baggage, url, model);
+  pack(baggage: Bindings.Baggage, url: string, model: string | undefined, headerLines: string): Bindings.Packed {
+    const packed = pack(this.given, baggage, url, model);
+    packed.init.headers = mapOfLines(headerLines);
+    return packed;
   }
 
   get bodyListener(): BodyListener {
@@ -130,10 +140,16 @@ export class Call implements Bindings.Call {
   }
 
   /** A request takes the place of earlier ones of its kind. */
-  track(request: number, errand: Bindings.Errand, controller: AbortController, response: Promise<Response>): Exchange {
+  track(
+    request: number,
+    errand: Bindings.Errand,
+    controller: AbortController,
+    response: Promise<Response>,
+    dispatches?: Dispatches,
+  ): Exchange {
     for (const [id, earlier] of this.#exchanges) if (earlier.errand === errand && !earlier.isSpared) this.#drop(id);
     const isHead = errand === "send" && this.given.method === "HEAD";
-    const about = { dispatches: dispatches.get(response), isHead, observers: this.observers };
+    const about = { dispatches, isHead, observers: this.observers };
     const exchange = new Exchange(errand, new Source(controller, response, about));
     this.#exchanges.set(request, exchange);
     return exchange;
@@ -152,6 +168,7 @@ export class Call implements Bindings.Call {
   }
 
   graft({ request, onto, held }: Bindings.Graft): void {
+    this.#passing = undefined;
     this.exchange(onto).goOnWith(this.exchange(request), held);
     this.#exchanges.delete(request);
   }
@@ -188,15 +205,29 @@ export class Call implements Bindings.Call {
     this.#feed.add(this.exchange(request).release());
   }
 
-  deliver(parcel: Bindings.Parcel): void {
+  pass(request: number, window: number): void {
+    if (this.#passing) return;
+    const body = new Passing(this.exchange(request), this.#feed);
+    const passing = (this.#passing = { request, body });
+    const report = (stop: Stop | undefined): void =>
+      this.#mailbox.post((client) => {
+        if (!stop || this.#passing !== passing) return;
+        this.#passing = undefined;
+        if (stop === "paused") client.passed(this, request, 0, this.backlog, 0);
+        else client.bodyStopped(this, request, stop === "ended");
+      });
+    void body.run(window).then(report);
+  }
+
+  deliver(kind: Bindings.ParcelKind, request: number, redirected: boolean, message: string): void {
     const caller = this.reports;
-    if (parcel.kind === "lost_body") caller.receiveWithoutBody(this.exchange(parcel.request).response!);
-    else if (parcel.kind === "response" || parcel.kind === "events") {
-      caller.receive(this.exchange(parcel.request), parcel, this.#feed);
-    } else if (parcel.kind === "fallback") caller.receiveAsIs(this.queries.fallback!);
-    else if (parcel.kind === "poll_result") caller.receiveAsIs(this.queries.pollResult!);
-    else if (parcel.kind === "mistake") caller.mistake = callerMistake(parcel.message);
-    caller.deliver(parcel.kind);
+    if (kind === "lost_body") caller.receiveWithoutBody(this.exchange(request).response!);
+    else if (kind === "response" || kind === "events")
+      caller.receive(this.exchange(request), { kind, redirected }, this.#feed);
+    else if (kind === "fallback") caller.receiveAsIs(this.queries.fallback!);
+    else if (kind === "poll_result") caller.receiveAsIs(this.queries.pollResult!);
+    else if (kind === "mistake") caller.mistake = callerMistake(message);
+    caller.deliver(kind);
   }
 
   close(whole: boolean): AbortController[] {
@@ -217,6 +248,14 @@ export class Call implements Bindings.Call {
 
   keepProcessAlive(keep: boolean): void {
     this.#alarm.keepProcessAlive(keep || this.#feed.isAwaited);
+  }
+
+  /** The policy first hears of what has passed to the caller since its last turn. */
+  #take(letter: Letter): void {
+    const [request, count] = [this.#passing?.request, this.#passing?.body.takeCount()];
+    if (count)
+      this.#take((client) => client.passed(this, request!, count.bytes, this.backlog, performance.now() - count.at));
+    if (!this.#mailbox.isClosed && !this.#turn(letter)) this.#recover();
   }
 
   /** Says whether it ran to its end. */

@@ -4,6 +4,7 @@ import { messageFor } from "../messages/index.js";
 import { errorFor, noteAbort } from "../outcome.js";
 import type { ClientOptions } from "../types/options.js";
 import type { AttemptRecord, Outcome, Status } from "../types/status.js";
+import type { Occurrence } from "../types/events.js";
 import { streamOf } from "./body-stream.js";
 import { ignore, notify } from "./callbacks.js";
 import { CALL_WATCHERS, type Watched } from "./call-watchers.js";
@@ -12,11 +13,15 @@ import { Feed } from "./feed.js";
 import { linesOfMap } from "./headers.js";
 import type { Job } from "./job.js";
 import { hideLocation } from "./location.js";
+import { Shapes } from "./shapes.js";
 import { hasBody, link, withBody } from "./response.js";
 import { unwatch, watch } from "./signals.js";
 import type { Observers } from "./observers.js";
 
-type Answer = Extract<Bindings.Parcel, { redirected: unknown }>;
+interface Answer {
+  readonly kind: "response" | "events";
+  readonly redirected: boolean;
+}
 
 interface Call extends Job {
   leave(): void;
@@ -24,9 +29,9 @@ interface Call extends Job {
 }
 
 /** What the caller is told and given: statuses, a response and an outcome. */
-export class Caller implements Bindings.Reports {
+export class Caller extends Shapes implements Bindings.Reports {
   /** Called once, when there is a response or it is known that there will be none. */
-  onDelivered!: (kind: Bindings.Parcel["kind"]) => void;
+  onDelivered!: (kind: Bindings.ParcelKind) => void;
   /** Called once the job is both delivered and settled. */
   onDone: (() => void) | undefined;
   response: Response | undefined;
@@ -54,6 +59,7 @@ export class Caller implements Bindings.Reports {
   #awaitingEnd: Observers | undefined;
 
   constructor(call: Call, board: Board) {
+    super(call.jobId);
     this.#call = call;
     this.#options = call.given.options;
     this.#board = board;
@@ -136,8 +142,8 @@ export class Caller implements Bindings.Reports {
     notify(this.#options.onBreaker, change, this.#call.observers.blame("onBreaker"));
   }
 
-  observe(observation: Bindings.Observation): Bindings.HeaderLines {
-    return linesOfMap(this.#call.observers.tell(observation));
+  observe(observation: Bindings.Observation, record: Bindings.AttemptRecord | undefined): Bindings.HeaderLines {
+    return linesOfMap(this.#call.observers.tell({ ...observation, ...record } as Occurrence));
   }
 
   /** The outcome that `bare` would be, for `fallback` to look at. */
@@ -177,7 +183,7 @@ export class Caller implements Bindings.Reports {
     this.#outcome = undefined;
   }
 
-  deliver(kind: Bindings.Parcel["kind"]): void {
+  deliver(kind: Bindings.ParcelKind): void {
     if (this.#isDelivered) return;
     this.#isDelivered = true;
     // All that axios keeps of an exchange is its `Request`.

@@ -41,6 +41,10 @@ export class Exchange implements Bindings.Exchange {
     return this.#connection.isCut;
   }
 
+  get isAbandoned(): boolean {
+    return this.#state === "abandoned";
+  }
+
   get isReading(): boolean {
     return this.#state === "reading";
   }

@@ -43,3 +43,9 @@ export function linesOfMap(headers: HeaderMap): HeaderLines {
   for (const name in headers) lines += `${name}\n${headers[name]}\n`;
   return lines;
 }
+
+export function mapOfLines(lines: HeaderLines): HeaderMap {
+  const [parts, map]: [string[], HeaderMap] = [lines.split("\n"), {}];
+  for (let index = 1; index < parts.length; index += 2) map[parts[index - 1]!] = parts[index]!;
+  return map;
+}

@@ -12,6 +12,10 @@ export class Mailbox {
   #letters: Letter[] = [];
   #wake: (() => void) | undefined;
 
+  get isClosed(): boolean {
+    return this.#isClosed;
+  }
+
   post(letter: Letter): void {
     if (this.#isClosed) return;
     this.#letters.push(letter);

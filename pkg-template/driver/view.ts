@@ -1,6 +1,6 @@
 import type { Mode, Round } from "../generated/client.js";
 import type { CallOptions, ClientOptions, ResilientInit } from "../types/options.js";
-import { type Defaults, describe, type Input, readArguments } from "./arguments.js";
+import { type Defaults, Description, type Input, readArguments } from "./arguments.js";
 import { Call } from "./call.js";
 import type { Preview, RoundHooks } from "./client-link.js";
 import { checkIsObject, type Context } from "./context.js";
@@ -33,14 +33,14 @@ export class View implements Defaults {
     if (!hooks && context.mayHaveForgotten(given.options.jobId)) {
       given = { ...given, given: { ...given.given, resume: true } };
     }
-    const described = describe(given, hooks && this.#roundOf(hooks));
-    const job = instance.enter((client) => client.open(described, given.waitedMs));
-    return new Call(context, instance, job, given, hooks);
+    const described = new Description(given, hooks && this.#roundOf(hooks));
+    instance.enter((client) => client.open(described, given.waitedMs));
+    return new Call(context, instance, described.job!, given, hooks);
   }
 
   preview(input: Input, init: ResilientInit): Preview {
     const call = readArguments("send", input, init, this);
-    const [described, boundary] = [describe(call), boundaryIn(call.headers)];
+    const [described, boundary] = [new Description(call), boundaryIn(call.headers)];
     const plan = this.context.instance.enter((client) => client.preview(described));
     return {
       call,

@@ -22,7 +22,8 @@ export type CallbackName =
   | "observers";
 
 export type Occurrence =
-  | Core.Observation
+  | Exclude<Core.Observation, { type: "answer" }>
+  | (Extract<Core.Observation, { type: "answer" }> & Core.AttemptRecord)
   | { type: "callback_error"; callback: CallbackName; error: unknown }
   /** The client itself threw, as it does when `fetch` gives something that is no `Response`. */
   | { type: "client_error"; error: unknown }

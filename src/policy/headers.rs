@@ -17,7 +17,7 @@ const HOP_BY_HOP: &[&str] = &[
     "upgrade",
 ];
 
-/// Names are in lower case, and each comes once. They cross to JavaScript as a plain object.
+/// Names are in lower case, and each comes once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Headers(Vec<(String, String)>);
 
@@ -61,6 +61,13 @@ impl Headers {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.iter().map(|(name, _)| name)
+    }
+
+    /// Each name and each value, on a line of its own.
+    pub fn lines(&self) -> String {
+        let mut lines = String::with_capacity(256);
+        self.iter().for_each(|(name, value)| lines.extend([name, "\n", value, "\n"]));
+        lines
     }
 
     pub fn is_empty(&self) -> bool {

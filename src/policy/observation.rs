@@ -57,7 +57,8 @@ pub enum Observation {
         /// What a look-up learned.
         #[serde(skip_serializing_if = "Option::is_none")]
         finding: Option<Finding>,
-        #[serde(flatten)]
+        /// It crosses beside the rest.
+        #[serde(skip)]
         record: Box<AttemptRecord>,
     },
     Wait {

@@ -156,6 +156,16 @@ impl Answer {
         })
     }
 
+    /// The same for a body that the caller holds. Most have nothing in them to look at, or to check.
+    pub fn pass(&mut self, is_counted: bool) -> Option<Action> {
+        match self.read()? {
+            Action::Read { request, with_bytes: false } if self.length.is_none() && !is_counted => {
+                Some(Action::Pass(request))
+            }
+            read => Some(read),
+        }
+    }
+
     pub fn note(&mut self, news: &News) {
         match (self.is_open(), &mut self.watch, news) {
             (true, Some(watch), News::Chunk { bytes, .. }) => watch.feed(bytes),
@@ -164,6 +174,10 @@ impl Answer {
         }
         match news {
             News::Chunk { length, .. } => self.note_chunk(*length),
+            News::Passed { length, .. } => {
+                self.note_chunk(*length);
+                self.held = 0;
+            }
             News::BodyEnded => self.note_end(self.length.is_none_or(|length| self.received == length)),
             News::BodyCut => self.note_end(false),
             _ => {}

@@ -74,6 +74,11 @@ pub enum News {
         bytes: Vec<u8>,
         backlog: u64,
     },
+    /// So many bytes have gone to the caller, who has `backlog` still to read.
+    Passed {
+        length: u64,
+        backlog: u64,
+    },
     BodyEnded,
     BodyCut,
     /// The caller's `isLastEvent` held.
@@ -148,6 +153,8 @@ pub enum Action {
         request: AttemptId,
         with_bytes: bool,
     },
+    /// As `Read`, or else give the caller chunks as they come, and tell of them before any other event.
+    Pass(AttemptId),
     /// The events that the last chunk, or the end of the body, completed.
     Events(AttemptId, Vec<u8>),
     /// Hold these bytes in place of the chunks that have come since the last `Recut`.
@@ -360,9 +367,8 @@ impl From<RefreshEnd> for RefreshResult {
 }
 
 /// What the caller gets as its response.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(tag = "kind", rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Parcel {
     Nothing,
     /// `redirected` says that the client followed a redirect itself.

@@ -35,7 +35,7 @@ struct Relay {
 
 /// Says whether the body is whole.
 pub async fn relay(task: &mut Task, mut answer: Answer, outcome: Outcome) -> bool {
-    task.act(answer.read());
+    task.act(answer.pass(task.plan.options.has_progress));
     task.deliver(answer.parcel());
     let closes_at = if answer.is_stream() { task.now.steady + LINGER } else { Instant::NEVER };
     let mut relay = Relay { answer, events: None, closes_at };
@@ -77,7 +77,7 @@ impl Relay {
     }
 
     async fn pass_connection(&mut self, task: &mut Task) -> Step<Option<Reason>> {
-        task.act(self.answer.read());
+        task.act(self.answer.pass(task.plan.options.has_progress));
         let mut until = timeouts::stalls_at(task, &self.answer);
         while self.answer.is_open() {
             let wanted = Wanted::Feed { request: self.answer.id, is_arriving: self.is_arriving(task) };
@@ -92,10 +92,16 @@ impl Relay {
                         task.act(self.answer.release());
                         return Ok(None);
                     }
-                    let News::Chunk { length, backlog, .. } = news else { continue };
-                    task.act(self.answer.release());
+                    let backlog = match news {
+                        News::Chunk { length, backlog, .. } => {
+                            task.act(self.answer.release());
+                            backlog.saturating_add(length)
+                        }
+                        News::Passed { backlog, .. } => backlog,
+                        _ => continue,
+                    };
                     until = task.now.steady + UNREAD_TIME;
-                    backlog.saturating_add(length) < WINDOW_BYTES
+                    backlog < WINDOW_BYTES
                 }
                 Some(_) => true,
                 None if !self.answer.is_paused() || task.now.steady >= self.closes_at => {
@@ -107,7 +113,8 @@ impl Relay {
                     false
                 }
             };
-            if let Some(read) = wants_more.then(|| self.answer.read()).flatten() {
+            if let Some(read) = wants_more.then(|| self.answer.pass(task.plan.options.has_progress)).flatten()
+            {
                 task.act(read);
                 until = timeouts::stalls_at(task, &self.answer);
             }

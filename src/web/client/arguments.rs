@@ -5,8 +5,10 @@ use crate::policy::destination::Destination;
 use crate::policy::options::field::Mistake;
 use crate::policy::plan::{Mode, Redirect, Request};
 use crate::policy::sdk::is_inference_route;
+use crate::policy::value::Value;
 use crate::web::convert::{copy, from_js, headers_of};
 use crate::web::typed::Thrown;
+use js_sys::Object;
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen(typescript_custom_section)]
@@ -30,10 +32,13 @@ export interface Arguments {
     readonly bindsRedirects: boolean;
     readonly hasUnreadBody: boolean;
     readonly round: Round | undefined;
-    /** The `effect` option, or what its function gives for this URL. */
+    readonly hasEffect: boolean;
+  /** The `effect` option, or what its function gives for this URL. */
     effectFor(url: string): unknown;
     /** The names at the top of a JSON or form body. `undefined` if it cannot be read at once. */
     bodyFields(): string[] | undefined;
+  /** The call has been checked, and its job waits for `start` or `abort`. */
+  opened(key: number, jobId: string, effect: Effect): void;
 }"#;
 
 #[wasm_bindgen]
@@ -51,9 +56,9 @@ extern "C" {
     #[wasm_bindgen(method, getter = parentHeaderLines)]
     fn parent_header_lines(this: &Arguments) -> Option<String>;
     #[wasm_bindgen(method, getter)]
-    fn layers(this: &Arguments) -> JsValue;
+    fn layers(this: &Arguments) -> Option<Object>;
     #[wasm_bindgen(method, getter)]
-    fn given(this: &Arguments) -> JsValue;
+    fn given(this: &Arguments) -> Option<Object>;
     #[wasm_bindgen(method, getter)]
     fn redirect(this: &Arguments) -> Option<String>;
     #[wasm_bindgen(method, getter = bindsRedirects)]
@@ -63,7 +68,11 @@ extern "C" {
     #[wasm_bindgen(method, getter = hasUnreadBody)]
     fn has_unread_body(this: &Arguments) -> bool;
     #[wasm_bindgen(method, getter)]
-    fn round(this: &Arguments) -> JsValue;
+    fn round(this: &Arguments) -> Option<Object>;
+    #[wasm_bindgen(method)]
+    pub fn opened(this: &Arguments, key: f64, job_id: &str, effect: &str);
+    #[wasm_bindgen(method, getter = hasEffect)]
+    fn has_effect(this: &Arguments) -> bool;
     #[wasm_bindgen(method, catch, js_name = effectFor)]
     fn effect_for(this: &Arguments, url: &str) -> Result<JsValue, JsValue>;
 }
@@ -79,17 +88,25 @@ impl Arguments {
             mode,
             method: self.method(),
             headers: headers_of(&self.header_lines()),
-            layers: copy(&self.layers())?,
-            init: copy(&self.given())?,
-            effect: copy(&self.effect_for(destination.url.href())?)?,
+            layers: copy_if_any(self.layers())?,
+            init: copy_if_any(self.given())?,
+            effect: if self.has_effect() {
+                copy(&self.effect_for(destination.url.href())?)?
+            } else {
+                Value::Absent
+            },
             parent_headers: headers_of(&self.parent_header_lines().unwrap_or_default()),
             redirect: self.redirect().as_deref().and_then(Redirect::parse),
             binds_redirects: self.binds_redirects(),
             body_fields: may_be_inference.then(|| self.body_fields()).flatten(),
             has_unread_body: self.has_unread_body(),
-            round: from_js(&self.round())?,
+            round: self.round().map(|round| from_js(&round)).transpose()?,
             entropy: entropy()?,
             destination,
         })
     }
+}
+
+fn copy_if_any(given: Option<Object>) -> Thrown<Value> {
+    given.map_or(Ok(Value::Absent), |given| copy(&given))
 }

@@ -1,7 +1,8 @@
 //! The JavaScript object that owns a call's body, responses, timer and callbacks. Rust is lent it for each turn and
 //! keeps none of them, since on Workers a call can vanish with no `Drop` being run.
 
-use js_sys::{Function, Promise};
+use super::reports::Reports;
+use js_sys::{Object, Promise};
 use wasm_bindgen::prelude::*;
 use web_sys::{AbortController, RequestInit, Response};
 
@@ -57,34 +58,21 @@ export interface Queries {
     fallBack(outcome: Outcome): Promise<boolean>;
 }
 
-/** What the caller is told. */
-export interface Reports {
-    publish(status: Status, onBoard: boolean): void;
-    log(record: AttemptRecord, isOwn: boolean): void;
-    progress(loaded: Loaded): void;
-    rest(checkpoint: Checkpoint, restMs: number): void;
-    takeParentsAbort(): void;
-    breakerChanged(change: BreakerStatus): void;
-    /** Gives the headers that observers offer for a request. */
-    observe(observation: Observation): HeaderLines;
-    settle(outcome: Outcome, carry: Carry | undefined, gaveUp: boolean): void;
-}
-
 /** The other side of `Action` in src/policy/job/protocol.rs, which says what each one means. */
 export interface Call {
     readonly key: number;
     readonly effect: Effect;
     readonly queries: Queries;
     readonly reports: Reports;
-    readonly fetch: (input: string | Request, init: RequestInit) => Promise<Response>;
-    /** Bytes that were released, and that the caller has not read. */
+      /** Bytes that were released, and that the caller has not read. */
     readonly backlog: number;
     /** As `navigator.onLine` has it. */
     readonly isOnline: boolean;
     /** Something to await in place of `promise`, that settles in the call's own turn, or as the call closes. */
     watch(promise: Promise<unknown>): { then(resolve: (value: unknown) => void, reject: (error: unknown) => void): void };
-    pack(baggage: Baggage, url: string, model: string | undefined): Packed;
-    track(request: AttemptId, errand: Errand, controller: AbortController, response: Promise<Response>): Exchange;
+    pack(baggage: Baggage, url: string, model: string | undefined, headerLines: HeaderLines): Packed;
+    /** Calls `fetch`, and gives the `received` of its exchange. */
+  send(request: AttemptId, errand: Errand, controller: AbortController, packed: Packed): Promise<Received>;
     exchange(request: AttemptId): Exchange;
     lend(loan: Loan): void;
     graft(graft: Graft): void;
@@ -94,7 +82,9 @@ export interface Call {
     /** Says whether one of the events was the last. */
     noteEvents(request: AttemptId, events: Uint8Array): boolean;
     release(request: AttemptId): void;
-    deliver(parcel: Parcel): void;
+    /** It stops when the caller has `window` bytes to read. */
+  pass(request: AttemptId, window: number): void;
+  deliver(kind: ParcelKind, request: AttemptId, redirected: boolean, message: string): void;
     /** Gives the controllers of all that is still under way. */
     close(whole: boolean): AbortController[];
     keepProcessAlive(keep: boolean): void;
@@ -103,8 +93,6 @@ export interface Call {
 #[wasm_bindgen]
 extern "C" {
     pub type Packed;
-    #[wasm_bindgen(method, getter)]
-    pub fn input(this: &Packed) -> JsValue;
     #[wasm_bindgen(method, getter)]
     pub fn init(this: &Packed) -> RequestInit;
 
@@ -150,25 +138,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn inspect(this: &Queries, inspection: JsValue) -> Promise;
     #[wasm_bindgen(method, js_name = fallBack)]
-    pub fn fall_back(this: &Queries, outcome: JsValue) -> Promise;
-
-    pub type Reports;
-    #[wasm_bindgen(method)]
-    pub fn publish(this: &Reports, status: JsValue, on_board: bool);
-    #[wasm_bindgen(method)]
-    pub fn log(this: &Reports, record: JsValue, is_own: bool);
-    #[wasm_bindgen(method)]
-    pub fn progress(this: &Reports, loaded: JsValue);
-    #[wasm_bindgen(method)]
-    pub fn rest(this: &Reports, checkpoint: JsValue, rest_ms: f64);
-    #[wasm_bindgen(method, js_name = takeParentsAbort)]
-    pub fn take_parents_abort(this: &Reports);
-    #[wasm_bindgen(method, js_name = breakerChanged)]
-    pub fn breaker_changed(this: &Reports, change: JsValue);
-    #[wasm_bindgen(method)]
-    pub fn observe(this: &Reports, observation: JsValue) -> String;
-    #[wasm_bindgen(method)]
-    pub fn settle(this: &Reports, outcome: JsValue, carry: JsValue, gave_up: bool);
+    pub fn fall_back(this: &Queries, outcome: Object) -> Promise;
 
     #[wasm_bindgen(typescript_type = "Call")]
     pub type Call;
@@ -181,23 +151,21 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     pub fn reports(this: &Call) -> Reports;
     #[wasm_bindgen(method, getter)]
-    pub fn fetch(this: &Call) -> Function;
-    #[wasm_bindgen(method, getter)]
     pub fn backlog(this: &Call) -> f64;
     #[wasm_bindgen(method, getter = isOnline)]
     pub fn is_online(this: &Call) -> bool;
     #[wasm_bindgen(method)]
     pub fn watch(this: &Call, promise: Promise) -> Promise;
     #[wasm_bindgen(method)]
-    pub fn pack(this: &Call, baggage: &JsValue, url: &str, model: Option<&str>) -> Packed;
+    pub fn pack(this: &Call, baggage: &str, url: &str, model: Option<&str>, header_lines: &str) -> Packed;
     #[wasm_bindgen(method)]
-    pub fn track(
+    pub fn send(
         this: &Call,
         request: f64,
-        errand: JsValue,
+        errand: &str,
         controller: AbortController,
-        response: JsValue,
-    ) -> Exchange;
+        packed: Packed,
+    ) -> Promise;
     #[wasm_bindgen(method)]
     pub fn exchange(this: &Call, request: f64) -> Exchange;
     #[wasm_bindgen(method)]
@@ -215,7 +183,9 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn release(this: &Call, request: f64);
     #[wasm_bindgen(method)]
-    pub fn deliver(this: &Call, parcel: JsValue);
+    pub fn pass(this: &Call, request: f64, window: f64);
+    #[wasm_bindgen(method)]
+    pub fn deliver(this: &Call, kind: &str, request: f64, redirected: bool, message: &str);
     #[wasm_bindgen(method)]
     pub fn close(this: &Call, whole: bool) -> Vec<AbortController>;
     #[wasm_bindgen(method, js_name = keepProcessAlive)]

@@ -4,17 +4,22 @@ use super::awaited::Awaited;
 use super::call::Call;
 use super::lock::Lock;
 use super::platform::now;
+use super::reports::Reports;
 use super::request::{pack, request};
 use super::task::{Alarm, Ready, State, Task};
 use crate::policy::client::ending_of_lost_job;
+use crate::policy::clock::Now;
 use crate::policy::clock::{Instant, as_millis};
 use crate::policy::job::protocol::{Action, Errand, Event, News};
+use crate::policy::job::{AttemptId, Parcel, answer::WINDOW_BYTES};
 use crate::policy::protect::line::JobKey;
 use crate::policy::vocabulary::{Effect, Reason};
 use crate::web::convert::to_js;
 use crate::web::typed::Thrown;
 use gloo_timers::future::TimeoutFuture;
 use js_sys::Promise;
+use std::cell::OnceCell;
+use std::time::Duration;
 use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::AbortController;
@@ -26,6 +31,7 @@ pub struct Driver<'a> {
     pub state: &'a Lock<State>,
     pub call: &'a Call,
     pub key: JobKey,
+    pub reports: OnceCell<Reports>,
 }
 
 impl Driver<'_> {
@@ -56,13 +62,18 @@ impl Driver<'_> {
     }
 
     pub fn run(&self, event: Event) -> Thrown<()> {
+        self.run_late(event, Duration::ZERO)
+    }
+
+    /// For an event that came this long `ago`, with no turn since.
+    pub fn run_late(&self, event: Event, ago: Duration) -> Thrown<()> {
         let mut next = Some(event);
         while let Some(event) = next {
             let (now, is_fault) = (now(), matches!(event, Event::Fault));
             let is_online = self.call.is_online();
             let handled = self.state.with(|State { client, .. }| {
                 client.set_online(is_online);
-                client.handle(self.key, event, now)
+                client.handle(self.key, event, Now { steady: now.steady - ago, wall: now.wall - ago })
             });
             let actions = match handled? {
                 Some(actions) => actions,
@@ -84,7 +95,7 @@ impl Driver<'_> {
     }
 
     fn perform(&self, action: Action, now: Instant) -> Thrown<()> {
-        let call = self.call;
+        let (call, reports) = (self.call, || self.reports.get_or_init(|| self.call.reports()));
         match action {
             Action::Identify(question) => {
                 self.expect(Awaited::Login, call.queries().identify(to_js(&question)?))?
@@ -99,11 +110,11 @@ impl Driver<'_> {
             Action::Gate(errand, checkpoint) => {
                 self.expect(Awaited::Gate, call.queries().gate(to_js(&errand)?, to_js(&checkpoint)?))?
             }
-            Action::Rest(checkpoint, span) => call.reports().rest(to_js(&checkpoint)?, as_millis(span)),
+            Action::Rest(checkpoint, span) => reports().rest(to_js(&checkpoint)?, as_millis(span)),
             Action::Refresh(refresh) => call.refresh(to_js(&refresh)?),
             Action::Probe(id, origin) => self.expect(Awaited::Probe(id), call.queries().probe(&origin))?,
             Action::Send(id, outgoing) => {
-                self.expect(Awaited::Response(id), request(call, id, Errand::Send, &outgoing)?.received())?
+                self.expect(Awaited::Response(id), request(call, id, Errand::Send, &outgoing)?)?
             }
             Action::Rewrite { request, endpoint, outgoing } => {
                 let rewritten =
@@ -112,7 +123,7 @@ impl Driver<'_> {
             }
             Action::Spare(id) => call.exchange(id.into()).spare(),
             Action::Ask(id, outgoing) => {
-                self.expect(Awaited::Response(id), request(call, id, Errand::Lookup, &outgoing)?.received())?
+                self.expect(Awaited::Response(id), request(call, id, Errand::Lookup, &outgoing)?)?
             }
             Action::LookUp(id, key) => {
                 self.expect(
@@ -129,6 +140,7 @@ impl Driver<'_> {
             Action::Read { request, with_bytes } => {
                 self.expect(Awaited::Chunk { request, with_bytes }, call.exchange(request.into()).read())?
             }
+            Action::Pass(id) => call.pass(id.into(), WINDOW_BYTES as f64),
             Action::Events(id, events) => {
                 if call.note_events(id.into(), &events) {
                     self.post(Event::Request(id, News::LastEvent))?;
@@ -136,7 +148,7 @@ impl Driver<'_> {
             }
             Action::Recut(id, bytes) => call.exchange(id.into()).recut(bytes),
             Action::Graft(graft) => call.graft(to_js(&graft)?),
-            Action::Progress(loaded) => call.reports().progress(to_js(&loaded)?),
+            Action::Progress(loaded) => reports().progress(to_js(&loaded)?),
             Action::Release(id) => call.release(id.into()),
             Action::Inspect(inspection) => self.expect(
                 Awaited::Inspection(inspection.request),
@@ -144,17 +156,21 @@ impl Driver<'_> {
             )?,
             Action::Abandon(id) => call.exchange(id.into()).abandon().iter().for_each(AbortController::abort),
             Action::FallBack(outcome) => {
-                self.expect(Awaited::Fallback, call.queries().fall_back(to_js(&outcome)?))?
+                self.expect(Awaited::Fallback, call.queries().fall_back(reports().write_outcome(&outcome)))?
             }
-            Action::TakeParentsAbort => call.reports().take_parents_abort(),
-            Action::Publish { status, on_board } => call.reports().publish(to_js(&status)?, on_board),
-            Action::Log { record, is_own, .. } => call.reports().log(to_js(&record)?, is_own),
-            Action::BreakerChanged(change) => call.reports().breaker_changed(to_js(&change)?),
-            Action::Observe(observation) => drop(call.reports().observe(to_js(&observation)?)),
-            Action::Settle { outcome, carry, gave_up } => {
-                call.reports().settle(to_js(&outcome)?, to_js(&carry)?, gave_up)
+            Action::TakeParentsAbort => reports().take_parents_abort(),
+            Action::Publish { status, on_board } => {
+                reports().publish(reports().write_status(&status), on_board)
             }
-            Action::Deliver(parcel) => call.deliver(to_js(&parcel)?),
+            Action::Log { record, is_own, .. } => reports().log(reports().write_record(&record), is_own),
+            Action::BreakerChanged(change) => reports().breaker_changed(to_js(&change)?),
+            Action::Observe(observation) => drop(reports().tell(&observation)?),
+            Action::Settle { outcome, carry, gave_up } => reports().settle(
+                reports().write_outcome(&outcome),
+                carry.as_ref().map(to_js).transpose()?,
+                gave_up,
+            ),
+            Action::Deliver(parcel) => self.deliver(parcel),
             Action::Close { whole } => call.close(whole).iter().for_each(AbortController::abort),
             Action::Wake(other) => call.wake(other.into()),
             Action::WakeAt { at, background } => {
@@ -163,6 +179,18 @@ impl Driver<'_> {
             }
         }
         Ok(())
+    }
+
+    fn deliver(&self, parcel: Parcel) {
+        let (request, redirected, message) = match parcel {
+            Parcel::Response { request, redirected } | Parcel::Events { request, redirected } => {
+                (request, redirected, "")
+            }
+            Parcel::LostBody { request } => (request, false, ""),
+            Parcel::Mistake { message } => (AttemptId::default(), false, message),
+            _ => (AttemptId::default(), false, ""),
+        };
+        self.call.deliver(parcel.into(), request.into(), redirected, message);
     }
 
     /// Ringing early is harmless, so the alarm is reset only to bring it forward.

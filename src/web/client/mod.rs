@@ -10,18 +10,19 @@ mod driver;
 mod handover;
 mod lock;
 mod platform;
+mod reports;
 mod request;
 mod task;
 
 use crate::policy::carry::{PlanPreview, Recollection};
 use crate::policy::client::Client;
 use crate::policy::clock::{Now, from_millis};
+use crate::policy::job::{AttemptId, News};
 use crate::policy::job::{Event, protocol::RefreshEnd};
 use crate::policy::options::NAMES;
 use crate::policy::plan::Request;
 use crate::policy::protect::line::JobKey;
 use crate::policy::stats::Stats;
-use crate::policy::vocabulary::Effect;
 use crate::web::convert::copy;
 use crate::web::typed::{Thrown, read, write};
 use arguments::Arguments;
@@ -29,19 +30,10 @@ use call::Call;
 use driver::Driver;
 use lock::Lock;
 use platform::{Platform, now};
-use serde::Serialize;
+use std::cell::OnceCell;
 use task::State;
-use tsify::{Ts, Tsify};
+use tsify::Ts;
 use wasm_bindgen::prelude::*;
-
-/// A job that has been checked, and waits for `start` or `abort`.
-#[derive(Serialize, Tsify)]
-#[serde(rename_all = "camelCase")]
-pub struct Opened {
-    key: f64,
-    job_id: String,
-    effect: Effect,
-}
 
 /// The fields of `init` that are not for `fetch`.
 #[wasm_bindgen(js_name = optionNames)]
@@ -70,16 +62,15 @@ impl ResilientFetch {
     }
 
     /// The call began `waited_ms` ago, and its deadline counts from then.
-    pub fn open(&self, given: &Arguments, waited_ms: f64) -> Thrown<Ts<Opened>> {
+    pub fn open(&self, given: &Arguments, waited_ms: f64) -> Thrown<()> {
         let (request, now, waited) = (self.request(given)?, now(), from_millis(waited_ms));
         let now = Now { steady: now.steady - waited, wall: now.wall - waited };
-        let opened = self.state.with(|state| {
+        self.state.with(|state| {
             let (key, plan) = state.client.open(request, now)?;
-            let opened = Opened { key: key.0 as f64, job_id: plan.job_id.clone(), effect: plan.effect };
+            given.opened(key.into(), &plan.job_id, plan.effect.word());
             state.add_task(key);
-            Thrown::Ok(opened)
-        })??;
-        write(&opened)
+            Ok(())
+        })?
     }
 
     pub fn start(&self, call: &Call) -> Thrown<()> {
@@ -98,6 +89,19 @@ impl ResilientFetch {
     /// The caller has read all that was released.
     pub fn drained(&self, call: &Call) -> Thrown<()> {
         self.driver(call).run(Event::Drained)
+    }
+
+    /// So many more bytes of a body have gone to the caller, the last of them `ago_ms` ago.
+    pub fn passed(&self, call: &Call, request: f64, bytes: f64, backlog: f64, ago_ms: f64) -> Thrown<()> {
+        let news = News::Passed { length: bytes as u64, backlog: backlog as u64 };
+        self.driver(call).run_late(Event::Request(AttemptId(request as u64), news), from_millis(ago_ms))
+    }
+
+    /// The body that was being passed has ended, or was cut.
+    #[wasm_bindgen(js_name = bodyStopped)]
+    pub fn body_stopped(&self, call: &Call, request: f64, has_ended: bool) -> Thrown<()> {
+        let news = if has_ended { News::BodyEnded } else { News::BodyCut };
+        self.driver(call).run(Event::Request(AttemptId(request as u64), news))
     }
 
     /// A body that was sent as it came is all in memory, with this digest, or never will be.
@@ -175,6 +179,6 @@ impl ResilientFetch {
     }
 
     fn driver<'a>(&'a self, call: &'a Call) -> Driver<'a> {
-        Driver { state: &self.state, call, key: JobKey(call.key() as u64) }
+        Driver { state: &self.state, call, key: JobKey(call.key() as u64), reports: OnceCell::new() }
     }
 }

@@ -1,10 +1,10 @@
 //! Makes a request.
 
-use super::call::{Call, Exchange, Packed};
+use super::call::{Call, Packed};
 use crate::policy::job::protocol::{AttemptId, Errand};
 use crate::policy::outgoing::{Baggage, Outgoing};
 use crate::policy::plan::Redirect;
-use crate::web::convert::{headers_of, to_js};
+use crate::web::convert::headers_of;
 use crate::web::typed::Thrown;
 use js_sys::Promise;
 use std::borrow::Cow;
@@ -16,7 +16,13 @@ pub fn pack(call: &Call, id: AttemptId, outgoing: &Outgoing) -> Thrown<Packed> {
     if outgoing.baggage == Baggage::Rewritten {
         return Ok(call.queries().take_rewritten(id.into()));
     }
-    let packed = call.pack(&to_js(&outgoing.baggage)?, outgoing.url.href(), outgoing.model.as_deref());
+    let mut headers = Cow::Borrowed(&outgoing.headers);
+    if let Some(announcement) = &outgoing.announcement {
+        let offered = headers_of(&call.reports().tell(&announcement.observation)?);
+        announcement.additions.apply(&offered, headers.to_mut());
+    }
+    let packed =
+        call.pack(outgoing.baggage.word(), outgoing.url.href(), outgoing.model.as_deref(), &headers.lines());
     let init = packed.init();
     // A caller's own `fetch` can tell a look-up by its lack of a method.
     if !matches!(outgoing.baggage, Baggage::Connection | Baggage::Proxy) || outgoing.method != "GET" {
@@ -25,16 +31,10 @@ pub fn pack(call: &Call, id: AttemptId, outgoing: &Outgoing) -> Thrown<Packed> {
     if let Some(body) = &outgoing.body {
         init.set_body(&JsValue::from_str(body));
     }
-    let mut headers = Cow::Borrowed(&outgoing.headers);
-    if let Some(announcement) = &outgoing.announcement {
-        let offered = headers_of(&call.reports().observe(to_js(&announcement.observation)?));
-        announcement.additions.apply(&offered, headers.to_mut());
-    }
-    init.set_headers(&to_js(&headers.as_ref())?);
     Ok(packed)
 }
 
-pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) -> Thrown<Exchange> {
+pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) -> Thrown<Promise> {
     let (controller, packed) = (AbortController::new()?, pack(call, id, outgoing)?);
     let init = packed.init();
     init.set_signal(Some(&controller.signal()));
@@ -48,8 +48,5 @@ pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) 
     if errand == Errand::Lookup {
         init.set_cache(RequestCache::NoStore);
     }
-    // A browser's own `fetch` refuses any other `this`.
-    let response = call.fetch().call2(&JsValue::UNDEFINED, &packed.input(), &init);
-    let response = response.unwrap_or_else(|error| Promise::<JsValue>::reject(&error).into());
-    Ok(call.track(id.into(), to_js(&errand)?, controller, response))
+    Ok(call.send(id.into(), errand.word(), controller, packed))
 }

@@ -121,6 +121,7 @@ impl<M: Model> World<M> {
                     self.expect(key, at, Awaited::Chunk { request, from, with_bytes });
                 }
             }
+            Action::Pass(request) => self.perform(key, Action::Read { request, with_bytes: false }),
             Action::Events(id, packed) => {
                 let fields = std::str::from_utf8(&packed).unwrap().split('\r');
                 let data = fields.skip(2).step_by(3).map(String::from).collect();
