@@ -123,7 +123,7 @@ test("headers from an observer follow attemptHeaders, and cannot change the job'
   await client.send(server.url, { ...init, jobId: "b", attemptHeaders: false });
   assert.deepEqual(
     server.calls.slice(2).map(({ headers }) => `${headers.traceparent} ${headers.b3}`),
-    ["given undefined", "undefined undefined"],
+    ["given undefined", "given undefined"],
   );
 });
 
