@@ -1,5 +1,6 @@
 //! State per job id, origin or path must stay bounded however many of them a client meets.
 
+use super::key_map::KeyMap;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
@@ -22,58 +23,52 @@ pub trait Evictable {
 /// A map from hashes. When it is full it forgets an eighth of its entries: the oldest of those worth least.
 #[derive(Default)]
 pub struct BoundedMap<T> {
-    /// Apart from the values, so that the hash table is compiled once and not for each `T`.
-    keys: IndexSet<u64, FxBuildHasher>,
-    /// In the order of `keys`. Boxed, so that the code that moves them is the same for each `T`.
-    values: Vec<Box<T>>,
+    entries: KeyMap<T>,
     /// Entries in use may pass the capacity. They are not searched again at each insertion.
     overflow: usize,
 }
 
 impl<T: Evictable + Default> BoundedMap<T> {
     pub fn get(&self, key: u64) -> Option<&T> {
-        Some(self.values.get(self.keys.get_index_of(&key)?)?)
+        self.entries.get(key)
     }
 
     pub fn get_mut(&mut self, key: u64) -> Option<&mut T> {
-        Some(self.values.get_mut(self.keys.get_index_of(&key)?)?)
+        self.entries.get_mut(key)
     }
 
     /// The entry for `key`, made if need be.
-    #[expect(clippy::indexing_slicing, reason = "each key has a value")]
     pub fn entry(&mut self, key: u64) -> &mut T {
-        if self.values.len() >= T::CAPACITY + self.overflow && !self.keys.contains(&key) {
+        if self.entries.len() >= T::CAPACITY + self.overflow && self.get(key).is_none() {
             self.evict();
         }
-        let (index, is_new) = self.keys.insert_full(key);
-        if is_new {
-            self.values.push(Box::default());
-        }
-        &mut self.values[index]
+        self.entries.get_or(key, T::default)
     }
 
+    /// The others keep their order, which is their age.
     pub fn remove(&mut self, key: u64) {
-        if let Some((index, _)) = self.keys.shift_remove_full(&key) {
-            self.values.remove(index);
+        if let Some((index, _)) = self.entries.keys.shift_remove_full(&key) {
+            self.entries.values.remove(index);
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
-        self.keys.iter().copied().zip(self.values.iter().map(Box::as_ref))
+        self.entries.iter()
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.values.iter_mut().map(Box::as_mut)
+        self.entries.values.iter_mut().map(Box::as_mut)
     }
 
     fn evict(&mut self) {
+        let KeyMap { keys, values } = &mut self.entries;
         let kept = T::CAPACITY - T::CAPACITY / 8;
-        let worth_at = |index: usize| self.values.get(index).map_or(Worth::InUse, |value| value.worth());
-        let staying = forget_keys(&mut self.keys, &worth_at, kept);
+        let worth_at = |index: usize| values.get(index).map_or(Worth::InUse, |value| value.worth());
+        let staying = forget_keys(keys, &worth_at, kept);
         for (to, from) in staying.iter().enumerate() {
-            self.values.swap(to, *from);
+            values.swap(to, *from);
         }
-        self.values.truncate(staying.len());
+        values.truncate(staying.len());
         self.overflow = staying.len() - kept;
     }
 }

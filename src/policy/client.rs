@@ -1,6 +1,7 @@
 //! A client: its jobs, and what they share.
 
 use super::kernel::{finish, turn::Running};
+use super::key_map::KeyMap;
 use crate::policy::audience::Audience;
 use crate::policy::carry::{Carry, PlanPreview, Recollection};
 use crate::policy::clock::Instant;
@@ -28,7 +29,6 @@ use crate::policy::stats::{BreakerStatus, EndpointStats, LaneStatus, Stats};
 use crate::policy::status::{Cause, Outcome, Status, advice};
 use crate::policy::value::Value;
 use crate::policy::vocabulary::{Effect, Reason, State, StoppedBy};
-use rustc_hash::FxHashMap;
 use std::time::Duration;
 
 /// On Workers, a job this late for its wake-up loses what it holds.
@@ -38,7 +38,8 @@ const SWEEP_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Client {
     shared: Lent<Shared>,
-    jobs: FxHashMap<JobKey, Running>,
+    /// By [`JobKey`].
+    jobs: KeyMap<Running>,
     calls: u64,
     swept_at: Instant,
 }
@@ -56,7 +57,7 @@ impl Client {
         shared.renew.replace(refresh::renew);
         Ok(Client {
             shared: Lent::new(shared),
-            jobs: FxHashMap::default(),
+            jobs: KeyMap::default(),
             calls: 0,
             swept_at: Instant::LONG_AGO,
         })
@@ -80,13 +81,13 @@ impl Client {
         let upload = if has_unread_body { Upload::Unread } else { Upload::Replayable };
         let running = Running::new(Job::new(key, plan, upload, seed, &self.shared, now));
         self.calls += 1;
-        Ok((key, &self.jobs.entry(key).or_insert(running).job.plan))
+        Ok((key, &self.jobs.get_or(key.0, || running).job.plan))
     }
 
     /// Gives `event` to a job, and returns what its driver must do, in order. `None` if there is no such job.
     pub fn handle(&mut self, key: JobKey, event: Event, now: Now) -> Option<Vec<Action>> {
         self.shared.live_jobs = self.jobs.len();
-        let running = self.jobs.get_mut(&key)?;
+        let running = self.jobs.get_mut(key.0)?;
         let actions = running.with_client(&mut self.shared, |running| running.take_turn(event, now));
         if running.is_closed() {
             self.forget(key);
@@ -185,7 +186,7 @@ impl Client {
     }
 
     pub fn has_job(&self, key: JobKey) -> bool {
-        self.jobs.contains_key(&key)
+        self.jobs.get(key.0).is_some()
     }
 
     pub fn live_jobs(&self) -> usize {
@@ -217,20 +218,24 @@ impl Client {
     }
 
     fn forget(&mut self, key: JobKey) {
-        self.jobs.remove(&key);
+        self.jobs.remove(key.0);
         #[cfg(feature = "single-flight")]
         single_flight::forget(&mut self.shared, key);
     }
 
     fn sweep(&mut self, now: Now) {
         self.swept_at = now.steady;
-        self.jobs.retain(|_, running| {
+        let keys: Vec<_> = self.jobs.iter().map(|(key, _)| key).collect();
+        for key in keys {
+            let Some(running) = self.jobs.get_mut(key) else { continue };
             let lateness = now.steady.since(running.due);
             if lateness > VANISHED_AFTER {
                 running.with_client(&mut self.shared, |running| finish::let_go(&mut running.job, now));
             }
-            lateness <= FORGOTTEN_AFTER
-        });
+            if lateness > FORGOTTEN_AFTER {
+                self.jobs.remove(key);
+            }
+        }
     }
 }
 

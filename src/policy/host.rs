@@ -47,7 +47,7 @@ impl Host {
     }
 
     pub fn is_workers(&self) -> bool {
-        self.runtime == Runtime::Workers
+        cfg!(feature = "workers") && self.runtime == Runtime::Workers
     }
 
     /// Whether custom headers can go to `origin` without a preflight.

@@ -10,6 +10,7 @@ pub mod clock;
 pub mod coding;
 pub mod credentials;
 pub mod headers;
+pub mod key_map;
 pub mod method;
 pub mod multipart;
 pub mod options;

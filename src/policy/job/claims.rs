@@ -3,10 +3,10 @@
 use super::Job;
 use crate::policy::clock::Instant;
 use crate::policy::identity::Identity;
+use crate::policy::key_map::KeyMap;
 use crate::policy::plan::{IdSource, Mode};
 use crate::policy::protect::line::JobKey;
 use crate::policy::status::Status;
-use rustc_hash::FxHashMap;
 
 pub struct Claim {
     pub holder: JobKey,
@@ -45,19 +45,19 @@ pub enum Sharing {
 
 #[derive(Default)]
 pub struct Claims {
-    by_job: FxHashMap<u64, Claim>,
+    by_job: KeyMap<Claim>,
     /// The [`Identity::job`] of each write under a chosen id, by its [`Identity::action`].
-    by_action: FxHashMap<u64, u64>,
+    by_action: KeyMap<u64>,
 }
 
 impl Claims {
     pub fn get(&self, identity: &Identity) -> Option<&Claim> {
-        self.by_job.get(&identity.job)
+        self.by_job.get(identity.job)
     }
 
     /// With no owner, that may be this user's own write under an older token.
     pub fn has_same_write(&self, identity: &Identity) -> bool {
-        let claim = self.by_action.get(&identity.action).and_then(|job| self.by_job.get(job));
+        let claim = self.by_action.get(identity.action).and_then(|job| self.by_job.get(*job));
         claim.is_some_and(|claim| claim.identity.keeper == identity.keeper)
     }
 
@@ -72,7 +72,7 @@ pub fn claim_of(job: &Job) -> Option<&Claim> {
 }
 
 pub fn claim_mut(job: &mut Job) -> Option<&mut Claim> {
-    job.shared.claims.by_job.get_mut(&job.caller.identity.as_ref()?.job)
+    job.shared.claims.by_job.get_mut(job.caller.identity.as_ref()?.job)
 }
 
 pub fn is_holder(job: &Job) -> bool {
@@ -102,8 +102,8 @@ pub fn take(job: &mut Job, identity: Identity) {
 
 pub fn release(job: &mut Job) {
     if let Some(identity) = job.caller.identity.filter(|_| is_holder(job)) {
-        job.shared.claims.by_job.remove(&identity.job);
-        job.shared.claims.by_action.remove(&identity.action);
+        job.shared.claims.by_job.remove(identity.job);
+        job.shared.claims.by_action.remove(identity.action);
     }
 }
 

@@ -35,9 +35,14 @@ pub fn choose(job: &Job, at: Instant) -> Choice {
     let choices =
         job.shared.protection.endpoints.targets_from(preferred).map(|target| weigh(job, target, at));
     let has_failed = |choice: &Choice| routing.barred_until(choice.target).is_some();
-    let best =
-        choices.min_by_key(|choice| (choice.refusal.is_some(), expected_at(job, choice), has_failed(choice)));
-    best.unwrap_or_else(|| weigh(job, Target::default(), at))
+    let mut best = None;
+    for choice in choices {
+        let rank = (choice.refusal.is_some(), expected_at(job, &choice), has_failed(&choice));
+        if best.is_none_or(|(least, _)| rank < least) {
+            best = Some((rank, choice));
+        }
+    }
+    best.map_or_else(|| weigh(job, Target::default(), at), |(_, choice)| choice)
 }
 
 /// Where a request that only asks should go.

@@ -9,10 +9,10 @@ use crate::policy::job::protocol::AttemptId;
 use crate::policy::job::report::Reporter;
 use crate::policy::job::step::End;
 use crate::policy::job::{Job, claims};
+use crate::policy::key_map::KeyMap;
 use crate::policy::protect::line::JobKey;
 use crate::policy::status::{AttemptRecord, Status};
 use crate::policy::vocabulary::StoppedBy;
-use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -22,9 +22,10 @@ const WORTH_GOING_ON: Duration = Duration::from_millis(25);
 #[derive(Default)]
 pub struct Flights {
     /// By [`Identity::job`]. A job has one from when there is something to share.
-    by_job: FxHashMap<u64, Flight>,
+    by_job: KeyMap<Flight>,
     /// Each call reads its own at the start of its next turn.
-    pub notices: FxHashMap<JobKey, Vec<Notice>>,
+    /// By [`JobKey`].
+    pub notices: KeyMap<Vec<Notice>>,
 }
 
 #[derive(Default)]
@@ -117,13 +118,13 @@ pub fn outlasts(limits: Limits, other: Limits, why: StoppedBy, progress: &Progre
 
 pub fn of(job: &Job) -> Option<&Flight> {
     let identity = job.caller.identity.as_ref()?;
-    job.shared.extensions.get::<Flights>()?.by_job.get(&identity.job)
+    job.shared.extensions.get::<Flights>()?.by_job.get(identity.job)
 }
 
 /// That of a job whose id is claimed.
 pub fn open(job: &mut Job) -> Option<&mut Flight> {
     let id = claims::claim_of(job)?.identity.job;
-    Some(job.shared.extension::<Flights>().by_job.entry(id).or_default())
+    Some(job.shared.extension::<Flights>().by_job.get_or(id, Flight::default))
 }
 
 /// The flight, if there is one and this call leads it.
@@ -133,7 +134,7 @@ pub fn led(job: &mut Job) -> Option<&mut Flight> {
 
 pub fn close(job: &mut Job) -> Option<Flight> {
     let id = job.caller.identity?.job;
-    job.shared.extensions.get_mut::<Flights>()?.by_job.remove(&id)
+    job.shared.extensions.get_mut::<Flights>()?.by_job.remove(id).map(|flight| *flight)
 }
 
 pub fn remove_member(job: &mut Job, member: JobKey) {
@@ -151,6 +152,6 @@ pub fn remove_member(job: &mut Job, member: JobKey) {
 }
 
 pub fn tell(job: &mut Job, other: JobKey, notice: Notice) {
-    job.shared.extension::<Flights>().notices.entry(other).or_default().push(notice);
+    job.shared.extension::<Flights>().notices.get_or(other.0, Vec::new).push(notice);
     job.wake(Some(other));
 }

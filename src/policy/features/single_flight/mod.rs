@@ -17,19 +17,19 @@ pub use leader::{
 /// Says whether other calls have left notices for this one. Leadership counts at once, whatever they lead to.
 pub fn begin_turn(job: &mut Job) -> bool {
     let notices =
-        job.shared.extensions.get_mut::<Flights>().and_then(|flights| flights.notices.remove(&job.key));
+        job.shared.extensions.get_mut::<Flights>().and_then(|flights| flights.notices.remove(job.key.0));
     let Some(notices) = notices else { return false };
-    for notice in &notices {
+    for notice in notices.iter() {
         if let Notice::Lead { reporter, owned, breaker } = *notice {
             (job.report.reporter, job.branches.current.owned, job.branches.current.breaker) =
                 (reporter, owned, breaker);
         }
     }
-    job.extensions.get_mut::<follower::Following>().map(|following| following.0.extend(notices)).is_some()
+    job.extensions.get_mut::<follower::Following>().map(|following| following.0.extend(*notices)).is_some()
 }
 
 pub fn forget(shared: &mut Shared, job: JobKey) {
-    shared.extensions.get_mut::<Flights>().map(|flights| flights.notices.remove(&job));
+    shared.extensions.get_mut::<Flights>().map(|flights| flights.notices.remove(job.0));
 }
 
 pub fn is_idle(shared: &Shared) -> bool {

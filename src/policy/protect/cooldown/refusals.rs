@@ -3,6 +3,7 @@
 use super::HERD;
 use super::noise::Sample;
 use crate::policy::clock::Instant;
+use crate::policy::key_map::KeyMap;
 use crate::policy::vocabulary::Reason;
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -91,5 +92,7 @@ impl Refusals {
 }
 
 fn distinct(values: impl Iterator<Item = u64>) -> usize {
-    values.collect::<rustc_hash::FxHashSet<_>>().len()
+    let mut seen = KeyMap::default();
+    values.for_each(|value| seen.insert(value, ()));
+    seen.len()
 }
