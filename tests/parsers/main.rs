@@ -6,6 +6,7 @@ mod backoff;
 mod bodies;
 #[path = "../common/mod.rs"]
 mod common;
+mod polls;
 mod streams;
 mod urls;
 mod waits;

@@ -10,6 +10,7 @@ mod intake;
 mod logins;
 mod one_job;
 mod origin;
+mod precedence;
 mod records;
 mod requests;
 mod rounds;
