@@ -23,6 +23,7 @@ export const SLOW = [
   "queue/kill",
   "queue/sqlite",
   "resumable/chat",
+  "resumable/chat-causes",
   "resumable/chat-example",
   "resumable/chat-recipe",
   "resumable/cuts",

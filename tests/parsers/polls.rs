@@ -1,6 +1,6 @@
 //! What a report says of its job, and what a location's text keeps.
 
-use crate::common::value;
+use crate::common::{parse_json, value};
 use proptest::prelude::*;
 use resilient_fetch::policy::carry::Subject;
 use resilient_fetch::policy::features::poll::report::{Report, Stand};
@@ -21,7 +21,11 @@ fn a_success_needs_every_sign_to_agree() {
         (json!({ "done": true, "response": { "raiMediaFilteredCount": 1 } }), Stand::Rejected),
     ] {
         for subject in Subject::ALL {
-            assert_eq!(Report::read(200, &value(body.clone()), *subject).stand, stand, "{body}");
+            assert_eq!(
+                Report::read(200, &parse_json(body.to_string().as_bytes()), *subject).stand,
+                stand,
+                "{body}"
+            );
         }
     }
 }
