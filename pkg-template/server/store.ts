@@ -1,10 +1,19 @@
 // What the ledger needs of a store. src/policy/edge/order.rs says what the words mean, and ledger.rs what they do.
 
-import type { OpenState, Order, Pace, Patience, Receipt, StreamOrder, StreamView, Trace } from "../generated/edge.js";
+import type {
+  OpenState,
+  Order,
+  Pace,
+  Patience,
+  Receipt,
+  Row,
+  StreamOrder,
+  StreamView,
+  Trace,
+} from "../generated/edge.js";
 import type { Bytes } from "./bytes.js";
 import { sha256 } from "./hash.js";
 import type { Loan } from "./loan.js";
-import type { Sighting } from "./stores/rows.js";
 import type { Deadline } from "./waiting.js";
 
 /** Where keys and answers are kept. `Tx` is what a handler in a transaction gets. Its members are not public. */
@@ -47,8 +56,20 @@ export interface OpenKeysQuery {
   readonly scope: string | undefined;
 }
 
-/** It has no row if it turned out to be settled, or in another scope. */
-export interface OpenKey extends Position, Pick<Sighting, "stored" | "now"> {}
+export interface OpenKey extends Position {
+  /** There is none if the key turned out to be settled, or in another scope. */
+  readonly stored: StoredRow | undefined;
+  /** By the store's clock. */
+  readonly now: number;
+}
+
+export interface StoredRow extends Row {
+  /** The JSON of its `JobFacts`. */
+  readonly job: string | null;
+  /** JSON. */
+  readonly content: string | null;
+  readonly body: Bytes | null;
+}
 
 /** One key, as one run sees it. */
 export interface Slot<Tx> {

@@ -10,9 +10,8 @@ import {
   sqlitePut,
   sqliteUpgrade,
 } from "../server/stores/columns.js";
-import type { OpenKey } from "../server/store.js";
+import type { OpenKey, StoredRow } from "../server/store.js";
 import type { Pointer, Query } from "../server/stores/durable-object.js";
-import type { StoredRow } from "../server/stores/rows.js";
 import type { ObjectState, SqlValue } from "./platform.js";
 
 const SCHEMA = `

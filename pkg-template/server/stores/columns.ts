@@ -2,8 +2,7 @@
 
 import type { Notes } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
-import type { OpenKey } from "../store.js";
-import type { StoredRow } from "./rows.js";
+import type { OpenKey, StoredRow } from "../store.js";
 
 /** As a driver gives them: a number may be text or a `BigInt`. */
 export type Columns = Record<string, unknown>;
@@ -49,7 +48,7 @@ export const sqliteListing = (table: string, id: string): string => `SELECT ${id
 
 /** The statement that stores `columns`, and its parameters. */
 export function sqlitePut(table: string, columns: Columns): [string, ...unknown[]] {
-  const names = Object.keys(columns).sort();
+  const names = Object.keys(columns).toSorted();
   const statement = `INSERT OR REPLACE INTO ${table} (${names.join()}) VALUES (${names.map(() => "?").join()})`;
   return [statement, ...names.map((name) => columns[name])];
 }

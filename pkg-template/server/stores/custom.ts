@@ -5,12 +5,12 @@ import { concat } from "../../driver/body.js";
 import type { Order, StreamOrder, StreamStep } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import { decide } from "../core.js";
-import { type Access, idOf, isHash, type Ledger, type Position, type Slot } from "../store.js";
+import { type Access, idOf, isHash, type Ledger, type Position, type Slot, type StoredRow } from "../store.js";
 import { within } from "../waiting.js";
 import { openKeyOf } from "./columns.js";
 import type { LedgerStore } from "./ledger-store.js";
 import { changeRowInTime, OptimisticStream, type RowAccess, type StreamSighting } from "./optimistic.js";
-import { inScope, type Sighting, type StoredRow, type Write } from "./rows.js";
+import { inScope, type Sighting, type Write } from "./rows.js";
 import { streamLimits } from "./stream-rows.js";
 
 const METHODS = ["read", "write", "remove", "list"] as const;

@@ -104,9 +104,9 @@ function d1Store(database: D1Binding): LedgerStore {
       const condition = [id, expected ?? null];
       const statements: Statement[] = expected ? [] : SWEEP.map((sql) => [sql, Date.now() - SWEEP_MARGIN_MS]);
       if (clear) statements.push([CLEAR, ...condition]);
-      for (let start = 0; chunk && start < chunk.bytes.length; start += PART_BYTES) {
-        const part = toBase64(chunk.bytes.subarray(start, start + PART_BYTES));
-        statements.push([ADD, ...condition, chunk.number, start / PART_BYTES, part]);
+      for (let start = 0; start < (chunk?.bytes.length ?? 0); start += PART_BYTES) {
+        const part = toBase64(chunk!.bytes.subarray(start, start + PART_BYTES));
+        statements.push([ADD, ...condition, chunk!.number, start / PART_BYTES, part]);
       }
       return change(...statements, [PUT, ...condition, value, expiresAt, listedAs ?? null]);
     },

@@ -100,7 +100,7 @@ async function listScope(
     return keys.map((open) => ({ ...open, id: `${name}.${open.id}` }));
   }
   const keys = (await Promise.all([pageOf("scope"), pageOf("once")])).flat();
-  return keys.sort((a, b) => a.startedAt - b.startedAt || (a.id < b.id ? -1 : 1)).slice(0, limit);
+  return keys.toSorted((a, b) => a.startedAt - b.startedAt || (a.id < b.id ? -1 : 1)).slice(0, limit);
 }
 
 /** The index only points. Each key's own object has the truth, and a pointer that it no longer bears out is dropped. */

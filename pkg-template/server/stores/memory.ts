@@ -56,7 +56,7 @@ function memoryStore(ageMs: () => number): LedgerStore {
     },
     async list(after, limit) {
       const later = [...listed.values()].filter(({ listedAs }) => listedAs > after);
-      return { now: now(), records: later.sort((a, b) => (a.listedAs < b.listedAs ? -1 : 1)).slice(0, limit) };
+      return { now: now(), records: later.toSorted((a, b) => (a.listedAs < b.listedAs ? -1 : 1)).slice(0, limit) };
     },
   };
 }

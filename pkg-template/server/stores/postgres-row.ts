@@ -1,13 +1,14 @@
 // One key's row on PostgreSQL. A change is made only if the row is still as it was seen, so it needs no transaction.
 
 import type { Order } from "../../generated/edge.js";
+import type { StoredRow } from "../store.js";
 import { fromBase64 } from "./binary.js";
 import { rowOf } from "./columns.js";
 import type { RowAccess } from "./optimistic.js";
 import type { Connection } from "./postgres-database.js";
 import type { PgRow } from "./postgres-session.js";
 import { lockNumber, STARTS_NOW } from "./postgres-sql.js";
-import type { Sighting, StoredRow, Write } from "./rows.js";
+import type { Sighting, Write } from "./rows.js";
 
 export interface Seen extends Sighting {
   readonly revision: string | null;

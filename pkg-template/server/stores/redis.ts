@@ -66,7 +66,7 @@ class RedisStore implements LedgerStore {
     const ranges = await Promise.all(SHARDS.map((shard) => this.#run(RANGE, [listOf(shard)], [after, `${limit}`])));
     const first = ranges
       .flatMap((range) => range.slice(1))
-      .sort()
+      .toSorted()
       .slice(0, limit);
     const read = await Promise.all(
       first.map((listedAs) => this.#run(READ_LISTED, keysOf(idListedAs(listedAs)), [listedAs])),

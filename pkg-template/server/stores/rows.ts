@@ -3,15 +3,7 @@
 import type { JobFacts, Order, Row } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import { decide } from "../core.js";
-import { type Entry, idOf, type OpenKey } from "../store.js";
-
-export interface StoredRow extends Row {
-  /** The JSON of its `JobFacts`. */
-  readonly job: string | null;
-  /** JSON. */
-  readonly content: string | null;
-  readonly body: Bytes | null;
-}
+import { type Entry, idOf, type OpenKey, type StoredRow } from "../store.js";
 
 /** What a store saw of a key. */
 export interface Sighting {

@@ -190,7 +190,7 @@ export const ADMIN_CASES: Cases = {
     const pass = () => admin(user.ledger, { onError: (error) => errors.push(error) }).reconcile(judge);
     const counts = await Promise.all([pass(), pass(), pass()]);
     same([counts.reduce((sum, { settled }) => sum + settled, 0), await pass()], [2, { seen: 0, settled: 0 }]);
-    same([judged.sort(), errors.length], [["failed", "succeeded", "throws", "undecided"], 1]);
+    same([judged.toSorted(), errors.length], [["failed", "succeeded", "throws", "undecided"], 1]);
     same(namesOf(await inDoubt(user)), ["undecided", "throws"]);
   },
 

@@ -4,7 +4,7 @@ function show(value: unknown): string {
   if (value instanceof Uint8Array || value instanceof Set) return show([...value]);
   if (Array.isArray(value)) return `[${value.map(show).join(", ")}]`;
   if (typeof value !== "object" || !value) return typeof value === "string" ? JSON.stringify(value) : String(value);
-  const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));
+  const entries = Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1));
   return `{ ${entries.map(([name, member]) => `${name}: ${show(member)}`).join(", ")} }`;
 }
 
