@@ -59,11 +59,11 @@ const FAULTS = {
   ],
 };
 
-describe("checkLedger", { concurrency: true }, () => {
-  test("passes the manual's store", async () => {
-    assert.deepEqual(await checkLedger(() => customLedger(mapStore())), { passed: true, failures: [] });
-  });
+test("checkLedger passes the manual's store", async () => {
+  assert.deepEqual(await checkLedger(() => customLedger(mapStore())), { passed: true, failures: [] });
+});
 
+describe("checkLedger", { concurrency: true }, () => {
   for (const [fault, [complaint, plant]] of Object.entries(FAULTS)) {
     test(`catches it when ${fault}`, async () => {
       const { passed, failures } = await checkLedger((store = mapStore()) =>

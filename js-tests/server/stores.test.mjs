@@ -19,8 +19,7 @@ after(() => Promise.all(bouncers.map((stop) => stop())));
 
 const conform = async (ledger, sql) => assert.deepEqual(await failuresOf(ledger, sql), []);
 
-// The cases mostly wait, so two stores can take them side by side.
-describe("conformance", { concurrency: 2 }, () => {
+function inThisProcess() {
   test("memoryLedger", () => conform(memoryLedger()));
 
   test("sqliteLedger", () => {
@@ -41,7 +40,9 @@ describe("conformance", { concurrency: 2 }, () => {
       await conform((await open(t, url)).ledger, sql);
     });
   }
+}
 
+function inOtherHosts() {
   test("JobLedger, in workerd", async (t) => {
     const source = `import { failuresOf } from "./server/conformance.mjs";
       export { JobLedger } from "resilient-fetch/workers";
@@ -59,6 +60,12 @@ describe("conformance", { concurrency: 2 }, () => {
     test(`sqliteLedger, in ${name}`, () => conformIn());
     test(`postgresLedger, in ${name}`, async () => conformIn(await postgres.database()));
   }
+}
+
+// The cases mostly wait. Two runs cannot share a process, where one's large stream would hold up the other's leases.
+describe("conformance", { concurrency: true }, () => {
+  describe("in Node", { concurrency: false }, inThisProcess);
+  describe("elsewhere", { concurrency: false }, inOtherHosts);
 });
 
 test("on Workers, the handler's copy of a request keeps its cf", async (t) => {

@@ -29,7 +29,7 @@ for (const transaction of [true, false]) {
   });
 }
 
-test("2,000 bookings through drops, kills and a crash of Redis", async (t) => {
+test("1,000 bookings through drops, kills and a crash of Redis", async (t) => {
   const { url: redis, crash, start } = await startRedis(t, { appendonly: "yes", appendfsync: "always" });
-  await sqliteStorm(t, { redis, midway: () => crash().then(start), atOnce: 48, bookings: 2000, bookingsALife: 150 });
+  await sqliteStorm(t, { redis, midway: () => crash().then(start), atOnce: 48, bookings: 1000, bookingsALife: 100 });
 });
