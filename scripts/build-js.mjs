@@ -40,7 +40,7 @@ function glueSource(name) {
  * @type {(name: string) => string}
  */
 const glue = (name) => `
-  function glue({ TextDecoder, TextEncoder, setTimeout, clearTimeout, WebAssembly, FinalizationRegistry, document }) {
+  function glue({ TextDecoder, TextEncoder, setTimeout, clearTimeout, flatten, WebAssembly, FinalizationRegistry, document }) {
     ${glueSource(name)}
     return wasm_bindgen;
   }`;

@@ -1,6 +1,7 @@
 // Starts a wasm module under wasm-bindgen's glue. scripts/build-js.mjs supplies both, as `#wasm/<name>`.
 
 import { type TextCodecs, textCodecs } from "./codecs.js";
+import { flatten } from "./flatten.js";
 
 /** What gloo-timers calls. */
 export interface Timers {
@@ -29,6 +30,7 @@ export interface Wasm {
 /** What the glue sees in place of the globals of the same names. */
 interface GlueScope extends TextCodecs, Timers {
   WebAssembly: Wasm["engine"];
+  flatten: typeof flatten;
   /** Freeing from a finalizer would drop timers outside any request, which throws on Workers. */
   FinalizationRegistry: undefined;
   /** The glue would work out its script's URL, which it does not need and which can throw. */
@@ -62,6 +64,7 @@ function start<Bindings>(glue: Glue<Bindings>, { engine, module }: Wasm, timers:
     setTimeout: (callback, ms) => timers.setTimeout(callback, ms),
     clearTimeout: (id) => timers.clearTimeout(id),
     WebAssembly: engine,
+    flatten,
     FinalizationRegistry: undefined,
     document: undefined,
   });

@@ -2,20 +2,20 @@
 
 use crate::policy::options::field::Mistake;
 use crate::policy::value::{Misshapen, Value};
-use js_sys::{Array, JsString, Object, Reflect, TypeError};
+use js_sys::TypeError;
 use serde::{Serialize, de::DeserializeOwned};
 use wasm_bindgen::prelude::*;
 
-// What is copied in is bounded, as much of it comes from servers.
-const MAX_DEPTH: usize = 9;
-const MAX_VALUES_PER_DEPTH: u32 = 4096;
-const MAX_TEXT_LENGTH: u32 = 65_536;
-
 #[wasm_bindgen]
 extern "C" {
-    /// Unlike `instanceof`, it knows a plain object from another realm, such as a test runner's.
-    #[wasm_bindgen(js_namespace = ["Object", "prototype", "toString"], js_name = call)]
-    fn tag_of(value: &JsValue) -> String;
+    /// `pkg-template/core/flatten.ts`.
+    #[wasm_bindgen(catch)]
+    fn flatten(value: &JsValue) -> Result<Flat, JsValue>;
+    type Flat;
+    #[wasm_bindgen(method, getter)]
+    fn numbers(this: &Flat) -> Vec<f64>;
+    #[wasm_bindgen(method, getter)]
+    fn text(this: &Flat) -> String;
 }
 
 impl From<Mistake> for JsValue {
@@ -55,48 +55,64 @@ pub fn headers_of(lines: &str) -> crate::policy::headers::Headers {
 
 /// A copy of a value of any shape. It fails only if a getter throws.
 pub fn copy(value: &JsValue) -> Result<Value, JsValue> {
-    copy_within(value, &mut [MAX_VALUES_PER_DEPTH; MAX_DEPTH])
+    let flat = flatten(value)?;
+    Ok(FlatReader { numbers: flat.numbers().into_iter(), text: &flat.text() }.value().unwrap_or_default())
 }
 
-/// Each depth has its own budget, so that a huge value cannot crowd out the fields beside it.
-fn copy_within(value: &JsValue, budgets: &mut [u32]) -> Result<Value, JsValue> {
-    if value.is_undefined() {
-        return Ok(Value::Absent);
-    } else if let Some(text) = value.dyn_ref::<JsString>() {
-        return Ok(Value::Text(text.slice(0, MAX_TEXT_LENGTH).into()));
-    } else if let Some(number) = value.as_f64() {
-        return Ok(Value::Number(number));
-    } else if let Some(flag) = value.as_bool() {
-        return Ok(Value::Bool(flag));
-    } else if value.is_null() {
-        return Ok(Value::Null);
-    } else if value.is_function() {
-        return Ok(Value::Function);
+#[derive(strum::FromRepr)]
+enum Tag {
+    Absent,
+    Null,
+    False,
+    True,
+    Number,
+    Text,
+    List,
+    Map,
+    Function,
+    Opaque,
+}
+
+struct FlatReader<'a> {
+    numbers: std::vec::IntoIter<f64>,
+    text: &'a str,
+}
+
+impl FlatReader<'_> {
+    fn value(&mut self) -> Option<Value> {
+        Some(match Tag::from_repr(self.count()?)? {
+            Tag::Absent => Value::Absent,
+            Tag::Null => Value::Null,
+            Tag::False => Value::Bool(false),
+            Tag::True => Value::Bool(true),
+            Tag::Number => Value::Number(self.numbers.next()?),
+            Tag::Text => Value::Text(self.text()?),
+            Tag::List => Value::List((0..self.count()?).map(|_| self.value()).collect::<Option<_>>()?),
+            Tag::Map => Value::Map(
+                (0..self.count()?).map(|_| Some((self.text()?, self.value()?))).collect::<Option<_>>()?,
+            ),
+            Tag::Function => Value::Function,
+            Tag::Opaque => Value::Opaque,
+        })
     }
-    let Some((budget, deeper)) = budgets.split_first_mut() else { return Ok(Value::Opaque) };
-    let mut spend = |list: &Array| {
-        let granted = list.length().min(*budget);
-        *budget -= granted;
-        0..granted
-    };
-    if let Some(items) = value.dyn_ref::<Array>() {
-        let mut list = Vec::new();
-        for index in spend(items) {
-            list.push(copy_within(&items.get(index), deeper)?);
-        }
-        Ok(Value::List(list))
-    } else if tag_of(value) == "[object Object]" {
-        let names: Array = Object::keys(value.unchecked_ref::<Object>()).unchecked_into();
-        let mut entries = Vec::new();
-        for index in spend(&names) {
-            let name = names.get(index);
-            entries.push((
-                name.as_string().unwrap_or_default(),
-                copy_within(&Reflect::get(value, &name)?, deeper)?,
-            ));
-        }
-        Ok(Value::Map(entries))
-    } else {
-        Ok(Value::Opaque)
+
+    fn count(&mut self) -> Option<usize> {
+        Some(self.numbers.next()? as usize)
+    }
+
+    /// JavaScript counts a length in UTF-16 units.
+    fn text(&mut self) -> Option<String> {
+        let mut units = self.count()?;
+        let (text, rest) = match self.text.split_at_checked(units) {
+            Some(parts) if parts.0.is_ascii() => parts,
+            _ => {
+                let is_past = |letter: char| {
+                    units.checked_sub(letter.len_utf16()).inspect(|left| units = *left).is_none()
+                };
+                self.text.split_at_checked(self.text.find(is_past)?)?
+            }
+        };
+        self.text = rest.get(1..)?;
+        Some(text.into())
     }
 }
