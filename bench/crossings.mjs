@@ -24,7 +24,8 @@ async function count() {
     "A GET, with its body": async () => (await client.fetch(url)).text(),
     "A POST with a signal": async () =>
       (await client.fetch(url, { ...post, signal: new AbortController().signal })).text(),
-    "`idempotent`": async () => (await idempotent(ledger, keyed(), () => Response.json({ room: 12 }), { scope: "ann" })).text(),
+    "`idempotent`": async () =>
+      (await idempotent(ledger, keyed(), () => Response.json({ room: 12 }), { scope: "ann" })).text(),
     "`queue.send`": () => queue.send(url, post),
   };
   /** @type {[string, string][]} */

@@ -4,8 +4,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import FakeTimers from "@sinonjs/fake-timers";
 import { ResilientFetch, toResponse } from "resilient-fetch";
+import { runModule } from "../support/child.mjs";
 import { assertHas } from "../support/expect.mjs";
 import { seeded } from "../support/random.mjs";
+import { serve } from "../support/server.mjs";
 
 const url = "http://127.0.0.1/data";
 const [EVENTS, LINES, BYTES] = ["text/event-stream", "application/x-ndjson", "application/octet-stream"];
@@ -207,4 +209,29 @@ test("nor a resumable stream that is then cut", async () => {
     return Array.fromAsync(new ResilientFetch({ fetch }).stream(url, { ...generate, resumable: true }), ({ id }) => id);
   });
   assert.deepEqual(value, ["1", "2", "3"]);
+});
+
+test("a large body that is dropped unread closes its connection once it is collected, and one that is kept does not", async (t) => {
+  const closed = [];
+  const server = await serve(t, (call, response) => {
+    response.on("close", () => closed.push(call.url));
+    response.write(Buffer.alloc(1e6));
+    if (call.url === "/text") setTimeout(() => response.end(), 500);
+  });
+  const printed = await runModule(`import { setFlagsFromString } from "node:v8";
+    import { runInNewContext } from "node:vm";
+    import { setTimeout as sleep } from "node:timers/promises";
+    import { outcomeOf, ResilientFetch } from "resilient-fetch";
+    setFlagsFromString("--expose-gc");
+    const [collect, ended] = [runInNewContext("gc"), []];
+    const client = new ResilientFetch({ observers: [({ type, jobId }) => type === "end" && ended.push(jobId)] });
+    const get = (jobId) => client.fetch("${server.url}/" + jobId, { jobId });
+    const reader = (await get("kept")).body.getReader();
+    const text = get("text").then((response) => response.text());
+    await get("dropped").then((response) => void outcomeOf(response));
+    for (let round = 0; round < 300 && ended.length < 2; round++) await sleep(30).then(collect);
+    console.log(JSON.stringify([ended.toSorted(), (await text).length, (await reader.read()).done]));
+    await reader.cancel();`);
+  assert.deepEqual(JSON.parse(printed), [["dropped", "text"], 1e6, false]);
+  assert.ok(closed.includes("/dropped"));
 });

@@ -1,9 +1,27 @@
 import type { Feed } from "./feed.js";
+import { isWorkers } from "./host.js";
 
 export interface BodyListener {
   onCancel(): void;
   /** It has been read to its end, has failed or was cancelled. */
   onEnd(): void;
+  /** From now on, nothing that the call holds may keep the response from being collected. */
+  onBackedUp?(): void;
+}
+
+let dropped: FinalizationRegistry<() => void> | undefined;
+
+/** No deadline runs while a body waits for its reader. So, as with `fetch`, one that is dropped ends when it is collected. */
+function cancelWhenCollected(feed: Feed, endIfSpent: () => void, listener: BodyListener): void {
+  if (isWorkers() || typeof FinalizationRegistry === "undefined") return;
+  const stream = new WeakRef(endIfSpent);
+  feed.onSpent = () => void Promise.resolve().then(stream.deref());
+  // `text()` reads the feed without the stream.
+  (dropped ??= new FinalizationRegistry((cancel) => cancel())).register(
+    endIfSpent,
+    () => feed.isAwaited || listener.onCancel(),
+  );
+  listener.onBackedUp?.();
 }
 
 /** A response's body. As `fetch`'s, it is a byte stream, and it closes or fails without waiting for another read. */
@@ -49,6 +67,7 @@ export function streamOf(feed: Feed, listener: BodyListener): ReadableStream<Uin
 
   // The turn that closes a feed goes on to settle the outcome that its error holds.
   feed.onSpent = () => void Promise.resolve().then(endIfSpent);
+  feed.onBackedUp = () => cancelWhenCollected(feed, endIfSpent, listener);
   // Safari before 26 has no byte streams.
   const type = (typeof ReadableByteStreamController === "undefined" ? undefined : "bytes") as "bytes";
   return new ReadableStream({ type, start: (given) => void (controller = given), pull, cancel }, { highWaterMark: 0 });

@@ -23,6 +23,12 @@ interface Answer {
   readonly redirected: boolean;
 }
 
+interface Held<Value> {
+  deref(): Value | undefined;
+}
+
+const holdStrongly = <Value>(value: Value): Held<Value> => ({ deref: () => value });
+
 interface Call extends Job {
   leave(): void;
   onParentAbort(): void;
@@ -34,7 +40,6 @@ export class Caller extends Shapes implements Bindings.Reports {
   onDelivered!: (kind: Bindings.ParcelKind) => void;
   /** Called once the job is both delivered and settled. */
   onDone: (() => void) | undefined;
-  response: Response | undefined;
   /** For `stream`, in place of a response. */
   events: Feed | undefined;
   mistake: TypeError | undefined;
@@ -55,7 +60,9 @@ export class Caller extends Shapes implements Bindings.Reports {
   #told: Set<unknown> | undefined;
   #latest: Bindings.Status | undefined;
   #history: readonly AttemptRecord[] = [];
-  #outcome: Outcome | undefined;
+  #response: Held<Response> | undefined;
+  #outcome: Held<Outcome> | undefined;
+  #hold: <Value extends object>(value: Value) => Held<Value> = holdStrongly;
   #awaitingEnd: Observers | undefined;
 
   constructor(call: Call, board: Board) {
@@ -69,14 +76,24 @@ export class Caller extends Shapes implements Bindings.Reports {
 
   /** As it stands: `pending` while a stream is arriving. */
   readonly outcome = (): Outcome => {
-    if (!this.#outcome) {
-      const outcome = { possiblyBilled: 0, ...this.#worded(this.#latest!), history: Object.freeze(this.#history) };
-      this.#outcome = Object.freeze(
-        Object.defineProperty(hideLocation(outcome), "response", { value: this.response }),
+    let outcome = this.#outcome?.deref();
+    if (!outcome) {
+      const fields = { possiblyBilled: 0, ...this.#worded(this.#latest!), history: Object.freeze(this.#history) };
+      outcome = Object.freeze(
+        Object.defineProperty(hideLocation(fields), "response", { value: this.response }),
       ) as Outcome;
+      this.#outcome = this.#hold(outcome);
     }
-    return this.#outcome;
+    return outcome;
   };
+
+  get response(): Response | undefined {
+    return this.#response?.deref();
+  }
+
+  private set response(response: Response) {
+    this.#response = this.#hold(response);
+  }
 
   /** What to throw when there is no response, or the body is not whole. */
   readonly failure = (): unknown => (this.abort ? this.abort.reason : errorFor(this.outcome(), this.#exchange?.isCut));
@@ -191,6 +208,8 @@ export class Caller extends Shapes implements Bindings.Reports {
     if (request && !this.mistake) link(request, this.outcome);
     this.#outcome = undefined;
     this.onDelivered(kind);
+    // Its promise holds the response.
+    this.onDelivered = ignore;
     this.#finish();
   }
 
@@ -220,7 +239,22 @@ export class Caller extends Shapes implements Bindings.Reports {
     const { mode, signal, parentSignal } = this.#call.given;
     const mayBeAborted = mode !== "send" && (signal ?? parentSignal) && !this.abort;
     const whole = mayBeAborted ? undefined : feed.takeWhole();
-    return whole ?? streamOf((this.#feed = feed), { onCancel: () => this.#call.leave(), onEnd: this.#onBodyEnd });
+    return (
+      whole ??
+      streamOf((this.#feed = feed), {
+        onCancel: () => this.#call.leave(),
+        onEnd: this.#onBodyEnd,
+        onBackedUp: () => this.#holdWeakly(),
+      })
+    );
+  }
+
+  #holdWeakly(): void {
+    this.#hold = (value) => new WeakRef(value);
+    [this.#response, this.#outcome] = [
+      this.response && this.#hold(this.response),
+      this.#outcome && this.#hold(this.outcome()),
+    ];
   }
 
   #stopListening(): void {

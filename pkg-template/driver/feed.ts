@@ -1,6 +1,9 @@
 import type { ServerSentEvent } from "../types/status.js";
 import { concat } from "./body.js";
 
+/** No more than the policy reads ahead. */
+const BACKED_UP_BYTES = 65_536;
+
 export interface Chunk {
   readonly bytes: Uint8Array;
   /** Nothing else has a view of its buffer. */
@@ -18,6 +21,8 @@ export class Feed {
   /** Bytes that the caller has not read. */
   backlog = 0;
   onSpent: (() => void) | undefined;
+  /** Called once, if the caller falls far behind a body that is still arriving. */
+  onBackedUp: (() => void) | undefined;
   #chunks: Chunk[] = [];
   #state: "open" | "whole" | "cut" | "stopped" = "open";
   #waiters: (() => void)[] = [];
@@ -46,6 +51,10 @@ export class Feed {
     for (const chunk of chunks) {
       this.#chunks.push(chunk);
       this.backlog += chunk.bytes.length;
+    }
+    if (this.backlog >= BACKED_UP_BYTES && this.onBackedUp) {
+      this.onBackedUp();
+      this.onBackedUp = undefined;
     }
     this.#wake();
   }
