@@ -40,7 +40,7 @@ async function count() {
   return rows;
 }
 
-export default function crossings() {
+export default function report() {
   const rows = execFileSync(process.execPath, [import.meta.filename, "count"], { encoding: "utf8" });
   return table(["Way in", "Calls from Rust to JavaScript"], JSON.parse(rows));
 }

@@ -19,11 +19,11 @@ const sleep = (seconds) => new Promise((resolve) => seconds < Infinity && setTim
 async function timed(work) {
   const clock = FakeTimers.install({ toFake: ["setTimeout", "clearTimeout", "Date", "performance"], loopLimit: 1e5 });
   try {
-    let result;
-    const end = (value) => (result = { value, seconds: clock.performance.now() / 1000 });
+    const results = [];
+    const end = (value) => results.push({ value, seconds: clock.performance.now() / 1000 });
     work(clock).then(end, end);
-    for (let steps = 0; !result && steps < 1e5; steps++) await clock.nextAsync();
-    return result ?? assert.fail("it never ended");
+    for (let steps = 0; !results.length && steps < 1e5; steps++) await clock.nextAsync();
+    return results[0] ?? assert.fail("it never ended");
   } finally {
     clock.uninstall();
   }
@@ -99,9 +99,9 @@ const WAYS = {
   },
   async "two layers"(fetch, init) {
     const layer = new ResilientFetch({ fetch });
-    const below = async (input, { headers, signal, method, body }) => {
+    const below = async (input, { headers, signal, method, body: sent }) => {
       const parent = { headers: new Headers(headers), signal };
-      return layer.fetch(input, { method, body, effect: init?.effect, parent });
+      return layer.fetch(input, { method, body: sent, effect: init?.effect, parent });
     };
     return WAYS.fetch(below, init);
   },
@@ -228,8 +228,9 @@ test("a large body that is dropped unread closes its connection once it is colle
     const get = (jobId) => client.fetch("${server.url}/" + jobId, { jobId });
     const reader = (await get("kept")).body.getReader();
     const text = get("text").then((response) => response.text());
-    await get("dropped").then((response) => void outcomeOf(response));
-    for (let round = 0; round < 300 && ended.length < 2; round++) await sleep(30).then(collect);
+    const drop = async () => void outcomeOf(await get("dropped"));
+    await drop();
+    for (let round = 0; round < 300 && ended.length < 2; round++) await sleep(30).then(() => collect());
     console.log(JSON.stringify([ended.toSorted(), (await text).length, (await reader.read()).done]));
     await reader.cancel();`);
   assert.deepEqual(JSON.parse(printed), [["dropped", "text"], 1e6, false]);
