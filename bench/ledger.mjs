@@ -3,13 +3,12 @@
 import pg from "pg";
 import { idempotent, POSTGRES_SCHEMA, postgresLedger } from "resilient-fetch/server";
 import { query, startPostgres } from "../js-tests/support/postgres.mjs";
-import { median, table, withSpread } from "./report.mjs";
+import { compareWrites } from "./writes.mjs";
 
-const [ROUNDS, ROUND_MS] = [15, 700];
-const [SMALL, LARGE] = [100_000, 1_000_000];
+export const [SMALL, LARGE] = [100_000, 1_000_000];
 
-/** @typedef {(request: Request) => Promise<Response>} Route */
-/** @typedef {{ name: string, route: Route, pool: pg.Pool, statements: number }} Subject */
+/** @typedef {import("./writes.mjs").Route} Route */
+/** @typedef {import("./writes.mjs").Subject & { pool: pg.Pool }} Subject */
 
 /** @type {(request: Request, db: pg.PoolClient) => Promise<Response>} */
 async function book(request, db) {
@@ -37,7 +36,7 @@ const underLease = (pool) => (request) =>
   idempotent(postgresLedger(pool), request, ownTransaction(pool), { scope: "ann" });
 
 /** A database with `keys` rows like those that the handler leaves, none of which expires during the run. */
-async function filled(/** @type {{ database(): Promise<string> }} */ postgres, /** @type {number} */ keys) {
+export async function filled(/** @type {{ database(): Promise<string> }} */ postgres, /** @type {number} */ keys) {
   const url = await postgres.database();
   await query(url, `${POSTGRES_SCHEMA} CREATE TABLE bookings (id serial PRIMARY KEY, room integer)`);
   const fill = `INSERT INTO resilient_fetch_ledger SELECT hash, 1, 'applied', hash, gen_random_uuid(), 0, $2::bigint + i,
@@ -51,25 +50,10 @@ async function filled(/** @type {{ database(): Promise<string> }} */ postgres, /
 /** @type {(name: string, url: string, routeOn: (pool: pg.Pool) => Route) => Subject} */
 function subjectOf(name, url, routeOn) {
   const pool = new pg.Pool({ connectionString: url, idleTimeoutMillis: 0 });
-  const subject = { name, route: routeOn(pool), pool, statements: 0 };
+  const subject = { name, route: routeOn(pool), pool, roundTrips: 0 };
   // PostgreSQL ends each round trip with this message.
-  pool.on("connect", (client) => client.connection.on("readyForQuery", () => subject.statements++));
+  pool.on("connect", (client) => client.connection.on("readyForQuery", () => subject.roundTrips++));
   return subject;
-}
-
-/** @type {(subject: Subject, atOnce: number) => Promise<{ perSecond: number, roundTrips: number }>} */
-async function measure(subject, atOnce) {
-  const began = performance.now();
-  let writes = (subject.statements = 0);
-  async function sendInTurn() {
-    for (; performance.now() - began < ROUND_MS; writes++) {
-      const init = { method: "POST", headers: { "idempotency-key": crypto.randomUUID() }, body: '{"room":12}' };
-      const response = await subject.route(new Request("http://127.0.0.1/bookings", init));
-      if ((await response.json()).room !== 12) throw new Error(`${subject.name} answered ${response.status}`);
-    }
-  }
-  await Promise.all(Array.from({ length: atOnce }, sendInTurn));
-  return { perSecond: (writes * 1000) / (performance.now() - began), roundTrips: subject.statements / writes };
 }
 
 export default async function ledger() {
@@ -81,24 +65,8 @@ export default async function ledger() {
     subjectOf("`transaction: true`, 1,000,000 keys", large, sharedTransaction),
     subjectOf("Its own transaction, under a lease", await filled(postgres, SMALL), underLease),
   ];
-  const rows = subjects.map(({ name }) => [name]);
-  for (const subject of subjects) for (let warmUp = 0; warmUp < 3; warmUp++) await measure(subject, 8);
-  for (const atOnce of [1, 8]) {
-    /** @type {{ perSecond: number, roundTrips: number }[][]} */
-    const results = subjects.map(() => []);
-    for (let round = 0; round < ROUNDS; round++) {
-      for (const [index, subject] of subjects.entries()) results[index].push(await measure(subject, atOnce));
-    }
-    for (const [index, own] of results.entries()) {
-      if (atOnce === 1) rows[index].push(median(own.map(({ roundTrips }) => roundTrips)).toFixed(1));
-      rows[index].push(median(own.map(({ perSecond }) => perSecond)).toFixed(0));
-      rows[index].push(withSpread(own.map(({ perSecond }, round) => perSecond / results[0][round].perSecond)));
-    }
-  }
+  const result = await compareWrites("The handler runs in", subjects);
   await Promise.all(subjects.map(({ pool }) => pool.end()));
   await postgres.crash();
-  return table(
-    ["The handler runs in", "Round trips", "1 at once, writes/s", "Ratio", "8 at once, writes/s", "Ratio"],
-    rows,
-  );
+  return result;
 }

@@ -14,6 +14,8 @@ const ALL = [
   "download",
   "queue",
   "ledger",
+  "redis",
+  "listing",
   "resumable",
   "crowds",
   "models",
