@@ -2,7 +2,7 @@
 //! it failed, and gives a token for the next send. docs/protocol.md has the messages.
 
 use crate::policy::classify::KeyUse;
-use crate::policy::clock::from_millis;
+use crate::policy::clock::{Instant, from_millis};
 use crate::policy::job::attempt::AttemptEnd;
 use crate::policy::job::evidence::{Doubt, Question, Standing, Version};
 use crate::policy::job::progress::Start;
@@ -42,6 +42,11 @@ struct Token {
 pub fn add_token(job: &mut Job, outgoing: &mut Outgoing) {
     if job.plan.effect.changes_state() && !outgoing.headers.has(job.plan.options.key_header()) {
         job.progress.start = Start::Keyless;
+    }
+    // A ledger need only remember as far back as the first send, however long that waited.
+    let is_first = !job.progress.has_tried() && job.progress.evidence.standing() == Standing::NotApplied;
+    if is_first && job.plan.options.started_at.is_none() && matches!(job.progress.start, Start::At(_)) {
+        job.progress.start = Start::At(job.now);
     }
     let own = job.extensions.get::<Token>().map(|token| token.text.as_str());
     let Some(token) = own.or(job.plan.parents_token.as_deref()) else { return };
@@ -107,7 +112,7 @@ pub(super) fn is_wanted_at_once(job: &Job) -> bool {
 }
 
 /// Reads the body of a look-up's 404.
-pub(super) fn read(job: &mut Job, json: &Value, is_marked: bool) -> State {
+pub(super) fn read(job: &mut Job, json: &Value, received_at: Instant, is_marked: bool) -> State {
     let (Start::At(start), Some(remembers)) =
         (job.progress.start, json.get("remembersMs").number().filter(|span| *span >= 0.0))
     else {
@@ -119,6 +124,7 @@ pub(super) fn read(job: &mut Job, json: &Value, is_marked: bool) -> State {
     }
     // The steady clock stops while a device sleeps, and the wall clock can be set back.
     let age = job.now.steady.since(start.steady).max(job.now.wall.since(start.wall));
+    let age = age.saturating_sub(job.now.steady.since(received_at));
     match token {
         _ if age >= from_millis(remembers) => State::TooLate,
         Some(_) => State::Raised,

@@ -156,7 +156,7 @@ async fn ask_route(
         // A 200 in which `classify` finds a failure, or that it did not get to see, tells nothing.
         finding.take_if(|_| classify && inspected.ruling.is_none_or(|ruling| ruling.has("reason")));
         if json {
-            fence = fence::read(task, &inspected.json, is_marked);
+            fence = fence::read(task, &inspected.json, reading.answer.received_at, is_marked);
         }
     }
     if matches!(finding, Some(Finding::Applied | Finding::Processing))
