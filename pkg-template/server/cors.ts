@@ -5,7 +5,7 @@ export const CORS_ALLOW_HEADERS: string =
 /** For `Access-Control-Expose-Headers`: what a client reads from `toResponse`, `proxy` and `idempotent`. */
 export const CORS_EXPOSE_HEADERS: string =
   "x-job-state, x-job-reason, x-job-attempts, x-job-provider-code, x-job-possibly-billed, x-job-fallback, " +
-  "x-job-fingerprint, x-job-commit, x-job-fence, x-job-ledger, x-job-run, " +
+  "x-job-effect, x-job-fingerprint, x-job-commit, x-job-fence, x-job-ledger, x-job-run, " +
   "x-request-id, x-should-retry, retry-after, retry-after-ms, date, idempotent-replayed";
 
 /** A page that cannot see one of these may reach a false verdict, so they do not wait for the app to expose them. */

@@ -1,13 +1,15 @@
 //! What a look-up says of a write.
 
 use crate::policy::classify::Head;
-use crate::policy::vocabulary::State;
+use crate::policy::vocabulary::{Effect, State};
 
 crate::words!(Finding { Applied, Rejected, Processing, Absent });
 
 impl Finding {
     pub fn of(head: &Head) -> Option<Finding> {
-        match (head.job_state(), head.status) {
+        // A layer that has passed the look-up on speaks of that read, and not of the write.
+        let state = head.job_state().filter(|_| head.headers.get("x-job-effect") != Some(Effect::Read.word()));
+        match (state, head.status) {
             // A login page or a catch-all route answers 200 to anything.
             _ if head.redirected || head.is_page() => None,
             (Some(State::Failed), _) => Some(Finding::Rejected),

@@ -4,20 +4,21 @@ use super::classify::{Head, identifier};
 use super::clock::Instant;
 use super::coding::Decoder;
 use super::headers::Headers;
-use super::vocabulary::{Reason, State, StatusPhase, StoppedBy};
+use super::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy};
 use serde::{Deserialize, Serialize};
 
 /// The body may have been decoded on the way in, and the upstream's cookies are not the caller's.
 const NOT_FORWARDED: &[&str] = &["content-length", "set-cookie", "alt-svc", "strict-transport-security"];
 
 /// What a ledger says to the first caller, through any layers.
-const FOR_THE_CALLER: &[&str] = &["x-job-commit", "x-job-fence", "x-job-ledger", "x-job-run"];
+const FOR_THE_CALLER: &[&str] = &["x-job-commit", "x-job-fence", "x-job-fingerprint", "x-job-ledger", "x-job-run"];
 
 /// A status or outcome that a caller hands back. Its words may be a later release's, so they are read as text.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Reported {
     pub state: String,
+    pub effect: Option<String>,
     pub phase: Option<String>,
     pub reason: Option<String>,
     pub stopped_by: Option<String>,
@@ -66,6 +67,10 @@ pub fn reply(outcome: &Reported, upstream: Option<&Head>, decoder: Decoder, wall
     // A stream has no verdict yet; the layer above judges it from its bytes.
     if !streaming {
         headers.set("x-job-state", state.word());
+    }
+    // The read may be a look-up, whose failure must not pass for that of its write.
+    if state == State::Failed && outcome.effect.as_deref() == Some(Effect::Read.word()) {
+        headers.set("x-job-effect", Effect::Read.word());
     }
     if let Some(reason) = reason {
         headers.set("x-job-reason", reason.word());
