@@ -8,7 +8,8 @@ crate::words!(Finding { Applied, Rejected, Processing, Absent });
 impl Finding {
     pub fn of(head: &Head) -> Option<Finding> {
         // A layer that has passed the look-up on speaks of that read, and not of the write.
-        let state = head.job_state().filter(|_| head.headers.get("x-job-effect") != Some(Effect::Read.word()));
+        let state =
+            head.job_state().filter(|_| head.headers.get("x-job-effect") != Some(Effect::Read.word()));
         match (state, head.status) {
             // A login page or a catch-all route answers 200 to anything.
             _ if head.redirected || head.is_page() => None,

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 const NOT_FORWARDED: &[&str] = &["content-length", "set-cookie", "alt-svc", "strict-transport-security"];
 
 /// What a ledger says to the first caller, through any layers.
-const FOR_THE_CALLER: &[&str] = &["x-job-commit", "x-job-fence", "x-job-fingerprint", "x-job-ledger", "x-job-run"];
+const FOR_THE_CALLER: &[&str] =
+    &["x-job-commit", "x-job-fence", "x-job-fingerprint", "x-job-ledger", "x-job-run"];
 
 /// A status or outcome that a caller hands back. Its words may be a later release's, so they are read as text.
 #[derive(Default, Deserialize)]
