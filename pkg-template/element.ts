@@ -6,9 +6,10 @@ import type { Buttons, Wording } from "./messages/keys.js";
 import { languageOf } from "./messages/language.js";
 import { thButtons } from "./messages/th.js";
 import { viButtons } from "./messages/vi.js";
+import type { Submission } from "./submission/types.js";
 import type { JobStore, Next, Status } from "./types/status.js";
 
-/** The person pressed the button. The element sends nothing itself. */
+/** The person pressed the button. Unless this is cancelled, a `job` that is a submission then recovers. */
 export type NextEvent = CustomEvent<{ readonly next: Next; readonly status: Status }>;
 
 const BUTTONS = { en: enButtons, vi: viButtons, th: thButtons };
@@ -25,7 +26,7 @@ export class ResilientStatusElement extends Base {
 
   readonly #view = new View(this, () => this.#press());
   #status: Status | undefined;
-  #job: JobStore | undefined;
+  #job: JobStore | Submission | undefined;
   #messages: Wording["messages"];
   #unsubscribe: (() => void) | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -44,12 +45,12 @@ export class ResilientStatusElement extends Base {
     this.#render();
   }
 
-  /** A store from `client.job(jobId)`, which sets `status` for as long as the element is in the page. */
-  get job(): JobStore | undefined {
+  /** A store from `client.job(jobId)`, or a submission, which sets `status` for as long as the element is in the page. */
+  get job(): JobStore | Submission | undefined {
     return this.#job;
   }
 
-  set job(job: JobStore | null | undefined) {
+  set job(job: JobStore | Submission | null | undefined) {
     if (job && typeof job.subscribe !== "function") {
       throw new TypeError('resilient-fetch: "job" must be what client.job(jobId) gives');
     }
@@ -92,7 +93,7 @@ export class ResilientStatusElement extends Base {
   #follow(): void {
     this.#unsubscribe?.();
     const job = this.isConnected ? this.#job : undefined;
-    this.#unsubscribe = job?.subscribe((status) => (this.status = status));
+    this.#unsubscribe = job?.subscribe((status: Status | undefined) => (this.status = status));
     if (job) this.status = job.getSnapshot();
   }
 
@@ -143,7 +144,9 @@ export class ResilientStatusElement extends Base {
 
   #press(): void {
     const detail = { next: nextOf(this.#status!), status: this.#status! };
-    this.dispatchEvent(new CustomEvent("resilient-next", { detail, bubbles: true, composed: true }));
+    const event = new CustomEvent("resilient-next", { detail, bubbles: true, composed: true, cancelable: true });
+    const job = this.#job;
+    if (this.dispatchEvent(event) && job && "recover" in job) void job.recover();
   }
 }
 

@@ -7,6 +7,7 @@ export { useJobStatus } from "./react/use-job-status.js";
 export { type QueueView, useQueue } from "./react/use-queue.js";
 export { type Sender, useSend } from "./react/use-send.js";
 export { type Streamer, useStream } from "./react/use-stream.js";
+export { type Submitter, useSubmission } from "./react/use-submission.js";
 
 interface StatusProps
   extends

@@ -14,6 +14,7 @@ export const SLOW = [
   "dropin/differential",
   "engines/batch-example",
   "engines/recipes",
+  "forms/browser",
   "frontend/playground",
   "identity/browser",
   "identity/workerd",

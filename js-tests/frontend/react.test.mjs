@@ -96,7 +96,7 @@ test("useSend rejects a mistake and goes idle, and unmounting does not abort a w
 test("the docs' form books once on a double click, and its button settles an unknown", async (t) => {
   const unavailable = reply(503, "", { "retry-after": "3600" });
   const api = withLookup([reply(500)], [unavailable, ok]);
-  const { page, apiCalls } = await mount(t, recipe("docs/frontend.md", "A form"), '<Booking draftId="d1" />', api);
+  const { page, apiCalls } = await mount(t, recipe("docs/frontend.md", "A form"), "<Booking />", api);
   await page.getByRole("button", { name: "Book" }).evaluate((button) => (button.click(), button.click()));
   await page.getByRole("button", { name: "Check status" }).click();
   await shows(page, "Your booking went through.");

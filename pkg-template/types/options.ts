@@ -87,6 +87,8 @@ export type CallOptions = Wording &
     jobId: string;
     /** The job may have been sent before, so it starts out doubtful. Default `false`. */
     resume: boolean;
+    /** When the job was first sent, in epoch milliseconds. With it, a ledger can prove to `resume` or `check` that it failed. */
+    startedAt: number;
     /** Default `"Idempotency-Key"`. */
     idempotencyHeader: string;
     /** How to ask the server what became of a doubtful write. */

@@ -1,0 +1,156 @@
+// The client against the package's own ledger, where a job ends `unknown` only if the ledger cannot speak for it.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { getRequestListener } from "@hono/node-server";
+import { ResilientFetch } from "resilient-fetch";
+import { memoryLedger } from "resilient-fetch/server";
+import { proxy } from "resilient-fetch/workers";
+import { listen } from "../server/setup.mjs";
+import { assertHas } from "../support/expect.mjs";
+import { quick } from "../support/server.mjs";
+import { answerLost, LOOKUP, openHotel, requestLost, SOLD_OUT } from "./hotel.mjs";
+
+const clientOf = (origin, options) => new ResilientFetch({ ...quick, lookup: origin + LOOKUP, ...options });
+const booking = (room, init) => ({ method: "POST", body: JSON.stringify({ room }), jobId: "a7", ...init });
+const NEVER_ARRIVED = { state: "failed", next: "try_later" };
+
+/** Leaves the job `unknown`: its request is lost, and the server cannot be asked. */
+async function loseContact(hotel, client, init) {
+  hotel.isDown = true;
+  const outcome = await client.send(hotel.url, booking("12", { deadlineMs: 1000, maxAttempts: 1, ...init }));
+  assert.equal(outcome.state, "unknown");
+  hotel.isDown = false;
+}
+
+test("a write that meets no fault is one request", async (t) => {
+  const hotel = await openHotel(t);
+  assertHas(await clientOf(hotel.origin).send(hotel.url, booking("12")), { state: "succeeded" });
+  assert.deepEqual(hotel.trail(), ["POST"]);
+});
+
+test("a write that never arrived is sent again, each time with a new token", async (t) => {
+  const hotel = await openHotel(t, requestLost, requestLost);
+  assertHas(await clientOf(hotel.origin).send(hotel.url, booking("12")), { state: "succeeded", attempts: 3 });
+  assert.deepEqual(hotel.trail(), ["POST", "GET", "FENCE", "POST", "GET", "FENCE", "POST"]);
+  assert.deepEqual(hotel.rooms, ["12"]);
+});
+
+test("a write whose answer is lost is found, and not fenced", async (t) => {
+  const hotel = await openHotel(t, answerLost);
+  assertHas(await clientOf(hotel.origin).send(hotel.url, booking("12")), { state: "succeeded" });
+  assert.deepEqual(hotel.trail(), ["POST", "GET"]);
+});
+
+for (const effect of ["write", "idempotent"]) {
+  test(`${effect}: with every request lost it is failed, and none of them runs later`, async (t) => {
+    const hotel = await openHotel(t, requestLost, requestLost);
+    const outcome = await clientOf(hotel.origin, { effect, maxAttempts: 2 }).send(hotel.url, booking("12"));
+    assertHas(outcome, { ...NEVER_ARRIVED, httpStatus: 502, attempts: 2 });
+    for (const late of hotel.posts()) assert.equal((await late.deliver()).status, 428);
+    assert.deepEqual(hotel.rooms, []);
+  });
+
+  for (const page of ["this", "a reloaded"]) {
+    test(`${effect}: a refusal after a lost attempt is failed, and ${page} page may correct it`, async (t) => {
+      const hotel = await openHotel(t, requestLost);
+      const client = clientOf(hotel.origin, { effect });
+      const refused = await client.send(hotel.url, booking(SOLD_OUT));
+      assertHas(refused, { state: "failed", providerCode: "sold_out", next: "fix_request" });
+      assert.deepEqual(await refused.response.json(), { error: { code: "sold_out" } });
+      assert.equal((await hotel.posts()[0].deliver()).status, 428);
+
+      const next = page === "this" ? client : clientOf(hotel.origin, { effect });
+      assertHas(await next.send(hotel.url, booking("14", { maxAttempts: 1 })), { state: "succeeded", attempts: 1 });
+      assert.deepEqual(hotel.rooms, ["14"]);
+    });
+  }
+
+  test(`${effect}: another body goes once the first is known not to have arrived`, async (t) => {
+    const hotel = await openHotel(t, requestLost);
+    const client = clientOf(hotel.origin, { effect });
+    await loseContact(hotel, client);
+    assertHas(await client.send(hotel.url, booking("14")), { state: "succeeded" });
+    await hotel.posts()[0].deliver();
+    assert.deepEqual(hotel.rooms, ["14"]);
+  });
+}
+
+test("check gives failed to the client that sent the write, or with startedAt, and to nobody else", async (t) => {
+  const hotel = await openHotel(t, requestLost);
+  const [client, startedAt] = [clientOf(hotel.origin), Date.now()];
+  await loseContact(hotel, client);
+
+  assertHas(await clientOf(hotel.origin).check("a7"), { state: "unknown" });
+  assert.ok(!hotel.trail().includes("FENCE"));
+  assertHas(await client.check("a7"), NEVER_ARRIVED);
+  assertHas(await clientOf(hotel.origin).check("a7", { startedAt }), NEVER_ARRIVED);
+  assert.equal((await hotel.posts()[0].deliver()).status, 428);
+  assertHas(await client.send(hotel.url, booking("12")), { state: "succeeded" });
+  assert.deepEqual(hotel.rooms, ["12"]);
+});
+
+test("resume sends a write that never arrived only with startedAt", async (t) => {
+  const hotel = await openHotel(t);
+  const [startedAt, init] = [Date.now(), booking("12", { resume: true })];
+  assertHas(await clientOf(hotel.origin).send(hotel.url, { ...init, deadlineMs: 500 }), { state: "unknown" });
+  assert.deepEqual(hotel.posts(), []);
+  assertHas(await clientOf(hotel.origin).send(hotel.url, { ...init, startedAt }), { state: "succeeded" });
+});
+
+test("a memory ledger that has restarted gives no verdict on a job from before, but does on a later one", async (t) => {
+  const hotel = await openHotel(t, answerLost, requestLost);
+  hotel.ledger = memoryLedger();
+  const [client, startedAt] = [clientOf(hotel.origin), Date.now()];
+  await loseContact(hotel, client);
+  hotel.ledger = memoryLedger();
+  assertHas(await client.check("a7"), { state: "unknown" });
+  assertHas(await clientOf(hotel.origin).check("a7", { startedAt }), { state: "unknown" });
+  assertHas(await client.send(hotel.url, booking("12", { deadlineMs: 500 })), { state: "unknown" });
+  assert.deepEqual(hotel.rooms, ["12"]);
+  await sleep(500);
+  assertHas(await client.send(hotel.url, booking("14", { jobId: "b8" })), { state: "succeeded", attempts: 2 });
+});
+
+test("a write that went without its key gets no verdict", async (t) => {
+  const hotel = await openHotel(t, answerLost);
+  const client = clientOf(hotel.origin, { attemptHeaders: false, idempotencyHeader: "x-reference", deadlineMs: 500 });
+  assertHas(await client.send(hotel.url, booking("12")), { state: "unknown" });
+  assertHas(await client.check("a7"), { state: "unknown" });
+  assert.deepEqual([hotel.rooms, hotel.trail().includes("FENCE")], [["12"], false]);
+});
+
+test("behind a layer that drops the token, the job is failed and stays so", async (t) => {
+  const hotel = await openHotel(t, requestLost);
+  hotel.rewrite = (call) => (delete call.headers["x-job-fence"], call);
+  assertHas(await clientOf(hotel.origin).send(hotel.url, booking("12")), { state: "failed" });
+  assert.ok(hotel.posts().length <= 4);
+  for (const late of hotel.posts()) await late.deliver();
+  assert.deepEqual(hotel.rooms, []);
+});
+
+async function behindProxy(t, ...faults) {
+  const [hotel, layer] = [await openHotel(t, ...faults), new ResilientFetch(quick)];
+  const pass = (request) => proxy(layer, request, hotel.origin + new URL(request.url).pathname);
+  const origin = await listen(t, getRequestListener(pass, { overrideGlobalObjects: false }));
+  return { hotel, origin, client: clientOf(origin), url: `${origin}/api/bookings` };
+}
+
+test("through proxy, a look-up that fails is no verdict, and one that succeeds names its request", async (t) => {
+  const { hotel, origin, client, url } = await behindProxy(t, answerLost);
+  await loseContact(Object.assign(hotel, { url }), client);
+  const edit = await clientOf(origin).send(url, booking("14", { resume: true }));
+  assertHas(edit, { state: "failed", reason: "key_conflict" });
+  assertHas(await client.check("a7"), { state: "succeeded" });
+  assert.deepEqual(hotel.rooms, ["12"]);
+});
+
+test("through proxy the page fences, and the layer revives no late copy", async (t) => {
+  const { hotel, origin, client, url } = await behindProxy(t, requestLost);
+  assertHas(await client.send(url, booking(SOLD_OUT)), { state: "failed", providerCode: "sold_out" });
+  const late = await fetch(url, { ...booking("12"), headers: { "idempotency-key": "a7" } });
+  assert.deepEqual([late.status, hotel.rooms], [428, []]);
+  assertHas(await clientOf(origin).send(url, booking("14")), { state: "succeeded" });
+  assert.deepEqual(hotel.rooms, ["14"]);
+});
