@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { request } from "node:http";
 import { after, test } from "node:test";
 import { getRequestListener } from "@hono/node-server";
+import { HTTPException } from "hono/http-exception";
 import { openPage } from "../frontend/page.mjs";
 import { listen } from "../server/setup.mjs";
 import { launchChromium } from "../support/browser.mjs";
@@ -78,7 +79,7 @@ for (const [name, fault, expected] of [
   ["an answer lost to a 504", answerLost(reply(504)), ["POST", "GET"]],
   // Chromium may resend this one by itself.
   ["an answer lost to a dropped connection", answerLost(reset)],
-  ["a lost request", reply(504), ["POST", "GET", "POST"]],
+  ["a lost request", reply(504), ["POST", "GET", "GET", "POST"]],
 ]) {
   test(`step 4: ${name} books once`, async (t) => {
     const { press, says, rooms, methods } = await openForm(t, LAST_FORM, fault);
@@ -88,6 +89,20 @@ for (const [name, fault, expected] of [
     if (expected) assert.deepEqual(methods(), expected);
   });
 }
+
+test("step 4: after a lost request and a refusal, another room is booked, and the lost request is not", async (t) => {
+  const { page, press, says, rooms, apiCalls } = await openForm(t, LAST_FORM, reply(502));
+  const save = globalThis.saveBooking;
+  globalThis.saveBooking = () => Promise.reject(new HTTPException(400, { message: "Sold out" }));
+  await press("Book");
+  await says("Your booking didn't go through.");
+  globalThis.saveBooking = save;
+  const late = await new Promise((resolve) => forward(apiCalls()[0], resolve));
+  await page.getByRole("textbox").fill("14");
+  await press("Book");
+  await says(BOOKED);
+  assert.deepEqual([late.resume().statusCode, rooms], [428, ["14"]]);
+});
 
 test("step 4: a double click makes one request", async (t) => {
   const { page, says, rooms, methods, apiCalls } = await openForm(t, LAST_FORM, hang);
@@ -114,7 +129,7 @@ test("step 4: after a reload before the request arrives, another click and the l
   await press("Book");
   await until(() => apiCalls().length > 0);
   await page.reload();
-  await says("We couldn't confirm your booking.");
+  await says("Your booking didn't go through.");
   await press("Book");
   await says(BOOKED);
   const late = await new Promise((resolve) => forward(apiCalls()[0], resolve));
