@@ -4,8 +4,6 @@ export const TIMING = {
   attemptTimeoutMs: 2000,
   maxAttempts: 4,
   waitMs: 400,
-  /** The server applies nothing later than this after it was sent. */
-  settleMs: 1000,
   workMs: 200,
   wordMs: 120,
   /** The silence before a connection drops. A browser loses what it has not read by then. */

@@ -1,11 +1,14 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import { sqliteLedger } from "resilient-fetch/server";
 import { startPlayground } from "../../examples/playground/server.mjs";
 import { TIMING } from "../../examples/playground/timing.mjs";
+import { temporaryFile } from "../server/setup.mjs";
 import { watchedPage } from "./page.mjs";
 
 const MINUTE = 60_000;
+const FILES = temporaryFile();
 
 /** No limit is met by a slow machine. A test moves the page's clock, and ends a fault by changing its `timing`. */
 const PATIENT = {
@@ -17,7 +20,6 @@ const PATIENT = {
   longJobMs: 3 * MINUTE,
   stallMs: 10 * MINUTE,
   waitMs: 20,
-  settleMs: 50,
   workMs: 20,
   wordMs: 5,
 };
@@ -32,7 +34,11 @@ export async function eventually(read, expected) {
 /** Opens a playground of its own, at a scene. */
 export async function openPlayground(t, browser, { app, scene, timing: changes, ...options } = {}) {
   const timing = { ...PATIENT, ...changes };
-  const { url, tallies, close } = await startPlayground({ timing });
+  // Once the page's clock is moved, its jobs seem older than a memory ledger, which then gives no verdict.
+  const { url, tallies, close } = await startPlayground({
+    timing,
+    ledger: sqliteLedger(`${FILES}-${crypto.randomUUID()}`),
+  });
   const page = await watchedPage(t, browser, { reducedMotion: "reduce", ...options });
   t.after(close);
   await page.clock.install();
@@ -48,6 +54,7 @@ export async function openPlayground(t, browser, { app, scene, timing: changes, 
     page,
     timing,
     tallies,
+    close,
     draftId,
     choose,
     texts,

@@ -49,6 +49,63 @@ suite("a booking", { concurrency: 2 }, () => {
     await counts("resilient", { calls: 2, applied: 1 });
   });
 
+  test("that is edited while unconfirmed is made with the new values alone", async (t) => {
+    const { page, timing, send, press, applied } = await open(t, { scene: "Outage" });
+    await send();
+    await shows(page, "Checking whether");
+    await page.clock.fastForward(timing.deadlineMs);
+    await shows(page, "We couldn't confirm your booking.");
+    await page.locator("[name=room]").fill("14");
+    timing.outageMs = 0;
+    await press("Check status");
+    await shows(page, BOOKED);
+    assert.deepEqual(await applied(), [{ guest: "Mai", room: "14" }]);
+  });
+
+  test("that is edited after it was made says so, and then shows what was booked", async (t) => {
+    const { page, send, press, counts, reads, applied } = await open(t);
+    await send();
+    await counts("resilient", { applied: 1 });
+    await page.locator("[name=room]").fill("14");
+    await send();
+    await press("Check status");
+    await shows(page, BOOKED);
+    await reads("#label", ["Lost answer · Mai, room 12"]);
+    assert.deepEqual(await applied(), [MAI]);
+  });
+
+  test("whose server dies in the handler is settled on the operator's page", async (t) => {
+    const { page, timing, send, press, counts } = await open(t, { scene: "Server dies" });
+    await send();
+    await shows(page, "Checking whether");
+    await counts("naive", { applied: 2 });
+    await page.clock.fastForward(timing.deadlineMs);
+    await shows(page, "We couldn't confirm your booking.");
+    await assertAccessible(page);
+
+    const [operator] = await Promise.all([
+      page.waitForEvent("popup"),
+      page.getByRole("link", { name: en.operator }).click(),
+    ]);
+    await operator.getByText("Mai").first().waitFor();
+    await operator.getByText("Settle this job").click();
+    for (const input of ["[value=succeeded]", "[name=confirmed]"]) await operator.locator(input).check();
+    await operator.getByRole("button", { name: "Settle" }).click();
+    await operator.getByText("Settled as done").waitFor();
+    await operator.close();
+    await press("Check status");
+    await shows(page, BOOKED);
+    await counts("resilient", { calls: 1, applied: 1 });
+  });
+
+  test("with no guest puts the cursor in Guest", async (t) => {
+    const { page, send, press } = await open(t, { scene: "No fault" });
+    await page.locator("[name=guest]").fill("");
+    await send();
+    await press("Edit");
+    await page.locator("[name=guest]:focus").waitFor();
+  });
+
   test("that a reload cuts off is looked up, and not made again", async (t) => {
     const { page, send, counts } = await open(t);
     await send();
@@ -135,7 +192,7 @@ suite("a booking", { concurrency: 2 }, () => {
     await shows(page, BOOKED);
     assert.deepEqual([await draftId(), await applied()], [id, [{ guest: "<b>An</b> {room}", room: "7" }]]);
     await reads("#label", ["Bad input · <b>An</b> {room}, room 7"]);
-    await reads("#resilient .name", ["Attempt 1 · 400", "Attempt 2 · 201"]);
+    await reads("#resilient .name", ["Attempt 1 · 400", "Look-up", "Attempt 2 · 201"]);
   });
 
   test("is tried again with what the form now holds", async (t) => {
@@ -186,6 +243,7 @@ suite("a booking", { concurrency: 2 }, () => {
     await shows(page, /still working on your booking.* [1-9]\d*% done/);
     await reads("#naive .line", ["Done."]);
     await counts("naive", { applied: 0 });
+    await page.getByText(en["naive.early"]).waitFor();
     await page.reload();
     await page.getByRole("progressbar").waitFor();
     timing.longJobMs = 1;
@@ -238,6 +296,28 @@ suite("a chat", { concurrency: 2 }, () => {
     await reads("#resilient .answer", [ANSWER]);
   });
 
+  test("that is sent while Regenerate is held back waits too", async (t) => {
+    const { page, timing, send, counts } = await openChat(t, "Limit in mid-answer");
+    await send();
+    await page.getByRole("button", { name: "Regenerate", disabled: true }).waitFor();
+    await send();
+    await shows(page, /^Too many requests\..* in \d+ s\.$/);
+    await page.getByRole("button", { name: "Regenerate" }).waitFor({ state: "hidden" });
+    await counts("resilient", { calls: 1 });
+    await page.clock.fastForward(timing.rateLimitMs);
+    await shows(page, ANSWERED);
+    await counts("resilient", { calls: 2 });
+  });
+
+  test("that is reloaded in a rate limit's countdown still says why", async (t) => {
+    const { page, send } = await openChat(t, "Rate limit");
+    await send();
+    await shows(page, /Too many requests\. Trying again in \d+ s\./);
+    await page.reload();
+    await page.getByRole("button", { name: "Try again", disabled: true }).waitFor();
+    await shows(page, /^Too many requests\./);
+  });
+
   test("whose connection drops is resumed and billed once, where the naive loop pays twice", async (t) => {
     const { page, timing, send, counts, reads, texts } = await openChat(t, "Resumed stream");
     await send();
@@ -270,13 +350,15 @@ suite("a chat", { concurrency: 2 }, () => {
   });
 
   test("fails over to the standby", async (t) => {
-    const { page, send, counts, reads } = await openChat(t, "Failover");
+    const { page, send, counts, reads, texts } = await openChat(t, "Failover");
     const regions = [];
     page.on("request", (request) => regions.push(...(/\w+(?=\/failover\/resilient)/.exec(request.url()) ?? [])));
     await send();
     await shows(page, ANSWERED);
     await reads(".answer", ["", ANSWER]);
     assert.deepEqual(regions, ["primary", "standby"]);
+    const attempts = (await texts("#resilient .name")).filter((name) => name.startsWith("Attempt"));
+    assert.deepEqual(attempts, ["Attempt 1 · primary · 529", "Attempt 2 · standby · 200"]);
     await counts("resilient", { calls: 2, applied: 1 });
     await counts("naive", { calls: 4, applied: 0 });
   });
@@ -314,6 +396,17 @@ suite("the page", { concurrency: 2 }, () => {
     await shows(page, BOOKED);
   });
 
+  test("drops the runs of a server that has restarted", async (t) => {
+    const { page, send, close, reads } = await open(t, { scene: "No fault" });
+    await send();
+    await reads("#sent .state", ["Went through"]);
+    close();
+    t.after((await startPlayground({ port: Number(new URL(page.url()).port) })).close);
+    await page.reload();
+    await reads("#label", ["Lost answer · Booking"]);
+    await reads("#sent .state", []);
+  });
+
   test("at 360 px shows the result, and keeps the language and the timeline through a reload", async (t) => {
     const viewport = { width: 360, height: 640 };
     const { page, send, reads, texts } = await open(t, { app: "Chat", scene: "Failover", viewport });
@@ -349,7 +442,7 @@ suite("the page", { concurrency: 2 }, () => {
     await page.locator("select").selectOption("vi");
     await shows(page, "Tin nhắn của bạn đã thành công.");
     await reads("#naive .line", [vi["naive.failed"]]);
-    assert.equal((await texts("#resilient .name"))[0], "Lần 1 · 529");
+    assert.equal((await texts("#resilient .name"))[0], "Lần 1 · máy chính · 529");
     assert.match((await texts("#resilient .time"))[0], /^\d+,\d giây$/);
   });
 });

@@ -31,22 +31,30 @@ async function book(call, request) {
     return Response.json({ status: "queued" }, { status: 202, headers: { location: "progress" } });
   }
   call.apply({ guest, room });
+  // To the ledger, a throw is as a process that dies: the handler may have acted.
+  if (call.scene === "crash" && call.tally.applied.length === 1) throw new Error("The server dies");
   return Response.json({ guest, room }, { status: 201 });
 }
 
 /** @type {(call: Call) => Promise<Response>} */
-export function createBooking(call) {
+export async function createBooking(call) {
   const { ledger, request } = call;
   if (!request.headers.has("idempotency-key")) return book(call, request);
-  return idempotent(ledger, request, (copy) => book(call, copy), OPTIONS);
+  const label = await request
+    .clone()
+    .json()
+    .catch(() => undefined);
+  return idempotent(ledger, request, (copy) => book(call, copy), { ...OPTIONS, label });
 }
 
 /**
  * The ledger knows that a long job was accepted, but not when it ends.
  * @type {(call: Call) => Response | Promise<Response>}
  */
-export const findBooking = (call) =>
-  call.tally.acceptedAt ? reportProgress(call) : idempotent.status(call.ledger, call.draftId, OPTIONS);
+export function findBooking(call) {
+  if (call.tally.acceptedAt) return reportProgress(call);
+  return idempotent.status(call.ledger, new URL(call.request.url).searchParams.get("ref") ?? "", OPTIONS);
+}
 
 /** @type {(call: Call) => Response} */
 export function reportProgress(call) {

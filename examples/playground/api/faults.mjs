@@ -49,6 +49,10 @@ export const FAULTS = {
     const response = await handle();
     return request.method === "POST" && response.ok ? new Promise(() => {}) : response;
   },
+  async crash(_, handle) {
+    const response = await handle().catch(() => undefined);
+    return !response || response.status === 500 ? refusal(502, "bad_gateway") : response;
+  },
   outage: (call, handle) => (secondsLeft(call, call.timing.outageMs) > 0 ? refusal(502, "bad_gateway") : handle()),
   rate(call, handle) {
     const seconds = secondsLeft(call, call.timing.rateLimitMs);

@@ -1,4 +1,4 @@
-import { memoryLedger } from "resilient-fetch/server";
+import { admin } from "resilient-fetch/server";
 import { createBooking, findBooking, reportProgress } from "./bookings.mjs";
 import { answerChat } from "./chat.mjs";
 import { FAULTS } from "./faults.mjs";
@@ -10,7 +10,6 @@ import { refusal } from "./responses.mjs";
  * @property {Request} request
  * @property {string} region
  * @property {string} scene
- * @property {string} draftId
  * @property {import("./tallies.mjs").Tally} tally
  * @property {(details: object) => void} apply
  * @property {import("resilient-fetch/server").Ledger} ledger
@@ -33,11 +32,11 @@ const HANDLERS = {
 };
 
 /**
- * @param {{ tallies: import("./tallies.mjs").Tallies, timing: import("../timing.mjs").Timing }} options
+ * @param {Pick<Call, "ledger" | "timing"> & { tallies: import("./tallies.mjs").Tallies }} options
  * @returns {(request: Request) => Promise<Response>}
  */
-export function createApi({ tallies, timing }) {
-  const ledger = memoryLedger();
+export function createApi({ ledger, tallies, timing }) {
+  const runId = crypto.randomUUID();
   const tokens = new Set();
 
   function issueToken() {
@@ -48,7 +47,9 @@ export function createApi({ tallies, timing }) {
 
   return async (request) => {
     const { pathname } = new URL(request.url);
-    if (pathname === "/api/timing") return Response.json(timing);
+    if (pathname === "/api/timing") return Response.json({ ...timing, runId });
+    // Only this machine can reach the playground. A real app asks here whether the user is staff.
+    if (pathname === "/api/operator") return admin(ledger).page(request, { authorize: () => true });
     if (pathname === "/api/token" && request.method === "POST") return issueToken();
     const watched = TALLIES.exec(pathname)?.groups;
     if (watched) return tallies.watch(watched.draftId);
@@ -66,7 +67,7 @@ export function createApi({ tallies, timing }) {
       tally.applied.push(details);
       tallies.announce(draftId);
     };
-    const call = { request, region, scene, draftId, tally, apply, ledger, tokens, timing };
+    const call = { request, region, scene, tally, apply, ledger, tokens, timing };
     return FAULTS[scene](call, async () => handle(call));
   };
 }

@@ -3,7 +3,7 @@
 import { createDraft, draftEvents, drafts, save } from "./drafts.js";
 import { isUnplugged, setPlugged } from "./network.js";
 import { SCENES } from "./scenes.js";
-import { recover, recoverAfterReload, submit } from "./sending.js";
+import { recoverAfterReload, submit } from "./sending.js";
 import { drawForm, focusField, form, readFields } from "./view/form.js";
 import { language, setLanguage, text, translatePage } from "./view/language.js";
 import { drawList } from "./view/list.js";
@@ -71,8 +71,7 @@ form.addEventListener("submit", (event) => {
 });
 
 results.addEventListener("resilient-next", ({ detail: { next } }) => {
-  if (next === "check_status") recover(shown);
-  else if (next === "fix_request") focusField(shown);
+  if (next === "fix_request") focusField(shown);
   else if (next === "check_billing") remark("note.billing");
   else form.requestSubmit();
 });

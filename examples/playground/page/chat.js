@@ -36,8 +36,16 @@ async function read({ resilient }, stream) {
   }
 }
 
-/** @param {Draft} draft */
-export function send(draft) {
+/**
+ * @param {Draft} draft
+ * @param {import("resilient-fetch").Status} [last] How the last answer ended. A wait that it was given holds this one.
+ */
+export async function send(draft, last) {
+  const waitMs = (last?.retryAt ?? 0) - Date.now();
+  if (waitMs > 0) {
+    recordStatus({ ...last, jobId: draft.id, state: "pending", phase: "waiting", next: "wait" });
+    await new Promise((resolve) => setTimeout(resolve, waitMs));
+  }
   const init = { ...requestOf(draft), jobId: draft.id, effect: "generate", resumable: isResumable(draft) };
   return read(draft, client.stream(urlOf(draft), init));
 }
@@ -47,6 +55,10 @@ export function send(draft) {
  * @param {Draft} draft
  */
 export function recover(draft) {
-  if (isResumable(draft)) return send(draft);
-  recordStatus({ ...draft.resilient.status, state: "failed", reason: "incomplete", next: "regenerate" });
+  const { status } = draft.resilient;
+  if (isResumable(draft)) return send(draft, status);
+  // A page that is closing takes the end of its own request for a network error.
+  const wasWaiting = ["waiting", "backoff"].includes(status.phase) && status.reason !== "network";
+  const ending = wasWaiting ? { next: "try_later" } : { reason: "incomplete", next: "regenerate" };
+  recordStatus({ ...status, state: "failed", ...ending });
 }

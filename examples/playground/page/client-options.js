@@ -5,9 +5,14 @@ import { network } from "./network.js";
 import { beginStep, endStep, noteResult } from "./timeline.js";
 import { timing } from "./timing.js";
 
-/** @param {import("resilient-fetch").Status} status */
-export function recordStatus(status) {
-  const side = drafts.get(status.jobId)?.resilient;
+/** @typedef {import("./drafts.js").Draft} Draft */
+
+/**
+ * A chat's job and a queued one have their draft's id.
+ * @type {(status: import("resilient-fetch").Status, draft?: Draft) => void}
+ */
+export function recordStatus(status, draft = drafts.get(status.jobId)) {
+  const side = draft?.resilient;
   if (!side) return;
   side.status = status;
   if (status.state === "pending") beginStep(side.timeline, status.phase);
@@ -15,13 +20,14 @@ export function recordStatus(status) {
   save();
 }
 
-/** @param {import("resilient-fetch").AttemptRecord} record */
-function recordAttempt({ jobId, httpStatus, startedAt }) {
-  const side = drafts.get(jobId)?.resilient;
-  if (!side) return;
+/** @type {(record: import("resilient-fetch").AttemptRecord, draft?: Draft) => void} */
+export function recordAttempt({ jobId, httpStatus, startedAt, endpoint }, draft = drafts.get(jobId)) {
+  const side = draft?.resilient;
+  // A 428 only brings the ledger's token, and the same attempt goes on with it.
+  if (!side || httpStatus === 428) return;
   // The repeat after a refresh changes no status, so its record is the first sign of it.
   if (side.timeline.steps.at(-1)?.phase === "refreshing") beginStep(side.timeline, "sending", startedAt);
-  noteResult(side.timeline, httpStatus);
+  noteResult(side.timeline, httpStatus, endpoint);
   save();
 }
 

@@ -1,4 +1,6 @@
-// A draft gets its id when its form opens, and keeps it through every click, retry and reload. That id is the job's.
+// What the page shows of each request that was tried, kept through a reload.
+
+import { timing } from "./timing.js";
 
 /**
  * @typedef {{ guest?: string, room?: string, prompt?: string }} Fields
@@ -16,14 +18,16 @@
  * @property {Side & { status?: import("resilient-fetch").Status }} resilient
  */
 
-/** @type {Map<string, Draft>} */
-export const drafts = new Map(JSON.parse(sessionStorage.getItem("drafts") ?? "[]"));
+const saved = JSON.parse(sessionStorage.getItem("drafts") ?? "{}");
+
+/** @type {Map<string, Draft>} A server that has restarted has none of the earlier bookings, so they go from here too. */
+export const drafts = new Map(saved.runId === timing.runId ? saved.drafts : []);
 
 /** Gets a `change` event for each `save`. */
 export const draftEvents = new EventTarget();
 
 export function save() {
-  sessionStorage.setItem("drafts", JSON.stringify([...drafts]));
+  sessionStorage.setItem("drafts", JSON.stringify({ runId: timing.runId, drafts: [...drafts] }));
   draftEvents.dispatchEvent(new Event("change"));
 }
 

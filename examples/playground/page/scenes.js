@@ -1,6 +1,6 @@
 /** The scenes of each app. The server's faults.mjs says what goes wrong in each. */
 export const SCENES = {
-  booking: ["silent", "outage", "rate", "input", "quota", "offline", "token", "long", "none"],
+  booking: ["silent", "outage", "crash", "rate", "input", "quota", "offline", "token", "long", "none"],
   chat: ["silent", "cut", "throttled", "resume", "failover", "rate", "quota", "none"],
 };
 

@@ -17,8 +17,8 @@ const APPS = { booking, chat };
 /** @type {(draft: Draft, fields: Submission["fields"]) => boolean} */
 const isEdited = ({ sent }, fields) => JSON.stringify(fields) !== JSON.stringify(sent);
 
-/** @type {(draft: Draft, submission: Submission) => Draft} */
-function send(draft, { fields, language }) {
+/** @type {(draft: Draft, submission: Submission, last?: import("resilient-fetch").Status) => Draft} */
+function send(draft, { fields, language }, last = draft.resilient.status) {
   const { state } = draft.naive;
   const isNaiveDue = state === "done" ? isEdited(draft, fields) : state !== "loading";
   if (!draft.sent) setPlugged(draft.scene !== "offline");
@@ -26,14 +26,14 @@ function send(draft, { fields, language }) {
   // Marked at once, so that neither a second click nor a reload can come before the first status.
   draft.resilient.status = { jobId: draft.id, state: "pending", phase: "sending", next: "wait" };
   beginRound(draft.resilient.timeline);
-  void APPS[draft.app].send(draft);
+  void APPS[draft.app].send(draft, last);
   if (isNaiveDue) void sendNaively(draft);
   save();
   return draft;
 }
 
 /** @param {Draft} draft */
-export function recover(draft) {
+function recover(draft) {
   // A queued job goes on where it was.
   if (!draft.isQueued) beginRound(draft.resilient.timeline);
   void APPS[draft.app].recover(draft);
@@ -45,10 +45,14 @@ export function recover(draft) {
  * @type {(draft: Draft, submission: Submission) => Draft | undefined}
  */
 export function submit(draft, submission) {
-  const state = draft.resilient.status?.state;
-  if (!state) return send(draft, submission);
-  // Nothing new goes out until it is known what became of the last.
-  if (state === "unknown") return recover(draft);
+  const { status } = draft.resilient;
+  if (!status) return send(draft, submission);
+  const { state, next } = status;
+  const isUnsettled = state === "pending" || state === "unknown";
+  // The submission settles the first booking, and sends the edit only if that was not made.
+  const isForm = draft.app === "booking" && !draft.isQueued;
+  if (isForm && isUnsettled && isEdited(draft, submission.fields)) return send(draft, submission);
+  if (state === "unknown" || next === "check_status") return recover(draft);
 
   const hasFailed = state === "failed" || state === "cancelled";
   if (!isEdited(draft, submission.fields)) return hasFailed ? send(draft, submission) : undefined;
@@ -56,7 +60,7 @@ export function submit(draft, submission) {
   if (hasFailed && draft.app === "booking") return send(draft, submission);
   const another = createDraft(draft);
   draft.typed = { ...draft.sent };
-  return send(another, submission);
+  return send(another, submission, hasFailed ? status : undefined);
 }
 
 export function recoverAfterReload() {

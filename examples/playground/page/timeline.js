@@ -2,8 +2,8 @@
 
 /**
  * Times are epoch milliseconds. A round is one press of a button, and has one deadline. `result` is the HTTP status of
- * an attempt, or `null` if it got none.
- * @typedef {{ phase: string, roundStart: number, start: number, end?: number, result?: number | null }} Step
+ * an attempt, or `null` if it got none, and `endpoint` is 1 for the standby.
+ * @typedef {{ phase: string, roundStart: number, start: number, end?: number, result?: number | null, endpoint?: number }} Step
  * @typedef {{ steps: Step[], roundStart?: number }} Timeline
  */
 
@@ -27,8 +27,8 @@ export function endStep({ steps }, end = Date.now()) {
   if (last) last.end ??= Math.max(end, last.start);
 }
 
-/** @type {(timeline: Timeline, httpStatus: number | undefined) => void} */
-export function noteResult({ steps }, httpStatus) {
+/** @type {(timeline: Timeline, httpStatus: number | undefined, endpoint?: number) => void} */
+export function noteResult({ steps }, httpStatus, endpoint = 0) {
   const attempt = steps.findLast(({ phase }) => phase === "sending");
-  if (attempt) attempt.result ??= httpStatus ?? null;
+  if (attempt && attempt.result === undefined) Object.assign(attempt, { result: httpStatus ?? null, endpoint });
 }

@@ -1,2 +1,2 @@
-/** @type {import("../timing.mjs").Timing} */
+/** @type {import("../timing.mjs").Timing & { runId: string }} `runId` changes when the server restarts. */
 export const timing = await (await fetch("/api/timing")).json();

@@ -9,15 +9,17 @@ import { fromTemplate } from "./template.js";
 /** The axis runs past the deadline, to show what overruns it. */
 const SHORTEST_AXIS_MS = timing.deadlineMs * 1.25;
 
-/** @type {(step: Step, steps: Step[]) => string} */
-function nameOf(step, steps) {
+/** @type {(step: Step, steps: Step[], hasEndpoints: boolean) => string} */
+function nameOf(step, steps, hasEndpoints) {
   if (step.phase !== "sending") return text(`step.${step.phase}`);
   const name = text("step.sending", { n: steps.filter(({ phase }) => phase === "sending").indexOf(step) + 1 });
-  return step.result === undefined ? name : `${name} · ${step.result ?? text("step.unanswered")}`;
+  if (step.result === undefined) return name;
+  const endpoint = hasEndpoints ? [text(step.endpoint ? "endpoint.standby" : "endpoint.primary")] : [];
+  return [name, ...endpoint, step.result ?? text("step.unanswered")].join(" · ");
 }
 
-/** @type {(chart: HTMLElement, timeline: import("../timeline.js").Timeline, options: { hasDeadline: boolean }) => void} */
-export function drawChart(chart, { steps }, { hasDeadline }) {
+/** @type {(chart: HTMLElement, timeline: import("../timeline.js").Timeline, options: { hasDeadline: boolean, hasEndpoints: boolean }) => void} */
+export function drawChart(chart, { steps }, { hasDeadline, hasEndpoints }) {
   const now = Date.now();
   const axisMs = Math.max(SHORTEST_AXIS_MS, ...steps.map(({ roundStart, end = now }) => end - roundStart));
   chart.hidden = steps.length === 0;
@@ -32,7 +34,7 @@ export function drawChart(chart, { steps }, { hasDeadline }) {
     const row = list.children[index] ?? list.appendChild(fromTemplate("step"));
     row.dataset.kind = result === null || result >= 400 ? "failed" : phase;
     row.classList.toggle("new-round", index > 0 && roundStart !== steps[index - 1].roundStart);
-    setText(row.querySelector(".name"), nameOf(step, steps));
+    setText(row.querySelector(".name"), nameOf(step, steps, hasEndpoints));
     setText(row.querySelector(".time"), seconds(end - start, 1));
     const { style } = row.querySelector(".bar");
     style.left = `${Math.min((start - roundStart) / axisMs, 0.98) * 100}%`;

@@ -14,8 +14,11 @@ const inputsOf = ({ app }) => [...form.querySelectorAll(`[data-app=${app}] input
 /** @type {(draft: Draft) => import("../drafts.js").Fields} */
 export const readFields = (draft) => Object.fromEntries(inputsOf(draft).map(({ name, value }) => [name, value]));
 
-/** @type {(draft: Draft) => void} */
-export const focusField = (draft) => inputsOf(draft).at(-1).focus();
+/** @param {Draft} draft */
+export function focusField(draft) {
+  const inputs = inputsOf(draft);
+  (inputs.find(({ value }) => !value.trim()) ?? inputs.at(-1)).focus();
+}
 
 /** @param {string} scene */
 function createChoice(scene) {
@@ -47,6 +50,7 @@ export function drawForm(draft) {
     job: seconds(timing.longJobMs),
   };
   setText(form.querySelector("#about"), text(`about.${scene}`, times));
+  form.querySelector("#operator").hidden = scene !== "crash";
   setText(form.querySelector("#send"), text(`send.${app}`));
   setText(form.querySelector("#another"), text(`another.${app}`));
   form.querySelector("#another").disabled = !sent;

@@ -23,7 +23,8 @@ function drawCharts(draft) {
   for (const section of sections) {
     // A queued job has no one deadline.
     const hasDeadline = !(section.id === "resilient" && draft.isQueued);
-    drawChart(section.querySelector(".chart"), draft[section.id].timeline, { hasDeadline });
+    const hasEndpoints = draft.scene === "failover";
+    drawChart(section.querySelector(".chart"), draft[section.id].timeline, { hasDeadline, hasEndpoints });
   }
   const isRunning = draft.naive.state === "loading" || draft.resilient.status?.state === "pending";
   if (isRunning) timer = setTimeout(drawCharts, TICK_MS, draft);
@@ -33,8 +34,9 @@ function drawCharts(draft) {
 export function drawResults(draft) {
   const { id, app, sent, naive, resilient } = draft;
   setText(results.querySelector("#label"), labelOf(draft));
-  setText(results.querySelector("#id"), text("id", { id: id.slice(0, 8) }));
+  setText(results.querySelector("#id"), text("id", { id: (resilient.status?.jobId ?? id).slice(0, 8) }));
   setText(results.querySelector("#naive .line"), text(`naive.${naive.state ?? "idle"}`));
+  results.querySelector("#early").hidden = naive.state !== "done" || naive.timeline.steps.at(-1).result !== 202;
   results.querySelector("#resilient .line").hidden = Boolean(sent);
   element.setAttribute("locale", language());
   element.setAttribute("action", text(`action.${app}`));
