@@ -97,7 +97,7 @@ test("a wrong block of each kind is caught, at its line", async () => {
 });
 
 test("a switch on state that forgets unknown does not compile", () => {
-  const code = recipe("docs/frontend.md", "Handling every state");
+  const code = recipe("docs/forms.md", "Handling every state");
   const complaints = typeCheck([
     { page: "whole", line: 0, language: "ts", code },
     { page: "forgetful", line: 0, language: "ts", code: code.replace('case "unknown":', "") },

@@ -14,7 +14,7 @@ test("testing: the first script ends unknown", async (t) => {
 });
 
 test("alerts: each unknown, one for a spent quota, and none for bad input", async (t) => {
-  const { alertTo } = await importRecipe("docs/observability.md", "Alerts");
+  const { alertTo } = await importRecipe("docs/operating.md", "Alerts");
   const pager = await serve(t, ok);
   const spent = reply(429, { error: { code: "insufficient_quota" } });
   const api = await serve(t, reply(400), spent, spent, reset, reset);
@@ -31,7 +31,7 @@ test("alerts: each unknown, one for a spent quota, and none for bad input", asyn
 });
 
 test("Vue: the ref follows the job and its id, until its scope ends", async (t) => {
-  const { useJobStatus } = await importRecipe("docs/frontend.md", "Vue");
+  const { useJobStatus } = await importRecipe("docs/forms.md", "Vue");
   const [server, client] = [await serve(t, reply(429), ok), new ResilientFetch(quick)];
   const [scope, id, seen] = [effectScope(), ref("a"), []];
   const status = scope.run(() => useJobStatus(client, id));
@@ -45,7 +45,7 @@ test("Vue: the ref follows the job and its id, until its scope ends", async (t) 
 });
 
 test("Svelte: the store follows the job, and catches up with what it missed", async (t) => {
-  const { jobStatus } = await importRecipe("docs/frontend.md", "Svelte");
+  const { jobStatus } = await importRecipe("docs/forms.md", "Svelte");
   const [server, client, seen] = [await serve(t, reply(429), ok), new ResilientFetch(quick), []];
   const [watched, missed] = [jobStatus(client, "a"), jobStatus(client, "a")];
   const note = (now) => seen.push(now?.phase ?? now?.state);

@@ -1,4 +1,4 @@
-// `fetch` and `client.fetch` are given the same errands. docs/fetch.md lists the differences that are allowed for here.
+// `fetch` and `client.fetch` are given the same errands. docs/api.md lists the differences that are allowed for here.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";

@@ -58,7 +58,7 @@ test("when Chromium's own resend is refused, the first copy is shut out before t
   assert.equal((await hotel.posts()[0].deliver()).status, 428);
 });
 
-const FORM = recipe("docs/frontend.md", "A form");
+const FORM = recipe("docs/forms.md", "A form");
 
 async function openForm(t, ...faults) {
   const hotel = await openHotel(t, ...faults);

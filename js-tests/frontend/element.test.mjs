@@ -136,7 +136,7 @@ test("it follows a job only while in the page, also one that was set before it w
 });
 
 test("the docs' page books once, and its button settles an unknown", async (t) => {
-  const [body, source] = recipe("docs/frontend.md", "The status element").split(/<\/?script.*>/);
+  const [body, source] = recipe("docs/forms.md", "The status element").split(/<\/?script.*>/);
   const api = withLookup([reply(500)], [reply(503, "", { "retry-after": "3600" }), ok]);
   const { page, apiCalls } = await openPage(t, browser, source, { body, api });
   await page.getByRole("button", { name: "Book" }).click();

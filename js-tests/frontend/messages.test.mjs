@@ -43,7 +43,7 @@ test("every state, phase, reason and next has a message of its own in each langu
 
 test("the docs' examples are the real messages", (t) => {
   freezeClock(t);
-  const page = readFileSync(new URL("../../docs/frontend.md", import.meta.url), "utf8");
+  const page = readFileSync(new URL("../../docs/forms.md", import.meta.url), "utf8");
   for (const status of [
     backoff(3000),
     { state: "pending", phase: "checking", reason: "timeout" },

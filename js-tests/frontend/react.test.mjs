@@ -96,7 +96,7 @@ test("useSend rejects a mistake and goes idle, and unmounting does not abort a w
 test("the docs' form books once on a double click, and its button settles an unknown", async (t) => {
   const unavailable = reply(503, "", { "retry-after": "3600" });
   const api = withLookup([reply(500)], [unavailable, ok]);
-  const { page, apiCalls } = await mount(t, recipe("docs/frontend.md", "A form"), "<Booking />", api);
+  const { page, apiCalls } = await mount(t, recipe("docs/forms.md", "A form"), "<Booking />", api);
   await page.getByRole("button", { name: "Book" }).evaluate((button) => (button.click(), button.click()));
   await page.getByRole("button", { name: "Check status" }).click();
   await shows(page, "Your booking went through.");
@@ -104,7 +104,7 @@ test("the docs' form books once on a double click, and its button settles an unk
 });
 
 test("the docs' outbox lists stored jobs, follows them, and empties when the owner changes", async (t) => {
-  const source = `${recipe("docs/frontend.md", "An outbox")}
+  const source = `${recipe("docs/queue.md", "An outbox")}
     import { ResilientFetch } from "resilient-fetch";
     import * as queues from "resilient-fetch/queue";
     window.owner = "first";
@@ -129,7 +129,7 @@ test("useQueue reports a store that cannot be read", async (t) => {
 });
 
 test("the docs' TanStack Query recipe spends one budget", async (t) => {
-  const source = `${recipe("docs/frontend.md", "TanStack Query")}
+  const source = `${recipe("docs/forms.md", "TanStack Query")}
     import { QueryClientProvider } from "@tanstack/react-query";
     window.queryClient = queryClient;`;
   let handler = reply(200, ["12", "14"]);
@@ -144,7 +144,7 @@ test("the docs' TanStack Query recipe spends one budget", async (t) => {
 });
 
 test("the docs' TanStack mutation does not call onSuccess for unknown", async (t) => {
-  const source = `${recipe("docs/frontend.md", "A mutation")}
+  const source = `${recipe("docs/forms.md", "A mutation")}
     import { QueryClient, QueryClientProvider } from "@tanstack/react-query";
     window.successes = 0;`;
   const app = `<QueryClientProvider client={new QueryClient()}>

@@ -119,7 +119,7 @@ test("with no SDK, nothing is added to a request", async (t) => {
 
 test("the docs' recipe: a job is under the active span, and a registered propagator adds its headers", async (t) => {
   const { provider, tracer, spans } = startSdk();
-  const { client } = await importRecipe("docs/observability.md", "Traces");
+  const { client } = await importRecipe("docs/operating.md", "Traces");
   const storage = new AsyncLocalStorage();
   trace.setGlobalTracerProvider(provider);
   context.setGlobalContextManager({

@@ -1,4 +1,4 @@
-// Runs the recipes of docs/operators.md as it prints them, with Stripe's SDK on a stand-in for its API.
+// Runs the recipes of docs/operating.md as it prints them, with Stripe's SDK on a stand-in for its API.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
@@ -8,7 +8,7 @@ import { importRecipe } from "../docs/blocks.mjs";
 import { reply, serve } from "../support/server.mjs";
 import { fails, shown, userOf } from "./conformance.mjs";
 
-const PAGE = "docs/operators.md";
+const PAGE = "docs/operating.md";
 
 /** Moves both clocks on, since a ledger may go by either. */
 function clockOf(t) {

@@ -1,4 +1,4 @@
-// One process of an app that shuts down as docs/server.md says. Its argument is the database's URL.
+// One process of an app that shuts down as docs/deploys.md says. Its argument is the database's URL.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import express from "express";
@@ -28,6 +28,6 @@ app.all("/chat", resumable.express(ledger, options), async (_, res) => {
   res.end();
 });
 
-const { stopOnSignal } = await importRecipe("docs/server.md", "Shutting down");
+const { stopOnSignal } = await importRecipe("docs/deploys.md", "Shutting down");
 const server = app.listen(0, "127.0.0.1", () => process.send(server.address().port));
 stopOnSignal(server, ledger, pool);

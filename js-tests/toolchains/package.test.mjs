@@ -48,7 +48,7 @@ test("npm publish --dry-run corrects nothing, and lists only what should ship", 
   const files = Array.from(printed.matchAll(/^npm notice [\d.]+ ?[kM]?B +(\S+)$/gm), ([, name]) => name);
   for (const name of ["dist/workerd/client.wasm", "CHANGELOG.md"]) assert.ok(files.includes(name), printed);
   const strays = files.filter(
-    (name) => !/^(dist\/|docs\/.*\.md$|LICENSE-|(README|CHANGELOG)\.md$|package\.json$)/.test(name),
+    (name) => !/^(dist\/|docs\/.*\.(md|png|svg)$|LICENSE-|(README|CHANGELOG)\.md$|package\.json$)/.test(name),
   );
   assert.deepEqual(strays, []);
 });
