@@ -67,6 +67,8 @@ pub struct Ending {
     pub http_status: Option<u16>,
     pub retry_at: Option<Instant>,
     pub start: Start,
+    /// What the server has under the id may be another request: it was resumed, or a ledger has said so.
+    pub may_be_anothers: bool,
 }
 
 impl Ending {
@@ -258,7 +260,17 @@ impl Memory {
         let (job_id, source) = (&plan.job_id, plan.id_source);
         let earlier = self.by_caller.get(identity.job).copied().unwrap_or_default();
         let Cause { reason, http_status, .. } = progress.cause;
-        let ending = Ending { reason, http_status, retry_at: progress.retry_at, start: progress.start };
+        let may_be_anothers = plan.options.resume
+            || reason == Some(Reason::KeyConflict)
+            || progress.evidence.doubt().is_some_and(|doubt| doubt.question == Question::UnseenCopy)
+            || matches!(earlier.known, Known::InDoubt(_, it) if it.may_be_anothers);
+        let ending = Ending {
+            reason,
+            http_status,
+            retry_at: progress.retry_at,
+            start: progress.start,
+            may_be_anothers,
+        };
         let (known, about) = match (progress.evidence.standing(), earlier.known) {
             (Standing::Applied, known) => {
                 (Known::Applied(ending, progress.last_target.or(known.target())), Some(*identity))
@@ -304,6 +316,10 @@ impl Memory {
         let ending =
             Ending { http_status: progress.cause.http_status, start: progress.start, ..Ending::default() };
         let (known, worth) = match (earlier.known, progress.evidence.standing()) {
+            // A check has no request to compare, so the next call must ask which one was applied.
+            (Known::InDoubt(doubt, ending), Standing::Applied) if ending.may_be_anothers => {
+                (Known::InDoubt(Doubt { word: ServersWord::Accepted, ..doubt }, ending), earlier.worth)
+            }
             (Known::InDoubt(doubt, _), Standing::Applied) => {
                 (Known::Applied(ending, doubt.target), Worth::Medium)
             }

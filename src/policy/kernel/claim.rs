@@ -1,15 +1,17 @@
 //! A call takes its job's id, and inherits what earlier calls with that id found out.
 
 use super::attempt;
+use crate::policy::classify::KeyUse;
 #[cfg(feature = "single-flight")]
 use crate::policy::features::single_flight;
 use crate::policy::identity::Identity;
 use crate::policy::job::evidence::{Doubt, Question, ServersWord, Version};
 use crate::policy::job::memory::Known;
+use crate::policy::job::progress::Start;
 use crate::policy::job::report::Reporter;
 use crate::policy::job::step::{End, Learned, Step, Success};
 use crate::policy::job::task::{POLL, Task};
-use crate::policy::job::{Job, claims, report};
+use crate::policy::job::{Job, claims, report, route};
 use crate::policy::observation::WaitCause;
 use crate::policy::plan::{IdSource, Mode};
 use crate::policy::status::Cause;
@@ -76,6 +78,10 @@ fn take(job: &mut Job, identity: Identity) -> Step<Learned> {
     let known =
         if effect.changes_state() && !is_new { job.shared.memory.recall(&identity) } else { Known::Nothing };
     job.progress.start = known.start_of_job(job.progress.start);
+    // A later `check` cannot see that the write went without its key.
+    if job.plan.options.resume && job.context(route::target_now(job)).key == KeyUse::Unsent {
+        job.progress.start = Start::Keyless;
+    }
     match known {
         Known::Applied(ending, _) if effect == Effect::Write => {
             job.progress.cause = Cause { reason: None, ..ending.cause() };

@@ -1,6 +1,7 @@
 //! A 404 proves nothing, as the write may still be on its way. A ledger that has shut out every such copy has proved that
 //! it failed, and gives a token for the next send. docs/protocol.md has the messages.
 
+use super::Contest;
 use crate::policy::classify::KeyUse;
 use crate::policy::clock::{Instant, from_millis};
 use crate::policy::job::attempt::AttemptEnd;
@@ -76,8 +77,20 @@ pub fn weigh_refusal(job: &mut Job, end: &AttemptEnd) -> bool {
             return true;
         }
     }
+    // A request that is still running may give the key up. One that is known to have been applied never will.
+    let is_taken = end.found.cause.reason == Some(Reason::KeyConflict)
+        && job.caller.identity.is_some_and(|it| job.shared.memory.has_applied_another(&it));
+    if is_taken && head.is_from_ledger() && job.progress.evidence.doubt().is_some() {
+        job.progress.evidence.rule_out();
+    }
+    let is_other_running = job.extensions.get::<Contest>().is_some_and(|it| it.is_other_running);
+    if is_other_running && job.progress.evidence.standing() == Standing::OtherApplied {
+        // With no fence to be had, another look-up could prove no more.
+        job.plan.options.lookup = None;
+        job.progress.evidence.cast_doubt(Doubt::new(job.now.steady, Some(end.attempt.target)));
+    }
     // Any other copy has the same credentials and content, so it would be refused for them too.
-    let is_final = matches!(head.status, 401 | 403) || end.found.cause.reason == Some(Reason::KeyConflict);
+    let is_final = matches!(head.status, 401 | 403) || is_taken;
     if given.is_some() || head.is_from_ledger() && !is_final {
         doubt_unseen_copy(job, end.attempt.target);
     }

@@ -3,12 +3,14 @@
 pub mod fence;
 mod survey;
 
+use crate::policy::classify::Head;
 use crate::policy::clock::Instant;
 use crate::policy::finding::Finding;
-use crate::policy::job::answer::Answer;
+use crate::policy::job::answer::{Answer, WINDOW_BYTES};
 use crate::policy::job::body::{Goal, Reading};
 use crate::policy::job::evidence::{Doubt, Question, Version};
 use crate::policy::job::observers::Opened;
+use crate::policy::job::progress::Outlook;
 use crate::policy::job::protocol::{Action, Errand, Event, Inspection, News};
 use crate::policy::job::request::{Compose, Follows, Inquiry, Reply};
 use crate::policy::job::step::{Learned, Rest, Step, stop};
@@ -44,6 +46,13 @@ struct Found {
     fence: fence::State,
 }
 
+/// A ledger seems to hold another request under the job's key.
+#[derive(Default)]
+struct Contest {
+    is_other_running: bool,
+    had_free_send: bool,
+}
+
 /// Looks the write up until there is something to do about it.
 pub async fn look_up(task: &mut Task, mut when: When) -> Step<Learned> {
     loop {
@@ -56,7 +65,7 @@ pub async fn look_up(task: &mut Task, mut when: When) -> Step<Learned> {
             let target = survey.target(task).unwrap_or_else(|| route::target_now(task));
             let is_marked = matches!(when, When::Fence);
             let Some(mut found) = ask(task, target, is_marked, survey.is_on()).await? else {
-                return Ok(Learned::LookedUp);
+                return Ok(leave_to_a_send(task));
             };
             if found.fence == fence::State::Offered && (survey.is_on() || fence::is_wanted_at_once(task)) {
                 found = ask(task, target, true, survey.is_on()).await?.unwrap_or_default();
@@ -70,6 +79,19 @@ pub async fn look_up(task: &mut Task, mut when: When) -> Step<Learned> {
             Err(rest) => when = When::After(rest),
         }
     }
+}
+
+/// A ledger runs nothing under a key that it holds, so a job whose own send has used its last attempt may still ask it
+/// to judge. A resumed job asks before it has sent anything.
+fn leave_to_a_send(job: &mut Job) -> Learned {
+    let is_spent = !job.has_attempts_left() || job.progress.outlook == Outlook::Hopeless;
+    let is_free =
+        is_spent && job.progress.evidence.is_contested() && !job.plan.has_parent && !job.plan.options.resume;
+    if is_free && !std::mem::replace(&mut job.extension::<Contest>().had_free_send, true) {
+        job.progress.outlook = Outlook::FreeRepeat;
+        return Learned::Mended;
+    }
+    Learned::LookedUp
 }
 
 /// `None` if only a send can tell more.
@@ -145,6 +167,8 @@ async fn ask_route(
         && fence::may_prove(task, target);
     if classify || json {
         body::read(task, &mut reading, None).await?;
+        // A 404 that was cut short may have offered the fence, or raised it.
+        finding.take_if(|_| json && !reading.answer.is_whole() && reading.answer.held() < WINDOW_BYTES);
         let (request, json) = (reading.answer.id, json && body::may_explain(&reading.answer));
         let inspected = body::inspect(
             task,
@@ -166,24 +190,33 @@ async fn ask_route(
         task.act(reading.answer.abandon());
         task.progress.evidence.pin(target);
         task.progress.evidence.contest();
+        task.extension::<Contest>().is_other_running = is_running(&reading.answer.head);
         task.progress.cause = Cause::of(Reason::KeyConflict);
         return Ok(None);
     }
     Ok(Some(Found { finding, answer: Some(reading.answer), fence }))
 }
 
-/// After a reload, or a refusal, the client cannot know which request the server has. A ledger can.
+/// After a reload or a refusal, or beside another tab, the client cannot know which request the server has. A ledger can.
 async fn is_about_this_request(task: &mut Task, target: Target, reading: &mut Reading) -> Step<bool> {
     let (doubt, head) = (task.progress.evidence.doubt(), reading.answer.head.clone());
     let may_differ =
         task.plan.options.resume || doubt.is_some_and(|doubt| doubt.question == Question::UnseenCopy);
-    let held = head.headers.get(FINGERPRINT).filter(|_| may_differ && task.plan.mode != Mode::Check);
+    // A job's own send may have been lost, and another tab's applied.
+    let may_be_overtaken =
+        head.status == 200 && !task.plan.has_parent && doubt.is_some_and(|it| !it.is_of_identity());
+    // Another request that is running may yet give the key up to a copy of this one, so it is waited for.
+    let may_wait = is_running(&head) && fence::may_prove(task, target);
+    let is_compared = (may_differ || may_be_overtaken) && !may_wait && task.plan.mode != Mode::Check;
+    let held = head.headers.get(FINGERPRINT).filter(|_| is_compared);
     let (Some(held), Ok(url)) = (held, task.composer(target).attempt_url()) else { return Ok(true) };
     task.act(Action::Fingerprint(url.href().into()));
     let until = timeouts::inquiry_ends_at(task);
     let is_own = loop {
         match task.wait(Wanted::Fingerprint(reading.answer.id), until).await? {
             Some(Event::Request(_, news)) => reading.answer.note(&news),
+            // A body that was streamed is gone.
+            Some(Event::Fingerprinted(None)) if !may_differ => return Ok(true),
             event => break matches!(event, Some(Event::Fingerprinted(Some(own))) if own == held),
         }
     };
@@ -191,6 +224,11 @@ async fn is_about_this_request(task: &mut Task, target: Target, reading: &mut Re
         task.progress.evidence.recognise();
     }
     Ok(is_own || doubt.is_some_and(|doubt| doubt.about == Version::Earlier))
+}
+
+/// A 202 that a ledger replays is a handler's last word.
+fn is_running(head: &Head) -> bool {
+    head.status == 202 && !head.headers.has("idempotent-replayed")
 }
 
 /// What a finding means for the job, or else when to look again.
