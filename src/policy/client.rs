@@ -239,8 +239,13 @@ impl Client {
     }
 }
 
-/// What a driver must do when its job is gone, and it has no outcome.
-pub fn ending_of_lost_job(effect: Effect, reason: Reason) -> Vec<Action> {
+/// What a driver must do when [`Client::handle`] knows no such job.
+pub fn actions_without_job(is_fault: bool, effect: Effect) -> Vec<Action> {
+    if is_fault {
+        // The turn that threw was the job's last, and gave its outcome.
+        return vec![Action::Close { whole: false }];
+    }
+    let reason = Reason::Timeout;
     let state = if effect.changes_state() { State::Unknown } else { State::Failed };
     let status = Status {
         polling: Default::default(),
@@ -252,8 +257,7 @@ pub fn ending_of_lost_job(effect: Effect, reason: Reason) -> Vec<Action> {
         retry_at: None,
         cause: Cause::of(reason),
     };
-    let stopped_by =
-        Some(if reason == Reason::Timeout { StoppedBy::Deadline } else { StoppedBy::NotRetryable });
+    let stopped_by = Some(StoppedBy::Deadline);
     let outcome = Outcome { status, stopped_by, endpoint: None, retried_above: false, fallback: false };
     let carry = Some(Carry { doubtful: effect.changes_state(), ..Carry::default() });
     vec![

@@ -128,6 +128,7 @@ fn play(seed: u64, manner: Manner, events: usize, cuts: u32, sabotage: Option<Sa
         parent_headers: Headers::default(),
         redirect: None,
         binds_redirects: false,
+        round: None,
     };
     let source = Source {
         manner,

@@ -202,6 +202,14 @@ pub enum Action {
     },
 }
 
+impl Action {
+    /// What is left of a turn that threw is dropped, but for what tells of the job and what other calls depend on.
+    pub fn survives_fault(&self) -> bool {
+        use Action::*;
+        matches!(self, Lend(_) | Refresh(_) | Observe(_) | Publish { .. } | Log { .. } | Settle { .. })
+    }
+}
+
 /// Ask `headers`, for a request to this URL, and then `owner`.
 #[derive(Debug, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]

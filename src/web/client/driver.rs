@@ -7,13 +7,13 @@ use super::platform::now;
 use super::reports::Reports;
 use super::request::{pack, request};
 use super::task::{Alarm, Ready, State, Task};
-use crate::policy::client::ending_of_lost_job;
+use crate::policy::client::actions_without_job;
 use crate::policy::clock::Now;
 use crate::policy::clock::{Instant, as_millis};
 use crate::policy::job::protocol::{Action, Errand, Event, News};
 use crate::policy::job::{AttemptId, Parcel, answer::WINDOW_BYTES};
 use crate::policy::protect::line::JobKey;
-use crate::policy::vocabulary::{Effect, Reason};
+use crate::policy::vocabulary::Effect;
 use crate::web::convert::to_js;
 use crate::web::typed::Thrown;
 use gloo_timers::future::TimeoutFuture;
@@ -43,20 +43,10 @@ impl Driver<'_> {
         }
     }
 
-    /// What was left of the turn that threw is dropped, but for the verdict and what other calls depend on.
     pub fn fault(&self) -> Thrown<()> {
         self.task(|task| {
             task.inbox.clear();
-            task.actions.retain(|action| {
-                matches!(
-                    action,
-                    Action::Lend(_)
-                        | Action::Refresh(_)
-                        | Action::Observe(_)
-                        | Action::Publish { .. }
-                        | Action::Settle { .. }
-                )
-            });
+            task.actions.retain(Action::survives_fault);
         })?;
         self.run(Event::Fault)
     }
@@ -75,15 +65,9 @@ impl Driver<'_> {
                 client.set_online(is_online);
                 client.handle(self.key, event, Now { steady: now.steady - ago, wall: now.wall - ago })
             });
-            let actions = match handled? {
-                Some(actions) => actions,
-                // The turn that threw was the job's last.
-                None if is_fault => vec![Action::Close { whole: false }],
-                None => ending_of_lost_job(
-                    Effect::parse(&self.call.effect()).unwrap_or(Effect::Write),
-                    Reason::Timeout,
-                ),
-            };
+            let actions = handled?.unwrap_or_else(|| {
+                actions_without_job(is_fault, Effect::parse(&self.call.effect()).unwrap_or(Effect::Write))
+            });
             self.state.with(|state| state.tasks.entry(self.key).or_default().actions.extend(actions))?;
             // The caller's callbacks run outside the lock, and may use the client.
             while let Some(action) = self.task(|task| task.actions.pop_front())?.flatten() {

@@ -6,7 +6,7 @@ use crate::scenario::{Sabotage, Scenario, Wish, assert_caught, explore};
 use fastrand::Rng;
 use resilient_fetch::policy::vocabulary::State;
 
-fn repeats(rng: &mut Rng) -> Scenario {
+pub fn repeats(rng: &mut Rng) -> Scenario {
     let effect = any_effect(rng);
     let (first, count) = (Wish::random(rng, effect), rng.u8(1..4));
     let again = |_| {

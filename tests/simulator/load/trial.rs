@@ -101,6 +101,7 @@ impl Trial {
                 parent_headers: Headers::default(),
                 redirect: None,
                 binds_redirects: false,
+                round: None,
             };
             world
                 .at(Instant::ZERO + ms(1000.0 * seconds * rng.f64()), Happening::Call(Rc::new(spec), number));

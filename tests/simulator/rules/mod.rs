@@ -1,6 +1,7 @@
 //! What must hold of every schedule, whatever kind it is.
 
 mod callers;
+mod gates;
 mod hedges;
 mod observers;
 mod promises;
@@ -38,6 +39,10 @@ pub enum Rule {
     LosersAreAborted,
     FirstEndpointIsHeard,
     EachRequestIsObserved,
+    FleetIsAskedOnce,
+    FleetIsObeyed,
+    NothingPassesAShutGate,
+    CheckpointsAreTrue,
 }
 
 pub struct Breach {
@@ -70,6 +75,10 @@ const CHECKS: &[(Rule, Check)] = &[
     (Rule::LosersAreAborted, hedges::aborts_and_counts_the_loser),
     (Rule::FirstEndpointIsHeard, routes::fails_with_its_first_endpoint),
     (Rule::EachRequestIsObserved, observers::hear_of_each_request_and_its_answer),
+    (Rule::FleetIsAskedOnce, gates::asks_the_fleet_once_before_it_sends),
+    (Rule::FleetIsObeyed, gates::keeps_to_its_grant),
+    (Rule::NothingPassesAShutGate, gates::has_leave_for_each_request),
+    (Rule::CheckpointsAreTrue, gates::shows_the_gate_its_doubt_and_count),
 ];
 
 pub fn breaches(history: &History) -> Vec<Breach> {

@@ -5,7 +5,7 @@ use crate::world::Call;
 use resilient_fetch::policy::observation::{Observation, RequestKind};
 
 pub fn hear_of_each_request_and_its_answer(_: &History, call: &Call) -> bool {
-    // A broken turn loses what was left of it.
+    // A broken turn loses its requests, and with them their announcements.
     let Some((first, rest)) = call.observations.split_first().filter(|_| !call.has_faulted()) else {
         return true;
     };

@@ -37,7 +37,10 @@ pub fn has_a_true_verdict(history: &History, call: &Call) -> bool {
         (State::Succeeded, true) => commits.any(|commit| commit.applied_at <= decided.at),
         (State::Failed | State::Cancelled, true) => commits.all(|commit| commit.sent > decided),
         // A caller that holds a response learns of its own abort in mid-body from the read, not from the outcome.
-        (State::Succeeded, false) => call.feed == Feed::Whole || call.was_aborted() && !waits_for_body(),
+        // So too of a fault in the turn that gave the outcome.
+        (State::Succeeded, false) => {
+            call.feed == Feed::Whole || call.was_aborted() && !waits_for_body() || call.has_faulted()
+        }
         (State::Unknown, false) => false,
         _ => true,
     }
@@ -75,19 +78,19 @@ pub fn keeps_to_its_attempts(history: &History, call: &Call) -> bool {
 }
 
 pub fn keeps_the_cause(history: &History, call: &Call) -> bool {
-    // A driver that has broken down may have dropped a line.
-    if history.calls.iter().any(Call::has_faulted) {
-        return true;
-    }
     let reports_of = |send: &Rc<Exchange>| {
         let witnessed =
             history.calls.iter().flat_map(|call| &call.history).filter_map(|entry| entry.own.as_ref());
         witnessed.filter(|own| Rc::ptr_eq(&own.exchange, send)).count()
     };
-    // Where the client follows a redirect itself, the last hop stands for the attempt.
-    call.sends().all(|send| reports_of(send) == 1 || is_followed(history, send))
+    let is_reported = |send| match reports_of(send) {
+        // Where the client follows a redirect itself, the last hop stands for the attempt.
+        0 => is_followed(history, send) || was_lost_in_a_fault(history, call, send),
+        reports => reports == 1,
+    };
+    call.sends().all(is_reported)
         && call.history.iter().all(|entry| is_faithful(call, entry))
-        && (tells_its_last_cause(call) || came_too_late_for_a_success(history, call))
+        && (tells_its_last_cause(call) || tells_of_a_fault(history, call))
 }
 
 pub fn falls_back_only_from_failure(history: &History, call: &Call) -> bool {
@@ -108,7 +111,7 @@ pub fn attempts(call: &Call) -> impl Iterator<Item = &Rc<Exchange>> {
     call.sends().filter(|send| !is_hop(send))
 }
 
-fn is_hop(send: &Exchange) -> bool {
+pub fn is_hop(send: &Exchange) -> bool {
     send.is_repeat || send.request.url.origin() == ELSEWHERE
 }
 
@@ -121,26 +124,27 @@ fn wait_ends_at(send: &Exchange) -> Option<Instant> {
     Some(send.replies_at + Duration::from_secs_f64(seconds))
 }
 
-/// A loser's error is logged with its body unparsed.
-fn was_hedged(call: &Call) -> bool {
-    call.history.iter().any(|entry| entry.record.hedge)
+/// A driver that has broken down can say nothing of the request that it had open.
+fn was_lost_in_a_fault(history: &History, call: &Call, send: &Rc<Exchange>) -> bool {
+    call.sends().last().is_some_and(|last| Rc::ptr_eq(last, send))
+        && history.calls.iter().any(|other| other.has_faulted() && other.ended_at >= send.sent.at)
+}
+
+/// A fault is the last cause of its own call, and of one that shared its job. Earlier causes stay in the history.
+fn tells_of_a_fault(history: &History, call: &Call) -> bool {
+    let told = &call.outcome.as_ref().unwrap().status.cause;
+    (told.reason, told.http_status) == (Some(Reason::Network), None)
+        && history.calls.iter().any(|other| other.has_faulted() && other.ended_at <= call.ended_at)
 }
 
 fn is_faithful(call: &Call, Entry { record, own, .. }: &Entry) -> bool {
     let Some(own) = own.as_ref().filter(|own| own.had_headers) else { return true };
     let (head, cause) = (&own.exchange.answer().unwrap().head, &record.cause);
     let has_code = || cause.provider_code == Some(format!("e{}", head.status));
+    // A code is in the body, which is not parsed if it was cut or the caller has left.
     cause.http_status == Some(head.status)
         && cause.request_id.as_deref() == head.headers.get("x-request-id")
-        && (head.status < 400 || !own.had_whole_body || call.was_aborted() || was_hedged(call) || has_code())
-}
-
-/// The last attempt in its history was a success for another call, so it is no cause of this one's failure.
-fn came_too_late_for_a_success(history: &History, call: &Call) -> bool {
-    let Some(last) = call.history.last().filter(|_| call.requests.is_empty()) else { return false };
-    history.calls.iter().flat_map(|other| &other.history).any(|Entry { record, .. }| {
-        record.result == Verdict::Succeeded && record.cause.request_id == last.record.cause.request_id
-    })
+        && (head.status < 400 || !own.had_whole_body || call.was_aborted() || has_code())
 }
 
 /// A call whose caller has seen part of a stream tells of that one, whatever its job did next.

@@ -1,6 +1,6 @@
 //! The app around the client: who is signed in, their tokens, and how often things go wrong.
 
-use super::{one_in, up_to};
+use super::{Fleet, one_in, up_to};
 use crate::world::{Call, Moment};
 use fastrand::Rng;
 use resilient_fetch::policy::clock::Instant;
@@ -13,6 +13,7 @@ use std::time::Duration;
 pub struct App {
     pub logins: Option<Logins>,
     pub outage: Option<Outage>,
+    pub fleet: Option<Fleet>,
     pub slow_callbacks: Luck,
     pub slow_reads: Luck,
     /// For each turn.

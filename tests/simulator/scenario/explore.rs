@@ -12,8 +12,17 @@ pub type Area = fn(&mut Rng) -> Scenario;
 pub type Sighting = (&'static str, fn(&History) -> bool);
 
 /// `SCHEDULES` in the environment replaces `count`, for a longer search.
+pub fn schedules(count: u64) -> u64 {
+    std::env::var("SCHEDULES").map_or(count, |text| text.parse().unwrap())
+}
+
+pub fn assert_often_seen(what: &str, times: u64, count: u64) {
+    println!("{what}: {times} of {count} schedules");
+    assert!(times * 500 >= count, "too seldom seen: {what}");
+}
+
 pub fn explore(area: Area, count: u64, sightings: &[Sighting]) {
-    let count = std::env::var("SCHEDULES").map_or(count, |text| text.parse().unwrap());
+    let count = schedules(count);
     let (started, mut turns) = (std::time::Instant::now(), 0);
     let mut seen = vec![0; sightings.len()];
     let mut failures: BTreeMap<Rule, Vec<Failure>> = BTreeMap::new();
@@ -37,8 +46,7 @@ pub fn explore(area: Area, count: u64, sightings: &[Sighting]) {
     assert!(failures.is_empty(), "broken: {:?}", failures.keys());
     println!("{turns} turns in {:.1?} for {count} schedules", started.elapsed());
     for (times, (what, _)) in seen.into_iter().zip(sightings) {
-        println!("{what}: {times} of {count} schedules");
-        assert!(times * 500 >= count, "too seldom seen: {what}");
+        assert_often_seen(what, times, count);
     }
 }
 

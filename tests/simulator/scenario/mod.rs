@@ -2,6 +2,7 @@
 
 mod app;
 mod explore;
+mod gates;
 mod sabotage;
 mod server;
 mod stage;
@@ -9,7 +10,8 @@ mod streams;
 mod wish;
 
 pub use app::{App, Logins, Luck, Outage, Refreshing, Tokens, token_of, user_of};
-pub use explore::{assert_caught, explore};
+pub use explore::{assert_caught, assert_often_seen, explore, schedules};
+pub use gates::{Fleet, Passage};
 pub use sabotage::Sabotage;
 pub use server::{Bodies, Commit, ELSEWHERE, Job, Keys, SETTLE, Server};
 pub use streams::{LAST_EVENT, OPENING, events_of};
@@ -43,6 +45,8 @@ pub struct History {
     pub keys: Keys,
     pub logins: Option<Logins>,
     pub outage: Option<Outage>,
+    pub fleet: Option<Fleet>,
+    pub passages: Vec<Passage>,
     pub is_idle: bool,
     pub turns: u64,
 }
@@ -55,7 +59,8 @@ impl Scenario {
             options["observers"] = serde_json::json!(["fn"]);
         }
         let specs: Vec<_> = wishes.iter().map(|wish| (wish.at, Rc::new(wish.spec(sabotage)))).collect();
-        let stage = Stage { wishes, server, app, sabotage, calls: Vec::new(), rng: rng.fork() };
+        let stage =
+            Stage { wishes, server, app, sabotage, calls: Vec::new(), passages: Vec::new(), rng: rng.fork() };
         let mut world = World::new(options, runtime, stage, rng.u64(..));
         for (number, (at, spec)) in specs.into_iter().enumerate() {
             world.at(at, Happening::Call(spec, number));
@@ -64,7 +69,7 @@ impl Scenario {
             world.at(at, happening);
         }
         world.run_until(Instant::NEVER);
-        let Stage { wishes, server, app, calls, .. } = world.model;
+        let Stage { wishes, server, app, calls, passages, .. } = world.model;
         History {
             wishes,
             calls,
@@ -72,6 +77,8 @@ impl Scenario {
             keys: server.keys,
             logins: app.logins,
             outage: app.outage,
+            fleet: app.fleet,
+            passages,
             is_idle: world.client.is_idle(),
             turns: world.now.turn,
         }

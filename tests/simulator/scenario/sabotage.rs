@@ -37,6 +37,12 @@ pub enum Sabotage {
     NothingIsAborted,
     WritesPassForReads,
     LookupsAreUnannounced,
+    GrantsAreIgnored,
+    FleetIsSkipped,
+    GatesAreIgnored,
+    CheckpointsForgetDoubt,
+    /// A `lookup` function's "absent" is passed on as "rejected".
+    AbsenceIsRejection,
 }
 
 impl Sabotage {
@@ -56,7 +62,11 @@ impl Sabotage {
             (NothingIsHeldBack, Event::Request(_, News::Chunk { bytes, .. })) => bytes.clear(),
             (CutsLookLikeLastEvents, Event::Request(_, news @ News::BodyCut)) => *news = News::LastEvent,
             (DigestsAreEqual, Event::Prepared(Some(prepared))) => prepared.digest.clear(),
-
+            (GrantsAreIgnored, Event::Granted(grant)) => *grant = None,
+            (GatesAreIgnored, Event::Gated(is_open)) => *is_open = true,
+            (AbsenceIsRejection, Event::Request(_, News::LookedUp { state, .. })) if state == "absent" => {
+                *state = "rejected".into()
+            }
             (OwnersAreEqual, Event::Identified(Some(login))) => login.owner = Some("anyone".into()),
             (OwnersAreForgotten, Event::Identified(Some(login))) => {
                 login.owner = Some(call.number.to_string())
@@ -92,6 +102,8 @@ impl Sabotage {
             {
                 outcome.status.state = State::Cancelled
             }
+            (FleetIsSkipped, Action::Consult(_)) => return Vec::new(),
+            (CheckpointsForgetDoubt, Action::Gate(_, checkpoint)) => checkpoint.carry.doubtful = false,
             (NothingIsAborted, Action::Abandon(_)) => return Vec::new(),
             (FaultsCloseNothing, Action::Close { .. }) if call.has_faulted() => return Vec::new(),
             (FaultsLookLikeFailures, Action::Settle { outcome, .. }) if call.has_faulted() => {

@@ -1,7 +1,7 @@
 //! A server that goes wrong in every way, and keeps a true record of what it applied. Each origin has its own ledger.
 
 use super::{Wish, one_in, pick, streams, up_to};
-use crate::world::{Answer, Chunk, Ending, Moment, Reply};
+use crate::world::{Answer, Chunk, Ending, HOME, Moment, Reply};
 use fastrand::Rng;
 use resilient_fetch::policy::classify::Head;
 use resilient_fetch::policy::clock::Instant;
@@ -104,6 +104,19 @@ impl Server {
             (5, None) if commit.is_some() => self.answer(202, &[]),
             _ => self.answer(404, &[]),
         }
+    }
+
+    /// What a `lookup` function makes of the job. `None` if it hangs.
+    pub fn tell_function(&mut self, now: Instant, job: &Job) -> Option<&'static str> {
+        let applied_at = self.find(job, HOME).map(|index| self.commits[index].applied_at);
+        Some(match (self.rng.u8(..6), applied_at) {
+            (0, _) => return None,
+            (1, _) => "nonsense",
+            (_, Some(at)) if at <= now => "applied",
+            (2, Some(_)) => "processing",
+            (2, None) => "rejected",
+            _ => "absent",
+        })
     }
 
     pub fn answer(&mut self, status: u16, fields: &[(&str, &str)]) -> Reply {

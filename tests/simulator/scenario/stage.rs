@@ -1,13 +1,15 @@
 //! Joins a scenario's server and app to the world.
 
-use super::{App, ELSEWHERE, Job, Sabotage, Server, Wish, one_in, pick, token_of, up_to, user_of};
+use super::{App, ELSEWHERE, Job, Passage, Sabotage, Server, Wish, one_in, pick, token_of, up_to, user_of};
 use crate::world::{Call, Chore, Mishap, Model, Moment, Reply};
 use fastrand::Rng;
+use resilient_fetch::policy::carry::Checkpoint;
 use resilient_fetch::policy::clock::Instant;
 use resilient_fetch::policy::identity::Login;
 use resilient_fetch::policy::job::protocol::{Errand, RefreshResult};
 use resilient_fetch::policy::job::{Action, Event};
 use resilient_fetch::policy::outgoing::Outgoing;
+use resilient_fetch::policy::protect::fleet_link::{Grant, Question};
 use std::time::Duration;
 
 pub struct Stage {
@@ -16,6 +18,7 @@ pub struct Stage {
     pub app: App,
     pub sabotage: Option<Sabotage>,
     pub calls: Vec<Call>,
+    pub passages: Vec<Passage>,
     pub rng: Rng,
 }
 
@@ -94,6 +97,35 @@ impl Model for Stage {
             _ => Some(request.url.href().into()),
         };
         Some((up_to(&mut self.rng, 50), url))
+    }
+
+    fn consult(&mut self, now: Moment, call: &Call, question: Question) -> Option<(Duration, Option<Grant>)> {
+        self.app.fleet.as_mut().unwrap().consult(now, call, &question, &mut self.rng)
+    }
+
+    fn gate(
+        &mut self,
+        now: Moment,
+        call: &Call,
+        errand: Errand,
+        checkpoint: Checkpoint,
+    ) -> Option<(Duration, bool)> {
+        let longest = pick(&mut self.rng, &[5, 5, 2000]);
+        let (delay, is_open) = (up_to(&mut self.rng, longest), !one_in(&mut self.rng, 8));
+        let opens_at = is_open.then_some(now.at + delay);
+        self.passages.push(Passage {
+            call: call.number,
+            asked: now,
+            errand,
+            carry: checkpoint.carry,
+            opens_at,
+        });
+        Some((delay, is_open))
+    }
+
+    fn look_up(&mut self, now: Moment, call: &Call) -> Option<(Duration, &'static str)> {
+        let job = Job { id: self.wishes[call.number].id, user: None, account: None };
+        Some((up_to(&mut self.rng, 2000), self.server.tell_function(now.at, &job)?))
     }
 
     fn mishap(&mut self, actions: usize) -> Option<Mishap> {

@@ -6,7 +6,7 @@ use crate::world::{HOME, Spec};
 use fastrand::Rng;
 use resilient_fetch::policy::backoff::Jitter;
 use resilient_fetch::policy::clock::{Instant, as_millis};
-use resilient_fetch::policy::plan::{Mode, Redirect};
+use resilient_fetch::policy::plan::{Mode, Redirect, Round};
 use resilient_fetch::policy::vocabulary::Effect;
 use serde_json::{Value as Json, json};
 use std::time::Duration;
@@ -28,6 +28,8 @@ pub struct Wish {
     pub max_attempts: u32,
     /// A layer above makes the retries.
     pub has_retrying_parent: bool,
+    /// It is a round of a job in a queue, which has a gate.
+    pub is_stored: bool,
     /// The options that no rule looks at.
     pub init: Json,
 }
@@ -48,6 +50,7 @@ impl Wish {
             deadline: ms(pick(rng, &[300, 5000, 20_000, 60_000])),
             max_attempts: rng.u32(1..7),
             has_retrying_parent: one_in(rng, 8),
+            is_stored: false,
             init: json!({
                 "attemptTimeoutMs": rng.bool().then_some(1000),
                 "lookup": (effect.changes_state() && rng.bool()).then_some("/jobs/{jobId}"),
@@ -85,6 +88,7 @@ impl Wish {
             parent_headers: self.has_retrying_parent.then_some(("x-max-attempts", "4")).into_iter().collect(),
             redirect: self.redirect,
             binds_redirects: self.binds_redirects,
+            round: self.is_stored.then(|| Round { has_gate: true, ..Round::default() }),
         }
     }
 }

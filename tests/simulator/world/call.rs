@@ -8,7 +8,7 @@ use resilient_fetch::policy::headers::Headers;
 use resilient_fetch::policy::job::protocol::Errand;
 use resilient_fetch::policy::job::{AttemptId, Parcel};
 use resilient_fetch::policy::observation::Observation;
-use resilient_fetch::policy::plan::{Mode, Redirect};
+use resilient_fetch::policy::plan::{Mode, Redirect, Round};
 use resilient_fetch::policy::status::{AttemptRecord, Outcome};
 use resilient_fetch::policy::value::Value;
 use resilient_fetch::policy::vocabulary::State;
@@ -29,6 +29,8 @@ pub struct Spec {
     pub parent_headers: Headers,
     pub redirect: Option<Redirect>,
     pub binds_redirects: bool,
+    /// It is one round of a stored job.
+    pub round: Option<Round>,
 }
 
 impl Spec {
@@ -37,17 +39,22 @@ impl Spec {
     }
 
     pub fn get(init: Json) -> Rc<Spec> {
-        Rc::new(Spec {
+        Rc::new(Spec { init: value(init), ..Spec::plain() })
+    }
+
+    pub fn plain() -> Spec {
+        Spec {
             mode: Mode::Send,
             method: "GET",
             url: format!("{HOME}/"),
             headers: Headers::default(),
             body: "",
-            init: value(init),
+            init: Value::Absent,
             parent_headers: Headers::default(),
             redirect: None,
             binds_redirects: false,
-        })
+            round: None,
+        }
     }
 }
 
@@ -115,6 +122,8 @@ pub struct Call {
 pub(super) struct Holdings {
     pub views: BTreeMap<AttemptId, View>,
     pub spared: Vec<AttemptId>,
+    /// The last call of a `lookup` function, which has no view.
+    pub asked_function: Option<AttemptId>,
     pub backlog: u64,
     pub alarm: Option<Place>,
 }

@@ -4,15 +4,16 @@ use super::call::{Entry, Feed, Holdings, Upset, Witnessed};
 use super::network::{Exchange, Flow, Reply, View};
 use super::results::Awaited;
 use super::{Call, Chore, Happening, Mishap, Model, World, trace};
-use resilient_fetch::policy::client::ending_of_lost_job;
+use resilient_fetch::policy::client::actions_without_job;
 use resilient_fetch::policy::clock::Instant;
 use resilient_fetch::policy::job::protocol::{Errand, Graft, Loan};
-use resilient_fetch::policy::job::{Action, AttemptId, Event, Parcel};
+use resilient_fetch::policy::job::{Action, AttemptId, Event, News, Parcel};
 use resilient_fetch::policy::outgoing::Outgoing;
 use resilient_fetch::policy::protect::line::JobKey;
 use resilient_fetch::policy::status::AttemptRecord;
 use resilient_fetch::policy::vocabulary::{Effect, Reason, Verdict};
 use std::rc::Rc;
+use std::time::Duration;
 
 impl<M: Model> World<M> {
     pub(super) fn give(&mut self, key: JobKey, event: Event) {
@@ -34,8 +35,24 @@ impl<M: Model> World<M> {
         }
     }
 
+    /// Replies to a request that has had only silence, for each call that still wants it.
+    pub fn answer(&mut self, replies_at: Instant, silent: &Rc<Exchange>, reply: Reply) {
+        let (request, connection) = (silent.request.clone(), Default::default());
+        let exchange = Rc::new(Exchange { request, reply, replies_at, connection, ..**silent });
+        let mut waiting = Vec::new();
+        for (&key, call) in &mut self.calls {
+            for (&id, view) in &mut call.holdings.views {
+                if Rc::ptr_eq(&view.exchange, silent) && view.flow != Flow::Abandoned {
+                    waiting.extend(view.is_awaited.then_some((key, id)));
+                    *view = View::of(exchange.clone());
+                }
+            }
+        }
+        waiting.into_iter().for_each(|(key, id)| self.await_reply(key, id));
+    }
+
     pub(super) fn wake(&mut self, key: JobKey) {
-        self.expect(key, self.now.at, Awaited::Wake);
+        self.expect(key, self.now.at, Awaited::Event(Event::Tick));
     }
 
     pub(super) fn call(&mut self, key: JobKey) -> &mut Call {
@@ -48,18 +65,17 @@ impl<M: Model> World<M> {
         self.model.alter_event(call, &mut event);
         trace::event(self.now, call, &event);
         self.client.set_online(self.model.says_online(self.now.at));
+        let is_fault = matches!(event, Event::Fault);
         let mut actions = self.client.handle(key, event, now).unwrap_or_else(|| {
-            ending_of_lost_job(Effect::parse(call.spec.init.text_of("effect")).unwrap(), Reason::Network)
+            actions_without_job(is_fault, Effect::parse(call.spec.init.text_of("effect")).unwrap())
         });
         self.model.alter_actions(call, &mut actions);
         actions
     }
 
-    /// What was left of the turn is dropped, but for its outcome and what other calls depend on.
     fn recover(&mut self, key: JobKey, mut actions: Vec<Action>) {
         self.call(key).upsets.push(Upset::Faulted);
-        actions
-            .retain(|action| matches!(action, Action::Lend(_) | Action::Refresh(_) | Action::Settle { .. }));
+        actions.retain(Action::survives_fault);
         actions.extend(self.decide(key, Event::Fault));
         self.perform_all(key, actions);
         self.call(key).parcel.get_or_insert(Parcel::Nothing);
@@ -86,6 +102,7 @@ impl<M: Model> World<M> {
 
     fn perform(&mut self, key: JobKey, action: Action) {
         let (now, call) = (self.now, self.calls.get_mut(&key).unwrap());
+        self.model.watch(call, &action);
         if let Action::Send(_, outgoing) | Action::Ask(_, outgoing) | Action::Rewrite { outgoing, .. } =
             &action
         {
@@ -137,6 +154,7 @@ impl<M: Model> World<M> {
             Action::Progress(_) | Action::TakeParentsAbort => {}
             Action::Release(id) => self.release(key, id),
             Action::Inspect(inspection) => self.expect(key, now.at, Awaited::Inspection(inspection)),
+            Action::Abandon(id) if call.holdings.asked_function == Some(id) => {}
             Action::Abandon(id) => {
                 call.view(id).exchange.connection.dropped.update(|earlier| earlier.or(Some(now)));
                 call.view_mut(id).abandon();
@@ -163,9 +181,21 @@ impl<M: Model> World<M> {
             Action::Close { whole } => call.feed = if whole { Feed::Whole } else { Feed::Cut },
             Action::Wake(other) => self.wake(other),
             Action::WakeAt { at, .. } => self.set_alarm(key, at),
-            Action::Publish { .. } | Action::Join(_) | Action::BreakerChanged(_) => {}
-            Action::Consult(_) | Action::Gate(..) | Action::Rest(..) | Action::LookUp(..) => {
-                unreachable!("no fleet, queue or lookup function is modelled")
+            Action::Publish { .. } | Action::Join(_) | Action::BreakerChanged(_) | Action::Rest(..) => {}
+            Action::Consult(question) => {
+                let answer = self.model.consult(now, call, question);
+                self.expect_answer(key, answer, Event::Granted);
+            }
+            Action::Gate(errand, checkpoint) => {
+                let answer = self.model.gate(now, call, errand, checkpoint);
+                self.expect_answer(key, answer, Event::Gated);
+            }
+            Action::LookUp(id, _) => {
+                call.holdings.asked_function = Some(id);
+                let answer = self.model.look_up(now, call);
+                self.expect_answer(key, answer, |word| {
+                    Event::Request(id, News::LookedUp { state: word.into(), head: None })
+                });
             }
         }
     }
@@ -187,6 +217,7 @@ impl<M: Model> World<M> {
         let exchange =
             Rc::new(Exchange { sender, errand, request, is_repeat, sent, reply, replies_at, connection });
         call.requests.push(exchange.clone());
+        self.model.departed(&exchange);
         let Holdings { views, spared, .. } = &mut call.holdings;
         views.retain(|id, view| view.errand != errand || spared.contains(id));
         call.holdings.views.insert(id, View::of(exchange));
@@ -194,7 +225,9 @@ impl<M: Model> World<M> {
     }
 
     fn await_reply(&mut self, key: JobKey, id: AttemptId) {
-        let exchange = self.call(key).view(id).exchange.clone();
+        let view = self.call(key).view_mut(id);
+        view.is_awaited = true;
+        let exchange = view.exchange.clone();
         if !matches!(exchange.reply, Reply::Silence) {
             self.expect(key, exchange.replies_at, Awaited::Response(id));
         }
@@ -235,6 +268,12 @@ impl<M: Model> World<M> {
     fn after(&mut self, chore: Chore, key: JobKey, awaited: Awaited) {
         let done_at = self.now.at + self.model.time_for(chore);
         self.expect(key, done_at, awaited);
+    }
+
+    fn expect_answer<T>(&mut self, key: JobKey, answer: Option<(Duration, T)>, event: impl Fn(T) -> Event) {
+        if let Some((delay, answer)) = answer {
+            self.expect(key, self.now.at + delay, Awaited::Event(event(answer)));
+        }
     }
 
     fn expect(&mut self, key: JobKey, at: Instant, awaited: Awaited) {

@@ -61,7 +61,7 @@ pub struct World<M> {
     pub now: Moment,
     pub vanished: usize,
     /// What the wall clock would have said at the start.
-    epoch: Instant,
+    pub epoch: Instant,
     agenda: BTreeMap<Place, Happening>,
     scheduled: u64,
     calls: BTreeMap<JobKey, Call>,
@@ -70,8 +70,10 @@ pub struct World<M> {
 
 impl<M: Model> World<M> {
     pub fn new(options: Json, runtime: Runtime, model: M, seed: u64) -> Self {
-        let host =
-            Host { runtime, page_scheme: None, resends_unseen: false, parse_json, parse_url, parse_date };
+        World::on(host(runtime), options, model, seed)
+    }
+
+    pub fn on(host: Host, options: Json, model: M, seed: u64) -> Self {
         World {
             client: Client::new(&value(options), host).unwrap(),
             model,
@@ -101,6 +103,19 @@ impl<M: Model> World<M> {
 
     pub fn running_calls(&self) -> usize {
         self.calls.len()
+    }
+
+    /// When the next thing happens, for a simulation with several clients.
+    pub fn next_at(&self) -> Option<Instant> {
+        self.agenda.first_key_value().map(|(place, _)| place.at)
+    }
+
+    /// Gives an event to the call with this number, if it is running.
+    #[allow(dead_code, reason = "tests/queue uses it")]
+    pub fn tell(&mut self, at: Instant, number: usize, event: Event) {
+        if let Some((&key, _)) = self.calls.iter().find(|(_, call)| call.number == number) {
+            self.at(at, Happening::Result(key, Awaited::Event(event)));
+        }
     }
 
     pub fn run_until(&mut self, end: Instant) {
@@ -144,7 +159,7 @@ impl<M: Model> World<M> {
             binds_redirects: spec.binds_redirects,
             body_fields: None,
             has_unread_body: false,
-            round: None,
+            round: spec.round.clone(),
             entropy: Entropy { id: self.rng.u128(..).to_le_bytes(), seed: self.rng.u64(..), secret: 1 },
         };
         let (key, _) = self.client.open(request, self.clock()).unwrap();
@@ -158,6 +173,10 @@ impl<M: Model> World<M> {
             self.give(key, Event::Abort);
         }
     }
+}
+
+pub fn host(runtime: Runtime) -> Host {
+    Host { runtime, page_scheme: None, resends_unseen: false, parse_json, parse_url, parse_date }
 }
 
 /// Enough for absolute URLs, and for paths from the root.

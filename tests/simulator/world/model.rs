@@ -1,11 +1,14 @@
 //! All that is outside the client: the server, the app's callbacks, and bad luck.
 
-use super::{Call, Moment, Reply};
+use super::{Call, Exchange, Moment, Reply};
+use resilient_fetch::policy::carry::Checkpoint;
 use resilient_fetch::policy::clock::Instant;
 use resilient_fetch::policy::identity::Login;
 use resilient_fetch::policy::job::protocol::{Errand, RefreshResult};
 use resilient_fetch::policy::job::{Action, Event};
 use resilient_fetch::policy::outgoing::Outgoing;
+use resilient_fetch::policy::protect::fleet_link::{Grant, Question};
+use std::rc::Rc;
 use std::time::Duration;
 
 /// What can happen in the middle of a turn.
@@ -25,7 +28,21 @@ pub enum Chore {
 
 pub trait Model {
     /// The reply, and how long it takes.
-    fn respond(&mut self, now: Moment, call: &Call, errand: Errand, request: &Outgoing) -> (Duration, Reply);
+    fn respond(
+        &mut self,
+        _now: Moment,
+        _call: &Call,
+        _errand: Errand,
+        _request: &Outgoing,
+    ) -> (Duration, Reply) {
+        (Duration::ZERO, Reply::Silence)
+    }
+
+    /// For a server with a life of its own, which breaks its silence through `World::answer`.
+    fn departed(&mut self, _exchange: &Rc<Exchange>) {}
+
+    /// Is shown each action before it is carried out.
+    fn watch(&mut self, _call: &Call, _action: &Action) {}
 
     fn ended(&mut self, call: Call);
 
@@ -60,6 +77,32 @@ pub trait Model {
     /// How long `rewrite` takes, unless it hangs, and the URL of what it gives, unless it throws.
     fn rewrite(&mut self, _request: &Outgoing) -> Option<(Duration, Option<String>)> {
         unreachable!("no endpoint has a rewrite")
+    }
+
+    /// How long the fleet's coordinator takes, unless it hangs, and what it grants, unless it is out of reach.
+    fn consult(
+        &mut self,
+        _now: Moment,
+        _call: &Call,
+        _question: Question,
+    ) -> Option<(Duration, Option<Grant>)> {
+        unreachable!("the client has no fleet")
+    }
+
+    /// How long a stored job's queue takes, and whether the request may leave. `None` leaves it to `World::tell`.
+    fn gate(
+        &mut self,
+        _now: Moment,
+        _call: &Call,
+        _errand: Errand,
+        _checkpoint: Checkpoint,
+    ) -> Option<(Duration, bool)> {
+        unreachable!("no job is stored")
+    }
+
+    /// How long a `lookup` function takes, unless it hangs, and the word that it gives.
+    fn look_up(&mut self, _now: Moment, _call: &Call) -> Option<(Duration, &'static str)> {
+        unreachable!("no lookup is a function")
     }
 
     fn mishap(&mut self, _actions: usize) -> Option<Mishap> {

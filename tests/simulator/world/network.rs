@@ -148,6 +148,8 @@ pub struct View {
     pub held: Vec<Piece>,
     /// Once part of the body has gone to the caller, the driver no longer has its start.
     pub can_be_lent: bool,
+    /// The call has asked for its headers.
+    pub is_awaited: bool,
     position: usize,
 }
 
@@ -160,6 +162,7 @@ impl View {
             flow: Flow::Idle,
             held: Vec::new(),
             can_be_lent: true,
+            is_awaited: false,
             position: 0,
         }
     }

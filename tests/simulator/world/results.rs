@@ -11,7 +11,8 @@ use resilient_fetch::policy::value::Value;
 
 pub enum Awaited {
     Alarm,
-    Wake,
+    /// It is known already.
+    Event(Event),
     Login(Identify),
     Preparation,
     Fingerprint,
@@ -51,7 +52,7 @@ impl<M: Model> World<M> {
                 holdings.alarm = None;
                 Event::Tick
             }
-            Awaited::Wake => Event::Tick,
+            Awaited::Event(event) => event,
             Awaited::Login(question) => Event::Identified(self.model.login(self.now.at).map(|login| {
                 call.owner = call.owner.take().or(login.owner.clone());
                 Login {

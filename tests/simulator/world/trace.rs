@@ -47,8 +47,11 @@ fn describe(event: &Event) -> String {
         Event::Request(id, News::Inspected { .. }) => format!("{id:?} Inspected"),
         Event::Request(id, News::Rewritten(url)) => format!("{id:?} Rewritten {url}"),
         Event::Request(id, News::Reached) => format!("{id:?} Reached"),
-        Event::Granted(_) | Event::Gated(_) | Event::Uploaded(_) | Event::Request(..) => {
-            unreachable!("it is not modelled")
-        }
+        Event::Request(id, News::LookedUp { state, .. }) => format!("{id:?} LookedUp {state}"),
+        Event::Request(id, News::LastEvent) => format!("{id:?} LastEvent"),
+        Event::Request(id, News::Passed { .. }) => format!("{id:?} Passed"),
+        Event::Granted(grant) => format!("Granted {grant:?}"),
+        Event::Gated(is_open) => format!("Gated {is_open}"),
+        Event::Uploaded(digest) => format!("Uploaded {digest:?}"),
     }
 }
