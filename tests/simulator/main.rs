@@ -8,6 +8,7 @@ mod common;
 mod crowds;
 mod day;
 mod downloads;
+mod fence;
 mod load;
 mod polling;
 mod resuming;
