@@ -2,23 +2,27 @@
 //! so small that each is one read, write, lock or message. A tab can be killed between any two of them.
 
 mod call;
+// The simulator uses the rest of it.
+#[allow(dead_code, unused_imports, clippy::expect_used)]
+#[path = "../simulator/world/mod.rs"]
+mod simulator;
 
 use crate::common::{at, ms};
 use crate::origin::Origin;
 use crate::stored::{new_job, plan, reread};
-use call::Round;
+use call::Client;
 use fastrand::Rng;
 use resilient_fetch::policy::carry::{Checkpoint, PlanPreview};
 use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::client::Client;
 use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::job::AttemptId;
 use resilient_fetch::policy::queue::{
-    Address, Admission, Applied, Decision, Found, Purpose, Queue, Record, Release, RequestKind, Settings,
-    Stage, Step, Task,
+    Address, Admission, Applied, Decision, Found, Purpose, Queue, Record, Release, RequestKind, RoundId,
+    Settings, Stage, Step, Task,
 };
 use resilient_fetch::policy::vocabulary::Effect;
+use simulator::Exchange;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 /// No request takes longer than this to arrive, so it is an honest `settleMs`.
 const SETTLE: u32 = 900;
@@ -46,15 +50,15 @@ enum Operation {
     Abort,
     Gate(RequestKind, Checkpoint),
     Depart(RequestKind),
-    /// With no id, its tab has been killed.
-    Arrive(RequestKind, Option<AttemptId>),
-    Answer(RequestKind, AttemptId, Option<Head>),
+    /// With no exchange, its tab has been killed.
+    Arrive(RequestKind, Option<Rc<Exchange>>),
+    Answer(Rc<Exchange>, Option<Head>),
 }
 
 struct Tab {
     queue: Queue,
     client: Client,
-    rounds: BTreeMap<usize, Round>,
+    rounds: BTreeMap<usize, RoundId>,
 }
 
 pub struct World {
@@ -78,9 +82,9 @@ pub struct World {
     serial: u32,
 }
 
-fn new_tab() -> Tab {
+fn new_tab(seed: u64) -> Tab {
     let queue = Queue::new(Settings { concurrency: 2, ..Settings::default() });
-    Tab { queue, client: call::new_client(), rounds: BTreeMap::new() }
+    Tab { queue, client: call::new_client(seed), rounds: BTreeMap::new() }
 }
 
 impl World {
@@ -95,7 +99,7 @@ impl World {
             records_sends: true,
             now: 0,
             rng: Rng::with_seed(seed),
-            tabs: [new_tab(), new_tab()],
+            tabs: [new_tab(seed), new_tab(!seed)],
             locks: BTreeMap::new(),
             waits: vec![0; jobs.len()],
             agenda: BTreeMap::new(),
@@ -143,7 +147,7 @@ impl World {
             }
         }
         self.locks.retain(|_, holder| *holder != tab);
-        self.tabs[tab] = new_tab();
+        self.tabs[tab] = new_tab(self.rng.u64(..));
         self.after(200, tab, 0, Operation::Reload);
     }
 
@@ -227,7 +231,7 @@ impl World {
                     RequestKind::Lookup => self.origin.look_up(job),
                 };
                 if let Some(request) = request {
-                    self.after(40, tab, job, Operation::Answer(kind, request, head));
+                    self.after(40, tab, job, Operation::Answer(request, head));
                 }
             }
             operation => self.perform_in_round(tab, job, operation),

@@ -1,45 +1,83 @@
-//! The client's call for one round, and what passes between it and the queue.
+//! The client's call for one round, and what passes between it and the queue. The simulator's driver runs the client.
 
+use super::simulator::{self, Answer, Call, Exchange, Happening, Model, Moment, Reply, Spec};
 use super::{Job, Operation, SETTLE, World};
-use crate::common::{at, parse_json, value};
-use resilient_fetch::policy::client::Client;
-use resilient_fetch::policy::clock::{Instant, Now};
-use resilient_fetch::policy::headers::Headers;
-use resilient_fetch::policy::host::{Host, Runtime};
-use resilient_fetch::policy::job::protocol::{Errand, Prepared};
-use resilient_fetch::policy::job::{Action, AttemptId, Event, News};
-use resilient_fetch::policy::plan::{self, Entropy, Mode, Request};
-use resilient_fetch::policy::protect::line::JobKey;
+use crate::common::{at, value};
+use resilient_fetch::policy::carry::Checkpoint;
+use resilient_fetch::policy::classify::Head;
+use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::host::Runtime;
+use resilient_fetch::policy::job::protocol::Errand;
+use resilient_fetch::policy::job::{Action, Event};
+use resilient_fetch::policy::plan::Round;
 use resilient_fetch::policy::queue::{
     Decision, Progress, Reaction, RequestKind, RoundId, RoundPlan, RoundStatus, Step,
 };
-use resilient_fetch::policy::url::Url;
-use resilient_fetch::policy::value::Value;
-use resilient_fetch::policy::wait::date::parse_date;
 use serde::Serialize;
+use serde_json::json;
+use std::rc::Rc;
+use std::time::Duration;
 
-#[derive(Clone, Copy)]
-pub struct Round {
-    id: RoundId,
-    key: JobKey,
-    /// The request whose answer it is waiting for.
-    request: Option<AttemptId>,
+/// A call's number is its job's.
+pub type Client = simulator::World<Hooks>;
+
+/// What the calls have said since the queue last listened.
+#[derive(Default)]
+pub struct Hooks(Vec<(usize, Word)>);
+
+enum Word {
+    Progress(Progress),
+    Gate(RequestKind, Checkpoint),
+    Request(Rc<Exchange>),
 }
 
-pub fn new_client() -> Client {
-    let parse_url = |text: &str, _: Option<&str>| Some(Url::from_href(text.into()));
-    Client::new(
-        &Value::Absent,
-        Host {
-            runtime: Runtime::Server,
-            page_scheme: None,
-            resends_unseen: false,
-            parse_json,
-            parse_url,
-            parse_date,
-        },
-    )
-    .unwrap()
+impl Model for Hooks {
+    fn watch(&mut self, call: &Call, action: &Action) {
+        let mut say = |progress| self.0.push((call.number, Word::Progress(progress)));
+        match action {
+            Action::Publish { status, .. } => say(Progress::Status(round_status(status))),
+            Action::Log { record, .. } => say(Progress::Attempt {
+                http_status: record.cause.http_status,
+                server_wait: record.server_wait,
+            }),
+            Action::Gate(..) => say(Progress::AtGate),
+            Action::Rest(checkpoint, rest) => {
+                say(Progress::Resting { checkpoint: checkpoint.clone(), rest: *rest })
+            }
+            Action::Settle { outcome, carry, .. } => {
+                say(Progress::Carry(carry.unwrap()));
+                say(Progress::Ended(round_status(outcome)));
+            }
+            _ => {}
+        }
+    }
+
+    fn gate(
+        &mut self,
+        _: Moment,
+        call: &Call,
+        errand: Errand,
+        checkpoint: Checkpoint,
+    ) -> Option<(Duration, bool)> {
+        self.0.push((call.number, Word::Gate(kind_of(errand), checkpoint)));
+        None
+    }
+
+    fn departed(&mut self, exchange: &Rc<Exchange>) {
+        self.0.push((exchange.sender, Word::Request(exchange.clone())));
+    }
+
+    fn ended(&mut self, _: Call) {}
+}
+
+pub fn new_client(seed: u64) -> Client {
+    let mut client = Client::new(json!({}), Runtime::Server, Hooks::default(), seed);
+    client.epoch = Instant::ZERO;
+    client
+}
+
+fn kind_of(errand: Errand) -> RequestKind {
+    if errand == Errand::Send { RequestKind::Send } else { RequestKind::Lookup }
 }
 
 /// A status or an outcome, as it arrives by way of JavaScript.
@@ -49,143 +87,98 @@ fn round_status(status: &impl Serialize) -> RoundStatus {
 
 impl World {
     pub(super) fn begin(&mut self, tab: usize, job: usize, id: RoundId, plan: RoundPlan) {
-        let (Job { effect, has_lookup, .. }, now) = (self.jobs[job], self.clocks());
+        let Job { effect, has_lookup, .. } = self.jobs[job];
         let mut init = serde_json::to_value(plan.overrides).unwrap();
         init["jobId"] = job.to_string().into();
+        init["effect"] = plan.overrides.effect.unwrap_or(effect).word().into();
         if has_lookup {
-            (init["lookup"], init["settleMs"]) = ("http://origin/{jobId}".into(), SETTLE.into());
+            (init["lookup"], init["settleMs"]) = ("/{jobId}".into(), SETTLE.into());
         }
-        let client = &mut self.tabs[tab].client;
-        let request = Request {
-            mode: Mode::Send,
-            method: "POST".into(),
-            destination: client.locate("http://origin/", Mode::Send).unwrap(),
-            headers: Headers::default(),
-            layers: Value::Absent,
-            init: value(init),
-            effect: Value::Text(plan.overrides.effect.unwrap_or(effect).word().into()),
-            parent_headers: Headers::default(),
-            redirect: None,
-            binds_redirects: false,
-            body_fields: None,
-            has_unread_body: false,
-            round: Some(plan::Round { carry: plan.carry, has_gate: true, ..plan::Round::default() }),
-            entropy: Entropy { id: [0; 16], seed: self.rng.u64(..), secret: 1 },
-        };
-        let (key, _) = client.open(request, now).unwrap();
-        self.tabs[tab].rounds.insert(job, Round { id, key, request: None });
-        self.handle(tab, job, Event::Start);
+        let round = Some(Round { carry: plan.carry, has_gate: true, ..Round::default() });
+        let spec = Spec { method: "POST", init: value(init), round, ..Spec::plain() };
+        self.tabs[tab].rounds.insert(job, id);
+        self.tabs[tab].client.at(at(self.now), Happening::Call(Rc::new(spec), job));
+        self.run_client(tab);
     }
 
     pub(super) fn perform_in_round(&mut self, tab: usize, job: usize, operation: Operation) {
-        let Some(&round) = self.tabs[tab].rounds.get(&job) else { return };
-        match operation {
-            Operation::Tick => self.handle(tab, job, Event::Tick),
-            Operation::Abort => self.handle(tab, job, Event::Abort),
-            Operation::Gate(request, checkpoint) => {
-                let gate = Step::Gate { round: round.id, request, checkpoint, is_owner_present: true };
+        match (operation, self.tabs[tab].rounds.get(&job).copied()) {
+            (Operation::Tick, _) => self.run_client(tab),
+            (_, None) => {}
+            (Operation::Abort, _) => self.give(tab, job, Event::Abort),
+            (Operation::Gate(request, checkpoint), Some(round)) => {
+                let gate = Step::Gate { round, request, checkpoint, is_owner_present: true };
                 if !self.records_sends || self.apply(tab, job, gate) == Decision::Open {
                     self.after(1, tab, job, Operation::Depart(request));
                 } else {
-                    self.handle(tab, job, Event::Gated(false));
+                    self.give(tab, job, Event::Gated(false));
                 }
             }
-            Operation::Depart(request) => {
-                let may_leave = self.tabs[tab].queue.depart(job, round.id, request, true);
-                self.handle(tab, job, Event::Gated(may_leave));
+            (Operation::Depart(request), Some(round)) => {
+                let may_leave = self.tabs[tab].queue.depart(job, round, request, true);
+                self.give(tab, job, Event::Gated(may_leave));
             }
-            Operation::Answer(kind, request, head) if round.request == Some(request) => {
-                if let Some(head) = head.as_ref().filter(|_| kind == RequestKind::Send) {
-                    self.unanswered[job] -= 1;
-                    self.waits[job] = self.now + 1000 * head.headers.text("retry-after").parse().unwrap_or(0);
-                }
-                let news = head.map_or(News::NetworkError(Default::default()), News::Headers);
-                self.handle(tab, job, Event::Request(request, news));
-            }
-            Operation::Answer(..) => {}
+            (Operation::Answer(exchange, head), _) => self.answer(tab, job, &exchange, head),
             _ => unreachable!(),
         }
     }
 
-    fn clocks(&self) -> Now {
-        Now { steady: at(self.now), wall: at(self.now) }
+    fn answer(&mut self, tab: usize, job: usize, exchange: &Rc<Exchange>, head: Option<Head>) {
+        let is_heard = exchange.errand == Errand::Send && exchange.connection.dropped.get().is_none();
+        if let Some(head) = head.as_ref().filter(|_| is_heard) {
+            self.unanswered[job] -= 1;
+            self.waits[job] = self.now + 1000 * head.headers.text("retry-after").parse().unwrap_or(0);
+        }
+        let bodiless =
+            |head| Reply::Answer(Answer { head, chunks: Vec::new(), ending: simulator::Ending::Whole });
+        self.tabs[tab].client.answer(at(self.now), exchange, head.map_or(Reply::Error(""), bodiless));
+        self.run_client(tab);
     }
 
-    fn handle(&mut self, tab: usize, job: usize, event: Event) {
-        let (round, now) = (self.tabs[tab].rounds[&job], self.clocks());
-        let actions = self.tabs[tab].client.handle(round.key, event, now).unwrap();
-        let replies: Vec<_> =
-            actions.into_iter().filter_map(|action| self.carry_out(tab, job, round.id, action)).collect();
-        for reply in replies {
-            self.handle(tab, job, reply);
+    fn give(&mut self, tab: usize, job: usize, event: Event) {
+        self.tabs[tab].client.tell(at(self.now), job, event);
+        self.run_client(tab);
+    }
+
+    fn run_client(&mut self, tab: usize) {
+        self.tabs[tab].client.run_until(at(self.now));
+        for (job, word) in std::mem::take(&mut self.tabs[tab].client.model.0) {
+            match word {
+                Word::Progress(progress) => self.tell(tab, job, progress),
+                Word::Gate(request, checkpoint) => {
+                    self.after(1, tab, job, Operation::Gate(request, checkpoint))
+                }
+                Word::Request(exchange) => self.transmit(tab, job, exchange),
+            }
+        }
+        self.agenda.retain(|_, (owner, _, operation)| *owner != tab || !matches!(operation, Operation::Tick));
+        if let Some(next_at) = self.tabs[tab].client.next_at() {
+            self.after(self.until(next_at), tab, 0, Operation::Tick);
         }
     }
 
-    /// Gives the event that follows at once, if any.
-    fn carry_out(&mut self, tab: usize, job: usize, id: RoundId, action: Action) -> Option<Event> {
-        match action {
-            Action::Prepare(_) => {
-                return Some(Event::Prepared(Some(Prepared { replayable: true, ..Prepared::default() })));
-            }
-            Action::Publish { status, .. } => {
-                self.tell(tab, job, id, Progress::Status(round_status(&status)))
-            }
-            Action::Log { record, .. } => {
-                let attempt = Progress::Attempt {
-                    http_status: record.cause.http_status,
-                    server_wait: record.server_wait,
-                };
-                self.tell(tab, job, id, attempt);
-            }
-            Action::Gate(errand, checkpoint) => {
-                self.tell(tab, job, id, Progress::AtGate);
-                let request = if errand == Errand::Send { RequestKind::Send } else { RequestKind::Lookup };
-                self.after(1, tab, job, Operation::Gate(request, checkpoint));
-            }
-            Action::Send(request, _) => {
-                self.early_sends += u32::from(self.now < self.waits[job]);
-                self.unanswered[job] += 1;
-                self.transmit(tab, job, RequestKind::Send, request);
-            }
-            Action::Ask(request, _) => self.transmit(tab, job, RequestKind::Lookup, request),
-            Action::Abandon(request) => {
-                self.tabs[tab].rounds.get_mut(&job)?.request.take_if(|awaited| *awaited == request);
-            }
-            Action::Rest(checkpoint, rest) => {
-                self.tell(tab, job, id, Progress::Resting { checkpoint, rest });
-                self.after(1, tab, job, Operation::Apply(Step::Rest(id)));
-            }
-            Action::Settle { outcome, carry, .. } => {
-                self.tell(tab, job, id, Progress::Carry(carry.unwrap()));
-                self.tell(tab, job, id, Progress::Ended(round_status(&outcome)));
+    fn tell(&mut self, tab: usize, job: usize, progress: Progress) {
+        let id = self.tabs[tab].rounds[&job];
+        match progress {
+            Progress::Resting { .. } => self.after(1, tab, job, Operation::Apply(Step::Rest(id))),
+            Progress::Ended(_) => {
                 self.tabs[tab].rounds.remove(&job);
                 self.after(1, tab, job, Operation::Apply(Step::End(id)));
                 self.after(2, tab, job, Operation::Unlock);
             }
-            Action::Wake(key) => {
-                let (&woken, _) = self.tabs[tab].rounds.iter().find(|(_, round)| round.key == key)?;
-                self.after(0, tab, woken, Operation::Tick);
-            }
-            Action::WakeAt { at, .. } if at < Instant::NEVER => {
-                self.agenda.retain(|(due, _), item| {
-                    *due == self.now || !matches!(item, (t, j, Operation::Tick) if (*t, *j) == (tab, job))
-                });
-                self.after(self.until(at), tab, job, Operation::Tick);
-            }
             _ => {}
         }
-        None
-    }
-
-    fn tell(&mut self, tab: usize, job: usize, id: RoundId, progress: Progress) {
         if self.tabs[tab].queue.handle(job, id, progress, at(self.now)) == Reaction::Abort {
             self.after(0, tab, job, Operation::Abort);
         }
     }
 
-    fn transmit(&mut self, tab: usize, job: usize, kind: RequestKind, request: AttemptId) {
-        self.tabs[tab].rounds.get_mut(&job).unwrap().request = Some(request);
+    fn transmit(&mut self, tab: usize, job: usize, exchange: Rc<Exchange>) {
+        if exchange.errand == Errand::Send {
+            self.early_sends += u32::from(self.now < self.waits[job]);
+            self.unanswered[job] += 1;
+        }
         let latency = self.rng.u32(1..SETTLE);
-        self.after(latency, tab, job, Operation::Arrive(kind, Some(request)));
+        self.after(latency, tab, job, Operation::Arrive(kind_of(exchange.errand), Some(exchange)));
     }
 }
