@@ -156,9 +156,8 @@ fn tells_its_last_cause(call: &Call) -> bool {
         return true;
     }
     let is_told = |Entry { record: AttemptRecord { cause, result, .. }, own, .. }: &Entry| {
-        // The leader may have read further than a call that shared its answer.
-        // And the end of a body may correct a success.
-        let may_lack_code = (own.is_none() || *result == Verdict::Succeeded) && cause.provider_code.is_none();
+        // A call that shared a success may read on to an error that corrects it.
+        let may_lack_code = own.is_none() && *result == Verdict::Succeeded && cause.provider_code.is_none();
         (told.http_status, &told.request_id) == (cause.http_status, &cause.request_id)
             && (may_lack_code || told.provider_code == cause.provider_code)
     };
