@@ -1,5 +1,6 @@
 //! The kinds of schedule. Each makes one part of the policy likely to matter, and is held to all of the rules.
 
+mod commits;
 mod endpoints;
 mod failover;
 mod fallback;

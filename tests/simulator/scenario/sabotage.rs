@@ -37,6 +37,7 @@ pub enum Sabotage {
     NothingIsAborted,
     WritesPassForReads,
     LookupsAreUnannounced,
+    CommitMarksAreLost,
     GrantsAreIgnored,
     FleetIsSkipped,
     GatesAreIgnored,
@@ -53,6 +54,7 @@ impl Sabotage {
                 ServerErrorsAreRefusals if head.status >= 500 => head.headers.set("x-job-state", "failed"),
                 WaitsAreIgnored => head.headers = head.headers.filtered(|name| name != "retry-after"),
                 RequestIdsAreLost => head.headers = head.headers.filtered(|name| name != "x-request-id"),
+                CommitMarksAreLost => head.headers = head.headers.filtered(|name| name != "x-job-commit"),
                 FingerprintsAreLost => {
                     head.headers = head.headers.filtered(|name| name != "x-job-fingerprint")
                 }

@@ -27,6 +27,8 @@ pub enum Keys {
 pub enum Bodies {
     Plain,
     EventStreams,
+    /// A write is answered before it commits, and only a body that ends cleanly says that it has.
+    Uncommitted,
 }
 
 /// An id, for one caller.
@@ -142,6 +144,10 @@ impl Server {
         let status = pick(rng, &[500, 502, 503, 504]);
         let fetch_follows = request.redirect.or(wish.redirect) != Some(Redirect::Manual);
         match if rng.u32(..100) < self.health { 0 } else { rng.u8(..19) } {
+            0 | 1 if self.bodies == Bodies::Uncommitted => {
+                let answer = self.plain(201, &[("x-job-commit", "pending")]);
+                (if answer.ending == Ending::Whole { Some(now) } else { maybe }, Reply::Answer(answer))
+            }
             0 | 1 => (Some(now), self.success(wish.effect)),
             2 => (Some(late), self.answer(202, &[])),
             3 => (maybe, Reply::Error(pick(rng, &["ECONNRESET", "ECONNRESET", "overloaded"]))),
