@@ -50,6 +50,7 @@ pub use protocol::{Action, AttemptId, Event, News, Parcel};
 use report::Reported;
 use shared::Shared;
 use std::time::Duration;
+use step::End;
 use task::{Inbox, Lent, Waiting};
 use upload::Upload;
 
@@ -73,6 +74,8 @@ pub struct Job {
     /// An abort or the deadline has come, and the job is ending.
     pub interrupted: Option<StoppedBy>,
     pub has_parent_aborted: bool,
+    /// Why it has ended with [`End::Mistake`].
+    pub mistake: &'static str,
     pub progress: Progress,
     pub branches: Branches,
     /// The last one that was judged. The caller gets it if nothing better comes.
@@ -107,6 +110,7 @@ impl Job {
             deadline: Deadline::new(plan.limits, reserve, now.steady),
             interrupted: None,
             has_parent_aborted: false,
+            mistake: "",
             progress: Progress::at_start(&plan, &shared.protection.endpoints, now),
             branches: Branches::default(),
             last_answer: None,
@@ -136,6 +140,11 @@ impl Job {
 
     pub fn extension<State: Default + 'static>(&mut self) -> &mut State {
         self.extensions.entry().or_default()
+    }
+
+    pub fn refuse(&mut self, mistake: &'static str) -> End {
+        self.mistake = mistake;
+        End::Mistake
     }
 
     pub fn time_left(&self) -> Duration {

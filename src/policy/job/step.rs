@@ -68,7 +68,7 @@ pub enum End {
     /// The job's stream has begun to go to another call.
     StreamIsTaken,
     /// The request cannot be made as it was given.
-    Mistake(&'static str),
+    Mistake,
     /// The driver has lost track of what it was doing.
     Fault,
 }

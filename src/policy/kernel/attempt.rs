@@ -35,7 +35,7 @@ pub fn make(task: &mut Task, target: Target) -> BoxedStep<'_, Learned> {
         let url = task
             .composer(target)
             .attempt_url()
-            .or(Err(End::Mistake("the URL leaves its endpoint's baseUrl")))?;
+            .map_err(|_| task.refuse("the URL leaves its endpoint's baseUrl"))?;
         permits::take_probes(task, target);
         report::publish_sending(task);
         let Some(signed) = request::authorize(task, Errand::Send, target, Some(&url)).await? else {

@@ -18,7 +18,7 @@ use crate::policy::job::answer::Answer;
 use crate::policy::job::attempt::{Attempt, AttemptEnd, Blame, Heard};
 use crate::policy::job::evidence::{Doubt, ServersWord};
 use crate::policy::job::progress::{AttemptHeaders, Outlook};
-use crate::policy::job::step::{End, Learned, Step, Success};
+use crate::policy::job::step::{Learned, Step, Success};
 use crate::policy::job::{Job, body, feedback, permits, report};
 use crate::policy::plan::Mode;
 use crate::policy::protect::breaker::Health;
@@ -84,7 +84,7 @@ pub fn conclude_rejection(job: &mut Job, attempt: Attempt, rejection: &Rejection
     match fault {
         Fault::Mistake(message) if verdict == Verdict::Unsent => {
             report::record(job, &end);
-            Err(End::Mistake(message))
+            Err(job.refuse(message))
         }
         // The server may be well, so there is no backoff, and nothing is held against it.
         Fault::Lost if may_go_without_headers => {
@@ -133,6 +133,7 @@ fn tell_client(job: &mut Job, end: &AttemptEnd) {
     #[cfg(feature = "hedge")]
     hedge::dismiss_loser(job);
     if job.branches.current.owned == Some(end.attempt.id) {
+        #[cfg_attr(not(feature = "fleet"), expect(unused_variables))]
         let feedback = feedback::note_attempt(job, end);
         #[cfg(feature = "fleet")]
         fleet::report(job, end, feedback);

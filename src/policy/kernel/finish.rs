@@ -40,7 +40,7 @@ pub async fn finish(task: &mut Task, end: End) {
     let mut parcel = match end {
         End::Succeeded(Success::Read) => Parcel::PollResult,
         End::Succeeded(_) => Parcel::Empty,
-        End::Mistake(message) => Parcel::Mistake { message },
+        End::Mistake => Parcel::Mistake { message: task.mistake },
         _ => Parcel::Nothing,
     };
     if matches!(end, End::Stopped(_)) && outcome.status.state == State::Failed && may_fall_back(task) {
@@ -109,7 +109,7 @@ fn judge(job: &mut Job, end: End) -> Outcome {
             let state = judge_stop(job, why);
             (state, (state == State::Pending).then_some(StatusPhase::Accepted), Some(why))
         }
-        End::Mistake(_) | End::Fault => (judge_breakdown(job, end), None, Some(StoppedBy::NotRetryable)),
+        End::Mistake | End::Fault => (judge_breakdown(job, end), None, Some(StoppedBy::NotRetryable)),
         End::Left(why) => return leave(job, why),
         End::StreamIsTaken => {
             (job.report.reporter, job.last_answer) = (Reporter::Separate, None);

@@ -53,7 +53,7 @@ pub async fn prepare(task: &mut Task) -> Step<()> {
         let Event::Prepared(Some(prepared)) = wait(task, Wanted::Preparation, &mut grace_ends_at).await?
         else {
             doubt_if_id_is_known(task);
-            return Err(End::Mistake(UNREADABLE_BODY));
+            return Err(task.refuse(UNREADABLE_BODY));
         };
         note_body(task, &login.headers, prepared);
     }

@@ -110,3 +110,7 @@ impl<'a> Field<'a> {
         self.value.text().unwrap_or("")
     }
 }
+
+pub fn is_printable(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+}

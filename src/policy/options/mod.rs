@@ -12,7 +12,7 @@ use super::clock::from_millis;
 use super::value::Value;
 use super::vocabulary::Effect;
 use crate::policy::substring::Substring;
-use field::{Checked, Field};
+use field::{Checked, Field, is_printable};
 use login::LoginOptions;
 use poll::PollOptions;
 use protection::Protection;
@@ -276,10 +276,6 @@ pub const JOB_ID: &str = "1 to 255 printable ASCII characters, with no space at 
 /// A header value loses its outer spaces, which would make two ids one key.
 pub fn is_job_id(text: &str) -> bool {
     text.len() <= 255 && is_printable(text) && text.trim_ascii() == text
-}
-
-pub fn is_printable(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
 pub fn read_backoff(field: Field, backoff: &mut Backoff) -> Checked {

@@ -3,8 +3,8 @@
 use super::{key::Key, model_rule::ModelRule, recent_times::RecentTimes, tally::Tally};
 use crate::policy::clock::Instant;
 use crate::policy::headers::Headers;
+use crate::policy::options::field::is_printable;
 use crate::policy::options::field::{Checked, Field};
-use crate::policy::options::is_printable;
 use crate::policy::stable_hash::stable_hash;
 use crate::policy::url::Url;
 use crate::policy::value::Value;
