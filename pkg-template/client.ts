@@ -1,5 +1,5 @@
 import type { Input } from "./driver/arguments.js";
-import { OWN_REQUEST } from "./driver/baggage.js";
+import { OWN_REQUEST } from "./driver/request-init.js";
 import type { Call } from "./driver/call.js";
 import { CLIENT_LINK, type ClientLink, type RoundHooks } from "./driver/client-link.js";
 import { Context } from "./driver/context.js";
@@ -115,9 +115,9 @@ export class ResilientFetch {
   }
 
   async #serveSdk(input: Input, init: RequestInit | undefined, sdkRetries: boolean): Promise<Response> {
-    const { encores } = this.#view.context;
+    const { replays } = this.#view.context;
     return (
-      encores.find(input, init) ?? this.#respond("sdk", input, init, (call) => handOver(call, sdkRetries, encores))
+      replays.find(input, init) ?? this.#respond("sdk", input, init, (call) => handOver(call, sdkRetries, replays))
     );
   }
 

@@ -1,7 +1,9 @@
 // `npm run lint` checks; `npm run lint -- --fix` formats first.
 
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { installPackages } from "./setup.mjs";
-import { run } from "./shell.mjs";
+import { root, run } from "./shell.mjs";
 
 const fix = process.argv.includes("--fix");
 // The TypeScript imports types that the build generates.
@@ -23,6 +25,14 @@ for (const scope of [
   ["--manifest-path", "fuzz/Cargo.toml", "--no-default-features"],
 ]) {
   run("cargo", ["clippy", "--quiet", "--locked", ...scope, "--", "-D", "warnings"]);
+}
+const features = readdirSync(join(root, "src/policy/features"), { withFileTypes: true })
+  .filter((entry) => entry.isDirectory())
+  .map(({ name }) => name.replaceAll("_", "-"));
+for (const off of features) {
+  const rest = ["--no-default-features", "--features", features.filter((name) => name !== off).join()];
+  // What only that feature uses is unused then.
+  run("cargo", ["rustc", "--quiet", "--locked", "--lib", "--profile", "check", ...rest, "--", "-A", "unused"]);
 }
 run("js-tests/node_modules/.bin/oxlint", ["--deny-warnings"]);
 run(process.execPath, ["node_modules/typescript/bin/tsc", "--strict", "--noEmit"]);

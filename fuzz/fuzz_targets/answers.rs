@@ -5,10 +5,12 @@
 #[path = "../../tests/common/mod.rs"]
 mod common;
 
-use resilient_fetch::policy::classify::{Assessment, Context, Head, KeyUse};
-use resilient_fetch::policy::clock::Now;
-use resilient_fetch::policy::wait::date::Calendar;
-use resilient_fetch::policy::{headers::Headers, parent::Parent, vocabulary::Effect};
+use resilient_fetch::policy::base::clock::Now;
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::call::parent::Parent;
+use resilient_fetch::policy::http::classify::{Assessment, Context, Head, KeyUse};
+use resilient_fetch::policy::http::headers::Headers;
+use resilient_fetch::policy::http::wait::date::Calendar;
 
 const HEADERS: &str = "retry-after date retry-after-ms ratelimit x-ratelimit-reset-requests x-ratelimit-limit-requests \
     x-ratelimit-remaining-requests x-deadline-ms x-max-attempts x-attempt x-stainless-retry-count x-job-state";

@@ -5,9 +5,11 @@
 mod input;
 
 use input::common::parse_json;
-use resilient_fetch::policy::body::{Interest, Watch};
-use resilient_fetch::policy::stream::{EventStream, Framing, Rules, Stop};
-use resilient_fetch::policy::{dialect::Finish, value::Value, vocabulary::Effect};
+use resilient_fetch::policy::base::value::Value;
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::http::body::{Interest, Watch};
+use resilient_fetch::policy::http::dialect::Finish;
+use resilient_fetch::policy::http::stream::{EventStream, Framing, Rules, Stop};
 use serde_json::Value as Json;
 
 fn watch(bytes: &[u8], interest: Interest, chunk_size: usize) -> Watch {
@@ -22,7 +24,8 @@ fn json_of(value: &Value) -> Json {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut input = input!(bytes, ["body/shape.rs", "dialect/table.rs", "dialect/sign.rs"], &["\u{feff}"]);
+    let mut input =
+        input!(bytes, ["http/body/shape.rs", "http/dialect/table.rs", "http/dialect/sign.rs"], &["\u{feff}"]);
     let (interest, size) =
         (input.pick(&[Interest::Page, Interest::Text, Interest::Structure]), input.pick(&[1, 2, 7]));
     let body = input.raw();

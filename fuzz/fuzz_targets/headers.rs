@@ -4,10 +4,13 @@
 
 mod input;
 
-use resilient_fetch::policy::coding::{Decoder, is_coded};
-use resilient_fetch::policy::{
-    classify::Head, multipart, reply::reply, sdk, stream::Framing, transport::Rejection,
-};
+use resilient_fetch::policy::http::classify::Head;
+use resilient_fetch::policy::http::coding::{Decoder, is_coded};
+use resilient_fetch::policy::http::multipart;
+use resilient_fetch::policy::http::reply::reply;
+use resilient_fetch::policy::http::sdk;
+use resilient_fetch::policy::http::stream::Framing;
+use resilient_fetch::policy::http::transport::Rejection;
 
 const DECODERS: &[Decoder] =
     &[Decoder::Node, Decoder::NodeWithoutZstd, Decoder::Bun, Decoder::Deno, Decoder::Workers];
@@ -19,7 +22,14 @@ const OUTCOME: &str = r#"{"state":"failed","phase":"streaming","reason":"timeout
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut input = input!(
         bytes,
-        ["multipart.rs", "coding.rs", "sdk/mod.rs", "sdk/routes.rs", "stream/framing.rs", "transport.rs"],
+        [
+            "http/multipart.rs",
+            "http/coding.rs",
+            "http/sdk/mod.rs",
+            "http/sdk/routes.rs",
+            "http/stream/framing.rs",
+            "http/transport.rs"
+        ],
         &["multipart/form-data; boundary=", "succeeded", "pending", "unknown"]
     );
     let head =

@@ -4,15 +4,16 @@
 
 mod input;
 
-use resilient_fetch::policy::edge::forward::{Forwarding, Incoming, Upstream, forward};
-use resilient_fetch::policy::edge::intake::{Intake, intake, key};
-use resilient_fetch::policy::edge::{fence, throw};
-use resilient_fetch::policy::{edge::settings::HandlerSettings, vocabulary::Effect};
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::server::forward::{Forwarding, Incoming, Upstream, forward};
+use resilient_fetch::policy::server::intake::{Intake, intake, key};
+use resilient_fetch::policy::server::settings::HandlerSettings;
+use resilient_fetch::policy::server::{fence, throw};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut input = input!(
         bytes,
-        ["edge/forward.rs", "edge/fence.rs", "credentials.rs"],
+        ["server/forward.rs", "server/fence.rs", "http/credentials.rs"],
         &[", ", "\\\"", "18446744073709551616"]
     );
     let mut headers = input.headers("idempotency-key content-length connection authorization");

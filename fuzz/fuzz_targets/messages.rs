@@ -5,11 +5,11 @@
 mod input;
 
 use input::{Input, NOW, common};
-use resilient_fetch::policy::edge::consumer::Consumer;
-use resilient_fetch::policy::edge::fleet::{Coordinator, Limits};
-use resilient_fetch::policy::edge::resumable::record::{self, StreamRecord};
-use resilient_fetch::policy::edge::{handler, ledger, settings::ConsumerSettings};
-use resilient_fetch::policy::protect::fleet_link::Grant;
+use resilient_fetch::policy::limits::fleet_link::Grant;
+use resilient_fetch::policy::server::consumer::Consumer;
+use resilient_fetch::policy::server::fleet::{Coordinator, Limits};
+use resilient_fetch::policy::server::resumable::record::{self, StreamRecord};
+use resilient_fetch::policy::server::{handler, ledger, settings::ConsumerSettings};
 
 const TERMS: &str = "up down unclear rate lane circuit claim renew fence fenced settle review finish read append stop running applied accepted \
     doubtful released granted resumed taken_over resting other_payload succeeded failed pending unknown cancelled \

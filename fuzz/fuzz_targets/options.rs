@@ -4,12 +4,13 @@
 
 mod input;
 
-use resilient_fetch::policy::destination::locate_endpoints;
-use resilient_fetch::policy::edge::fleet::Limits;
-use resilient_fetch::policy::edge::resumable::settings::{Pace, StreamSettings};
-use resilient_fetch::policy::edge::settings::{ConsumerSettings, HandlerSettings, OnceSettings};
-use resilient_fetch::policy::options::{ClientOptions, Options};
-use resilient_fetch::policy::{queue::Settings, value::Value};
+use resilient_fetch::policy::base::value::Value;
+use resilient_fetch::policy::call::destination::locate_endpoints;
+use resilient_fetch::policy::call::options::{ClientOptions, Options};
+use resilient_fetch::policy::queue::Settings;
+use resilient_fetch::policy::server::fleet::Limits;
+use resilient_fetch::policy::server::resumable::settings::{Pace, StreamSettings};
+use resilient_fetch::policy::server::settings::{ConsumerSettings, HandlerSettings, OnceSettings};
 
 const CLIENT: &str = r#"{"backoff":{"baseMs":1,"factor":2,"maxMs":9,"jitter":"full"},"rateLimit":{"perSecond":1,"burst":1},
     "breaker":{"failures":1,"openMs":1},"poll":{"url":"/a","read":"fn"},"hedge":{"afterMs":1},"credentialNames":["a"],
@@ -26,14 +27,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut input = input!(
         bytes,
         [
-            "options/mod.rs",
-            "options/login.rs",
-            "options/protection.rs",
-            "protect/endpoints.rs",
+            "call/options/mod.rs",
+            "call/options/login.rs",
+            "call/options/protection.rs",
+            "limits/endpoints.rs",
             "queue/settings.rs",
-            "edge/settings.rs",
-            "edge/resumable/settings.rs",
-            "edge/fleet/mod.rs"
+            "server/settings.rs",
+            "server/resumable/settings.rs",
+            "server/fleet/mod.rs"
         ],
         &[]
     );

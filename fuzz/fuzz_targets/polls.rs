@@ -4,18 +4,22 @@
 
 mod input;
 
-use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::poll::{
-    Subject,
-    conventions::Exchange,
+use resilient_fetch::policy::call::{
+    checkpoint::Subject,
     location::{Location, Withheld},
-    report::Report,
 };
+use resilient_fetch::policy::features::poll::{conventions::Exchange, report::Report};
+use resilient_fetch::policy::http::classify::Head;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut input = input!(
         bytes,
-        ["poll/report.rs", "poll/conventions.rs", "poll/items.rs", "poll/location.rs"],
+        [
+            "features/poll/report.rs",
+            "features/poll/conventions.rs",
+            "features/poll/items.rs",
+            "call/location.rs"
+        ],
         &["/operations/", "v1/", "#"]
     );
     let (json, status) = (input.object(2), input.pick(&[200, 202]));

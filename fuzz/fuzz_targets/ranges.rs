@@ -5,9 +5,9 @@
 mod input;
 
 use input::Input;
-use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::resume::range::{Download, Rest, length_of};
-use resilient_fetch::policy::wait::date::Calendar;
+use resilient_fetch::policy::features::resume::range::{Download, Rest};
+use resilient_fetch::policy::http::classify::Head;
+use resilient_fetch::policy::http::wait::date::Calendar;
 
 const COUNTS: &[u64] = &[0, 1, 2, 9, 10, u64::MAX - 1, u64::MAX];
 const DATES: &[&str] = &["Sun, 06 Nov 1994 08:49:37 GMT", "Sunday, 06-Nov-94 08:49:39 GMT"];
@@ -22,9 +22,9 @@ fn head(input: &mut Input) -> Head {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut input = input!(bytes, ["resume/range.rs"], DATES);
+    let mut input = input!(bytes, ["features/resume/range.rs"], DATES);
     let (first, rest, received) = (head(&mut input), head(&mut input), input.pick(COUNTS));
-    length_of(&first);
+    first.length();
     let Some(download) = Download::of(&first, Calendar::at(input::NOW)) else { return };
     download.range_after(received);
     let url = input::parse_url("https://a.test/file", None).unwrap();

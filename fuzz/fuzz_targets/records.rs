@@ -5,7 +5,7 @@
 #[path = "../../tests/common/mod.rs"]
 mod common;
 
-use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::base::clock::Instant;
 use resilient_fetch::policy::queue::{
     Address, Found, Order, Purpose, Queue, Record, Settings, Step, StoredJob,
 };

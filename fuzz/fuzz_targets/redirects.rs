@@ -4,10 +4,13 @@
 
 mod input;
 
-use resilient_fetch::policy::outgoing::{Baggage, Outgoing};
-use resilient_fetch::policy::plan::{Entropy, Mode, Plan, Request};
-use resilient_fetch::policy::trail::{Hop, Trail};
-use resilient_fetch::policy::{classify::Head, destination::Destination, headers::Headers, value::Value};
+use resilient_fetch::policy::base::value::Value;
+use resilient_fetch::policy::call::destination::Destination;
+use resilient_fetch::policy::call::outgoing::{InitParts, Outgoing};
+use resilient_fetch::policy::call::plan::{Entropy, Mode, Plan, Request};
+use resilient_fetch::policy::call::trail::{Hop, Trail};
+use resilient_fetch::policy::http::classify::Head;
+use resilient_fetch::policy::http::headers::Headers;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut input =
@@ -36,7 +39,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         method: "POST".into(),
         headers: login.clone(),
         redirect: None,
-        baggage: Baggage::Everything,
+        parts: InitParts::Everything,
         model: None,
         body: None,
         announcement: None,

@@ -4,7 +4,7 @@
 
 mod input;
 
-use resilient_fetch::policy::resume::splice::{Close, Splicer};
+use resilient_fetch::policy::features::resume::splice::{Close, Splicer};
 
 const PIECES: &[&str] = &[
     "\n\n",

@@ -5,9 +5,10 @@
 #[path = "../../tests/common/mod.rs"]
 mod common;
 
-use resilient_fetch::policy::body::{Interest, Watch};
-use resilient_fetch::policy::stream::{EventStream, Framing, Rules, Stop};
-use resilient_fetch::policy::{headers::Headers, vocabulary::Effect};
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::http::body::{Interest, Watch};
+use resilient_fetch::policy::http::headers::Headers;
+use resilient_fetch::policy::http::stream::{EventStream, Framing, Rules, Stop};
 
 fn read(bytes: &[u8], framing: Framing, chunk_size: usize) -> (Vec<u8>, bool) {
     let (parse_json, effect) = (common::parse_json, Effect::Generate);

@@ -5,9 +5,11 @@
 mod input;
 
 use input::common::parse_json;
-use resilient_fetch::policy::edge::resumable::wire::{self, EventId};
-use resilient_fetch::policy::edge::resumable::{log::Log, record::StreamEnding, transcript::Transcript};
-use resilient_fetch::policy::{headers::Headers, resume::splice::Splicer, stream::Stop};
+use resilient_fetch::policy::features::resume::splice::Splicer;
+use resilient_fetch::policy::http::headers::Headers;
+use resilient_fetch::policy::http::stream::Stop;
+use resilient_fetch::policy::server::resumable::wire::{self, EventId};
+use resilient_fetch::policy::server::resumable::{log::Log, record::StreamEnding, transcript::Transcript};
 
 const PIECES: &[&str] = &[
     "\n\n",

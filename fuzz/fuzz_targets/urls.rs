@@ -4,19 +4,21 @@
 
 mod input;
 
-use resilient_fetch::policy::credentials::{CredentialRule, Role};
-use resilient_fetch::policy::destination::{Destination, locate_endpoints};
-use resilient_fetch::policy::protect::endpoints::{Endpoint, Endpoints};
-use resilient_fetch::policy::protect::lane_key::{LaneSeed, Traffic};
-use resilient_fetch::policy::url::{Parameter, Url};
-use resilient_fetch::policy::{headers::Headers, queue::check_request, value::Value};
+use resilient_fetch::policy::base::value::Value;
+use resilient_fetch::policy::call::destination::{Destination, locate_endpoints};
+use resilient_fetch::policy::http::credentials::{CredentialRule, Role};
+use resilient_fetch::policy::http::headers::Headers;
+use resilient_fetch::policy::http::url::{Parameter, Url};
+use resilient_fetch::policy::limits::endpoints::{Endpoint, Endpoints};
+use resilient_fetch::policy::limits::lane_key::{LaneSeed, Traffic};
+use resilient_fetch::policy::queue::check_request;
 
 const BASE: &str = "https://a.test/v1";
 const PIECES: &[&str] =
     &[BASE, "https:", "//", "data:", "a:b@", "..", "%2e", "%2f", "?token=", "&key=", "{jobId}"];
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut input = input!(bytes, ["credentials.rs"], PIECES);
+    let mut input = input!(bytes, ["http/credentials.rs"], PIECES);
     let (text, host, rule) = (input.text(), input::host(), CredentialRule::default());
 
     let mut endpoints = Endpoints(vec![Endpoint { base_url: BASE.into(), ..Endpoint::default() }]);

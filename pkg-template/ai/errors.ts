@@ -10,7 +10,7 @@ export interface ChatError extends ResilientFetchError {
 
 /** The SDK's own text, which gives nothing away. */
 const ANY_ERROR = "An error occurred.";
-/** src/policy/classify/error_event.rs reads what is under this key. */
+/** src/policy/http/classify/error_event.rs reads what is under this key. */
 const OUTCOME_KEY = "resilientFetch";
 
 /**

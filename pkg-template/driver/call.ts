@@ -2,7 +2,7 @@ import { callerMistake } from "../core/mistake.js";
 import type * as Bindings from "../generated/client.js";
 import { Alarm } from "./alarm.js";
 import type { CallArguments, Opened } from "./arguments.js";
-import { pack } from "./baggage.js";
+import { pack } from "./request-init.js";
 import { blamed, handled, ignore } from "./callbacks.js";
 import { Caller } from "./caller.js";
 import type { RoundHooks } from "./client-link.js";
@@ -84,7 +84,7 @@ export class Call implements Bindings.Call {
 
   send(
     request: number,
-    errand: Bindings.Errand,
+    purpose: Bindings.Purpose,
     controller: AbortController,
     { input, init }: Bindings.Packed,
   ): Promise<Bindings.Received> {
@@ -97,7 +97,7 @@ export class Call implements Bindings.Call {
     } catch (error) {
       response = Promise.reject(error);
     }
-    return this.track(request, errand, controller, handled(Promise.resolve(response)), dispatches).received;
+    return this.track(request, purpose, controller, handled(Promise.resolve(response)), dispatches).received;
   }
 
   get isOnline(): boolean {
@@ -126,8 +126,8 @@ export class Call implements Bindings.Call {
     return { then: subscribe };
   }
 
-  pack(baggage: Bindings.Baggage, url: string, model: string | undefined, headerLines: string): Bindings.Packed {
-    const packed = pack(this.given, baggage, url, model);
+  pack(parts: Bindings.InitParts, url: string, model: string | undefined, headerLines: string): Bindings.Packed {
+    const packed = pack(this.given, parts, url, model);
     packed.init.headers = mapOfLines(headerLines);
     return packed;
   }
@@ -142,15 +142,15 @@ export class Call implements Bindings.Call {
   /** A request takes the place of earlier ones of its kind. */
   track(
     request: number,
-    errand: Bindings.Errand,
+    purpose: Bindings.Purpose,
     controller: AbortController,
     response: Promise<Response>,
     dispatches?: Dispatches,
   ): Exchange {
-    for (const [id, earlier] of this.#exchanges) if (earlier.errand === errand && !earlier.isSpared) this.#drop(id);
-    const isHead = errand === "send" && this.given.method === "HEAD";
+    for (const [id, earlier] of this.#exchanges) if (earlier.purpose === purpose && !earlier.isSpared) this.#drop(id);
+    const isHead = purpose === "send" && this.given.method === "HEAD";
     const about = { dispatches, isHead, observers: this.observers };
-    const exchange = new Exchange(errand, new Source(controller, response, about));
+    const exchange = new Exchange(purpose, new Source(controller, response, about));
     this.#exchanges.set(request, exchange);
     return exchange;
   }
@@ -167,7 +167,7 @@ export class Call implements Bindings.Call {
     borrower.#exchanges.set(request, view);
   }
 
-  graft({ request, onto, held }: Bindings.Graft): void {
+  continuation({ request, onto, held }: Bindings.Continuation): void {
     this.#passing = undefined;
     this.exchange(onto).goOnWith(this.exchange(request), held);
     this.#exchanges.delete(request);
@@ -219,7 +219,7 @@ export class Call implements Bindings.Call {
     void body.run(window).then(report);
   }
 
-  deliver(kind: Bindings.ParcelKind, request: number, redirected: boolean, message: string): void {
+  deliver(kind: Bindings.ResponseKind, request: number, redirected: boolean, message: string): void {
     const caller = this.reports;
     if (kind === "lost_body") caller.receiveWithoutBody(this.exchange(request).response!);
     else if (kind === "response" || kind === "events")

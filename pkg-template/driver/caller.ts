@@ -37,7 +37,7 @@ interface Call extends Job {
 /** What the caller is told and given: statuses, a response and an outcome. */
 export class Caller extends Shapes implements Bindings.Reports {
   /** Called once, when there is a response or it is known that there will be none. */
-  onDelivered!: (kind: Bindings.ParcelKind) => void;
+  onDelivered!: (kind: Bindings.ResponseKind) => void;
   /** Called once the job is both delivered and settled. */
   onDone: (() => void) | undefined;
   /** For `stream`, in place of a response. */
@@ -200,7 +200,7 @@ export class Caller extends Shapes implements Bindings.Reports {
     this.#outcome = undefined;
   }
 
-  deliver(kind: Bindings.ParcelKind): void {
+  deliver(kind: Bindings.ResponseKind): void {
     if (this.#isDelivered) return;
     this.#isDelivered = true;
     // All that axios keeps of an exchange is its `Request`.

@@ -1,6 +1,6 @@
 import { Board } from "../board.js";
 import { callerMistake } from "../core/mistake.js";
-import { Encores } from "../sdk/encores.js";
+import { ReplayCache } from "../sdk/replay-cache.js";
 import type { CallbackName } from "../types/events.js";
 import type { ClientOptions, Endpoint } from "../types/options.js";
 import type { Blame } from "./callbacks.js";
@@ -17,7 +17,7 @@ export function checkIsObject(options: unknown): void {
 export class Context {
   readonly options: ClientOptions;
   readonly board: Board = new Board((jobId) => this.blame(jobId, "subscribe"));
-  readonly encores: Encores = new Encores();
+  readonly replays: ReplayCache = new ReplayCache();
   /** The global `fetch` from before this client could have replaced it. */
   readonly earlierFetch: typeof fetch = globalThis.fetch;
   #endpoints: readonly Endpoint[] | undefined;

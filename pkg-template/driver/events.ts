@@ -3,7 +3,7 @@ import type { CallOptions } from "../types/options.js";
 import type { ServerSentEvent } from "../types/status.js";
 import { type Blame, notify } from "./callbacks.js";
 
-/** Splits what src/policy/stream wrote: each event's type, id and data, each ended by a carriage return, and then
+/** Splits what src/policy/http/stream wrote: each event's type, id and data, each ended by a carriage return, and then
  * the data of an error event. */
 export function unpackEvents(
   packed: Uint8Array,

@@ -6,7 +6,7 @@ import type { Link, Source } from "./source.js";
 
 /** One call's view of a request: how far it has read, and what it holds. */
 export class Exchange implements Bindings.Exchange {
-  readonly errand: Bindings.Errand;
+  readonly purpose: Bindings.Purpose;
   /** Chunks read that the caller has not been given. */
   held: Chunk[] = [];
   /** Another call may give the same `Response` to its own caller. */
@@ -17,13 +17,13 @@ export class Exchange implements Bindings.Exchange {
   /** Where the body comes from now. */
   #connection: Source;
   /** How many of `held` are as the policy cut them. */
-  #recut = 0;
+  #replaceHeld = 0;
   /** Kept, for another view to begin from, until the caller is given some of the body. */
   #start: Link | undefined;
   #position: Link;
 
-  constructor(errand: Bindings.Errand, source: Source, start: Link = {}) {
-    this.errand = errand;
+  constructor(purpose: Bindings.Purpose, source: Source, start: Link = {}) {
+    this.purpose = purpose;
     this.#source = this.#connection = source;
     this.#start = this.#position = start;
     source.join();
@@ -66,9 +66,9 @@ export class Exchange implements Bindings.Exchange {
     );
   }
 
-  recut(bytes: Uint8Array): void {
-    this.held.length = this.#recut;
-    if (bytes.length > 0) this.#recut = this.held.push({ bytes });
+  replaceHeld(bytes: Uint8Array): void {
+    this.held.length = this.#replaceHeld;
+    if (bytes.length > 0) this.#replaceHeld = this.held.push({ bytes });
   }
 
   /** Takes over the rest of `sequel`'s body, as its own. */
@@ -86,14 +86,14 @@ export class Exchange implements Bindings.Exchange {
   }
 
   release(): Chunk[] {
-    [this.#start, this.#recut] = [undefined, 0];
+    [this.#start, this.#replaceHeld] = [undefined, 0];
     if (this.#source.wasShared) for (const chunk of this.held) chunk.isOwn = false;
     return this.held.splice(0);
   }
 
   lend(): Exchange {
     if (!this.#start) throw new Error("resilient-fetch: a body was lent after its start had gone");
-    return Object.assign(new Exchange(this.errand, this.#source, this.#start), { isBorrowed: true });
+    return Object.assign(new Exchange(this.purpose, this.#source, this.#start), { isBorrowed: true });
   }
 
   spare(): void {

@@ -1,5 +1,5 @@
 import type { ClientOptions } from "../types/options.js";
-import { OWN_REQUEST } from "./baggage.js";
+import { OWN_REQUEST } from "./request-init.js";
 import { pageOrigin } from "./host.js";
 
 /** Resolves if `origin` gives any answer at all to a request that can change nothing. */

@@ -3,7 +3,7 @@ import type * as Bindings from "../generated/client.js";
 import type { CallbackName } from "../types/events.js";
 import type { Classification, ClientOptions, PollOptions } from "../types/options.js";
 import { isRequest } from "./arguments.js";
-import { packRewritten } from "./baggage.js";
+import { packRewritten } from "./request-init.js";
 import { attempt, type Blame, blamed, handled } from "./callbacks.js";
 import type { Caller } from "./caller.js";
 import type { Exchange } from "./exchange.js";
@@ -16,7 +16,7 @@ import { hasBody, withBody } from "./response.js";
 
 interface Call extends Job {
   readonly reports: Caller;
-  track(request: number, errand: Bindings.Errand, controller: AbortController, response: Promise<Response>): Exchange;
+  track(request: number, purpose: Bindings.Purpose, controller: AbortController, response: Promise<Response>): Exchange;
   exchange(request: number): Exchange;
   readonly bodyListener: BodyListener;
 }
@@ -96,8 +96,8 @@ export class Queries implements Bindings.Queries {
     return ask(async () => this.#options.fleet!(question), this.#blame("fleet"));
   }
 
-  gate(errand: Bindings.Errand, checkpoint: Bindings.Checkpoint): Promise<boolean> {
-    return ask(async () => this.#call.hooks!.gate!(errand, checkpoint));
+  gate(purpose: Bindings.Purpose, checkpoint: Bindings.Checkpoint): Promise<boolean> {
+    return ask(async () => this.#call.hooks!.gate!(purpose, checkpoint));
   }
 
   lookUp(request: number, key: string, controller: AbortController): ReturnType<Bindings.Queries["lookUp"]> {

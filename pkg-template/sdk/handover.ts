@@ -1,4 +1,4 @@
-// Gives a job's end to an SDK in the form that src/policy/sdk chose.
+// Gives a job's end to an SDK in the form that src/policy/http/sdk chose.
 
 import type { Call } from "../driver/call.js";
 import { attempt } from "../driver/callbacks.js";
@@ -9,7 +9,7 @@ import { link, withBody } from "../driver/response.js";
 import type { Disguise } from "../generated/client.js";
 import { describeAsJson, OUTCOME, ResilientFetchError } from "../outcome.js";
 import type { Outcome } from "../types/status.js";
-import type { Encores } from "./encores.js";
+import type { ReplayCache } from "./replay-cache.js";
 import { begun } from "./stream.js";
 
 /** The marks by which the Vercel SDK knows its own errors. It does not retry one that says not to. */
@@ -20,7 +20,7 @@ const MARKS: Record<Disguise, string[]> = {
   gateway_rate_limit_error: ["vercel.ai.gateway.error", "vercel.ai.gateway.error.GatewayRateLimitError"],
 };
 
-export async function handOver(call: Call, sdkRetries: boolean, encores: Encores): Promise<Response> {
+export async function handOver(call: Call, sdkRetries: boolean, replays: ReplayCache): Promise<Response> {
   const { reports: caller, given } = call;
   const outcome = caller.outcome();
   const { state, reason, fallback: isFallback = false } = outcome;
@@ -34,7 +34,7 @@ export async function handOver(call: Call, sdkRetries: boolean, encores: Encores
     response = withBody(response, await begun(response.body, handover.errorAfterMs));
     // The SDK would retry an error event that comes before any content, and is not told that this job has had its attempts.
     const now = caller.outcome();
-    if (now.state === "failed" && now.stoppedBy !== "unsafe_to_repeat") return handOver(call, sdkRetries, encores);
+    if (now.state === "failed" && now.stoppedBy !== "unsafe_to_repeat") return handOver(call, sdkRetries, replays);
   }
   if (marks) {
     const headers = new Headers(response.headers);
@@ -42,7 +42,7 @@ export async function handOver(call: Call, sdkRetries: boolean, encores: Encores
     headers.set("stripe-should-retry", "false");
     Object.defineProperty(response, "headers", { value: headers });
   }
-  if (marks?.quirk?.kind === "asks_again") return encores.keep(given, response, marks.quirk.withinMs);
+  if (marks?.quirk?.kind === "asks_again") return replays.keep(given, response, marks.quirk.withinMs);
   if (marks?.quirk?.kind === "copies_headers" || handover.kind === "streamed") {
     const entries = [...response.headers, [OUTCOME, caller.outcome]];
     Object.defineProperty(response.headers, Symbol.iterator, { value: () => entries.values() });

@@ -7,7 +7,7 @@ type Policy = typeof import("../generated/edge.js");
 /** Made at first use, so importing costs nothing and cannot fail. */
 export const edgeCore: () => Core<Policy> = /* @__PURE__ */ lazyCore(load);
 
-/** Asks src/policy/edge. */
+/** Asks src/policy/server. */
 export function decide<Decision>(question: (policy: Policy) => Decision): Decision {
   return edgeCore().enter(question);
 }

@@ -1,4 +1,4 @@
-// One delivery of one job of any engine. src/policy/edge/consumer.rs decides what becomes of it.
+// One delivery of one job of any engine. src/policy/server/consumer.rs decides what becomes of it.
 
 import { callerMistake } from "../core/mistake.js";
 import { attempt } from "../driver/callbacks.js";

@@ -1,4 +1,4 @@
-// The status route. src/policy/edge/fence.rs says what a marked look-up is.
+// The status route. src/policy/server/fence.rs says what a marked look-up is.
 
 import { callerMistake } from "../core/mistake.js";
 import type { HandlerResponse, Terms } from "../generated/edge.js";

@@ -1,4 +1,4 @@
-// Runs the work of `once`, and describes what it did for src/policy/edge/once.rs.
+// Runs the work of `once`, and describes what it did for src/policy/server/once.rs.
 
 import { CALL_WATCHERS, type Watched } from "../driver/call-watchers.js";
 import type { CallState, Deed } from "../generated/edge.js";

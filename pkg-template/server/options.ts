@@ -1,4 +1,4 @@
-// The options of `idempotent` and its middlewares. src/policy/edge/settings.rs checks them.
+// The options of `idempotent` and its middlewares. src/policy/server/settings.rs checks them.
 
 import { callerMistake } from "../core/mistake.js";
 

@@ -1,4 +1,4 @@
-// Knows the errors that refuse a request. src/policy/edge/throw.rs says what follows from one.
+// Knows the errors that refuse a request. src/policy/server/throw.rs says what follows from one.
 
 import { attempt } from "../driver/callbacks.js";
 import type { ThrowKind } from "../generated/edge.js";

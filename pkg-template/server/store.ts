@@ -1,4 +1,4 @@
-// What the ledger needs of a store. src/policy/edge/order.rs says what the words mean, and ledger.rs what they do.
+// What the ledger needs of a store. src/policy/server/order.rs says what the words mean, and ledger.rs what they do.
 
 import type {
   OpenState,
@@ -103,7 +103,7 @@ export interface Transaction<Tx> {
   close(): void;
 }
 
-/** One stream, as one request sees it. src/policy/edge/resumable/record.rs says what an order does. */
+/** One stream, as one request sees it. src/policy/server/resumable/record.rs says what an order does. */
 export interface StreamSlot {
   /** Reads the record, asks the policy and makes its change, as one step. */
   carryOut(order: StreamOrder, batch: Bytes | undefined, deadline: Deadline): Promise<StreamEntry>;

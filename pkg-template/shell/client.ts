@@ -4,7 +4,7 @@
 import { Board } from "../board.js";
 import type { ResilientFetch as Client } from "../client.js";
 import type { Input } from "../driver/arguments.js";
-import { OWN_REQUEST } from "../driver/baggage.js";
+import { OWN_REQUEST } from "../driver/request-init.js";
 import { notify } from "../driver/callbacks.js";
 import { CLIENT_LINK, type ClientLink } from "../driver/client-link.js";
 import { LONGEST_TIMER_MS } from "../driver/host.js";
@@ -19,7 +19,7 @@ import { type Cause, Unsent, waitingStatus } from "./unsent.js";
 const TAP = Symbol.for("resilient-fetch.tap");
 const WAITED = Symbol.for("resilient-fetch.waited");
 
-/** The defaults of src/policy/plan.rs. */
+/** The defaults of src/policy/call/plan.rs. */
 const DEADLINE_MS = 60_000;
 const DEADLINE_TO_GENERATE_MS = 300_000;
 

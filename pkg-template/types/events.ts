@@ -1,4 +1,4 @@
-// The fields and words come from src/policy/observation.rs.
+// The fields and words come from src/policy/call/observation.rs.
 
 import type * as Core from "../generated/client.js";
 import type { Outcome } from "./status.js";

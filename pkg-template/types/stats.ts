@@ -1,4 +1,4 @@
-// The fields come from src/policy/stats.rs.
+// The fields come from src/policy/job/stats.rs.
 
 import type * as Core from "../generated/client.js";
 import type { Reason } from "./status.js";

@@ -1,4 +1,4 @@
-// The fields and words come from src/policy/status.rs and vocabulary.rs.
+// The fields and words come from src/policy/base/status.rs and vocabulary.rs.
 
 import type * as Core from "../generated/client.js";
 

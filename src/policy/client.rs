@@ -1,34 +1,34 @@
 //! A client: its jobs, and what they share.
 
-use super::kernel::{finish, turn::Running};
-use super::key_map::KeyMap;
-use crate::policy::audience::Audience;
-use crate::policy::carry::{Carry, PlanPreview, Recollection};
-use crate::policy::clock::Instant;
-use crate::policy::clock::Now;
-use crate::policy::destination::{Destination, locate_endpoints};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::clock::Now;
+use crate::policy::base::field::{Checked, Field};
+use crate::policy::base::key_map::KeyMap;
+use crate::policy::base::status::{Cause, Outcome, Status, advice};
+use crate::policy::base::value::Value;
+use crate::policy::base::vocabulary::{Effect, Reason, State, StoppedBy};
+use crate::policy::call::audience::Audience;
+use crate::policy::call::checkpoint::{Carry, PlanPreview, Recollection};
+use crate::policy::call::destination::{Destination, locate_endpoints};
+use crate::policy::call::identity::{BodyDigest, Login};
+use crate::policy::call::location::Withheld;
+use crate::policy::call::options::ClientOptions;
+use crate::policy::call::plan::{Mode, Plan, Request};
 #[cfg(feature = "refresh")]
 use crate::policy::features::refresh;
 #[cfg(feature = "single-flight")]
 use crate::policy::features::single_flight;
-use crate::policy::host::Host;
-use crate::policy::identity::{BodyDigest, Login};
+use crate::policy::http::host::Host;
 use crate::policy::job::Job;
 use crate::policy::job::memory::Known;
 use crate::policy::job::progress::Progress;
-use crate::policy::job::protocol::{Action, Event, Parcel, RefreshResult};
+use crate::policy::job::protocol::{Action, CallerResponse, Event, RefreshResult};
 use crate::policy::job::shared::Shared;
+use crate::policy::job::stats::{BreakerStatus, EndpointStats, LaneStatus, Stats};
 use crate::policy::job::task::Lent;
 use crate::policy::job::upload::Upload;
-use crate::policy::location::Withheld;
-use crate::policy::options::ClientOptions;
-use crate::policy::options::field::{Checked, Field};
-use crate::policy::plan::{Mode, Plan, Request};
-use crate::policy::protect::line::JobKey;
-use crate::policy::stats::{BreakerStatus, EndpointStats, LaneStatus, Stats};
-use crate::policy::status::{Cause, Outcome, Status, advice};
-use crate::policy::value::Value;
-use crate::policy::vocabulary::{Effect, Reason, State, StoppedBy};
+use crate::policy::kernel::{finish, turn::Running};
+use crate::policy::limits::line::JobKey;
 use std::time::Duration;
 
 /// On Workers, a job this late for its wake-up loses what it holds.
@@ -263,6 +263,6 @@ pub fn actions_without_job(is_fault: bool, effect: Effect) -> Vec<Action> {
     vec![
         Action::Settle { outcome, carry, gave_up: true },
         Action::Close { whole: false },
-        Action::Deliver(Parcel::Nothing),
+        Action::Deliver(CallerResponse::Nothing),
     ]
 }

@@ -1,7 +1,7 @@
 //! Data on its way between JavaScript and the policy.
 
-use crate::policy::options::field::Mistake;
-use crate::policy::value::{Misshapen, Value};
+use crate::policy::base::field::Mistake;
+use crate::policy::base::value::{Misshapen, Value};
 use js_sys::TypeError;
 use serde::{Serialize, de::DeserializeOwned};
 use wasm_bindgen::prelude::*;
@@ -48,7 +48,7 @@ pub fn parse_json(bytes: &[u8]) -> Value {
 
 /// Each name and each value is on a line of its own.
 #[cfg(any(feature = "kernel", feature = "reply"))]
-pub fn headers_of(lines: &str) -> crate::policy::headers::Headers {
+pub fn headers_of(lines: &str) -> crate::policy::http::headers::Headers {
     let mut lines = lines.split_terminator('\n');
     std::iter::from_fn(|| lines.next().zip(lines.next())).collect()
 }

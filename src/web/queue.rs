@@ -2,14 +2,14 @@
 
 use super::convert::copy;
 use super::typed::{Thrown, read, write};
-use crate::policy::carry::PlanPreview;
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::AttemptRecord;
+use crate::policy::call::checkpoint::PlanPreview;
 use crate::policy::queue::{
     Admission, Applied, DrainResult, Found, JobStatus, Limits, NewJob, NextSend, Noted, Progress, Queue,
     Reaction, Record, Release, RequestKind, RoundId, Settings, Step, StoredJob, StoredOptions, Task,
     Unreadable, Wake, check_request, keeps_header,
 };
-use crate::policy::status::AttemptRecord;
 use js_sys::Date;
 use tsify::Ts;
 use wasm_bindgen::prelude::*;

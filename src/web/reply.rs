@@ -2,10 +2,10 @@
 
 use super::convert::{from_js, headers_of};
 use super::typed::{Thrown, read, write};
-use crate::policy::classify::Head;
-use crate::policy::clock::Instant;
-use crate::policy::coding::Decoder;
-use crate::policy::reply::{self, Reply};
+use crate::policy::base::clock::Instant;
+use crate::policy::http::classify::Head;
+use crate::policy::http::coding::Decoder;
+use crate::policy::http::reply::{self, Reply};
 use js_sys::Date;
 use tsify::Ts;
 use wasm_bindgen::prelude::*;

@@ -1,9 +1,9 @@
 // Each test crate uses its own part of this.
 #![allow(dead_code)]
 
-use resilient_fetch::policy::clock::{Instant, from_millis};
-use resilient_fetch::policy::headers::Headers;
-use resilient_fetch::policy::value::Value;
+use resilient_fetch::policy::base::clock::{Instant, from_millis};
+use resilient_fetch::policy::base::value::Value;
+use resilient_fetch::policy::http::headers::Headers;
 use serde_json::Value as Json;
 use std::time::Duration;
 

@@ -1,13 +1,13 @@
 use crate::common::{at, ms, value};
 use proptest::prelude::*;
-use resilient_fetch::policy::carry::Carry;
-use resilient_fetch::policy::edge::consumer::{
-    Action, Consumer, Delivery, Disposal, Ending, Opening, Task, is_news,
+use resilient_fetch::policy::base::vocabulary::{Effect, Reason, State, StoppedBy};
+use resilient_fetch::policy::call::checkpoint::Carry;
+use resilient_fetch::policy::limits::endpoints::Target;
+use resilient_fetch::policy::server::consumer::{
+    Action, Consumer, Delivery, Disposal, Ending, Opening, Task, is_new,
 };
-use resilient_fetch::policy::edge::order::{Command, Finding, KeyState, Receipt};
-use resilient_fetch::policy::edge::settings::ConsumerSettings;
-use resilient_fetch::policy::protect::endpoints::Target;
-use resilient_fetch::policy::vocabulary::{Effect, Reason, State, StoppedBy};
+use resilient_fetch::policy::server::order::{Command, Finding, KeyState, Receipt};
+use resilient_fetch::policy::server::settings::ConsumerSettings;
 use serde_json::json;
 
 const WRITE: Task = Task { effect: Effect::Write, has_lookup: false, max_regenerations: 1 };
@@ -88,7 +88,7 @@ fn only_an_endpoint_or_an_acceptance_is_worth_a_trip_to_the_ledger() {
     let sent =
         |endpoint| Carry { attempts: 1, target: Some(Target { endpoint, key: None }), ..Carry::default() };
     assert_eq!(
-        [sent(None), sent(Some(0)), Carry { accepted: true, ..sent(None) }].map(is_news),
+        [sent(None), sent(Some(0)), Carry { accepted: true, ..sent(None) }].map(is_new),
         [false, true, true]
     );
 }

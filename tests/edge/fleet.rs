@@ -1,11 +1,11 @@
 use crate::common::{at, ms, value};
 use proptest::prelude::*;
-use resilient_fetch::policy::clock::as_millis;
-use resilient_fetch::policy::edge::fleet::{Coordinator, Limits};
-use resilient_fetch::policy::protect::breaker::{BreakerRule, Health};
-use resilient_fetch::policy::protect::fleet_link::{Grant, Question, Report};
-use resilient_fetch::policy::protect::pace::Rate;
-use resilient_fetch::policy::vocabulary::Reason;
+use resilient_fetch::policy::base::clock::as_millis;
+use resilient_fetch::policy::base::vocabulary::Reason;
+use resilient_fetch::policy::limits::breaker::{BreakerRule, Health};
+use resilient_fetch::policy::limits::fleet_link::{Grant, Question, Report};
+use resilient_fetch::policy::limits::pace::Rate;
+use resilient_fetch::policy::server::fleet::{Coordinator, Limits};
 use serde_json::json;
 use std::time::Duration;
 

@@ -1,6 +1,6 @@
 use crate::common::headers;
-use resilient_fetch::policy::edge::forward::{Forwarding, Incoming, Upstream, forward};
-use resilient_fetch::policy::vocabulary::Effect;
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::server::forward::{Forwarding, Incoming, Upstream, forward};
 use serde_json::json;
 
 const ALL: [&str; 4] = ["accept", "private-token", "stripe-account", "x-badge"];

@@ -1,9 +1,9 @@
 use crate::common::{headers, value};
-use resilient_fetch::policy::edge::handler::{HandlerResponse, answer_claim, answer_lookup};
-use resilient_fetch::policy::edge::order::{Command, Finding, KeyState, Receipt};
-use resilient_fetch::policy::edge::settings::HandlerSettings;
-use resilient_fetch::policy::edge::throw::{Guard, ThrowKind, ends_in_error};
-use resilient_fetch::policy::value::Value;
+use resilient_fetch::policy::base::value::Value;
+use resilient_fetch::policy::server::handler::{HandlerResponse, answer_claim, answer_lookup};
+use resilient_fetch::policy::server::order::{Command, Finding, KeyState, Receipt};
+use resilient_fetch::policy::server::settings::HandlerSettings;
+use resilient_fetch::policy::server::throw::{Guard, ThrowKind, ends_in_error};
 use serde_json::json;
 use std::time::Duration;
 

@@ -1,9 +1,9 @@
 use proptest::prelude::*;
-use resilient_fetch::policy::clock::{FOREVER, Instant};
-use resilient_fetch::policy::edge::intake::key;
-use resilient_fetch::policy::headers::Headers;
-use resilient_fetch::policy::multipart::boundary;
-use resilient_fetch::policy::parent::Parent;
+use resilient_fetch::policy::base::clock::{FOREVER, Instant};
+use resilient_fetch::policy::call::parent::Parent;
+use resilient_fetch::policy::http::headers::Headers;
+use resilient_fetch::policy::http::multipart::boundary;
+use resilient_fetch::policy::server::intake::key;
 use std::time::Duration;
 
 const NEARLY_A_NUMBER: &str = "[0-9]{1,8}|[-0-9.e, ]{0,25}";

@@ -1,8 +1,8 @@
 use crate::common::{at, ms, value};
 use proptest::prelude::*;
-use resilient_fetch::policy::edge::admin::{OpenState, open_state};
-use resilient_fetch::policy::edge::ledger::{Change, Row, review_gap, step, step_while_locked};
-use resilient_fetch::policy::edge::order::{Command, Expiry, Finding, KeyState, Order, Receipt};
+use resilient_fetch::policy::server::admin::{OpenState, open_state};
+use resilient_fetch::policy::server::ledger::{Change, Row, review_gap, step, step_while_locked};
+use resilient_fetch::policy::server::order::{Command, Expiry, Finding, KeyState, Order, Receipt};
 use serde::de::IgnoredAny;
 use serde_json::json;
 

@@ -1,8 +1,8 @@
 use crate::common::{ms, value};
-use resilient_fetch::policy::edge::once::{AfterClaim, CallState, Deed, StoredValue, after_claim};
-use resilient_fetch::policy::edge::order::{Command, Finding, KeyState, Receipt};
-use resilient_fetch::policy::edge::settings::OnceSettings;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::vocabulary::State;
+use resilient_fetch::policy::server::once::{AfterClaim, CallState, Deed, StoredValue, after_claim};
+use resilient_fetch::policy::server::order::{Command, Finding, KeyState, Receipt};
+use resilient_fetch::policy::server::settings::OnceSettings;
 use serde_json::json;
 use std::time::Duration;
 

@@ -2,15 +2,15 @@
 
 use crate::common::{at, headers, ms, parse_json, value};
 use fastrand::Rng;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::edge::resumable::producer::{Chore, Producer, Serving};
-use resilient_fetch::policy::edge::resumable::record::{
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::http::stream::Stop;
+use resilient_fetch::policy::server::resumable::producer::{Chore, Producer, Serving};
+use resilient_fetch::policy::server::resumable::record::{
     Batches, READ_BATCH, StreamOrder, StreamRecord, StreamView, step,
 };
-use resilient_fetch::policy::edge::resumable::settings::{Pace, StreamSettings};
-use resilient_fetch::policy::edge::resumable::visit::{Move, StreamRequest, Visit};
-use resilient_fetch::policy::edge::resumable::wire::{self, EventId};
-use resilient_fetch::policy::stream::Stop;
+use resilient_fetch::policy::server::resumable::settings::{Pace, StreamSettings};
+use resilient_fetch::policy::server::resumable::visit::{Move, StreamRequest, Visit};
+use resilient_fetch::policy::server::resumable::wire::{self, EventId};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -1,7 +1,7 @@
 use crate::common::{at, ms};
 use crate::seeded;
 use proptest::prelude::*;
-use resilient_fetch::policy::edge::statements::{
+use resilient_fetch::policy::server::statements::{
     batch_wait, indexed_expiry, may_race_again, most_transactions, was_mistimed,
 };
 use std::collections::BTreeSet;

@@ -1,9 +1,9 @@
 //! Copies and look-ups of one key on a model of PostgreSQL, a statement at a time, with connections that break anywhere.
 
 use crate::common::{at, ms};
-use resilient_fetch::policy::edge::ledger::{Change, Row, Step, step, step_while_locked};
-use resilient_fetch::policy::edge::order::{Command, Expiry, Finding, KeyState, Order};
-use resilient_fetch::policy::edge::transaction::{Aftermath, RunEnd, Stage, Trace, commits};
+use resilient_fetch::policy::server::ledger::{Change, Row, Step, step, step_while_locked};
+use resilient_fetch::policy::server::order::{Command, Expiry, Finding, KeyState, Order};
+use resilient_fetch::policy::server::transaction::{Aftermath, RunEnd, Stage, Trace, commits};
 use serde::de::IgnoredAny;
 
 const SEEDS: u64 = 3000;

@@ -1,7 +1,7 @@
 use crate::common::ms;
 use proptest::prelude::*;
-use resilient_fetch::policy::backoff::{Backoff, Delays, Jitter};
-use resilient_fetch::policy::clock::as_millis;
+use resilient_fetch::policy::base::backoff::{Backoff, Delays, Jitter};
+use resilient_fetch::policy::base::clock::as_millis;
 
 /// A `Duration` holds whole nanoseconds.
 const ROUNDING_MS: f64 = 1e-5;

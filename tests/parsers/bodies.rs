@@ -1,8 +1,8 @@
 use crate::common::parse_json;
 use proptest::prelude::*;
-use resilient_fetch::policy::body::{Interest, Shape, Watch};
-use resilient_fetch::policy::dialect::Finish;
-use resilient_fetch::policy::stream::Framing;
+use resilient_fetch::policy::http::body::{Interest, Shape, Watch};
+use resilient_fetch::policy::http::dialect::Finish;
+use resilient_fetch::policy::http::stream::Framing;
 use serde_json::json;
 
 fn watch(bytes: &[u8], interest: Interest, chunk_size: usize) -> Watch {

@@ -2,10 +2,10 @@
 
 use crate::common::{parse_json, value};
 use proptest::prelude::*;
-use resilient_fetch::policy::carry::Subject;
+use resilient_fetch::policy::call::checkpoint::Subject;
+use resilient_fetch::policy::call::location::{Location, Withheld};
 use resilient_fetch::policy::features::poll::report::{Report, Stand};
-use resilient_fetch::policy::location::{Location, Withheld};
-use resilient_fetch::policy::url::Url;
+use resilient_fetch::policy::http::url::Url;
 use serde_json::json;
 
 #[test]

@@ -1,7 +1,8 @@
 use crate::common::parse_json;
 use proptest::prelude::*;
-use resilient_fetch::policy::stream::{EventStream, Framing, Rules, Stop};
-use resilient_fetch::policy::{headers::Headers, vocabulary::Effect};
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::http::headers::Headers;
+use resilient_fetch::policy::http::stream::{EventStream, Framing, Rules, Stop};
 use serde_json::json;
 
 const RULES: Rules = Rules {

@@ -1,4 +1,4 @@
-use resilient_fetch::policy::credentials::CredentialRule;
+use resilient_fetch::policy::http::credentials::CredentialRule;
 use resilient_fetch::policy::queue::check_request;
 use serde_json::json;
 

@@ -1,8 +1,8 @@
 use crate::common::{at, headers, ms};
 use proptest::prelude::*;
-use resilient_fetch::policy::clock::{FOREVER, Instant};
-use resilient_fetch::policy::wait::date::{Calendar, parse_date};
-use resilient_fetch::policy::wait::{rate_limit::until_reset, retry_after, span::duration};
+use resilient_fetch::policy::base::clock::{FOREVER, Instant};
+use resilient_fetch::policy::http::wait::date::{Calendar, parse_date};
+use resilient_fetch::policy::http::wait::{rate_limit::until_reset, retry_after, span::duration};
 use serde_json::json;
 use std::time::{Duration, UNIX_EPOCH};
 

@@ -1,8 +1,8 @@
 //! The promises, checked against the origin's ledger with a tab killed between any two steps.
 
 use crate::world::{Job, World};
+use resilient_fetch::policy::base::vocabulary::Effect::{self, *};
 use resilient_fetch::policy::queue::Stage;
-use resilient_fetch::policy::vocabulary::Effect::{self, *};
 
 const fn job(effect: Effect, has_lookup: bool, slot: Option<&'static str>) -> Job {
     Job { effect, has_lookup, slot }

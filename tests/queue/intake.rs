@@ -2,10 +2,10 @@
 
 use crate::common::at;
 use crate::stored::{new_job, plan, queued, reread};
-use resilient_fetch::policy::carry::{Carry, Recollection};
-use resilient_fetch::policy::protect::endpoints::Target;
+use resilient_fetch::policy::base::vocabulary::{Effect, Next, State};
+use resilient_fetch::policy::call::checkpoint::{Carry, Recollection};
+use resilient_fetch::policy::limits::endpoints::Target;
 use resilient_fetch::policy::queue::*;
-use resilient_fetch::policy::vocabulary::{Effect, Next, State};
 
 fn after(state: State, effect: Effect) -> NewJob {
     NewJob {

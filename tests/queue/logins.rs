@@ -3,9 +3,9 @@
 use crate::common::{at, ms};
 use crate::one_job::{OneJob, ending};
 use crate::stored::queued;
-use resilient_fetch::policy::carry::Checkpoint;
+use resilient_fetch::policy::base::vocabulary::{Effect, Next, Reason, State, StoppedBy};
+use resilient_fetch::policy::call::checkpoint::Checkpoint;
 use resilient_fetch::policy::queue::*;
-use resilient_fetch::policy::vocabulary::{Effect, Next, Reason, State, StoppedBy};
 
 fn in_round(record: Record) -> OneJob {
     let mut job = OneJob::new(Settings::default(), record);

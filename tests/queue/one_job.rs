@@ -2,10 +2,10 @@
 
 use crate::common::at;
 use crate::stored::reread;
-use resilient_fetch::policy::carry::{Carry, Checkpoint};
-use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::{Reason, State, StoppedBy};
+use resilient_fetch::policy::call::checkpoint::{Carry, Checkpoint};
 use resilient_fetch::policy::queue::*;
-use resilient_fetch::policy::vocabulary::{Reason, State, StoppedBy};
 
 pub struct OneJob {
     pub queue: Queue,

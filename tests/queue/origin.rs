@@ -1,7 +1,8 @@
 //! A server that misbehaves by a seeded script, and keeps a ledger of what it applied.
 
 use fastrand::Rng;
-use resilient_fetch::policy::{classify::Head, vocabulary::Effect};
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::http::classify::Head;
 
 pub struct Origin {
     pub rng: Rng,

@@ -3,8 +3,8 @@
 use crate::common::at;
 use crate::stored::queued;
 use fastrand::Rng;
+use resilient_fetch::policy::base::vocabulary::Effect;
 use resilient_fetch::policy::queue::{Address, Record, Release, Schedule, Settings, Stage, Task};
-use resilient_fetch::policy::vocabulary::Effect;
 
 const PATHS: &[&str] = &["/a", "/a/1", "/a/1/x", "/a/10", "/b", "/b/1"];
 

@@ -3,9 +3,9 @@
 use crate::common::{at, parse_json};
 use crate::one_job::{OneJob, ending};
 use crate::stored::{job_json, queued, read_with_job, reread};
-use resilient_fetch::policy::protect::endpoints::Target;
+use resilient_fetch::policy::base::vocabulary::{Effect, Reason, State, StoppedBy};
+use resilient_fetch::policy::limits::endpoints::Target;
 use resilient_fetch::policy::queue::*;
-use resilient_fetch::policy::vocabulary::{Effect, Reason, State, StoppedBy};
 use serde_json::{Value as Json, json};
 
 #[test]

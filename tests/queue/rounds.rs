@@ -3,9 +3,9 @@
 use crate::common::{at, ms};
 use crate::one_job::{OneJob, ending};
 use crate::stored::queued;
-use resilient_fetch::policy::backoff::Jitter;
+use resilient_fetch::policy::base::backoff::Jitter;
+use resilient_fetch::policy::base::vocabulary::{Effect, Reason, State, StoppedBy};
 use resilient_fetch::policy::queue::*;
-use resilient_fetch::policy::vocabulary::{Effect, Reason, State, StoppedBy};
 use std::time::Duration;
 
 fn write() -> OneJob {

@@ -2,9 +2,9 @@
 
 use crate::common::{at, ms};
 use crate::stored::queued;
-use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::Effect;
 use resilient_fetch::policy::queue::{Found, Purpose, Queue, Record, Release, Schedule, Settings, Task};
-use resilient_fetch::policy::vocabulary::Effect;
 
 fn with_orders(orders: &[u64]) -> Schedule {
     let mut schedule = Schedule::new(Settings { concurrency: 2, ..Settings::default() });

@@ -1,9 +1,9 @@
 //! New jobs, and records as a store holds them.
 
 use crate::common::{at, ms, parse_json};
-use resilient_fetch::policy::carry::{PlanPreview, Recollection};
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::call::checkpoint::{PlanPreview, Recollection};
 use resilient_fetch::policy::queue::{NewJob, Order, Record, Settings, StoredJob, Unreadable};
-use resilient_fetch::policy::vocabulary::Effect;
 use serde_json::{Value as Json, json};
 
 pub fn plan(effect: Effect) -> PlanPreview {

@@ -12,14 +12,14 @@ use crate::origin::Origin;
 use crate::stored::{new_job, plan, reread};
 use call::Client;
 use fastrand::Rng;
-use resilient_fetch::policy::carry::{Checkpoint, PlanPreview};
-use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::clock::Instant;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::call::checkpoint::{Checkpoint, PlanPreview};
+use resilient_fetch::policy::http::classify::Head;
 use resilient_fetch::policy::queue::{
     Address, Admission, Applied, Decision, Found, Purpose, Queue, Record, Release, RequestKind, RoundId,
     Settings, Stage, Step, Task,
 };
-use resilient_fetch::policy::vocabulary::Effect;
 use simulator::Exchange;
 use std::collections::BTreeMap;
 use std::rc::Rc;

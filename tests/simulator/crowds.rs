@@ -2,11 +2,11 @@
 
 use crate::common::{at, ms};
 use crate::world::{Call, Happening, Model, Moment, Reply, Spec, World};
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::job::protocol::Errand;
-use resilient_fetch::policy::outgoing::Outgoing;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::State;
+use resilient_fetch::policy::call::outgoing::Outgoing;
+use resilient_fetch::policy::http::host::Runtime;
+use resilient_fetch::policy::job::protocol::Purpose;
 use serde_json::{Value as Json, json};
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ pub struct Origin<F> {
 }
 
 impl<F: FnMut(Instant, &Call) -> Reply> Model for Origin<F> {
-    fn respond(&mut self, now: Moment, call: &Call, _: Errand, _: &Outgoing) -> (Duration, Reply) {
+    fn respond(&mut self, now: Moment, call: &Call, _: Purpose, _: &Outgoing) -> (Duration, Reply) {
         self.sends += 1;
         (self.latency, (self.rule)(now.at, call))
     }

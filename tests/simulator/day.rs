@@ -3,8 +3,8 @@
 use crate::common::ms;
 use crate::crowds::origin;
 use crate::world::{Happening, Reply, Spec, World};
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::host::Runtime;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::http::host::Runtime;
 use serde_json::json;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;

@@ -4,13 +4,13 @@ use crate::common::{at, headers};
 use crate::scenario::{one_in, pick, up_to};
 use crate::world::{Answer, Call, Chunk, Ending, Feed, Happening, Model, Moment, Reply, Spec, World};
 use fastrand::Rng;
-use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::job::protocol::Errand;
-use resilient_fetch::policy::job::{Action, Event, News};
-use resilient_fetch::policy::outgoing::Outgoing;
-use resilient_fetch::policy::plan::Mode;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::vocabulary::State;
+use resilient_fetch::policy::call::outgoing::Outgoing;
+use resilient_fetch::policy::call::plan::Mode;
+use resilient_fetch::policy::http::classify::Head;
+use resilient_fetch::policy::http::host::Runtime;
+use resilient_fetch::policy::job::protocol::Purpose;
+use resilient_fetch::policy::job::{Action, Event, RequestEvent};
 use serde_json::json;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -99,7 +99,7 @@ impl Mirror {
 }
 
 impl Model for Mirror {
-    fn respond(&mut self, _: Moment, _: &Call, _: Errand, request: &Outgoing) -> (Duration, Reply) {
+    fn respond(&mut self, _: Moment, _: &Call, _: Purpose, request: &Outgoing) -> (Duration, Reply) {
         let from = first_block_of(request).filter(|_| self.sabotage != Some(Sabotage::RangesAreDropped));
         self.version += u32::from(self.is_fickle && one_in(&mut self.rng, 12));
         let reply = match self.rng.u8(..24) {
@@ -119,7 +119,7 @@ impl Model for Mirror {
     }
 
     fn alter_event(&self, call: &Call, event: &mut Event) {
-        let Event::Request(_, News::Headers(head)) = event else { return };
+        let Event::Request(_, RequestEvent::Headers(head)) = event else { return };
         match (self.sabotage, first_block_of(&call.requests.last().unwrap().request)) {
             (Some(Sabotage::VersionsLookAlike), _) => head.headers.set("etag", "\"any\""),
             (Some(Sabotage::OffsetsLookRight), Some(first)) if first < BLOCKS => {

@@ -4,13 +4,13 @@ use crate::common::{at, headers, ms};
 use crate::scenario::{one_in, pick, up_to};
 use crate::world::{Answer, Call, Chunk, Ending, Happening, Model, Moment, Reply, Spec, World};
 use fastrand::Rng;
-use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::job::protocol::Errand;
-use resilient_fetch::policy::job::{Event, News};
-use resilient_fetch::policy::outgoing::Outgoing;
-use resilient_fetch::policy::vocabulary::{Effect, State};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::{Effect, State};
+use resilient_fetch::policy::call::outgoing::Outgoing;
+use resilient_fetch::policy::http::classify::Head;
+use resilient_fetch::policy::http::host::Runtime;
+use resilient_fetch::policy::job::protocol::Purpose;
+use resilient_fetch::policy::job::{Event, RequestEvent};
 use serde_json::{Value as Json, json};
 use std::rc::Rc;
 use std::time::Duration;
@@ -123,9 +123,9 @@ impl Studio {
 }
 
 impl Model for Studio {
-    fn respond(&mut self, now: Moment, _: &Call, errand: Errand, _: &Outgoing) -> (Duration, Reply) {
+    fn respond(&mut self, now: Moment, _: &Call, purpose: Purpose, _: &Outgoing) -> (Duration, Reply) {
         let reply = match self.rng.u8(..12) {
-            _ if errand == Errand::Send => Reply::Answer(self.accept()),
+            _ if purpose == Purpose::Send => Reply::Answer(self.accept()),
             0 if self.is_flaky => Reply::Error("ECONNRESET"),
             1 if self.is_flaky => Reply::Silence,
             2 if self.is_flaky => Reply::status(500),
@@ -144,7 +144,7 @@ impl Model for Studio {
     }
 
     fn alter_event(&self, call: &Call, event: &mut Event) {
-        let Event::Request(_, News::Headers(head)) = event else { return };
+        let Event::Request(_, RequestEvent::Headers(head)) = event else { return };
         match self.sabotage {
             Some(Sabotage::AcceptanceIsARefusal) if call.requests.len() == 1 => head.status = 429,
             Some(Sabotage::FailedPollsAreResults) if head.status == 500 => head.status = 200,

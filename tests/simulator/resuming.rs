@@ -3,13 +3,13 @@
 use crate::common::{at, headers, ms, value};
 use crate::world::{Answer, Call, Chunk, Ending, Feed, HOME, Happening, Model, Moment, Reply, Spec, World};
 use fastrand::Rng;
-use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::headers::Headers;
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::job::{Action, protocol::Errand};
-use resilient_fetch::policy::outgoing::Outgoing;
-use resilient_fetch::policy::plan::Mode;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::vocabulary::State;
+use resilient_fetch::policy::call::outgoing::Outgoing;
+use resilient_fetch::policy::call::plan::Mode;
+use resilient_fetch::policy::http::classify::Head;
+use resilient_fetch::policy::http::headers::Headers;
+use resilient_fetch::policy::http::host::Runtime;
+use resilient_fetch::policy::job::{Action, protocol::Purpose};
 use serde_json::json;
 use std::rc::Rc;
 use std::time::Duration;
@@ -77,15 +77,15 @@ impl Source {
 }
 
 impl Model for Source {
-    fn respond(&mut self, _: Moment, _: &Call, errand: Errand, request: &Outgoing) -> (Duration, Reply) {
+    fn respond(&mut self, _: Moment, _: &Call, purpose: Purpose, request: &Outgoing) -> (Duration, Reply) {
         assert_eq!(request.headers.get("idempotency-key"), Some("turn"));
-        assert_eq!(request.method == "POST", errand == Errand::Send);
+        assert_eq!(request.method == "POST", purpose == Purpose::Send);
         let last = request.headers.text("last-event-id").trim_start_matches("run.").parse().unwrap_or(0);
-        self.has_refused = errand == Errand::Lookup && !self.has_refused && self.rng.u8(..4) == 0;
+        self.has_refused = purpose == Purpose::Lookup && !self.has_refused && self.rng.u8(..4) == 0;
         let reply = match self.manner {
             _ if self.has_refused && self.rng.bool() => Reply::Error("ECONNREFUSED"),
             _ if self.has_refused => Reply::status(503),
-            _ if errand == Errand::Send => self.stream(self.text_after(0, "a"), 1),
+            _ if purpose == Purpose::Send => self.stream(self.text_after(0, "a"), 1),
             Manner::GoesOn => self.stream(self.text_after(last, "a"), last + 1),
             Manner::RepeatsTheLast => self.stream(self.text_after(last - 1, "a"), last + 1),
             Manner::ReplaysAll => self.stream(self.text_after(0, "a"), last + 1),
@@ -101,7 +101,7 @@ impl Model for Source {
     }
 
     fn alter_actions(&self, _: &Call, actions: &mut Vec<Action>) {
-        actions.retain(|action| self.sabotage.is_none() || !matches!(action, Action::Recut(..)));
+        actions.retain(|action| self.sabotage.is_none() || !matches!(action, Action::ReplaceHeld(..)));
     }
 }
 

@@ -3,8 +3,8 @@
 use crate::common::{at, ms};
 use crate::crowds::origin;
 use crate::world::{Answer, Chunk, Ending, Happening, Reply, Spec, World};
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::plan::Mode;
+use resilient_fetch::policy::call::plan::Mode;
+use resilient_fetch::policy::http::host::Runtime;
 use serde_json::{Value as Json, json};
 use std::rc::Rc;
 use std::time::Duration;

@@ -6,9 +6,12 @@
 #[path = "../../../tests/common/mod.rs"]
 pub mod common;
 
-use resilient_fetch::policy::host::{Host, Runtime};
-use resilient_fetch::policy::wait::date::parse_date;
-use resilient_fetch::policy::{clock::Instant, headers::Headers, url::Url, value::Value};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::value::Value;
+use resilient_fetch::policy::http::headers::Headers;
+use resilient_fetch::policy::http::host::{Host, Runtime};
+use resilient_fetch::policy::http::url::Url;
+use resilient_fetch::policy::http::wait::date::parse_date;
 use std::collections::BTreeSet;
 
 pub const NOW: Instant = Instant::from_millis(1.8e12);

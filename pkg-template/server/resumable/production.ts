@@ -1,4 +1,4 @@
-// Carries out src/policy/edge/resumable/producer.rs: runs the handler, serves its own reader, and writes to the store.
+// Carries out src/policy/server/resumable/producer.rs: runs the handler, serves its own reader, and writes to the store.
 
 import { ignore } from "../../driver/callbacks.js";
 import type { StreamProducer } from "../../generated/edge.js";

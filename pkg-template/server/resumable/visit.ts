@@ -1,4 +1,4 @@
-// Carries out src/policy/edge/resumable/visit.rs.
+// Carries out src/policy/server/resumable/visit.rs.
 
 import type { Answer, StreamRequest, EventId, StreamVisit, VisitMove } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";

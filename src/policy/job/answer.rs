@@ -1,10 +1,10 @@
 //! A response, and how far its body has been read.
 
-use super::protocol::{Action, AttemptId, News, Parcel};
-use crate::policy::body::{Shape, Watch};
-use crate::policy::classify::Head;
-use crate::policy::clock::Instant;
-use crate::policy::vocabulary::{Reason, State};
+use super::protocol::{Action, AttemptId, CallerResponse, RequestEvent};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::{Reason, State};
+use crate::policy::http::body::{Shape, Watch};
+use crate::policy::http::classify::Head;
 use std::rc::Rc;
 
 /// The most that is read to classify an answer, and the most that is read ahead of a caller.
@@ -138,12 +138,12 @@ impl Answer {
         }
     }
 
-    pub fn parcel(&self) -> Parcel {
+    pub fn response(&self) -> CallerResponse {
         let (request, redirected) = (self.id, self.head.redirected);
         match self.form {
-            Form::Plain if self.head.lacks_first_body() => Parcel::LostBody { request },
-            Form::Plain => Parcel::Response { request, redirected },
-            Form::Events | Form::WholeEvents => Parcel::Events { request, redirected },
+            Form::Plain if self.head.lacks_first_body() => CallerResponse::LostBody { request },
+            Form::Plain => CallerResponse::Response { request, redirected },
+            Form::Events | Form::WholeEvents => CallerResponse::Events { request, redirected },
         }
     }
 
@@ -166,20 +166,22 @@ impl Answer {
         }
     }
 
-    pub fn note(&mut self, news: &News) {
-        match (self.is_open(), &mut self.watch, news) {
-            (true, Some(watch), News::Chunk { bytes, .. }) => watch.feed(bytes),
-            (true, Some(watch), News::BodyEnded) => watch.note_end(),
+    pub fn note(&mut self, update: &RequestEvent) {
+        match (self.is_open(), &mut self.watch, update) {
+            (true, Some(watch), RequestEvent::Chunk { bytes, .. }) => watch.feed(bytes),
+            (true, Some(watch), RequestEvent::BodyEnded) => watch.note_end(),
             _ => {}
         }
-        match news {
-            News::Chunk { length, .. } => self.note_chunk(*length),
-            News::Passed { length, .. } => {
+        match update {
+            RequestEvent::Chunk { length, .. } => self.note_chunk(*length),
+            RequestEvent::Passed { length, .. } => {
                 self.note_chunk(*length);
                 self.held = 0;
             }
-            News::BodyEnded => self.note_end(self.length.is_none_or(|length| self.received == length)),
-            News::BodyCut => self.note_end(false),
+            RequestEvent::BodyEnded => {
+                self.note_end(self.length.is_none_or(|length| self.received == length))
+            }
+            RequestEvent::BodyCut => self.note_end(false),
             _ => {}
         }
     }

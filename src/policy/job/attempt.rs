@@ -4,14 +4,14 @@ use super::answer::Answer;
 use super::login::Credentials;
 use super::permits::BreakerPass;
 use super::protocol::AttemptId;
-use crate::policy::classify::{Assessment, Head};
-use crate::policy::clock::Instant;
-use crate::policy::outgoing::Outgoing;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::protect::lane::LanePasses;
-use crate::policy::trail::Trail;
-use crate::policy::value::Value;
-use crate::policy::vocabulary::{Reason, Verdict};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::value::Value;
+use crate::policy::base::vocabulary::{Reason, Verdict};
+use crate::policy::call::outgoing::Outgoing;
+use crate::policy::call::trail::Trail;
+use crate::policy::http::classify::{Assessment, Head};
+use crate::policy::limits::endpoints::Target;
+use crate::policy::limits::lane::LanePasses;
 use std::rc::Rc;
 
 #[derive(Clone, Debug)]

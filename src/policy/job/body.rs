@@ -2,14 +2,14 @@
 
 use super::answer::{Answer, WINDOW_BYTES};
 use super::attempt::Attempt;
-use super::protocol::{Action, Event, Inspection, News};
+use super::protocol::{Action, Event, Inspection, RequestEvent};
 use super::step::Step;
 use super::task::{Task, Wanted};
 use super::{Job, report, timeouts};
-use crate::policy::body::{Shape, Watch};
-use crate::policy::clock::Instant;
-use crate::policy::value::Value;
-use crate::policy::vocabulary::{Effect, Reason};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::value::Value;
+use crate::policy::base::vocabulary::{Effect, Reason};
+use crate::policy::http::body::{Shape, Watch};
 use std::time::Duration;
 
 /// The longest wait for enough of a body to classify it.
@@ -44,9 +44,9 @@ impl Reading {
         self.answer.abandon().inspect(|_| self.fault = Some(fault))
     }
 
-    fn note(&mut self, news: &News) {
+    fn note(&mut self, update: &RequestEvent) {
         let was_open = self.answer.is_open();
-        self.answer.note(news);
+        self.answer.note(update);
         if was_open && !self.answer.is_open() && !self.answer.has_ended() {
             (self.fault, self.broke_midway) = (Some(Reason::Incomplete), self.answer.held() > 0);
         }
@@ -81,7 +81,7 @@ pub async fn read(task: &mut Task, reading: &mut Reading, attempt: Option<&Attem
         );
         let stalls_at = timeouts::stalls_at(task, &reading.answer);
         let wanted = Wanted::Body { request: reading.answer.id, is_arriving };
-        let Some(Event::Request(_, news)) = task.wait(wanted, limit.min(stalls_at)).await? else {
+        let Some(Event::Request(_, update)) = task.wait(wanted, limit.min(stalls_at)).await? else {
             if reading.goal != Goal::Peek {
                 task.act(reading.break_off(Reason::Timeout));
                 reading.broke_midway =
@@ -90,11 +90,11 @@ pub async fn read(task: &mut Task, reading: &mut Reading, attempt: Option<&Attem
             break;
         };
         if let Some(attempt) = attempt {
-            report::progress(task, &reading.answer, &news);
-            reading.note(&news);
+            report::progress(task, &reading.answer, &update);
+            reading.note(&update);
             note_plain_content(task, attempt, &reading.answer);
         } else {
-            reading.note(&news);
+            reading.note(&update);
         }
         let (answer, goal) = (&reading.answer, reading.goal);
         if has_seen_enough(task, reading) || goal != Goal::Whole && answer.held() >= WINDOW_BYTES {
@@ -126,12 +126,12 @@ pub async fn inspect(
     }
     let until = until.max(task.now.steady + PEEK_TIME);
     task.act(Action::Inspect(inspection));
-    while let Some(news) = task.news_of(reading.answer.id, until).await? {
-        match news {
-            News::Inspected { json, classification } => {
+    while let Some(update) = task.event_of(reading.answer.id, until).await? {
+        match update {
+            RequestEvent::Inspected { json, classification } => {
                 return Ok(Inspected { json, ruling: Some(classification) });
             }
-            news => reading.note(&news),
+            update => reading.note(&update),
         }
     }
     Ok(Inspected::default())
@@ -145,8 +145,8 @@ pub fn may_explain(answer: &Answer) -> bool {
 /// Pings, blanks and a stream's opening events are no content.
 pub fn note_content(job: &mut Job, attempt: &Attempt) {
     let (branch, took) = (&mut job.branches.current, job.now.steady.since(attempt.sent_at));
-    let is_news = !std::mem::replace(&mut branch.has_content, true) && branch.owned == Some(attempt.id);
-    if let Some(endpoint) = job.shared.protection.endpoints.of_mut(attempt.target).filter(|_| is_news) {
+    let is_new = !std::mem::replace(&mut branch.has_content, true) && branch.owned == Some(attempt.id);
+    if let Some(endpoint) = job.shared.protection.endpoints.of_mut(attempt.target).filter(|_| is_new) {
         endpoint.content_times.add(took);
     }
 }

@@ -1,12 +1,12 @@
 //! One action, many calls: only one at a time holds an id, and may send.
 
 use super::Job;
-use crate::policy::clock::Instant;
-use crate::policy::identity::Identity;
-use crate::policy::key_map::KeyMap;
-use crate::policy::plan::{IdSource, Mode};
-use crate::policy::protect::line::JobKey;
-use crate::policy::status::Status;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::key_map::KeyMap;
+use crate::policy::base::status::Status;
+use crate::policy::call::identity::Identity;
+use crate::policy::call::plan::{IdSource, Mode};
+use crate::policy::limits::line::JobKey;
 
 pub struct Claim {
     pub holder: JobKey,
@@ -58,7 +58,7 @@ impl Claims {
     /// With no owner, that may be this user's own write under an older token.
     pub fn has_same_write(&self, identity: &Identity) -> bool {
         let claim = self.by_action.get(identity.action).and_then(|job| self.by_job.get(*job));
-        claim.is_some_and(|claim| claim.identity.keeper == identity.keeper)
+        claim.is_some_and(|claim| claim.identity.stored_owner == identity.stored_owner)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -112,8 +112,8 @@ pub fn remember(job: &mut Job) {
     let (is_holder, is_running) = (may_send(job), claim_of(job).is_some());
     let (plan, progress) = (&job.plan, &job.progress);
     let Some(identity) = job.caller.identity.filter(|_| plan.effect.changes_state()) else { return };
-    let is_news = progress.has_tried() && progress.evidence.is_applied();
-    if plan.mode != Mode::Check && (is_holder || is_news) {
+    let is_new = progress.has_tried() && progress.evidence.is_applied();
+    if plan.mode != Mode::Check && (is_holder || is_new) {
         job.shared.memory.remember(&identity, plan, progress);
     } else if plan.mode == Mode::Check && !is_running {
         job.shared.memory.resolve(&identity, progress);

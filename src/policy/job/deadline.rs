@@ -1,7 +1,7 @@
 //! When a job's time is up. The default deadline is put off by all the time in which a body was moving.
 
-use crate::policy::clock::Instant;
-use crate::policy::time_limits::TimeLimits;
+use crate::policy::base::clock::Instant;
+use crate::policy::call::time_limits::TimeLimits;
 use std::time::Duration;
 
 /// What has been taken of a streamed body may still be in buffers, but no more than this.

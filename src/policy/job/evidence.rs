@@ -1,9 +1,9 @@
 //! What is known of a write. The verdict is a function of it, and only proof moves it towards "not applied".
 
-use crate::policy::carry::Carry;
-use crate::policy::clock::Instant;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::vocabulary::{Effect, Reason, State, StoppedBy};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::{Effect, Reason, State, StoppedBy};
+use crate::policy::call::checkpoint::Carry;
+use crate::policy::limits::endpoints::Target;
 
 /// It changes only through its methods.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

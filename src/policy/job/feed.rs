@@ -2,16 +2,16 @@
 
 use super::answer::{Answer, Delivery, Form, WINDOW_BYTES};
 use super::attempt::Attempt;
-use super::protocol::{Action, Event, News};
+use super::protocol::{Action, Event, RequestEvent};
 use super::step::{End, Step};
 use super::task::{Task, Wanted};
 use super::upload::Upload;
 use super::{Job, body, feedback, report, timeouts};
-use crate::policy::classify::Head;
-use crate::policy::clock::Instant;
-use crate::policy::plan::Mode;
-use crate::policy::stream::{EventStream, Framing, Rules, Stop};
-use crate::policy::vocabulary::{Effect, Reason};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::{Effect, Reason};
+use crate::policy::call::plan::Mode;
+use crate::policy::http::classify::Head;
+use crate::policy::http::stream::{EventStream, Framing, Rules, Stop};
 use std::time::Duration;
 
 /// The wait for what may follow a finished answer. Timers run late, and the stream must end within 5 s.
@@ -154,8 +154,8 @@ impl Feed {
             let is_arriving = self.events.has_content() || task.plan.effect != Effect::Generate;
             let wanted = Wanted::Feed { request: self.answer.id, is_arriving };
             match task.wait(wanted, gives_up_at.min(stalls_at).min(releases_at)).await {
-                Ok(Some(Event::Request(_, news))) => {
-                    if let Some(chunk) = self.note(task, news) {
+                Ok(Some(Event::Request(_, update))) => {
+                    if let Some(chunk) = self.note(task, update) {
                         return Ok(chunk);
                     }
                 }
@@ -176,17 +176,17 @@ impl Feed {
         }
     }
 
-    fn note(&mut self, job: &mut Job, news: News) -> Option<Result<Chunk, Break>> {
-        report::progress(job, &self.answer, &news);
-        self.answer.note(&news);
-        match news {
-            News::Chunk { bytes, backlog, .. } => Some(Ok(Chunk { bytes, backlog })),
-            News::BodyEnded => Some(Err(Break::Closed)),
-            News::BodyCut => {
+    fn note(&mut self, job: &mut Job, update: RequestEvent) -> Option<Result<Chunk, Break>> {
+        report::progress(job, &self.answer, &update);
+        self.answer.note(&update);
+        match update {
+            RequestEvent::Chunk { bytes, backlog, .. } => Some(Ok(Chunk { bytes, backlog })),
+            RequestEvent::BodyEnded => Some(Err(Break::Closed)),
+            RequestEvent::BodyCut => {
                 job.act(Action::Abandon(self.answer.id));
                 Some(Err(Break::Lost(Reason::Incomplete)))
             }
-            News::LastEvent => {
+            RequestEvent::LastEvent => {
                 self.events.note_last_event();
                 self.is_backed_up = false;
                 (!self.answer.awaits_commit()).then_some(Err(Break::Over(Reason::Incomplete)))

@@ -3,13 +3,13 @@
 use super::answer::Answer;
 use super::attempt::{Attempt, AttemptEnd, Stage};
 use super::{Job, permits, throttle};
-use crate::policy::clock::Instant;
-use crate::policy::protect::breaker::Health;
-use crate::policy::protect::cooldown::Refusal;
-use crate::policy::protect::lane::{LaneName, LanePass, LanePasses, Width};
-use crate::policy::url::Url;
-use crate::policy::vocabulary::{Reason, State, StoppedBy, Verdict};
-use crate::policy::wait::rate_limit::until_reset;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::{Reason, State, StoppedBy, Verdict};
+use crate::policy::http::url::Url;
+use crate::policy::http::wait::rate_limit::until_reset;
+use crate::policy::limits::breaker::Health;
+use crate::policy::limits::cooldown::Refusal;
+use crate::policy::limits::lane::{LaneName, LanePass, LanePasses, Width};
 use std::time::Duration;
 
 /// What an attempt has shown of its server.
@@ -107,10 +107,10 @@ pub fn note_attempt(job: &mut Job, end: &AttemptEnd) -> Feedback {
 pub fn note_stream_began(job: &mut Job, attempt: &Attempt) {
     permits::report_health(job, Health::Up);
     let branch = &mut job.branches.current;
-    let is_news =
+    let is_new =
         branch.sent().is_some_and(|it| it.stage != Stage::Delivering) && branch.owned == Some(attempt.id);
     branch.advance(Stage::Delivering);
-    if is_news {
+    if is_new {
         note_accepted(job, attempt, true);
     }
 }

@@ -2,21 +2,21 @@
 
 use super::Job;
 use super::progress::Outlook;
-use super::protocol::{Action, Errand, Event, Identify};
+use super::protocol::{Action, Event, Identify, Purpose};
 use super::step::{End, Step};
 use super::task::{Task, Wanted};
-use crate::policy::audience::Reach;
-use crate::policy::classify::Head;
-use crate::policy::clock::Instant;
-use crate::policy::headers::Headers;
-use crate::policy::identity::{Identity, Login};
-use crate::policy::options::login::HeaderSource;
-use crate::policy::plan::Round;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::protect::lane_key::LaneSeed;
-use crate::policy::status::Cause;
-use crate::policy::url::Url;
-use crate::policy::vocabulary::{Reason, StoppedBy};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::{Reason, StoppedBy};
+use crate::policy::call::audience::Reach;
+use crate::policy::call::identity::{Identity, Login};
+use crate::policy::call::options::login::HeaderSource;
+use crate::policy::call::plan::Round;
+use crate::policy::http::classify::Head;
+use crate::policy::http::headers::Headers;
+use crate::policy::http::url::Url;
+use crate::policy::limits::endpoints::Target;
+use crate::policy::limits::lane_key::LaneSeed;
 
 #[derive(Default)]
 pub struct Caller {
@@ -129,8 +129,8 @@ pub fn note_answer(job: &mut Job, credentials: Credentials, head: &Head) {
 }
 
 /// A 401 stands. A send's is the cause already, and a look-up's becomes it only now.
-pub fn end_unauthorized(job: &mut Job, errand: Errand, refused: Credentials) -> End {
-    if errand == Errand::Lookup {
+pub fn end_unauthorized(job: &mut Job, purpose: Purpose, refused: Credentials) -> End {
+    if purpose == Purpose::Lookup {
         job.progress.cause = Cause { http_status: Some(401), ..Cause::default() };
     }
     refused.explain(&mut job.progress.cause);

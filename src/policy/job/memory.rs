@@ -2,13 +2,13 @@
 
 use super::evidence::{Doubt, Question, ServersWord, Standing, Version};
 use super::progress::{Progress, Start};
-use crate::policy::bounded_map::{BoundedMap, Evictable, Worth};
-use crate::policy::clock::Instant;
-use crate::policy::identity::Identity;
-use crate::policy::plan::{IdSource, Plan};
-use crate::policy::protect::endpoints::Target;
-use crate::policy::status::Cause;
-use crate::policy::vocabulary::Reason;
+use crate::policy::base::bounded_map::{BoundedMap, Evictable, Worth};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::Reason;
+use crate::policy::call::identity::Identity;
+use crate::policy::call::plan::{IdSource, Plan};
+use crate::policy::limits::endpoints::Target;
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 
@@ -149,10 +149,10 @@ pub struct Memory {
 
 impl Memory {
     /// Two owners' stored jobs are two callers' jobs, though either is one with a direct call.
-    pub fn set_apart(&self, mut identity: Identity, running_keeper: Option<u64>) -> Identity {
-        let kept = self.by_caller.get(identity.job).and_then(|record| record.identity?.keeper);
-        if let Some(own) = identity.keeper
-            && running_keeper.or(kept).is_some_and(|other| other != own)
+    pub fn set_apart(&self, mut identity: Identity, running_owner: Option<u64>) -> Identity {
+        let kept = self.by_caller.get(identity.job).and_then(|record| record.identity?.stored_owner);
+        if let Some(own) = identity.stored_owner
+            && running_owner.or(kept).is_some_and(|other| other != own)
         {
             (identity.job, identity.action) = (identity.job ^ own, identity.action ^ own);
         }
@@ -200,11 +200,11 @@ impl Memory {
     }
 
     fn recall_request(&self, identity: &Identity, own: &Record) -> Known {
-        let is_for_this_keeper = |record: &&Record| {
-            let keepers = record.identity.and_then(|other| other.keeper).zip(identity.keeper);
-            keepers.is_none_or(|(other, own)| other == own)
+        let is_for_this_owner = |record: &&Record| {
+            let owners = record.identity.and_then(|other| other.stored_owner).zip(identity.stored_owner);
+            owners.is_none_or(|(other, own)| other == own)
         };
-        let under_other_token = self.by_action.get(identity.action).filter(is_for_this_keeper);
+        let under_other_token = self.by_action.get(identity.action).filter(is_for_this_owner);
         let is_same = own.identity.is_some_and(|other| other.request == identity.request);
         match (own.known, under_other_token) {
             (Known::Applied(..), _) if is_same => own.known,

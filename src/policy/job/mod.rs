@@ -21,21 +21,22 @@ pub mod report;
 pub mod request;
 pub mod route;
 pub mod shared;
+pub mod stats;
 pub mod step;
 pub mod task;
 pub mod throttle;
 pub mod timeouts;
 pub mod upload;
 
-use crate::policy::carry::Checkpoint;
-use crate::policy::classify::{Context, KeyUse};
-use crate::policy::clock::Now;
-use crate::policy::outgoing::Composer;
-use crate::policy::plan::{Mode, Plan};
-use crate::policy::protect::endpoints::Target;
-use crate::policy::protect::line::JobKey;
-use crate::policy::vocabulary::{Effect, StoppedBy};
-use crate::policy::wait::date::Calendar;
+use crate::policy::base::clock::Now;
+use crate::policy::base::vocabulary::{Effect, StoppedBy};
+use crate::policy::call::checkpoint::Checkpoint;
+use crate::policy::call::outgoing::Composer;
+use crate::policy::call::plan::{Mode, Plan};
+use crate::policy::http::classify::{Context, KeyUse};
+use crate::policy::http::wait::date::Calendar;
+use crate::policy::limits::endpoints::Target;
+use crate::policy::limits::line::JobKey;
 use answer::{Answer, Delivery};
 use anymap3::AnyMap;
 use attempt::Branches;
@@ -46,7 +47,7 @@ use observers::Observed;
 use pacing::Pacing;
 use permits::Place;
 use progress::{AttemptHeaders, Progress};
-pub use protocol::{Action, AttemptId, Event, News, Parcel};
+pub use protocol::{Action, AttemptId, CallerResponse, Event, RequestEvent};
 use report::Reported;
 use shared::Shared;
 use std::time::Duration;
@@ -166,11 +167,11 @@ impl Job {
     }
 
     /// Only the first reaches the caller.
-    pub fn deliver(&mut self, parcel: Parcel) {
+    pub fn deliver(&mut self, response: CallerResponse) {
         if self.delivery == Delivery::Nothing {
             self.delivery = Delivery::Headers;
             self.deadline.spend_reserve();
-            self.act(Action::Deliver(parcel));
+            self.act(Action::Deliver(response));
         }
     }
 

@@ -2,16 +2,16 @@
 
 use super::Job;
 use super::progress::AttemptHeaders;
-use super::protocol::{Action, AttemptId, Event, News};
+use super::protocol::{Action, AttemptId, Event, RequestEvent};
 use super::task::Pause;
-use crate::policy::classify::identifier;
-use crate::policy::clock::Instant;
-use crate::policy::finding::Finding;
-use crate::policy::observation::{Additions, Announcement, Observation, RequestKind, WaitCause};
-use crate::policy::outgoing::Outgoing;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::status::{AttemptRecord, Cause};
-use crate::policy::vocabulary::{Reason, StoppedBy, Verdict};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::{AttemptRecord, Cause};
+use crate::policy::base::vocabulary::{Reason, StoppedBy, Verdict};
+use crate::policy::call::observation::{Additions, Announcement, Observation, RequestKind, WaitCause};
+use crate::policy::call::outgoing::Outgoing;
+use crate::policy::http::classify::identifier;
+use crate::policy::http::finding::Finding;
+use crate::policy::limits::endpoints::Target;
 
 /// What observers have heard the start of, and not the end.
 #[derive(Default)]
@@ -48,12 +48,14 @@ pub fn start(job: &mut Job) {
 }
 
 pub fn hear(job: &mut Job, event: &Event) {
-    let (Some(observed), Event::Request(id, news)) = (&mut job.observed, event) else { return };
+    let (Some(observed), Event::Request(id, update)) = (&mut job.observed, event) else { return };
     let Some(request) = observed.requests.iter_mut().find(|request| request.opened.id == *id) else { return };
-    match news {
-        News::Headers(head) | News::LookedUp { head: Some(head), .. } => request.heard = Some(head.cause()),
-        News::LookedUp { .. } => request.heard = Some(Cause::default()),
-        News::NetworkError(rejection) => {
+    match update {
+        RequestEvent::Headers(head) | RequestEvent::LookedUp { head: Some(head), .. } => {
+            request.heard = Some(head.cause())
+        }
+        RequestEvent::LookedUp { .. } => request.heard = Some(Cause::default()),
+        RequestEvent::NetworkError(rejection) => {
             (request.heard, request.error_code) =
                 (Some(Cause::of(Reason::Network)), identifier(&rejection.code))
         }

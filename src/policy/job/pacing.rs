@@ -1,8 +1,8 @@
 //! When a job next asks about itself, by a look-up or a poll.
 
-use crate::policy::backoff::{Backoff, Delays};
-use crate::policy::clock::Instant;
-use crate::policy::finding::Finding;
+use crate::policy::base::backoff::{Backoff, Delays};
+use crate::policy::base::clock::Instant;
+use crate::policy::http::finding::Finding;
 use fastrand::Rng;
 use std::time::Duration;
 

@@ -1,14 +1,14 @@
 //! What a job has done and learned. When calls share a job, this is what one hands to the next.
 
 use super::evidence::Evidence;
-use crate::policy::backoff::Delays;
-use crate::policy::carry::{Carry, Polled};
-use crate::policy::clock::Instant;
-use crate::policy::clock::Now;
-use crate::policy::plan::{Mode, Plan};
-use crate::policy::protect::endpoints::{Endpoints, Target};
-use crate::policy::status::{Cause, Polling};
-use crate::policy::url::Url;
+use crate::policy::base::backoff::Delays;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::clock::Now;
+use crate::policy::base::status::{Cause, Polling};
+use crate::policy::call::checkpoint::{Carry, Polled};
+use crate::policy::call::plan::{Mode, Plan};
+use crate::policy::http::url::Url;
+use crate::policy::limits::endpoints::{Endpoints, Target};
 use std::any::Any;
 use std::rc::Rc;
 

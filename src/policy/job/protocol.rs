@@ -1,33 +1,21 @@
 //! What passes between a job and its driver: an event goes in, and actions come out.
 
-use crate::policy::carry::{Carry, Checkpoint};
-use crate::policy::classify::Head;
-use crate::policy::clock::{Instant, millis};
-use crate::policy::identity::Login;
-use crate::policy::observation::Observation;
-use crate::policy::outgoing::Outgoing;
-use crate::policy::protect::fleet_link::{Grant, Question};
-use crate::policy::protect::line::JobKey;
-use crate::policy::stats::BreakerStatus;
-use crate::policy::status::{AttemptRecord, Outcome, Status};
-use crate::policy::transport::Rejection;
-use crate::policy::value::Value;
-use crate::policy::vocabulary::Reason;
+use crate::policy::base::clock::{Instant, millis};
+pub use crate::policy::base::status::AttemptId;
+use crate::policy::base::status::{AttemptRecord, Outcome, Status};
+use crate::policy::base::value::Value;
+use crate::policy::base::vocabulary::Reason;
+use crate::policy::call::checkpoint::{Carry, Checkpoint};
+use crate::policy::call::identity::Login;
+use crate::policy::call::observation::Observation;
+use crate::policy::call::outgoing::Outgoing;
+use crate::policy::http::classify::Head;
+use crate::policy::http::transport::Rejection;
+use crate::policy::job::stats::BreakerStatus;
+use crate::policy::limits::fleet_link::{Grant, Question};
+use crate::policy::limits::line::JobKey;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
-
-/// Tags one request, a send or a look-up, and all that comes of it. What comes late for another is ignored.
-/// A later request of the same client has a higher id.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-#[serde(into = "f64")]
-pub struct AttemptId(pub u64);
-
-impl From<AttemptId> for f64 {
-    fn from(id: AttemptId) -> f64 {
-        id.0 as f64
-    }
-}
 
 pub enum Event {
     Start,
@@ -49,11 +37,11 @@ pub enum Event {
     BodyTaken(u64),
     /// `None` if the fleet's coordinator could not be reached.
     Granted(Option<Grant>),
-    /// Whether a stored job's keeper lets the request leave.
+    /// Whether a stored job's queue lets the request leave.
     Gated(bool),
     /// The fingerprint that a ledger would give this call's request, if it could be worked out.
     Fingerprinted(Option<String>),
-    Request(AttemptId, News),
+    Request(AttemptId, RequestEvent),
     /// The caller has read all that was released.
     Drained,
     /// Whether `fallback` gave a response.
@@ -61,7 +49,7 @@ pub enum Event {
 }
 
 /// What has come of a request.
-pub enum News {
+pub enum RequestEvent {
     /// The URL of what `rewrite` gave. If it threw, the news is a `NetworkError`.
     Rewritten(String),
     Headers(Head),
@@ -120,9 +108,9 @@ pub enum Action {
     Identify(Identify),
     Prepare(Preparation),
     Consult(Question),
-    /// Ask a stored job's keeper whether a request may leave.
-    Gate(Errand, Checkpoint),
-    /// Tell a stored job's keeper that the round will now wait this long.
+    /// Ask a stored job's queue whether a request may leave.
+    Gate(Purpose, Checkpoint),
+    /// Tell a stored job's queue that the round will now wait this long.
     Rest(Checkpoint, Duration),
     /// Call `refresh`, and tell the client how it went, whether or not this job is still there.
     Refresh(Refresh),
@@ -157,9 +145,9 @@ pub enum Action {
     Pass(AttemptId),
     /// The events that the last chunk, or the end of the body, completed.
     Events(AttemptId, Vec<u8>),
-    /// Hold these bytes in place of the chunks that have come since the last `Recut`.
-    Recut(AttemptId, Vec<u8>),
-    Graft(Graft),
+    /// Hold these bytes in place of the chunks that have come since the last `ReplaceHeld`.
+    ReplaceHeld(AttemptId, Vec<u8>),
+    Continuation(Continuation),
     Progress(Loaded),
     /// Let the caller read the chunks held so far.
     Release(AttemptId),
@@ -188,7 +176,7 @@ pub enum Action {
         carry: Option<Carry>,
         gave_up: bool,
     },
-    Deliver(Parcel),
+    Deliver(CallerResponse),
     /// The job is gone, with all of its requests. A body that is not `whole` ends in an error.
     Close {
         whole: bool,
@@ -232,7 +220,7 @@ pub struct Loan {
 /// The body of `request` goes on from where that of `onto` was cut, and is read under that id.
 #[derive(Debug, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-pub struct Graft {
+pub struct Continuation {
     pub request: AttemptId,
     pub onto: AttemptId,
     /// The bytes that count as held. A chunk that came just as the read was given up does not.
@@ -291,7 +279,7 @@ pub struct KeyToScope {
     pub url: String,
 }
 
-crate::words!(Errand { Send, Lookup });
+crate::words!(Purpose { Send, Lookup });
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
@@ -377,7 +365,7 @@ impl From<RefreshEnd> for RefreshResult {
 /// What the caller gets as its response.
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub enum Parcel {
+pub enum CallerResponse {
     Nothing,
     /// `redirected` says that the client followed a redirect itself.
     Response {

@@ -2,12 +2,12 @@
 
 use super::answer::{Answer, Delivery};
 use super::attempt::AttemptEnd;
-use super::protocol::{Action, AttemptId, Loaded, News};
+use super::protocol::{Action, AttemptId, Loaded, RequestEvent};
 use super::{Job, observers};
-use crate::policy::clock::Instant;
-use crate::policy::plan::{IdSource, Mode};
-use crate::policy::status::{AttemptRecord, Cause, Outcome, Polling, Status, advice};
-use crate::policy::vocabulary::{Effect, Next, Reason, State, StatusPhase, StoppedBy, Verdict};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::{AttemptRecord, Cause, Outcome, Polling, Status, advice};
+use crate::policy::base::vocabulary::{Effect, Next, Reason, State, StatusPhase, StoppedBy, Verdict};
+use crate::policy::call::plan::{IdSource, Mode};
 use std::time::Duration;
 
 /// The two clocks tick apart, so one instant can round to neighbouring milliseconds.
@@ -110,9 +110,9 @@ pub fn show(job: &mut Job, mut status: Status) {
     job.act(Action::Publish { status, on_board });
 }
 
-/// `answer` has not yet been told of the `news`. A body that starts again is silent until it has caught up.
-pub fn progress(job: &mut Job, answer: &Answer, news: &News) {
-    let (true, News::Chunk { length, .. }) = (job.plan.options.has_progress, news) else { return };
+/// `answer` has not yet been told of the `update`. A body that starts again is silent until it has caught up.
+pub fn progress(job: &mut Job, answer: &Answer, update: &RequestEvent) {
+    let (true, RequestEvent::Chunk { length, .. }) = (job.plan.options.has_progress, update) else { return };
     let loaded = answer.received().saturating_add(*length);
     if answer.head.is_ok() && answer.is_open() && loaded > job.report.loaded {
         // Across origins a coding is hidden, and shows only when the body outgrows its length.

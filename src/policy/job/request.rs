@@ -3,18 +3,18 @@
 use super::answer::Answer;
 use super::login::{Credentials, Signed};
 use super::observers::Opened;
-use super::protocol::{Action, AttemptId, Errand, Event, News};
+use super::protocol::{Action, AttemptId, Event, Purpose, RequestEvent};
 use super::step::{Step, Unauthorized, stop};
 use super::task::{Task, Wanted};
 use super::{login, observers, timeouts};
-use crate::policy::clock::Instant;
-use crate::policy::headers::Headers;
-use crate::policy::observation::RequestKind;
-use crate::policy::outgoing::{Baggage, Composer, Outgoing};
-use crate::policy::protect::endpoints::Target;
-use crate::policy::trail::location_in;
-use crate::policy::url::Url;
-use crate::policy::vocabulary::StoppedBy;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::StoppedBy;
+use crate::policy::call::observation::RequestKind;
+use crate::policy::call::outgoing::{Composer, InitParts, Outgoing};
+use crate::policy::call::trail::location_in;
+use crate::policy::http::headers::Headers;
+use crate::policy::http::url::Url;
+use crate::policy::limits::endpoints::Target;
 use std::time::Duration;
 
 /// Nor may `rewrite` take over half of the time left, so that another endpoint has a chance.
@@ -26,7 +26,7 @@ crate::words!(RewriteFault { Failed, LeftOrigin, TimedOut });
 /// Gets a request's credentials, and then a stored job's leave to make it. `None` if `headers` or `owner` threw.
 pub async fn authorize(
     task: &mut Task,
-    errand: Errand,
+    purpose: Purpose,
     target: Target,
     url: Option<&Url>,
 ) -> Step<Option<Signed>> {
@@ -35,11 +35,11 @@ pub async fn authorize(
         Some(_) if signed.is_none() => return stop(StoppedBy::Abort),
         Some(true) => {
             let mut checkpoint = task.checkpoint();
-            if errand == Errand::Send {
+            if purpose == Purpose::Send {
                 (checkpoint.carry.attempts, checkpoint.carry.target) =
                     (task.progress.next_attempt_number(), Some(target));
             }
-            task.act(Action::Gate(errand, checkpoint));
+            task.act(Action::Gate(purpose, checkpoint));
             if !matches!(task.wait(Wanted::Gate, Instant::NEVER).await?, Some(Event::Gated(true))) {
                 return stop(StoppedBy::Abort);
             }
@@ -62,15 +62,15 @@ pub async fn finalize(
     let Some(endpoint) = opened.target.endpoint.filter(|_| has_rewrite) else { return Ok(Ok(())) };
     let until = until.min(task.now.steady + REWRITE_TIME.min(task.time_left() / 2));
     task.act(Action::Rewrite { request: opened.id, endpoint, outgoing: outgoing.clone() });
-    let url = match task.news_of(opened.id, until).await? {
-        Some(News::Rewritten(href)) => Url::from_href(href),
+    let url = match task.event_of(opened.id, until).await? {
+        Some(RequestEvent::Rewritten(href)) => Url::from_href(href),
         Some(_) => return Ok(Err(RewriteFault::Failed)),
         None => return Ok(Err(RewriteFault::TimedOut)),
     };
     if url.origin() != outgoing.url.origin() {
         return Ok(Err(RewriteFault::LeftOrigin));
     }
-    (outgoing.url, outgoing.baggage, outgoing.announcement) = (url, Baggage::Rewritten, None);
+    (outgoing.url, outgoing.parts, outgoing.announcement) = (url, InitParts::Rewritten, None);
     Ok(Ok(()))
 }
 
@@ -110,7 +110,7 @@ pub async fn ask(task: &mut Task, inquiry: Inquiry<'_>) -> Step<Option<Reply>> {
     let (mut redirects, mut saw_other, mut is_hop) = (0, false, false);
     loop {
         let Some(Signed { headers, credentials }) =
-            authorize(task, Errand::Lookup, target, Some(&url)).await?
+            authorize(task, Purpose::Lookup, target, Some(&url)).await?
         else {
             return Ok(None);
         };
@@ -126,7 +126,7 @@ pub async fn ask(task: &mut Task, inquiry: Inquiry<'_>) -> Step<Option<Reply>> {
             return Ok(None);
         }
         task.act(Action::Ask(id, outgoing));
-        let Some(News::Headers(head)) = answer_to(task, id).await? else { return Ok(None) };
+        let Some(RequestEvent::Headers(head)) = answer_to(task, id).await? else { return Ok(None) };
         let mut answer = Answer::new(id, head, task.now.steady);
         let status = answer.head.status;
         is_hop = match follows {
@@ -143,9 +143,9 @@ pub async fn ask(task: &mut Task, inquiry: Inquiry<'_>) -> Step<Option<Reply>> {
             let (Credentials::Renewable(signature), Some(renew), None) =
                 (credentials, task.shared.renew, task.interrupted)
             else {
-                return Err(login::end_unauthorized(task, Errand::Lookup, credentials));
+                return Err(login::end_unauthorized(task, Purpose::Lookup, credentials));
             };
-            renew(task, Unauthorized { errand: Errand::Lookup, url: url.href().into(), signature }).await?;
+            renew(task, Unauthorized { purpose: Purpose::Lookup, url: url.href().into(), signature }).await?;
         } else {
             // Not at a redirect: if its target always gave a 401, each would look like a new expiry.
             login::note_answer(task, credentials, &answer.head);
@@ -155,9 +155,9 @@ pub async fn ask(task: &mut Task, inquiry: Inquiry<'_>) -> Step<Option<Reply>> {
 }
 
 /// What came of a request that only asks, unless it took too long.
-pub async fn answer_to(task: &mut Task, id: AttemptId) -> Step<Option<News>> {
+pub async fn answer_to(task: &mut Task, id: AttemptId) -> Step<Option<RequestEvent>> {
     let until = timeouts::inquiry_ends_at(task);
-    let news = task.news_of(id, until).await?;
-    task.act(news.is_none().then_some(Action::Abandon(id)));
-    Ok(news)
+    let update = task.event_of(id, until).await?;
+    task.act(update.is_none().then_some(Action::Abandon(id)));
+    Ok(update)
 }

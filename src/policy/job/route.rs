@@ -3,12 +3,12 @@
 use super::shared::Shared;
 use super::upload::Upload;
 use super::{Job, throttle};
-use crate::policy::clock::Instant;
-use crate::policy::protect::Origin;
-use crate::policy::protect::cooldown::LaneState;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::protect::lane::Width;
-use crate::policy::vocabulary::{Reason, StoppedBy};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::{Reason, StoppedBy};
+use crate::policy::limits::Origin;
+use crate::policy::limits::cooldown::LaneState;
+use crate::policy::limits::endpoints::Target;
+use crate::policy::limits::lane::Width;
 use std::time::Duration;
 
 /// A wait shorter than this is no reason to go elsewhere.

@@ -6,19 +6,19 @@ use super::permits::Slots;
 use super::protocol::AttemptId;
 use super::step::Unauthorized;
 use super::task::{BoxedStep, Task};
-use crate::policy::audience::Audience;
-use crate::policy::bounded_map::BoundedMap;
-use crate::policy::host::Host;
-use crate::policy::identity::{BodyDigest, Identifier, Identity, Login};
-use crate::policy::options::login::LoginOptions;
-use crate::policy::options::protection::Protection;
-use crate::policy::options::{ClientOptions, Options};
-use crate::policy::plan::Plan;
-use crate::policy::protect::Origin;
-use crate::policy::protect::answer_times::AnswerTimes;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::protect::lane::Lane;
-use crate::policy::protect::tally::Tally;
+use crate::policy::base::bounded_map::BoundedMap;
+use crate::policy::call::audience::Audience;
+use crate::policy::call::identity::{BodyDigest, Identifier, Identity, Login};
+use crate::policy::call::options::login::LoginOptions;
+use crate::policy::call::options::protection::Protection;
+use crate::policy::call::options::{ClientOptions, Options};
+use crate::policy::call::plan::Plan;
+use crate::policy::http::host::Host;
+use crate::policy::limits::Origin;
+use crate::policy::limits::answer_times::AnswerTimes;
+use crate::policy::limits::endpoints::Target;
+use crate::policy::limits::lane::Lane;
+use crate::policy::limits::tally::Tally;
 use anymap3::AnyMap;
 
 /// Gets new credentials after a 401.
@@ -110,7 +110,7 @@ impl Shared {
 
     pub fn identify(&self, plan: &Plan, login: &Login, body: BodyDigest) -> Identity {
         let identity = self.identifier().identify(plan, login, body);
-        let running_keeper = self.claims.get(&identity).and_then(|claim| claim.identity.keeper);
-        self.memory.set_apart(identity, running_keeper)
+        let running_owner = self.claims.get(&identity).and_then(|claim| claim.identity.stored_owner);
+        self.memory.set_apart(identity, running_owner)
     }
 }

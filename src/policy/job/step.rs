@@ -2,9 +2,9 @@
 
 use super::answer::Answer;
 use super::login::Signature;
-use super::protocol::Errand;
-use crate::policy::clock::Instant;
-use crate::policy::vocabulary::StoppedBy;
+use super::protocol::Purpose;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::StoppedBy;
 use std::time::Duration;
 
 /// An `Err` says that the job cannot go on. Its verdict still comes from its evidence.
@@ -50,7 +50,7 @@ impl Rest {
 
 /// A request that got a 401.
 pub struct Unauthorized {
-    pub errand: Errand,
+    pub purpose: Purpose,
     pub url: String,
     pub signature: Signature,
 }

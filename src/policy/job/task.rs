@@ -5,10 +5,10 @@
 
 use super::Job;
 use super::attempt::BranchId;
-use super::protocol::{Action, AttemptId, Event, News};
+use super::protocol::{Action, AttemptId, Event, RequestEvent};
 use super::step::{End, Step};
-use crate::policy::clock::Instant;
-use crate::policy::observation::WaitCause;
+use crate::policy::base::clock::Instant;
+use crate::policy::call::observation::WaitCause;
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
@@ -183,10 +183,10 @@ impl Task {
     }
 
     /// What comes of a request, unless it is `until` first.
-    pub async fn news_of(&mut self, request: AttemptId, until: Instant) -> Step<Option<News>> {
+    pub async fn event_of(&mut self, request: AttemptId, until: Instant) -> Step<Option<RequestEvent>> {
         loop {
             match self.wait(Wanted::Request(request), until).await? {
-                Some(Event::Request(_, news)) => return Ok(Some(news)),
+                Some(Event::Request(_, update)) => return Ok(Some(update)),
                 Some(_) => {}
                 None => return Ok(None),
             }

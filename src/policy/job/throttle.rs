@@ -2,15 +2,15 @@
 
 use super::Job;
 use super::progress::Outlook;
-use crate::policy::clock::Instant;
-use crate::policy::host::Host;
-use crate::policy::protect::Origin;
-use crate::policy::protect::budget::HANDFUL;
-use crate::policy::protect::cooldown::{Applicant, LaneState};
-use crate::policy::protect::endpoints::Target;
-use crate::policy::protect::lane::{Lane, LanePass, Width};
-use crate::policy::protect::line::{Line, Waiter};
-use crate::policy::stable_hash::stable_hash;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::stable_hash::stable_hash;
+use crate::policy::http::host::Host;
+use crate::policy::limits::Origin;
+use crate::policy::limits::budget::HANDFUL;
+use crate::policy::limits::cooldown::{Applicant, LaneState};
+use crate::policy::limits::endpoints::Target;
+use crate::policy::limits::lane::{Lane, LanePass, Width};
+use crate::policy::limits::line::{Line, Waiter};
 use std::time::Duration;
 
 /// Each holds the key of its lane or origin.

@@ -3,11 +3,11 @@
 use super::Job;
 use super::answer::Answer;
 use super::attempt::Attempt;
-use crate::policy::clock::{FOREVER, Instant};
-use crate::policy::outgoing::Timeout;
-use crate::policy::plan::Mode;
-use crate::policy::stream::Framing;
-use crate::policy::vocabulary::Effect;
+use crate::policy::base::clock::{FOREVER, Instant};
+use crate::policy::base::vocabulary::Effect;
+use crate::policy::call::outgoing::Timeout;
+use crate::policy::call::plan::Mode;
+use crate::policy::http::stream::Framing;
 use std::time::Duration;
 
 const IDLE: Duration = Duration::from_secs(60);

@@ -2,7 +2,9 @@
 //! A job passes through all of them again each time that it is woken.
 
 use super::offline;
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
+use crate::policy::call::observation::WaitCause;
 #[cfg(feature = "fleet")]
 use crate::policy::features::fleet;
 use crate::policy::job::permits::SlotLinePlace;
@@ -13,11 +15,9 @@ use crate::policy::job::step::{End, Step, stop};
 use crate::policy::job::task::Task;
 use crate::policy::job::throttle::Throttle;
 use crate::policy::job::{Job, permits, report, route, throttle};
-use crate::policy::observation::WaitCause;
-use crate::policy::protect::answer_times::{AnswerTimes, Needs};
-use crate::policy::protect::endpoints::Target;
-use crate::policy::protect::lane::Width;
-use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
+use crate::policy::limits::answer_times::{AnswerTimes, Needs};
+use crate::policy::limits::endpoints::Target;
+use crate::policy::limits::lane::Width;
 
 /// Gives the target, once the job holds a slot and may leave for it.
 pub async fn admit(task: &mut Task) -> Step<Target> {

@@ -1,33 +1,33 @@
 //! One send, from its leaving to the headers of its answer.
 
 use super::{conclude, judge};
-use crate::policy::classify::{Assessment, Head};
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::{Reason, StoppedBy, Verdict};
+use crate::policy::call::observation::RequestKind;
+use crate::policy::call::outgoing::{Numbers, Outgoing};
+use crate::policy::call::plan::Redirect;
+use crate::policy::call::trail::{Hop, Trail, location_in};
 #[cfg(feature = "lookup")]
 use crate::policy::features::lookup;
 #[cfg(feature = "single-flight")]
 use crate::policy::features::single_flight;
-use crate::policy::headers::Headers;
+use crate::policy::http::classify::{Assessment, Head};
+use crate::policy::http::headers::Headers;
+use crate::policy::http::url::Url;
 use crate::policy::job::answer::Answer;
 use crate::policy::job::attempt::{Attempt, AttemptEnd, Blame, BranchId, Redirects, Stage};
 use crate::policy::job::login::{Credentials, Signed};
 use crate::policy::job::observers::Opened;
 use crate::policy::job::progress::{AttemptHeaders, Outlook};
-use crate::policy::job::protocol::{Action, Errand, Event, News};
+use crate::policy::job::protocol::{Action, Event, Purpose, RequestEvent};
 use crate::policy::job::request::RewriteFault;
 use crate::policy::job::step::{End, Learned, Step, stop};
 use crate::policy::job::task::{BoxedStep, Task, Wanted};
 use crate::policy::job::upload::Upload;
 use crate::policy::job::{Job, claims, login, permits, report, request, timeouts};
-use crate::policy::observation::RequestKind;
-use crate::policy::outgoing::{Numbers, Outgoing};
-use crate::policy::plan::Redirect;
-use crate::policy::protect::breaker::Health;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::status::Cause;
-use crate::policy::trail::{Hop, Trail, location_in};
-use crate::policy::url::Url;
-use crate::policy::vocabulary::{Reason, StoppedBy, Verdict};
+use crate::policy::limits::breaker::Health;
+use crate::policy::limits::endpoints::Target;
 use std::rc::Rc;
 
 pub fn make(task: &mut Task, target: Target) -> BoxedStep<'_, Learned> {
@@ -38,7 +38,7 @@ pub fn make(task: &mut Task, target: Target) -> BoxedStep<'_, Learned> {
             .map_err(|_| task.refuse("the URL leaves its endpoint's baseUrl"))?;
         permits::take_probes(task, target);
         report::publish_sending(task);
-        let Some(signed) = request::authorize(task, Errand::Send, target, Some(&url)).await? else {
+        let Some(signed) = request::authorize(task, Purpose::Send, target, Some(&url)).await? else {
             return Ok(skip(task, target, &url));
         };
         if !claims::may_send(task) {
@@ -76,8 +76,8 @@ async fn exchange(task: &mut Task, mut attempt: Attempt, mut outgoing: Option<Ou
         }
         task.branches.current.track(&attempt, Stage::Sent);
         let mut head = match wait_for_headers(task, &mut attempt).await? {
-            Some(News::Headers(head)) => head,
-            Some(News::NetworkError(rejection)) => {
+            Some(RequestEvent::Headers(head)) => head,
+            Some(RequestEvent::NetworkError(rejection)) => {
                 return conclude::conclude_rejection(task, attempt, &rejection);
             }
             _ => {
@@ -132,11 +132,14 @@ async fn transmit(
 }
 
 /// `None` if the attempt's time, or the job's, is up first.
-async fn wait_for_headers(task: &mut Task, attempt: &mut Attempt) -> Step<Option<News>> {
+async fn wait_for_headers(task: &mut Task, attempt: &mut Attempt) -> Step<Option<RequestEvent>> {
     loop {
         match task.wait(Wanted::Request(attempt.id), attempt.times_out_at).await {
-            Ok(Some(Event::Request(_, news @ (News::Headers(_) | News::NetworkError(_))))) => {
-                return Ok(Some(news));
+            Ok(Some(Event::Request(
+                _,
+                update @ (RequestEvent::Headers(_) | RequestEvent::NetworkError(_)),
+            ))) => {
+                return Ok(Some(update));
             }
             Ok(Some(Event::BodyTaken(bytes))) => {
                 let now = task.now.steady;

@@ -1,10 +1,14 @@
 //! A call takes its job's id, and inherits what earlier calls with that id found out.
 
 use super::attempt;
-use crate::policy::classify::KeyUse;
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::{Effect, Reason, StatusPhase, StoppedBy};
+use crate::policy::call::identity::Identity;
+use crate::policy::call::observation::WaitCause;
+use crate::policy::call::plan::{IdSource, Mode};
 #[cfg(feature = "single-flight")]
 use crate::policy::features::single_flight;
-use crate::policy::identity::Identity;
+use crate::policy::http::classify::KeyUse;
 use crate::policy::job::evidence::{Doubt, Question, ServersWord, Version};
 use crate::policy::job::memory::Known;
 use crate::policy::job::progress::Start;
@@ -12,10 +16,6 @@ use crate::policy::job::report::Reporter;
 use crate::policy::job::step::{End, Learned, Step, Success};
 use crate::policy::job::task::{POLL, Task};
 use crate::policy::job::{Job, claims, report, route};
-use crate::policy::observation::WaitCause;
-use crate::policy::plan::{IdSource, Mode};
-use crate::policy::status::Cause;
-use crate::policy::vocabulary::{Effect, Reason, StatusPhase, StoppedBy};
 #[cfg(feature = "single-flight")]
 use single_flight::Handover;
 

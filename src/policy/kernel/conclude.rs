@@ -1,7 +1,8 @@
 //! What the end of an attempt means for its job. All that an attempt adds to the evidence is added here.
 
-use crate::policy::classify::{Assessment, identifier, retry_header};
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::{Effect, Reason, State, StoppedBy, Verdict};
+use crate::policy::call::plan::Mode;
 #[cfg(feature = "failover")]
 use crate::policy::features::failover;
 #[cfg(feature = "fleet")]
@@ -14,17 +15,16 @@ use crate::policy::features::lookup;
 use crate::policy::features::refresh;
 #[cfg(feature = "single-flight")]
 use crate::policy::features::single_flight;
+use crate::policy::http::classify::{Assessment, identifier, retry_header};
+use crate::policy::http::transport::{Fault, Rejection};
 use crate::policy::job::answer::Answer;
 use crate::policy::job::attempt::{Attempt, AttemptEnd, Blame, Heard};
 use crate::policy::job::evidence::{Doubt, ServersWord};
 use crate::policy::job::progress::{AttemptHeaders, Outlook};
 use crate::policy::job::step::{Learned, Step, Success};
 use crate::policy::job::{Job, body, feedback, permits, report};
-use crate::policy::plan::Mode;
-use crate::policy::protect::breaker::Health;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::transport::{Fault, Rejection};
-use crate::policy::vocabulary::{Effect, Reason, State, StoppedBy, Verdict};
+use crate::policy::limits::breaker::Health;
+use crate::policy::limits::endpoints::Target;
 
 pub fn conclude(job: &mut Job, mut end: Box<AttemptEnd>) -> Learned {
     job.progress.last_target = Some(end.attempt.target);

@@ -1,8 +1,11 @@
 //! How a job ends: its verdict, what the client keeps of it, and what its caller gets.
 
 use super::{prepare, relay};
-use crate::policy::clock::Instant;
-use crate::policy::clock::Now;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::clock::Now;
+use crate::policy::base::status::{Cause, Outcome};
+use crate::policy::base::vocabulary::{Reason, State, StatusPhase, StoppedBy};
+use crate::policy::call::plan::Mode;
 #[cfg(feature = "failover")]
 use crate::policy::features::failover;
 #[cfg(feature = "poll")]
@@ -16,14 +19,11 @@ use crate::policy::features::single_flight;
 use crate::policy::job::answer::{Answer, Delivery};
 use crate::policy::job::attempt::{InFlight, Stage};
 use crate::policy::job::evidence::{Doubt, Standing};
-use crate::policy::job::protocol::{Action, Event, Parcel};
+use crate::policy::job::protocol::{Action, CallerResponse, Event};
 use crate::policy::job::report::Reporter;
 use crate::policy::job::step::{End, Success};
 use crate::policy::job::task::{Task, Wanted};
 use crate::policy::job::{Job, claims, observers, permits, report};
-use crate::policy::plan::Mode;
-use crate::policy::status::{Cause, Outcome};
-use crate::policy::vocabulary::{Reason, State, StatusPhase, StoppedBy};
 use std::time::Duration;
 
 /// Even with no time left, a `fallback` that answers at once is heard.
@@ -37,15 +37,15 @@ pub async fn finish(task: &mut Task, end: End) {
     #[cfg(feature = "refresh")]
     refresh::leave(task);
 
-    let mut parcel = match end {
-        End::Succeeded(Success::Read) => Parcel::PollResult,
-        End::Succeeded(_) => Parcel::Empty,
-        End::Mistake => Parcel::Mistake { message: task.mistake },
-        _ => Parcel::Nothing,
+    let mut response = match end {
+        End::Succeeded(Success::Read) => CallerResponse::PollResult,
+        End::Succeeded(_) => CallerResponse::Empty,
+        End::Mistake => CallerResponse::Mistake { message: task.mistake },
+        _ => CallerResponse::Nothing,
     };
     if matches!(end, End::Stopped(_)) && outcome.status.state == State::Failed && may_fall_back(task) {
         outcome = Box::pin(fall_back(task, outcome)).await;
-        parcel = if outcome.fallback { Parcel::Fallback } else { parcel };
+        response = if outcome.fallback { CallerResponse::Fallback } else { response };
     }
     observers::close_requests(task);
     report::announce(task, outcome.clone());
@@ -53,7 +53,7 @@ pub async fn finish(task: &mut Task, end: End) {
     // Behind a stream that the caller already holds, any other kind of answer is of no use.
     let mut answer =
         task.last_answer.take().filter(|answer| answer.is_stream() || task.delivery == Delivery::Nothing);
-    let parcel = answer.as_ref().map_or(parcel, Answer::parcel);
+    let response = answer.as_ref().map_or(response, Answer::response);
     task.act(answer.as_mut().map(Answer::release));
     let whole = match answer {
         Some(answer) if answer.is_open() && task.interrupted.is_none() => {
@@ -64,7 +64,7 @@ pub async fn finish(task: &mut Task, end: End) {
     permits::release_slot(task);
     observers::close_requests(task);
     task.act(Action::Close { whole });
-    task.deliver(parcel);
+    task.deliver(response);
 }
 
 /// Takes back all that a vanished job holds. If it was only slow, it can still go on.

@@ -1,12 +1,16 @@
 //! Reads as much of an answer as its verdict needs, and judges it.
 
 use super::{conclude, stream, wholeness};
-use crate::policy::body::{Shape, Watch};
-use crate::policy::classify::Head;
+use crate::policy::base::vocabulary::{Effect, Reason, Verdict};
+use crate::policy::call::options::poll::PollUrl;
+use crate::policy::call::plan::Mode;
 #[cfg(feature = "poll")]
 use crate::policy::features::poll;
 #[cfg(feature = "resume")]
 use crate::policy::features::resume;
+use crate::policy::http::body::{Shape, Watch};
+use crate::policy::http::classify::Head;
+use crate::policy::http::stream::Framing;
 use crate::policy::job::answer::{Answer, WINDOW_BYTES};
 use crate::policy::job::attempt::{Attempt, AttemptEnd, Heard};
 use crate::policy::job::body::{Goal, Inspected, Reading};
@@ -14,10 +18,6 @@ use crate::policy::job::protocol::{Inspection, PollFunction};
 use crate::policy::job::step::{End, Learned, Step};
 use crate::policy::job::task::Task;
 use crate::policy::job::{Job, body, timeouts};
-use crate::policy::options::poll::PollUrl;
-use crate::policy::plan::Mode;
-use crate::policy::stream::Framing;
-use crate::policy::vocabulary::{Effect, Reason, Verdict};
 
 pub async fn judge(task: &mut Task, mut attempt: Attempt, answer: Answer) -> Step<Learned> {
     timeouts::lift_default(task, &mut attempt);

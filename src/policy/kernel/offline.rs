@@ -1,14 +1,14 @@
 //! While a browser says that it is offline, a write would only end in doubt, and a `generate` as possibly billed. But the
 //! flag can be stuck, and a server on the same machine needs no network. So a harmless request decides.
 
-use crate::policy::job::protocol::{Action, News};
+use crate::policy::base::probe::{PROBE_EVERY, PROBE_TIME};
+use crate::policy::base::vocabulary::{Effect, Reason, StatusPhase};
+use crate::policy::call::observation::WaitCause;
+use crate::policy::job::protocol::{Action, RequestEvent};
 use crate::policy::job::step::Step;
 use crate::policy::job::task::Task;
 use crate::policy::job::{permits, report};
-use crate::policy::observation::WaitCause;
-use crate::policy::probe::{PROBE_EVERY, PROBE_TIME};
-use crate::policy::protect::endpoints::Target;
-use crate::policy::vocabulary::{Effect, Reason, StatusPhase};
+use crate::policy::limits::endpoints::Target;
 
 /// The job keeps its place while it asks. If the answer is no, it has given that up and waited.
 pub async fn is_connected(task: &mut Task, target: Target) -> Step<bool> {
@@ -22,7 +22,7 @@ pub async fn is_connected(task: &mut Task, target: Target) -> Step<bool> {
     if task.report.phase() != Some(StatusPhase::Offline) {
         report::publish(task, StatusPhase::Waiting, None);
     }
-    if let Some(News::Reached) = task.news_of(id, until).await? {
+    if let Some(RequestEvent::Reached) = task.event_of(id, until).await? {
         return Ok(true);
     }
     permits::give_back(task);

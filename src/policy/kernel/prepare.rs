@@ -1,10 +1,14 @@
 //! Before a job can claim its id, it must know who is calling and what they ask for.
 
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::{Reason, StoppedBy};
+use crate::policy::call::identity::{BodyDigest, Login};
+use crate::policy::call::plan::{IdSource, Mode, Round, RunRequest};
 #[cfg(feature = "sdk")]
 use crate::policy::features::sdk;
-use crate::policy::headers::Headers;
-use crate::policy::identity::{BodyDigest, Login};
+use crate::policy::http::headers::Headers;
+use crate::policy::http::multipart::boundary;
 use crate::policy::job::evidence::Doubt;
 use crate::policy::job::protocol::{Action, Event, Identify, KeyToScope, Preparation, Prepared};
 use crate::policy::job::report::Reporter;
@@ -12,11 +16,7 @@ use crate::policy::job::step::{End, Step};
 use crate::policy::job::task::{Task, Wanted};
 use crate::policy::job::upload::Upload;
 use crate::policy::job::{Job, claims, login, observers};
-use crate::policy::multipart::boundary;
-use crate::policy::plan::{IdSource, Mode, Round, RunRequest};
-use crate::policy::protect::lane_key::{LaneSeed, Traffic};
-use crate::policy::status::Cause;
-use crate::policy::vocabulary::{Reason, StoppedBy};
+use crate::policy::limits::lane_key::{LaneSeed, Traffic};
 use std::time::Duration;
 
 /// How long a call that is already over may take to find out what an earlier call with its id did.

@@ -3,21 +3,21 @@
 //! `fetch` cannot wait for the end of a slow or long answer, so that end may correct the outcome.
 
 use super::wholeness;
-use crate::policy::body::Shape;
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Outcome;
+use crate::policy::base::value::Value;
+use crate::policy::base::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy};
 #[cfg(feature = "resume")]
 use crate::policy::features::resume;
+use crate::policy::http::body::Shape;
+use crate::policy::http::stream::{EventStream, Stop};
 use crate::policy::job::answer::{Answer, Delivery, Form, WINDOW_BYTES};
 use crate::policy::job::attempt::Heard;
 use crate::policy::job::feed::TRAILER_TIME;
-use crate::policy::job::protocol::{Event, News};
+use crate::policy::job::protocol::{Event, RequestEvent};
 use crate::policy::job::step::{End, Step};
 use crate::policy::job::task::{Task, Wanted};
 use crate::policy::job::{Job, claims, feed, permits, report, timeouts};
-use crate::policy::status::Outcome;
-use crate::policy::stream::{EventStream, Stop};
-use crate::policy::value::Value;
-use crate::policy::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy};
 use std::time::Duration;
 
 /// A plain body that its caller has left unread for this long gives its slot back.
@@ -36,7 +36,7 @@ struct Relay {
 /// Says whether the body is whole.
 pub async fn relay(task: &mut Task, mut answer: Answer, outcome: Outcome) -> bool {
     task.act(answer.pass(task.plan.options.has_progress));
-    task.deliver(answer.parcel());
+    task.deliver(answer.response());
     let closes_at = if answer.is_stream() { task.now.steady + LINGER } else { Instant::NEVER };
     let mut relay = Relay { answer, events: None, closes_at };
     let fault = match relay.pass_all(task).await {
@@ -82,9 +82,9 @@ impl Relay {
         while self.answer.is_open() {
             let wanted = Wanted::Feed { request: self.answer.id, is_arriving: self.is_arriving(task) };
             let wants_more = match task.wait(wanted, until.min(self.closes_at)).await? {
-                Some(Event::Request(_, news)) => {
-                    report::progress(task, &self.answer, &news);
-                    self.answer.note(&news);
+                Some(Event::Request(_, update)) => {
+                    report::progress(task, &self.answer, &update);
+                    self.answer.note(&update);
                     self.follow_late_stream(task);
                     if !self.answer.is_sound() {
                         return Ok(Some(Reason::Incomplete));
@@ -92,12 +92,12 @@ impl Relay {
                         task.act(self.answer.release());
                         return Ok(None);
                     }
-                    let backlog = match news {
-                        News::Chunk { length, backlog, .. } => {
+                    let backlog = match update {
+                        RequestEvent::Chunk { length, backlog, .. } => {
                             task.act(self.answer.release());
                             backlog.saturating_add(length)
                         }
-                        News::Passed { backlog, .. } => backlog,
+                        RequestEvent::Passed { backlog, .. } => backlog,
                         _ => continue,
                     };
                     until = task.now.steady + UNREAD_TIME;

@@ -1,7 +1,10 @@
 //! A job, from top to bottom: do something, learn from it, and decide what to do next.
 
 use super::{admission, attempt, claim, finish, prepare, retry};
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
+use crate::policy::call::observation::WaitCause;
+use crate::policy::call::plan::Mode;
 #[cfg(feature = "hedge")]
 use crate::policy::features::hedge;
 #[cfg(feature = "lookup")]
@@ -16,9 +19,6 @@ use crate::policy::job::step::{End, Learned, Rest, Step, Success, Unauthorized, 
 use crate::policy::job::task::Task;
 use crate::policy::job::upload::Upload;
 use crate::policy::job::{Job, claims, permits, report};
-use crate::policy::observation::WaitCause;
-use crate::policy::plan::Mode;
-use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
 use std::convert::Infallible;
 use std::time::Duration;
 

@@ -1,19 +1,19 @@
 //! An event stream may be tried again until an event has gone to the caller, and never after.
 
 use super::wholeness;
-use crate::policy::dialect::Finish;
+use crate::policy::base::vocabulary::{Reason, StatusPhase, Verdict};
+use crate::policy::call::plan::Mode;
 #[cfg(feature = "resume")]
 use crate::policy::features::resume;
+use crate::policy::http::dialect::Finish;
+use crate::policy::http::stream::{Framing, Stop};
 use crate::policy::job::answer::{Answer, Form};
 use crate::policy::job::attempt::{Attempt, AttemptEnd, Heard, Stage};
 use crate::policy::job::feed::{Break, Feed};
-use crate::policy::job::protocol::News;
+use crate::policy::job::protocol::RequestEvent;
 use crate::policy::job::step::{End, Step};
 use crate::policy::job::task::Task;
 use crate::policy::job::{Job, report};
-use crate::policy::plan::Mode;
-use crate::policy::stream::{Framing, Stop};
-use crate::policy::vocabulary::{Reason, StatusPhase, Verdict};
 use std::time::Duration;
 
 /// The driver says at once whether the caller's `isLastEvent` held.
@@ -29,7 +29,7 @@ pub async fn read(
     task.branches.current.advance(Stage::Streaming);
     if task.plan.mode != Mode::Send {
         report::publish(task, StatusPhase::Streaming, None);
-        task.deliver(feed.answer.parcel());
+        task.deliver(feed.answer.response());
     }
     let fault = match read_to_break(task, &mut feed, framing).await? {
         Break::Over(fault) => fault,
@@ -62,8 +62,8 @@ async fn read_to_break(task: &mut Task, feed: &mut Feed, framing: Framing) -> St
 
 async fn await_ruling(task: &mut Task, feed: &mut Feed) -> Step<()> {
     let until = task.now.steady + RULING_TIME;
-    match task.news_of(feed.answer.id, until).await {
-        Ok(Some(News::LastEvent)) => feed.events.note_last_event(),
+    match task.event_of(feed.answer.id, until).await {
+        Ok(Some(RequestEvent::LastEvent)) => feed.events.note_last_event(),
         Ok(_) | Err(End::Stopped(_)) => {}
         Err(end) => return Err(end),
     }

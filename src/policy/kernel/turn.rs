@@ -1,8 +1,10 @@
 //! One turn of a job: an event goes in, its future is polled, and actions come out.
 
 use super::{prepare, sequence};
-use crate::policy::clock::Instant;
-use crate::policy::clock::Now;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::clock::Now;
+use crate::policy::base::vocabulary::{StatusPhase, StoppedBy};
+use crate::policy::call::observation::WaitCause;
 #[cfg(feature = "refresh")]
 use crate::policy::features::refresh;
 #[cfg(feature = "single-flight")]
@@ -14,8 +16,6 @@ use crate::policy::job::shared::Shared;
 use crate::policy::job::step::End;
 use crate::policy::job::task::{JobCell, Lent, Pause, Task, Waiting};
 use crate::policy::job::{Job, observers};
-use crate::policy::observation::WaitCause;
-use crate::policy::vocabulary::{StatusPhase, StoppedBy};
 use std::pin::Pin;
 use std::task::{Context as PollContext, Waker};
 use std::time::Duration;
@@ -89,10 +89,11 @@ impl Running {
         let job = &mut *self.job;
         job.deadline.set_arriving(job.waiting.is_arriving, job.now.steady);
         // A read that was under way when its answer was judged still counts, if the caller gets that answer.
-        if let (Some(Event::Request(id, news)), Some(answer)) = (job.inbox.event.take(), &mut job.last_answer)
+        if let (Some(Event::Request(id, update)), Some(answer)) =
+            (job.inbox.event.take(), &mut job.last_answer)
             && id == answer.id
         {
-            answer.note(&news);
+            answer.note(&update);
         }
     }
 

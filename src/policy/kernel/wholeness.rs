@@ -1,15 +1,15 @@
 //! Whether a 2xx is the answer that was asked for, and all of it.
 
-use crate::policy::body::{Interest, Shape};
-use crate::policy::classify::{Assessment, Head};
-use crate::policy::dialect::Finish;
+use crate::policy::base::value::Value;
+use crate::policy::base::vocabulary::{Effect, Reason, Verdict};
+use crate::policy::http::body::{Interest, Shape};
+use crate::policy::http::classify::{Assessment, Head};
+use crate::policy::http::dialect::Finish;
+use crate::policy::http::sdk::is_inference_route;
 use crate::policy::job::Job;
 use crate::policy::job::answer::Answer;
 use crate::policy::job::attempt::Heard;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::sdk::is_inference_route;
-use crate::policy::value::Value;
-use crate::policy::vocabulary::{Effect, Reason, Verdict};
+use crate::policy::limits::endpoints::Target;
 
 /// What the body of an answer that does not call itself a stream must be looked at for.
 pub fn interest_in(job: &Job, head: &Head) -> Option<Interest> {

@@ -1,9 +1,9 @@
 //! The sends that a stored job lists.
 
 use super::record::Record;
-use crate::policy::clock::Instant;
-use crate::policy::status::{AttemptRecord, Cause};
-use crate::policy::vocabulary::{Reason, Verdict};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::{AttemptRecord, Cause};
+use crate::policy::base::vocabulary::{Reason, Verdict};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

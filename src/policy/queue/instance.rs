@@ -9,7 +9,7 @@ use super::round_steps::RequestKind;
 use super::schedule::{JobNumber, Purpose, Schedule};
 use super::settings::{RELOAD_EVERY, Settings};
 use super::stored::Change;
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::Duration;
 

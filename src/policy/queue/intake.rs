@@ -4,10 +4,10 @@ use super::record::{Order, Record, RoundOptions, Stage};
 use super::settings::Settings;
 use super::status::JobStatus;
 use super::stored::{Change, StoredJob};
-use crate::policy::carry::{Carry, PlanPreview, Recollection};
-use crate::policy::clock::Instant;
-use crate::policy::status::Cause;
-use crate::policy::vocabulary::{Effect, State};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::{Effect, State};
+use crate::policy::call::checkpoint::{Carry, PlanPreview, Recollection};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Deserialize)]

@@ -2,10 +2,10 @@
 
 use super::record::{Order, Record, Stage};
 use super::settings::Settings;
-use crate::policy::backoff::Delays;
-use crate::policy::clock::Instant;
-use crate::policy::status::Cause;
-use crate::policy::vocabulary::{Effect, Reason, StoppedBy};
+use crate::policy::base::backoff::Delays;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::{Effect, Reason, StoppedBy};
 use fastrand::Rng;
 use std::time::Duration;
 

@@ -5,7 +5,7 @@
 
 use super::record::{Order, Record, Stage};
 use super::schedule::JobNumber;
-use crate::policy::url::{Url, is_absolute};
+use crate::policy::http::url::{Url, is_absolute};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use std::collections::BTreeSet;

@@ -9,8 +9,8 @@ use super::round_steps::RequestKind;
 use super::schedule::Purpose;
 use super::status::JobStatus;
 use super::stored::{Change, StoredJob};
-use crate::policy::carry::Checkpoint;
-use crate::policy::clock::{Instant, millis, optional_millis};
+use crate::policy::base::clock::{Instant, millis, optional_millis};
+use crate::policy::call::checkpoint::Checkpoint;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

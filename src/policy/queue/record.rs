@@ -1,9 +1,9 @@
 //! What is known of one stored job.
 
-use crate::policy::carry::{Carry, Polled};
-use crate::policy::clock::Instant;
-use crate::policy::status::Cause;
-use crate::policy::vocabulary::{Effect, StatusPhase, StoppedBy};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::{Effect, StatusPhase, StoppedBy};
+use crate::policy::call::checkpoint::{Carry, Polled};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

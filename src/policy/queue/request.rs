@@ -1,11 +1,11 @@
 //! What of a call may be stored.
 
-use crate::policy::carry::PlanPreview;
-use crate::policy::credentials::{CredentialRule, Role};
-use crate::policy::options::field::{Checked, Field, Mistake};
-use crate::policy::url::is_absolute;
-use crate::policy::value::Value;
-use crate::policy::vocabulary::Effect;
+use crate::policy::base::field::{Checked, Field, Mistake};
+use crate::policy::base::value::Value;
+use crate::policy::base::vocabulary::Effect;
+use crate::policy::call::checkpoint::PlanPreview;
+use crate::policy::http::credentials::{CredentialRule, Role};
+use crate::policy::http::url::is_absolute;
 use serde::Serialize;
 
 const LONGEST_NAME: usize = 255;

@@ -2,10 +2,10 @@
 
 use super::round_plan::RoundPlan;
 use super::round_steps::{Ending, Report, RequestKind};
-use crate::policy::carry::{Carry, Checkpoint};
-use crate::policy::clock::{Instant, millis, optional_millis};
-use crate::policy::status::Cause;
-use crate::policy::vocabulary::{Reason, State, StatusPhase, StoppedBy};
+use crate::policy::base::clock::{Instant, millis, optional_millis};
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::{Reason, State, StatusPhase, StoppedBy};
+use crate::policy::call::checkpoint::{Carry, Checkpoint};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -37,7 +37,7 @@ pub struct RoundStatus {
     pub request_id: Option<String>,
 }
 
-/// News of a round.
+/// RequestEvent of a round.
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]

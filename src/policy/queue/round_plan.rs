@@ -2,9 +2,9 @@
 
 use super::lifecycle::Context;
 use super::record::{Order, Record};
-use crate::policy::carry::Carry;
-use crate::policy::clock::{Instant, millis};
-use crate::policy::vocabulary::Effect;
+use crate::policy::base::clock::{Instant, millis};
+use crate::policy::base::vocabulary::Effect;
+use crate::policy::call::checkpoint::Carry;
 use serde::Serialize;
 use std::time::Duration;
 

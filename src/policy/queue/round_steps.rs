@@ -4,10 +4,10 @@ use super::lifecycle::Context;
 use super::record::{Order, Record, Stage};
 use super::request::check_url;
 use super::round_plan::{RoundPlan, TICK};
-use crate::policy::carry::{Carry, Polled};
-use crate::policy::clock::Instant;
-use crate::policy::status::Cause;
-use crate::policy::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy};
+use crate::policy::call::checkpoint::{Carry, Polled};
 
 crate::words!(RequestKind { Send, Lookup });
 

@@ -1,13 +1,13 @@
 //! The options of a queue, their defaults, and their checks.
 
-use crate::policy::backoff::Backoff;
-use crate::policy::clock::millis;
-use crate::policy::credentials::CredentialRule;
-use crate::policy::options::field::{Checked, Field};
-use crate::policy::options::login::read_credential_names;
-use crate::policy::options::read_backoff;
-use crate::policy::probe::PROBE_TIME;
-use crate::policy::value::Value;
+use crate::policy::base::backoff::Backoff;
+use crate::policy::base::clock::millis;
+use crate::policy::base::field::{Checked, Field};
+use crate::policy::base::probe::PROBE_TIME;
+use crate::policy::base::value::Value;
+use crate::policy::call::options::login::read_credential_names;
+use crate::policy::call::options::read_backoff;
+use crate::policy::http::credentials::CredentialRule;
 use serde::Serialize;
 use std::time::Duration;
 

@@ -1,9 +1,9 @@
 //! What a person is told about a stored job.
 
 use super::record::{Record, Stage};
-use crate::policy::clock::Instant;
-use crate::policy::status::{Cause, Polling, Status, advice};
-use crate::policy::vocabulary::{Effect, Next, Reason, State, StatusPhase, StoppedBy};
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::{Cause, Polling, Status, advice};
+use crate::policy::base::vocabulary::{Effect, Next, Reason, State, StatusPhase, StoppedBy};
 use serde::Serialize;
 
 /// Whether a queue may send. With no network, a pause is beside the point.

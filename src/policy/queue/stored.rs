@@ -2,13 +2,13 @@
 
 use super::history::KeptAttempts;
 use super::record::{Record, RoundOptions, Stage};
-use crate::policy::carry::{Carry, Polled};
-use crate::policy::clock::{Instant, as_millis, from_millis};
-use crate::policy::options::is_job_id;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::status::Cause;
-use crate::policy::value::Value;
-use crate::policy::vocabulary::{Effect, Reason, StatusPhase, StoppedBy};
+use crate::policy::base::clock::{Instant, as_millis, from_millis};
+use crate::policy::base::status::Cause;
+use crate::policy::base::value::Value;
+use crate::policy::base::vocabulary::{Effect, Reason, StatusPhase, StoppedBy};
+use crate::policy::call::checkpoint::{Carry, Polled};
+use crate::policy::call::options::is_job_id;
+use crate::policy::limits::endpoints::Target;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

@@ -1,11 +1,11 @@
 //! Reads a call's arguments for the policy.
 
 use super::platform::entropy;
-use crate::policy::destination::Destination;
-use crate::policy::options::field::Mistake;
-use crate::policy::plan::{Mode, Redirect, Request};
-use crate::policy::sdk::is_inference_route;
-use crate::policy::value::Value;
+use crate::policy::base::field::Mistake;
+use crate::policy::base::value::Value;
+use crate::policy::call::destination::Destination;
+use crate::policy::call::plan::{Mode, Redirect, Request};
+use crate::policy::http::sdk::is_inference_route;
 use crate::web::convert::{copy, from_js, headers_of};
 use crate::web::typed::Thrown;
 use js_sys::Object;

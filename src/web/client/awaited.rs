@@ -1,12 +1,12 @@
 //! What a job can wait for, and the event that each result becomes.
 
 use super::call::{Call, Received};
-use crate::policy::classify::Head;
-use crate::policy::identity::Login;
-use crate::policy::job::protocol::{AttemptId, Event, News, Prepared};
-use crate::policy::protect::fleet_link::Grant;
-use crate::policy::transport::Rejection;
-use crate::policy::url::Url;
+use crate::policy::call::identity::Login;
+use crate::policy::http::classify::Head;
+use crate::policy::http::transport::Rejection;
+use crate::policy::http::url::Url;
+use crate::policy::job::protocol::{AttemptId, Event, Prepared, RequestEvent};
+use crate::policy::limits::fleet_link::Grant;
 use crate::web::convert::{copy, headers_of};
 use crate::web::typed::Thrown;
 use js_sys::Reflect;
@@ -89,34 +89,38 @@ impl Awaited {
             Awaited::Gate => Event::Gated(value.is_truthy()),
             Awaited::Fingerprint => Event::Fingerprinted(value.as_string()),
             Awaited::Fallback => Event::FellBack(value.is_truthy()),
-            Awaited::Probe(request) => Event::Request(request, News::Reached),
+            Awaited::Probe(request) => Event::Request(request, RequestEvent::Reached),
             Awaited::Rewrite(request) => {
-                Event::Request(request, News::Rewritten(value.as_string().unwrap_or_default()))
+                Event::Request(request, RequestEvent::Rewritten(value.as_string().unwrap_or_default()))
             }
             Awaited::Response(request) => {
-                Event::Request(request, News::Headers(head_of(value.unchecked_ref())))
+                Event::Request(request, RequestEvent::Headers(head_of(value.unchecked_ref())))
             }
             Awaited::Chunk { request, .. } if value.is_undefined() => {
-                Event::Request(request, News::BodyEnded)
+                Event::Request(request, RequestEvent::BodyEnded)
             }
             Awaited::Chunk { request, with_bytes } => {
                 let chunk: &Uint8Array = value.unchecked_ref();
                 let bytes = if with_bytes { chunk.to_vec() } else { Vec::new() };
                 Event::Request(
                     request,
-                    News::Chunk { length: chunk.length().into(), bytes, backlog: call.backlog() as u64 },
+                    RequestEvent::Chunk {
+                        length: chunk.length().into(),
+                        bytes,
+                        backlog: call.backlog() as u64,
+                    },
                 )
             }
             Awaited::Inspection(request) => Event::Request(
                 request,
-                News::Inspected {
+                RequestEvent::Inspected {
                     json: copy(&reply.json())?,
                     classification: copy(&reply.classification())?,
                 },
             ),
             Awaited::LookupFunction(request) => Event::Request(
                 request,
-                News::LookedUp { state: reply.state(), head: reply.received().as_ref().map(head_of) },
+                RequestEvent::LookedUp { state: reply.state(), head: reply.received().as_ref().map(head_of) },
             ),
         })
     }
@@ -129,11 +133,13 @@ impl Awaited {
             Awaited::Gate => Event::Gated(false),
             Awaited::Fingerprint => Event::Fingerprinted(None),
             Awaited::Fallback => Event::FellBack(false),
-            Awaited::Response(request) => Event::Request(request, News::NetworkError(rejection_of(error))),
-            Awaited::Probe(request) | Awaited::Rewrite(request) | Awaited::LookupFunction(request) => {
-                Event::Request(request, News::NetworkError(Rejection::default()))
+            Awaited::Response(request) => {
+                Event::Request(request, RequestEvent::NetworkError(rejection_of(error)))
             }
-            Awaited::Chunk { request, .. } => Event::Request(request, News::BodyCut),
+            Awaited::Probe(request) | Awaited::Rewrite(request) | Awaited::LookupFunction(request) => {
+                Event::Request(request, RequestEvent::NetworkError(Rejection::default()))
+            }
+            Awaited::Chunk { request, .. } => Event::Request(request, RequestEvent::BodyCut),
             Awaited::Inspection(_) => Event::Fault,
         }
     }

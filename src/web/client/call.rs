@@ -20,7 +20,7 @@ export interface Packed {
     readonly init: RequestInit;
 }
 
-/** `Rejection` in src/policy/transport.rs. */
+/** `Rejection` in src/policy/http/transport.rs. */
 export interface Rejection {
     readonly code: string;
     readonly syscall: string;
@@ -34,7 +34,7 @@ export interface Exchange {
     readonly received: Promise<Received>;
     /** Holds the next chunk and gives it, or `undefined` at the end. */
     read(): Promise<Uint8Array | undefined>;
-    recut(bytes: Uint8Array): void;
+    replaceHeld(bytes: Uint8Array): void;
     /** A later request will not take its place. */
     spare(): void;
     /** Gives the controller, if no other call still wants the request. */
@@ -47,7 +47,7 @@ export interface Queries {
     /** Most bodies are in memory, and are prepared at once. */
     prepare(preparation: Preparation): Prepared | Promise<Prepared>;
     consult(question: object): Promise<unknown>;
-    gate(errand: Errand, checkpoint: Checkpoint): Promise<boolean>;
+    gate(purpose: Purpose, checkpoint: Checkpoint): Promise<boolean>;
     lookUp(request: AttemptId, key: string, controller: AbortController): Promise<{ state: string; received: Received | undefined }>;
     probe(origin: string): Promise<void>;
     /** Gives the URL of the result, and holds it. */
@@ -70,12 +70,12 @@ export interface Call {
     readonly isOnline: boolean;
     /** Something to await in place of `promise`, that settles in the call's own turn, or as the call closes. */
     watch(promise: Promise<unknown>): { then(resolve: (value: unknown) => void, reject: (error: unknown) => void): void };
-    pack(baggage: Baggage, url: string, model: string | undefined, headerLines: HeaderLines): Packed;
+    pack(parts: InitParts, url: string, model: string | undefined, headerLines: HeaderLines): Packed;
     /** Calls `fetch`, and gives the `received` of its exchange. */
-  send(request: AttemptId, errand: Errand, controller: AbortController, packed: Packed): Promise<Received>;
+  send(request: AttemptId, purpose: Purpose, controller: AbortController, packed: Packed): Promise<Received>;
     exchange(request: AttemptId): Exchange;
     lend(loan: Loan): void;
-    graft(graft: Graft): void;
+    continuation(continuation: Continuation): void;
     join(leader: number): void;
     wake(other: number): void;
     refresh(refresh: Refresh): void;
@@ -84,7 +84,7 @@ export interface Call {
     release(request: AttemptId): void;
     /** It stops when the caller has `window` bytes to read. */
   pass(request: AttemptId, window: number): void;
-  deliver(kind: ParcelKind, request: AttemptId, redirected: boolean, message: string): void;
+  deliver(kind: ResponseKind, request: AttemptId, redirected: boolean, message: string): void;
     /** Gives the controllers of all that is still under way. */
     close(whole: boolean): AbortController[];
     keepProcessAlive(keep: boolean): void;
@@ -109,8 +109,8 @@ extern "C" {
     pub fn received(this: &Exchange) -> Promise;
     #[wasm_bindgen(method)]
     pub fn read(this: &Exchange) -> Promise;
-    #[wasm_bindgen(method)]
-    pub fn recut(this: &Exchange, bytes: Vec<u8>);
+    #[wasm_bindgen(method, js_name = replaceHeld)]
+    pub fn replace_held(this: &Exchange, bytes: Vec<u8>);
     #[wasm_bindgen(method)]
     pub fn spare(this: &Exchange);
     #[wasm_bindgen(method)]
@@ -124,7 +124,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn consult(this: &Queries, question: JsValue) -> Promise;
     #[wasm_bindgen(method)]
-    pub fn gate(this: &Queries, errand: JsValue, checkpoint: JsValue) -> Promise;
+    pub fn gate(this: &Queries, purpose: JsValue, checkpoint: JsValue) -> Promise;
     #[wasm_bindgen(method, js_name = lookUp)]
     pub fn look_up(this: &Queries, request: f64, key: &str, controller: AbortController) -> Promise;
     #[wasm_bindgen(method)]
@@ -157,19 +157,19 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn watch(this: &Call, promise: Promise) -> Promise;
     #[wasm_bindgen(method)]
-    pub fn pack(this: &Call, baggage: &str, url: &str, model: Option<&str>, header_lines: &str) -> Packed;
+    pub fn pack(this: &Call, parts: &str, url: &str, model: Option<&str>, header_lines: &str) -> Packed;
     #[wasm_bindgen(method)]
     pub fn send(
         this: &Call,
         request: f64,
-        errand: &str,
+        purpose: &str,
         controller: AbortController,
         packed: Packed,
     ) -> Promise;
     #[wasm_bindgen(method)]
     pub fn exchange(this: &Call, request: f64) -> Exchange;
     #[wasm_bindgen(method)]
-    pub fn graft(this: &Call, graft: JsValue);
+    pub fn continuation(this: &Call, continuation: JsValue);
     #[wasm_bindgen(method)]
     pub fn lend(this: &Call, loan: JsValue);
     #[wasm_bindgen(method)]

@@ -7,13 +7,13 @@ use super::platform::now;
 use super::reports::Reports;
 use super::request::{pack, request};
 use super::task::{Alarm, Ready, State, Task};
+use crate::policy::base::clock::Now;
+use crate::policy::base::clock::{Instant, as_millis};
+use crate::policy::base::vocabulary::Effect;
 use crate::policy::client::actions_without_job;
-use crate::policy::clock::Now;
-use crate::policy::clock::{Instant, as_millis};
-use crate::policy::job::protocol::{Action, Errand, Event, News};
-use crate::policy::job::{AttemptId, Parcel, answer::WINDOW_BYTES};
-use crate::policy::protect::line::JobKey;
-use crate::policy::vocabulary::Effect;
+use crate::policy::job::protocol::{Action, Event, Purpose, RequestEvent};
+use crate::policy::job::{AttemptId, CallerResponse, answer::WINDOW_BYTES};
+use crate::policy::limits::line::JobKey;
 use crate::web::convert::to_js;
 use crate::web::typed::Thrown;
 use gloo_timers::future::TimeoutFuture;
@@ -91,14 +91,14 @@ impl Driver<'_> {
             Action::Consult(question) => {
                 self.expect(Awaited::Grant, call.queries().consult(to_js(&question)?))?
             }
-            Action::Gate(errand, checkpoint) => {
-                self.expect(Awaited::Gate, call.queries().gate(to_js(&errand)?, to_js(&checkpoint)?))?
+            Action::Gate(purpose, checkpoint) => {
+                self.expect(Awaited::Gate, call.queries().gate(to_js(&purpose)?, to_js(&checkpoint)?))?
             }
             Action::Rest(checkpoint, span) => reports().rest(to_js(&checkpoint)?, as_millis(span)),
             Action::Refresh(refresh) => call.refresh(to_js(&refresh)?),
             Action::Probe(id, origin) => self.expect(Awaited::Probe(id), call.queries().probe(&origin))?,
             Action::Send(id, outgoing) => {
-                self.expect(Awaited::Response(id), request(call, id, Errand::Send, &outgoing)?)?
+                self.expect(Awaited::Response(id), request(call, id, Purpose::Send, &outgoing)?)?
             }
             Action::Rewrite { request, endpoint, outgoing } => {
                 let rewritten =
@@ -107,7 +107,7 @@ impl Driver<'_> {
             }
             Action::Spare(id) => call.exchange(id.into()).spare(),
             Action::Ask(id, outgoing) => {
-                self.expect(Awaited::Response(id), request(call, id, Errand::Lookup, &outgoing)?)?
+                self.expect(Awaited::Response(id), request(call, id, Purpose::Lookup, &outgoing)?)?
             }
             Action::LookUp(id, key) => {
                 self.expect(
@@ -127,11 +127,11 @@ impl Driver<'_> {
             Action::Pass(id) => call.pass(id.into(), WINDOW_BYTES as f64),
             Action::Events(id, events) => {
                 if call.note_events(id.into(), &events) {
-                    self.post(Event::Request(id, News::LastEvent))?;
+                    self.post(Event::Request(id, RequestEvent::LastEvent))?;
                 }
             }
-            Action::Recut(id, bytes) => call.exchange(id.into()).recut(bytes),
-            Action::Graft(graft) => call.graft(to_js(&graft)?),
+            Action::ReplaceHeld(id, bytes) => call.exchange(id.into()).replace_held(bytes),
+            Action::Continuation(continuation) => call.continuation(to_js(&continuation)?),
             Action::Progress(loaded) => reports().progress(to_js(&loaded)?),
             Action::Release(id) => call.release(id.into()),
             Action::Inspect(inspection) => self.expect(
@@ -154,7 +154,7 @@ impl Driver<'_> {
                 carry.as_ref().map(to_js).transpose()?,
                 gave_up,
             ),
-            Action::Deliver(parcel) => self.deliver(parcel),
+            Action::Deliver(response) => self.deliver(response),
             Action::Close { whole } => call.close(whole).iter().for_each(AbortController::abort),
             Action::Wake(other) => call.wake(other.into()),
             Action::WakeAt { at, background } => {
@@ -165,16 +165,15 @@ impl Driver<'_> {
         Ok(())
     }
 
-    fn deliver(&self, parcel: Parcel) {
-        let (request, redirected, message) = match parcel {
-            Parcel::Response { request, redirected } | Parcel::Events { request, redirected } => {
-                (request, redirected, "")
-            }
-            Parcel::LostBody { request } => (request, false, ""),
-            Parcel::Mistake { message } => (AttemptId::default(), false, message),
+    fn deliver(&self, response: CallerResponse) {
+        let (request, redirected, message) = match response {
+            CallerResponse::Response { request, redirected }
+            | CallerResponse::Events { request, redirected } => (request, redirected, ""),
+            CallerResponse::LostBody { request } => (request, false, ""),
+            CallerResponse::Mistake { message } => (AttemptId::default(), false, message),
             _ => (AttemptId::default(), false, ""),
         };
-        self.call.deliver(parcel.into(), request.into(), redirected, message);
+        self.call.deliver(response.into(), request.into(), redirected, message);
     }
 
     /// Ringing early is harmless, so the alarm is reset only to bring it forward.

@@ -1,6 +1,6 @@
 //! How an outcome is given to an SDK.
 
-use crate::policy::sdk::{self, Handover, SdkEnding};
+use crate::policy::http::sdk::{self, Handover, SdkEnding};
 use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;
 use wasm_bindgen::prelude::*;

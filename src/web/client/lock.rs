@@ -1,6 +1,6 @@
 //! A `RefCell` that can be used again after JavaScript has thrown through a borrow, which runs no `Drop`.
 
-use crate::policy::options::field::Mistake;
+use crate::policy::base::field::Mistake;
 use crate::web::typed::Thrown;
 use std::cell::{Cell, UnsafeCell};
 

@@ -14,15 +14,15 @@ mod reports;
 mod request;
 mod task;
 
-use crate::policy::carry::{PlanPreview, Recollection};
+use crate::policy::base::clock::{Now, from_millis};
+use crate::policy::call::checkpoint::{PlanPreview, Recollection};
+use crate::policy::call::options::NAMES;
+use crate::policy::call::plan::Request;
 use crate::policy::client::Client;
-use crate::policy::clock::{Now, from_millis};
-use crate::policy::job::{AttemptId, News};
+use crate::policy::job::stats::Stats;
+use crate::policy::job::{AttemptId, RequestEvent};
 use crate::policy::job::{Event, protocol::RefreshEnd};
-use crate::policy::options::NAMES;
-use crate::policy::plan::Request;
-use crate::policy::protect::line::JobKey;
-use crate::policy::stats::Stats;
+use crate::policy::limits::line::JobKey;
 use crate::web::convert::copy;
 use crate::web::typed::{Thrown, read, write};
 use arguments::Arguments;
@@ -93,15 +93,15 @@ impl ResilientFetch {
 
     /// So many more bytes of a body have gone to the caller, the last of them `ago_ms` ago.
     pub fn passed(&self, call: &Call, request: f64, bytes: f64, backlog: f64, ago_ms: f64) -> Thrown<()> {
-        let news = News::Passed { length: bytes as u64, backlog: backlog as u64 };
-        self.driver(call).run_late(Event::Request(AttemptId(request as u64), news), from_millis(ago_ms))
+        let update = RequestEvent::Passed { length: bytes as u64, backlog: backlog as u64 };
+        self.driver(call).run_late(Event::Request(AttemptId(request as u64), update), from_millis(ago_ms))
     }
 
     /// The body that was being passed has ended, or was cut.
     #[wasm_bindgen(js_name = bodyStopped)]
     pub fn body_stopped(&self, call: &Call, request: f64, has_ended: bool) -> Thrown<()> {
-        let news = if has_ended { News::BodyEnded } else { News::BodyCut };
-        self.driver(call).run(Event::Request(AttemptId(request as u64), news))
+        let update = if has_ended { RequestEvent::BodyEnded } else { RequestEvent::BodyCut };
+        self.driver(call).run(Event::Request(AttemptId(request as u64), update))
     }
 
     /// A body that was sent as it came is all in memory, with this digest, or never will be.

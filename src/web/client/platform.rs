@@ -1,10 +1,10 @@
 //! The host's clocks, randomness and parsers.
 
-use crate::policy::clock::{Instant, Now};
-use crate::policy::host::{Host, Runtime};
-use crate::policy::options::field::{Checked, Mistake};
-use crate::policy::plan::Entropy;
-use crate::policy::url::{Url, is_absolute};
+use crate::policy::base::clock::{Instant, Now};
+use crate::policy::base::field::{Checked, Mistake};
+use crate::policy::call::plan::Entropy;
+use crate::policy::http::host::{Host, Runtime};
+use crate::policy::http::url::{Url, is_absolute};
 use crate::web::convert::parse_json;
 use js_sys::{Date, Reflect};
 use serde::Deserialize;

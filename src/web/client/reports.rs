@@ -1,9 +1,9 @@
 //! What the caller is told. Every call has these, so each crosses as plain arguments, and not field by field.
 
-use crate::policy::clock::{Instant, as_millis};
-use crate::policy::observation::Observation;
-use crate::policy::status::{AttemptRecord, Cause, Outcome, Polling, Status};
-use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
+use crate::policy::base::clock::{Instant, as_millis};
+use crate::policy::base::status::{AttemptRecord, Cause, Outcome, Polling, Status};
+use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
+use crate::policy::call::observation::Observation;
 use crate::web::convert::to_js;
 use crate::web::typed::Thrown;
 use js_sys::Object;
@@ -21,8 +21,8 @@ export interface Shapes {
   makeRecord(attempt: number, result: Verdict, cause: Cause, startedAt: number, durationMs: number, retryAfterMs: Maybe<number>, errorCode: Maybe<string>, endpoint: Maybe<number>, keyIndex: Maybe<number>, hedge: boolean, keySetAside: boolean, fleetUnreachable: boolean, method: string, url: string): AttemptRecord;
 }
 
-/** What the caller gets as its response: `Parcel` in src/policy/job/protocol.rs. */
-export type ParcelKind = "nothing" | "response" | "events" | "lost_body" | "empty" | "fallback" | "poll_result" | "mistake";
+/** What the caller gets as its response: `CallerResponse` in src/policy/job/protocol.rs. */
+export type ResponseKind = "nothing" | "response" | "events" | "lost_body" | "empty" | "fallback" | "poll_result" | "mistake";
 
 export interface Reports extends Shapes {
   publish(status: Status, onBoard: boolean): void;

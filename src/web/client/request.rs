@@ -1,9 +1,9 @@
 //! Makes a request.
 
 use super::call::{Call, Packed};
-use crate::policy::job::protocol::{AttemptId, Errand};
-use crate::policy::outgoing::{Baggage, Outgoing};
-use crate::policy::plan::Redirect;
+use crate::policy::call::outgoing::{InitParts, Outgoing};
+use crate::policy::call::plan::Redirect;
+use crate::policy::job::protocol::{AttemptId, Purpose};
 use crate::web::convert::headers_of;
 use crate::web::typed::Thrown;
 use js_sys::Promise;
@@ -13,7 +13,7 @@ use web_sys::{AbortController, RequestCache, RequestRedirect};
 
 /// The arguments of `fetch`, less the signal and the redirect mode.
 pub fn pack(call: &Call, id: AttemptId, outgoing: &Outgoing) -> Thrown<Packed> {
-    if outgoing.baggage == Baggage::Rewritten {
+    if outgoing.parts == InitParts::Rewritten {
         return Ok(call.queries().take_rewritten(id.into()));
     }
     let mut headers = Cow::Borrowed(&outgoing.headers);
@@ -22,10 +22,10 @@ pub fn pack(call: &Call, id: AttemptId, outgoing: &Outgoing) -> Thrown<Packed> {
         announcement.additions.apply(&offered, headers.to_mut());
     }
     let packed =
-        call.pack(outgoing.baggage.word(), outgoing.url.href(), outgoing.model.as_deref(), &headers.lines());
+        call.pack(outgoing.parts.word(), outgoing.url.href(), outgoing.model.as_deref(), &headers.lines());
     let init = packed.init();
     // A caller's own `fetch` can tell a look-up by its lack of a method.
-    if !matches!(outgoing.baggage, Baggage::Connection | Baggage::Proxy) || outgoing.method != "GET" {
+    if !matches!(outgoing.parts, InitParts::Connection | InitParts::Proxy) || outgoing.method != "GET" {
         init.set_method(&outgoing.method);
     }
     if let Some(body) = &outgoing.body {
@@ -34,7 +34,7 @@ pub fn pack(call: &Call, id: AttemptId, outgoing: &Outgoing) -> Thrown<Packed> {
     Ok(packed)
 }
 
-pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) -> Thrown<Promise> {
+pub fn request(call: &Call, id: AttemptId, purpose: Purpose, outgoing: &Outgoing) -> Thrown<Promise> {
     let (controller, packed) = (AbortController::new()?, pack(call, id, outgoing)?);
     let init = packed.init();
     init.set_signal(Some(&controller.signal()));
@@ -45,8 +45,8 @@ pub fn request(call: &Call, id: AttemptId, errand: Errand, outgoing: &Outgoing) 
             Redirect::Error => RequestRedirect::Error,
         });
     }
-    if errand == Errand::Lookup {
+    if purpose == Purpose::Lookup {
         init.set_cache(RequestCache::NoStore);
     }
-    Ok(call.send(id.into(), errand.word(), controller, packed))
+    Ok(call.send(id.into(), purpose.word(), controller, packed))
 }

@@ -1,10 +1,10 @@
 //! What the driver keeps of each call between its turns.
 
 use super::awaited::Awaited;
+use crate::policy::base::clock::Instant;
 use crate::policy::client::Client;
-use crate::policy::clock::Instant;
 use crate::policy::job::{Action, Event};
-use crate::policy::protect::line::JobKey;
+use crate::policy::limits::line::JobKey;
 use gloo_timers::future::TimeoutFuture;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;

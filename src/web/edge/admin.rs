@@ -1,9 +1,9 @@
 //! The exports behind `admin`.
 
-use crate::policy::clock::Instant;
-use crate::policy::edge::admin::{self, AdminPlan, Listing, OpenState, SettledAnswer};
-use crate::policy::edge::handler::HandlerResponse;
-use crate::policy::edge::row::Row;
+use crate::policy::base::clock::Instant;
+use crate::policy::server::admin::{self, AdminPlan, Listing, OpenState, SettledAnswer};
+use crate::policy::server::handler::HandlerResponse;
+use crate::policy::server::row::Row;
 use crate::web::convert::copy;
 use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;

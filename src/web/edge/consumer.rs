@@ -1,12 +1,12 @@
 //! The exports behind `deliver` and `consumeBatch`. Most take its options first.
 
-use crate::policy::carry::Carry;
-use crate::policy::clock::Instant;
-use crate::policy::edge::consumer::{
+use crate::policy::base::clock::Instant;
+use crate::policy::call::checkpoint::Carry;
+use crate::policy::server::consumer::{
     self, Closing, Consumer, Delivery, DeliveryPlan, Disposal, Ending, Opening,
 };
-use crate::policy::edge::order::{Finding, Receipt};
-use crate::policy::edge::settings::ConsumerSettings;
+use crate::policy::server::order::{Finding, Receipt};
+use crate::policy::server::settings::ConsumerSettings;
 use crate::web::convert::copy;
 use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;
@@ -60,6 +60,6 @@ pub fn close_delivery(
 }
 
 #[wasm_bindgen(js_name = isNews)]
-pub fn is_news(carry: &Ts<Carry>) -> Thrown<bool> {
-    read(carry).map(consumer::is_news)
+pub fn is_new(carry: &Ts<Carry>) -> Thrown<bool> {
+    read(carry).map(consumer::is_new)
 }

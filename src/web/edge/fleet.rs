@@ -1,7 +1,7 @@
 //! The exports behind `fleet` and `FleetCoordinator`. What passes through them is opaque to TypeScript.
 
-use crate::policy::clock::Instant;
-use crate::policy::edge::fleet::{self, Limits};
+use crate::policy::base::clock::Instant;
+use crate::policy::server::fleet::{self, Limits};
 use crate::web::convert::{copy, from_js, to_js};
 use crate::web::typed::Thrown;
 use js_sys::{Array, Object};

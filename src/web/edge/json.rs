@@ -1,7 +1,7 @@
 //! What every write passes through crosses as one string, where `typed` would call JavaScript several times for each field.
 //! It is only for what JSON can hold: no `Infinity`, no bytes, and none of a caller's options.
 
-use crate::policy::options::field::Mistake;
+use crate::policy::base::field::Mistake;
 use crate::web::typed::Thrown;
 use js_sys::JSON;
 use serde::{Serialize, de::DeserializeOwned};

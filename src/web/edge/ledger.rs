@@ -1,11 +1,11 @@
 //! The exports behind the stores, and a run's link to one.
 
 use super::json;
-use crate::policy::clock::{Instant, as_millis, from_millis};
-use crate::policy::edge::ledger::{self, Row, Step};
-use crate::policy::edge::order::{self, Command, Order};
-use crate::policy::edge::patience;
-use crate::policy::edge::transaction::{self, Aftermath, RunEnd};
+use crate::policy::base::clock::{Instant, as_millis, from_millis};
+use crate::policy::server::ledger::{self, Row, Step};
+use crate::policy::server::order::{self, Command, Order};
+use crate::policy::server::patience;
+use crate::policy::server::transaction::{self, Aftermath, RunEnd};
 use crate::web::typed::{Thrown, read, write};
 use serde::de::DeserializeOwned;
 use tsify::{Ts, Tsify};

@@ -1,11 +1,11 @@
 //! The exports behind `once`. Those that need its options take them first.
 
 use super::ledger::understood;
-use crate::policy::clock::from_millis;
-use crate::policy::edge::once::{self, AfterClaim, Deed, StoredValue, WorkConclusion, WorkReport};
-use crate::policy::edge::order::{Finding, Receipt};
-use crate::policy::edge::settings::{OnceSettings, Terms};
-use crate::policy::edge::transaction::RunEnd;
+use crate::policy::base::clock::from_millis;
+use crate::policy::server::once::{self, AfterClaim, Deed, StoredValue, WorkConclusion, WorkReport};
+use crate::policy::server::order::{Finding, Receipt};
+use crate::policy::server::settings::{OnceSettings, Terms};
+use crate::policy::server::transaction::RunEnd;
 use crate::web::convert::copy;
 use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;

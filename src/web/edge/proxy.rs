@@ -1,6 +1,6 @@
 //! The export behind `proxy`.
 
-use crate::policy::edge::forward::{Forwarding, Incoming, Upstream, forward};
+use crate::policy::server::forward::{Forwarding, Incoming, Upstream, forward};
 use crate::web::typed::{Thrown, read, write};
 use tsify::Ts;
 use wasm_bindgen::prelude::*;

@@ -1,16 +1,16 @@
 //! The exports behind `resumable`. Times are `performance.now()`, but for a store's own.
 
-use crate::policy::clock::{Instant, as_millis};
-use crate::policy::edge::answer::Answer;
-use crate::policy::edge::handler::HandlerResponse;
-use crate::policy::edge::patience::Patience;
-use crate::policy::edge::problem::Problem;
-use crate::policy::edge::resumable::producer::{Chore, Producer, ResponseForm, Serving};
-use crate::policy::edge::resumable::record::{self, StreamOrder, StreamRecord, StreamStep, StreamView};
-use crate::policy::edge::resumable::settings::{Pace, StreamSettings};
-use crate::policy::edge::resumable::visit::{self, Move, StreamRequest, Visit};
-use crate::policy::edge::resumable::wire::{self, EventId};
-use crate::policy::stream::Stop;
+use crate::policy::base::clock::{Instant, as_millis};
+use crate::policy::http::stream::Stop;
+use crate::policy::server::answer::Answer;
+use crate::policy::server::handler::HandlerResponse;
+use crate::policy::server::patience::Patience;
+use crate::policy::server::problem::Problem;
+use crate::policy::server::resumable::producer::{Chore, Producer, ResponseForm, Serving};
+use crate::policy::server::resumable::record::{self, StreamOrder, StreamRecord, StreamStep, StreamView};
+use crate::policy::server::resumable::settings::{Pace, StreamSettings};
+use crate::policy::server::resumable::visit::{self, Move, StreamRequest, Visit};
+use crate::policy::server::resumable::wire::{self, EventId};
 use crate::web::convert::{copy, from_js, parse_json};
 use crate::web::typed::{Thrown, read, write};
 use serde::{Serialize, Serializer};

@@ -1,7 +1,7 @@
 //! The exports behind the stores' batches, races and pools.
 
-use crate::policy::clock::{Instant, as_millis, from_millis};
-use crate::policy::edge::statements;
+use crate::policy::base::clock::{Instant, as_millis, from_millis};
+use crate::policy::server::statements;
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen(js_name = batchWait)]

@@ -3,13 +3,13 @@
 use super::simulator::{self, Answer, Call, Exchange, Happening, Model, Moment, Reply, Spec};
 use super::{Job, Operation, SETTLE, World};
 use crate::common::{at, value};
-use resilient_fetch::policy::carry::Checkpoint;
-use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::job::protocol::Errand;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::call::checkpoint::Checkpoint;
+use resilient_fetch::policy::call::plan::Round;
+use resilient_fetch::policy::http::classify::Head;
+use resilient_fetch::policy::http::host::Runtime;
+use resilient_fetch::policy::job::protocol::Purpose;
 use resilient_fetch::policy::job::{Action, Event};
-use resilient_fetch::policy::plan::Round;
 use resilient_fetch::policy::queue::{
     Decision, Progress, Reaction, RequestKind, RoundId, RoundPlan, RoundStatus, Step,
 };
@@ -56,10 +56,10 @@ impl Model for Hooks {
         &mut self,
         _: Moment,
         call: &Call,
-        errand: Errand,
+        purpose: Purpose,
         checkpoint: Checkpoint,
     ) -> Option<(Duration, bool)> {
-        self.0.push((call.number, Word::Gate(kind_of(errand), checkpoint)));
+        self.0.push((call.number, Word::Gate(kind_of(purpose), checkpoint)));
         None
     }
 
@@ -76,8 +76,8 @@ pub fn new_client(seed: u64) -> Client {
     client
 }
 
-fn kind_of(errand: Errand) -> RequestKind {
-    if errand == Errand::Send { RequestKind::Send } else { RequestKind::Lookup }
+fn kind_of(purpose: Purpose) -> RequestKind {
+    if purpose == Purpose::Send { RequestKind::Send } else { RequestKind::Lookup }
 }
 
 /// A status or an outcome, as it arrives by way of JavaScript.
@@ -124,7 +124,7 @@ impl World {
     }
 
     fn answer(&mut self, tab: usize, job: usize, exchange: &Rc<Exchange>, head: Option<Head>) {
-        let is_heard = exchange.errand == Errand::Send && exchange.connection.dropped.get().is_none();
+        let is_heard = exchange.purpose == Purpose::Send && exchange.connection.dropped.get().is_none();
         if let Some(head) = head.as_ref().filter(|_| is_heard) {
             self.unanswered[job] -= 1;
             self.waits[job] = self.now + 1000 * head.headers.text("retry-after").parse().unwrap_or(0);
@@ -174,11 +174,11 @@ impl World {
     }
 
     fn transmit(&mut self, tab: usize, job: usize, exchange: Rc<Exchange>) {
-        if exchange.errand == Errand::Send {
+        if exchange.purpose == Purpose::Send {
             self.early_sends += u32::from(self.now < self.waits[job]);
             self.unanswered[job] += 1;
         }
         let latency = self.rng.u32(1..SETTLE);
-        self.after(latency, tab, job, Operation::Arrive(kind_of(exchange.errand), Some(exchange)));
+        self.after(latency, tab, job, Operation::Arrive(kind_of(exchange.purpose), Some(exchange)));
     }
 }

@@ -5,7 +5,7 @@ use super::promises::repeats;
 use crate::rules::Rule;
 use crate::scenario::{Bodies, History, Sabotage, Scenario, assert_caught, explore};
 use fastrand::Rng;
-use resilient_fetch::policy::vocabulary::{Effect, State};
+use resilient_fetch::policy::base::vocabulary::{Effect, State};
 
 fn early_answers(rng: &mut Rng) -> Scenario {
     let mut scenario = repeats(rng);

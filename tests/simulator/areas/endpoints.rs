@@ -5,7 +5,7 @@ use super::sharing::shared_jobs;
 use crate::rules::Rule;
 use crate::scenario::{ELSEWHERE, History, Sabotage, Scenario, assert_caught, explore, one_in, pick};
 use fastrand::Rng;
-use resilient_fetch::policy::job::protocol::Errand;
+use resilient_fetch::policy::job::protocol::Purpose;
 use serde_json::json;
 
 fn endpoints(rng: &mut Rng) -> Scenario {
@@ -39,9 +39,9 @@ fn moves_a_write(history: &History) -> bool {
     })
 }
 
-fn follows_a_redirect(history: &History, errand: Errand) -> bool {
+fn follows_a_redirect(history: &History, purpose: Purpose) -> bool {
     any_call(history, |call| {
-        call.requests.iter().any(|hop| hop.errand == errand && hop.request.url.origin() == ELSEWHERE)
+        call.requests.iter().any(|hop| hop.purpose == purpose && hop.request.url.origin() == ELSEWHERE)
     })
 }
 
@@ -52,8 +52,8 @@ fn a_doubtful_write_and_each_credential_stay_with_their_endpoint() {
         20_000,
         &[
             ("a write that moves", moves_a_write),
-            ("a send's redirect", |history| follows_a_redirect(history, Errand::Send)),
-            ("a look-up's redirect", |history| follows_a_redirect(history, Errand::Lookup)),
+            ("a send's redirect", |history| follows_a_redirect(history, Purpose::Send)),
+            ("a look-up's redirect", |history| follows_a_redirect(history, Purpose::Lookup)),
         ],
     );
 }

@@ -6,7 +6,7 @@ use crate::rules::{Rule, is_loser};
 use crate::scenario::{Bodies, History, Sabotage, Scenario, assert_caught, explore, one_in, pick};
 use crate::world::Call;
 use fastrand::Rng;
-use resilient_fetch::policy::vocabulary::{Effect, State, Verdict};
+use resilient_fetch::policy::base::vocabulary::{Effect, State, Verdict};
 use serde_json::json;
 
 fn failover(rng: &mut Rng) -> Scenario {

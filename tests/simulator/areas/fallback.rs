@@ -6,8 +6,8 @@ use super::{any_call, ends_as};
 use crate::rules::Rule;
 use crate::scenario::{Sabotage, Scenario, assert_caught, explore, one_in};
 use fastrand::Rng;
-use resilient_fetch::policy::job::Parcel;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::vocabulary::State;
+use resilient_fetch::policy::job::CallerResponse;
 
 pub fn with_fallback(rng: &mut Rng) -> Scenario {
     let mut scenario = if one_in(rng, 4) { streams(rng) } else { shared_jobs(rng) };
@@ -21,7 +21,9 @@ fn only_a_job_that_has_failed_falls_back() {
         with_fallback,
         10_000,
         &[
-            ("a fallback", |history| any_call(history, |call| call.parcel == Some(Parcel::Fallback))),
+            ("a fallback", |history| {
+                any_call(history, |call| call.caller_response == Some(CallerResponse::Fallback))
+            }),
             ("unknown", |history| ends_as(history, State::Unknown)),
         ],
     );

@@ -9,7 +9,7 @@ use crate::rules::Rule;
 use crate::scenario::{History, Luck, Sabotage, Scenario, assert_caught, explore, pick};
 use crate::world::Call;
 use fastrand::Rng;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::vocabulary::State;
 
 fn faults(rng: &mut Rng) -> Scenario {
     let mut scenario = pick(rng, &[shared_jobs, shared_jobs, streams, with_fallback, logins])(rng);

@@ -6,8 +6,8 @@ use crate::scenario::{Commit, History, Job, Keys, Luck, SETTLE, Sabotage, Scenar
 use crate::scenario::{assert_caught, explore, one_in, pick};
 use crate::world::{HOME, Moment};
 use fastrand::Rng;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::vocabulary::{Effect, Reason};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::{Effect, Reason};
 
 const BODIES: &[&str] = &["first", "first", "edited", "edited", "edited again"];
 

@@ -5,8 +5,8 @@ use super::{any_call, any_effect, scenario_of};
 use crate::rules::Rule;
 use crate::scenario::{Fleet, History, Sabotage, Scenario, Wish, assert_caught, explore, pick};
 use fastrand::Rng;
-use resilient_fetch::policy::protect::fleet_link::Grant;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::vocabulary::State;
+use resilient_fetch::policy::limits::fleet_link::Grant;
 use serde_json::json;
 
 fn fleets(rng: &mut Rng) -> Scenario {

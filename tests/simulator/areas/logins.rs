@@ -7,9 +7,9 @@ use crate::scenario::{History, Logins, Luck, Refreshing, Sabotage, Scenario, Tok
 use crate::scenario::{assert_caught, explore, one_in, pick, up_to};
 use crate::world::{Call, HOME};
 use fastrand::Rng;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::vocabulary::{Effect, Next, State};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::{Effect, Next, State};
+use resilient_fetch::policy::http::host::Runtime;
 use serde_json::json;
 
 pub fn logins(rng: &mut Rng) -> Scenario {

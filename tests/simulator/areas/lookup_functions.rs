@@ -5,7 +5,7 @@ use super::promises::repeats;
 use crate::rules::Rule;
 use crate::scenario::{History, Sabotage, Scenario, assert_caught, explore};
 use fastrand::Rng;
-use resilient_fetch::policy::vocabulary::{Effect, State, Verdict};
+use resilient_fetch::policy::base::vocabulary::{Effect, State, Verdict};
 
 fn lookup_functions(rng: &mut Rng) -> Scenario {
     let mut scenario = repeats(rng);

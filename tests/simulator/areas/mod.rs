@@ -17,9 +17,9 @@ mod unsent;
 use crate::scenario::{App, History, Scenario, Server, Wish, one_in, pick, up_to};
 use crate::world::{Call, Happening};
 use fastrand::Rng;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::vocabulary::{Effect, State};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::{Effect, State};
+use resilient_fetch::policy::http::host::Runtime;
 use serde_json::json;
 use std::time::Duration;
 

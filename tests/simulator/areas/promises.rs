@@ -4,7 +4,7 @@ use super::{any_effect, ends_as, scenario_of};
 use crate::rules::Rule;
 use crate::scenario::{Sabotage, Scenario, Wish, assert_caught, explore};
 use fastrand::Rng;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::vocabulary::State;
 
 pub fn repeats(rng: &mut Rng) -> Scenario {
     let effect = any_effect(rng);

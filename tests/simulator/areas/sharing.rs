@@ -4,7 +4,7 @@ use super::{any_call, any_effect, scenario_of};
 use crate::rules::Rule;
 use crate::scenario::{History, Luck, Sabotage, Scenario, Wish, assert_caught, explore, one_in, pick};
 use fastrand::Rng;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::vocabulary::State;
 
 pub fn shared_jobs(rng: &mut Rng) -> Scenario {
     let effect = any_effect(rng);

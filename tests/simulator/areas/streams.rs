@@ -6,8 +6,8 @@ use crate::rules::Rule;
 use crate::scenario::{Bodies, History, Luck, OPENING, Sabotage, Scenario, assert_caught, explore, pick};
 use crate::world::{Answer, Call, Exchange, Feed};
 use fastrand::Rng;
-use resilient_fetch::policy::plan::Mode;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::vocabulary::State;
+use resilient_fetch::policy::call::plan::Mode;
 use std::rc::Rc;
 
 pub fn streams(rng: &mut Rng) -> Scenario {

@@ -5,9 +5,9 @@ use crate::rules::Rule;
 use crate::scenario::{History, Outage, Sabotage, Scenario, Wish, assert_caught, explore, pick, up_to};
 use crate::world::HOME;
 use fastrand::Rng;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::vocabulary::Verdict;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::Verdict;
+use resilient_fetch::policy::http::host::Runtime;
 
 fn one_call(rng: &mut Rng) -> Scenario {
     let effect = any_effect(rng);

@@ -11,7 +11,7 @@ use crate::scenario::{Luck, assert_often_seen, schedules};
 use crate::world::trace;
 use fastrand::Rng;
 use network::{History, Network};
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::vocabulary::State;
 use rules::{Rule, broken_rules};
 use schedule::{Place, Schedule};
 use std::collections::BTreeMap;

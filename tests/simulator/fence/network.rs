@@ -9,10 +9,10 @@ use crate::scenario::{one_in, pick, up_to};
 use crate::world::{Ending as BodyEnding, Exchange, Happening, Reply, World, trace};
 use fastrand::Rng;
 use percent_encoding::percent_decode_str;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::edge::fence::{TOKEN_NAME, presented};
-use resilient_fetch::policy::job::protocol::Errand;
-use resilient_fetch::policy::vocabulary::{Reason, State};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::{Reason, State};
+use resilient_fetch::policy::job::protocol::Purpose;
+use resilient_fetch::policy::server::fence::{TOKEN_NAME, presented};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
@@ -179,7 +179,7 @@ impl Network {
         let is_in_browser = client != LAYER && schedule.place != Place::Node;
         let needs_preflight = client != LAYER && schedule.place == Place::PageOnAnotherOrigin;
         // Nothing can make two copies of a write with no key into one.
-        let may_double = schedule.is_keyed() || exchange.errand == Errand::Lookup;
+        let may_double = schedule.is_keyed() || exchange.purpose == Purpose::Lookup;
         if needs_preflight && request.headers.has(TOKEN_NAME) {
             return self.after(ms(10), Step::Reply(client, exchange, Reply::Error("")));
         }

@@ -5,12 +5,12 @@ use super::schedule::{Place, Schedule};
 use super::server::{Request, reply_of};
 use crate::common::{at, value};
 use crate::world::{Call, Exchange, HOME, Model, Reply, Spec, World, host};
-use resilient_fetch::policy::coding::Decoder;
-use resilient_fetch::policy::edge::fence::TOKEN_NAME;
-use resilient_fetch::policy::headers::Headers;
-use resilient_fetch::policy::host::{Host, Runtime};
-use resilient_fetch::policy::job::{Event, News};
-use resilient_fetch::policy::reply::reply;
+use resilient_fetch::policy::http::coding::Decoder;
+use resilient_fetch::policy::http::headers::Headers;
+use resilient_fetch::policy::http::host::{Host, Runtime};
+use resilient_fetch::policy::http::reply::reply;
+use resilient_fetch::policy::job::{Event, RequestEvent};
+use resilient_fetch::policy::server::fence::TOKEN_NAME;
 use serde_json::json;
 use std::rc::Rc;
 
@@ -32,7 +32,8 @@ impl Model for Outbox {
     }
 
     fn alter_event(&self, call: &Call, event: &mut Event) {
-        if let (Some(Trap::DroppedTokenIsFinal), Event::Request(_, News::Headers(head))) = (self.trap, event)
+        if let (Some(Trap::DroppedTokenIsFinal), Event::Request(_, RequestEvent::Headers(head))) =
+            (self.trap, event)
             && head.status == 428
             && call.sends().last().and_then(|send| send.request.headers.get(TOKEN_NAME))
                 == head.headers.get(TOKEN_NAME)

@@ -4,8 +4,8 @@ use super::network::{Ending, History};
 use super::schedule::{Act, HEALS_AFTER, QUIET_AFTER};
 use super::server::Applied;
 use crate::scenario::Luck;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::vocabulary::{Effect, Reason, State};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::{Effect, Reason, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {

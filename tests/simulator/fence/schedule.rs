@@ -4,10 +4,10 @@ use crate::common::{ms, value};
 use crate::scenario::{Luck, one_in, pick, up_to};
 use crate::world::{HOME, Spec};
 use fastrand::Rng;
-use resilient_fetch::policy::clock::{Instant, as_millis};
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::plan::Mode;
-use resilient_fetch::policy::vocabulary::Effect;
+use resilient_fetch::policy::base::clock::{Instant, as_millis};
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::call::plan::Mode;
+use resilient_fetch::policy::http::host::Runtime;
 use serde_json::json;
 use std::time::Duration;
 

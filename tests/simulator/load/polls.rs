@@ -5,11 +5,11 @@ use super::trial::seconds;
 use crate::common::ms;
 use crate::world::{Call, HOME, Happening, Model, Moment, Reply, Spec, World};
 use fastrand::Rng;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::job::protocol::Errand;
-use resilient_fetch::policy::outgoing::Outgoing;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::State;
+use resilient_fetch::policy::call::outgoing::Outgoing;
+use resilient_fetch::policy::http::host::Runtime;
+use resilient_fetch::policy::job::protocol::Purpose;
 use serde_json::{Value as Json, json};
 use std::rc::Rc;
 use std::time::Duration;
@@ -35,8 +35,8 @@ struct Score {
 }
 
 impl Model for Farm {
-    fn respond(&mut self, now: Moment, call: &Call, errand: Errand, _: &Outgoing) -> (Duration, Reply) {
-        let reply = if errand == Errand::Send {
+    fn respond(&mut self, now: Moment, call: &Call, purpose: Purpose, _: &Outgoing) -> (Duration, Reply) {
+        let reply = if purpose == Purpose::Send {
             assert_eq!(call.sends().count(), 0, "an accepted job was sent again");
             Reply::of(202, json!({ "location": format!("/jobs/{}", call.number) }))
         } else if let Some(refusal) = self.rule.refusal(seconds(now.at)) {

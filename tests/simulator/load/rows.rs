@@ -4,7 +4,7 @@ use super::servers::Hint::{Bare, OneSecond, TrueWait};
 use super::servers::{Rule, bucket, fixed_window, nginx, noise, outage, stray};
 use super::trial::{Request, Score, Trial};
 use crate::common::ms;
-use resilient_fetch::policy::host::Runtime;
+use resilient_fetch::policy::http::host::Runtime;
 use serde_json::json;
 
 /// On each of several seeds, and on Workers too.

@@ -4,8 +4,8 @@ use super::trial::seconds;
 use crate::common::{at, ms};
 use crate::crowds::origin;
 use crate::world::{Call, Happening, Reply, Spec, World};
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::host::Runtime;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::http::host::Runtime;
 use serde_json::{Value as Json, json};
 use std::rc::Rc;
 

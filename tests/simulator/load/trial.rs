@@ -3,13 +3,13 @@
 use super::servers::Rule;
 use crate::common::{ms, value};
 use crate::world::{Call, HOME, Happening, Model, Moment, Reply, Spec, World};
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::headers::Headers;
-use resilient_fetch::policy::host::Runtime;
-use resilient_fetch::policy::job::protocol::Errand;
-use resilient_fetch::policy::outgoing::Outgoing;
-use resilient_fetch::policy::plan::Mode;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::State;
+use resilient_fetch::policy::call::outgoing::Outgoing;
+use resilient_fetch::policy::call::plan::Mode;
+use resilient_fetch::policy::http::headers::Headers;
+use resilient_fetch::policy::http::host::Runtime;
+use resilient_fetch::policy::job::protocol::Purpose;
 use serde_json::{Value as Json, json};
 use std::rc::Rc;
 use std::time::Duration;
@@ -112,7 +112,7 @@ impl Trial {
 }
 
 impl Model for (Trial, Score) {
-    fn respond(&mut self, now: Moment, call: &Call, _: Errand, _: &Outgoing) -> (Duration, Reply) {
+    fn respond(&mut self, now: Moment, call: &Call, _: Purpose, _: &Outgoing) -> (Duration, Reply) {
         let (trial, score) = self;
         score.calls += 1;
         if let Some(earlier) = call.sends().last()

@@ -2,7 +2,7 @@
 
 use crate::scenario::{History, Luck, Refreshing, Tokens, token_of, user_of};
 use crate::world::{Call, Exchange};
-use resilient_fetch::policy::vocabulary::{Effect, Reason, State, StoppedBy};
+use resilient_fetch::policy::base::vocabulary::{Effect, Reason, State, StoppedBy};
 
 /// Once a call has been told that its write went through, a later one with another body is told of the conflict.
 pub fn conflicts_with_an_applied_body(history: &History, call: &Call) -> bool {

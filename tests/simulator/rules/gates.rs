@@ -3,7 +3,7 @@
 use super::promises::{attempts, is_hop};
 use crate::scenario::{History, Passage};
 use crate::world::{Call, Exchange};
-use resilient_fetch::policy::job::protocol::Errand;
+use resilient_fetch::policy::job::protocol::Purpose;
 
 pub fn asks_the_fleet_once_before_it_sends(history: &History, call: &Call) -> bool {
     let Some(fleet) = &history.fleet else { return true };
@@ -24,11 +24,11 @@ pub fn has_leave_for_each_request(history: &History, call: &Call) -> bool {
     let has_leave = |request: &Exchange| {
         passage_of(history, request).is_some_and(|passage| {
             previous.replace(passage.asked) != Some(passage.asked)
-                && passage.errand == request.errand
+                && passage.purpose == request.purpose
                 && passage.opens_at.is_some_and(|at| at <= request.sent.at)
         })
     };
-    let requests = call.requests.iter().filter(|it| it.errand == Errand::Lookup || !is_hop(it));
+    let requests = call.requests.iter().filter(|it| it.purpose == Purpose::Lookup || !is_hop(it));
     !history.wish(call).is_stored || requests.map(|it| &**it).all(has_leave)
 }
 

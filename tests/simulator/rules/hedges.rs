@@ -3,7 +3,7 @@
 use super::promises::attempts;
 use crate::scenario::History;
 use crate::world::{Call, Entry, Exchange, Moment};
-use resilient_fetch::policy::vocabulary::{Effect, Verdict};
+use resilient_fetch::policy::base::vocabulary::{Effect, Verdict};
 use std::rc::Rc;
 
 /// A write never overlaps another of its call's sends, and anything else does so once at most.

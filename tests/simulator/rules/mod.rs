@@ -15,7 +15,7 @@ pub use hedges::is_loser;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
-    /// Each call gets an outcome and a parcel, and the client is idle at the end.
+    /// Each call gets an outcome and a caller_response, and the client is idle at the end.
     NothingIsLeft,
     OneDeadline,
     NoBlindRepeat,
@@ -82,7 +82,7 @@ const CHECKS: &[(Rule, Check)] = &[
 ];
 
 pub fn breaches(history: &History) -> Vec<Breach> {
-    let is_answered = |call: &Call| call.outcome.is_some() && call.parcel.is_some();
+    let is_answered = |call: &Call| call.outcome.is_some() && call.caller_response.is_some();
     if !history.is_idle
         || history.calls.len() < history.wishes.len()
         || !history.calls.iter().all(is_answered)

@@ -2,7 +2,7 @@
 
 use crate::scenario::History;
 use crate::world::Call;
-use resilient_fetch::policy::observation::{Observation, RequestKind};
+use resilient_fetch::policy::call::observation::{Observation, RequestKind};
 
 pub fn hear_of_each_request_and_its_answer(_: &History, call: &Call) -> bool {
     // A broken turn loses its requests, and with them their announcements.

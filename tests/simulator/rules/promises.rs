@@ -2,11 +2,11 @@
 
 use crate::scenario::{Commit, ELSEWHERE, History, Keys};
 use crate::world::{Call, Entry, Exchange, Feed};
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::job::Parcel;
-use resilient_fetch::policy::plan::Mode;
-use resilient_fetch::policy::status::AttemptRecord;
-use resilient_fetch::policy::vocabulary::{Effect, Reason, State, Verdict};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::status::AttemptRecord;
+use resilient_fetch::policy::base::vocabulary::{Effect, Reason, State, Verdict};
+use resilient_fetch::policy::call::plan::Mode;
+use resilient_fetch::policy::job::CallerResponse;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -94,7 +94,7 @@ pub fn keeps_the_cause(history: &History, call: &Call) -> bool {
 }
 
 pub fn falls_back_only_from_failure(history: &History, call: &Call) -> bool {
-    let has_fallback = call.parcel == Some(Parcel::Fallback);
+    let has_fallback = call.caller_response == Some(CallerResponse::Fallback);
     match call.fell_back_from {
         None => !has_fallback,
         Some(shown) => {
@@ -161,7 +161,7 @@ fn tells_its_last_cause(call: &Call) -> bool {
         (told.http_status, &told.request_id) == (cause.http_status, &cause.request_id)
             && (may_lack_code || told.provider_code == cause.provider_code)
     };
-    if matches!(call.parcel, Some(Parcel::Events { .. })) && !call.received.is_empty() {
+    if matches!(call.caller_response, Some(CallerResponse::Events { .. })) && !call.received.is_empty() {
         call.history.iter().any(is_told)
     } else {
         let endpoint = call.outcome.as_ref().unwrap().endpoint.filter(|_| call.state() == State::Failed);

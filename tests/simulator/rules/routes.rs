@@ -2,8 +2,8 @@
 
 use crate::scenario::{ELSEWHERE, History};
 use crate::world::{Call, Exchange};
-use resilient_fetch::policy::plan::Redirect;
-use resilient_fetch::policy::vocabulary::{State, Verdict};
+use resilient_fetch::policy::base::vocabulary::{State, Verdict};
+use resilient_fetch::policy::call::plan::Redirect;
 
 /// No send or look-up goes to one endpoint while another has the write, or has it on its way.
 pub fn stays_where_it_is_in_doubt(history: &History, call: &Call) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::scenario::{History, LAST_EVENT, events_of};
 use crate::world::{Call, Ending, Feed};
-use resilient_fetch::policy::job::Parcel;
+use resilient_fetch::policy::job::CallerResponse;
 use std::rc::Rc;
 
 pub fn sends_nothing_after_content(_: &History, call: &Call) -> bool {
@@ -18,11 +18,11 @@ pub fn gives_one_answer_in_order(_: &History, call: &Call) -> bool {
 }
 
 pub fn ends_whole_only_if_it_is(_: &History, call: &Call) -> bool {
-    match (call.feed, call.parcel, &call.response) {
-        (Feed::Whole, Some(Parcel::Events { .. }), _) => {
+    match (call.feed, call.caller_response, &call.response) {
+        (Feed::Whole, Some(CallerResponse::Events { .. }), _) => {
             events_given(call).last().is_some_and(|last| last == LAST_EVENT)
         }
-        (Feed::Whole, Some(Parcel::Response { .. }), Some(response)) => {
+        (Feed::Whole, Some(CallerResponse::Response { .. }), Some(response)) => {
             let answer = response.answer().unwrap();
             let pieces = call.received.iter().map(|(_, piece)| piece);
             let is_stream = answer.head.has_type("text/plain");

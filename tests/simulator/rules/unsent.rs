@@ -2,8 +2,8 @@
 
 use crate::scenario::History;
 use crate::world::Call;
-use resilient_fetch::policy::probe::{PROBE_EVERY, PROBE_TIME};
-use resilient_fetch::policy::vocabulary::{Effect, State, StoppedBy};
+use resilient_fetch::policy::base::probe::{PROBE_EVERY, PROBE_TIME};
+use resilient_fetch::policy::base::vocabulary::{Effect, State, StoppedBy};
 
 pub fn writes_nothing_while_offline(history: &History, call: &Call) -> bool {
     let Some(outage) = history.outage.filter(|_| history.wish(call).effect != Effect::Read) else {

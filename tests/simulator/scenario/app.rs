@@ -3,10 +3,10 @@
 use super::{Fleet, one_in, up_to};
 use crate::world::{Call, Moment};
 use fastrand::Rng;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::identity::Login;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::call::identity::Login;
+use resilient_fetch::policy::call::outgoing::Outgoing;
 use resilient_fetch::policy::job::protocol::RefreshResult;
-use resilient_fetch::policy::outgoing::Outgoing;
 use std::time::Duration;
 
 #[derive(Default)]

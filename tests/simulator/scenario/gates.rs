@@ -4,11 +4,11 @@ use super::{pick, up_to};
 use crate::common::value;
 use crate::world::{Call, Moment};
 use fastrand::Rng;
-use resilient_fetch::policy::carry::Carry;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::edge::fleet::{Coordinator, Limits};
-use resilient_fetch::policy::job::protocol::Errand;
-use resilient_fetch::policy::protect::fleet_link::{Grant, Question};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::call::checkpoint::Carry;
+use resilient_fetch::policy::job::protocol::Purpose;
+use resilient_fetch::policy::limits::fleet_link::{Grant, Question};
+use resilient_fetch::policy::server::fleet::{Coordinator, Limits};
 use serde_json::Value as Json;
 use std::time::Duration;
 
@@ -57,7 +57,7 @@ impl Fleet {
 pub struct Passage {
     pub call: usize,
     pub asked: Moment,
-    pub errand: Errand,
+    pub purpose: Purpose,
     /// What the queue would store.
     pub carry: Carry,
     pub opens_at: Option<Instant>,

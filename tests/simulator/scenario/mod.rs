@@ -19,8 +19,8 @@ pub use wish::Wish;
 
 use crate::world::{Call, Exchange, Happening, World};
 use fastrand::Rng;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::host::Runtime;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::http::host::Runtime;
 use serde_json::Value as Json;
 use stage::Stage;
 use std::rc::Rc;

@@ -1,10 +1,10 @@
 //! Drivers that lie to the policy or disobey it, to show that each rule can be seen to break.
 
 use crate::world::{Call, HOME};
+use resilient_fetch::policy::base::vocabulary::State;
+use resilient_fetch::policy::http::url::Url;
 use resilient_fetch::policy::job::protocol::Refresh;
-use resilient_fetch::policy::job::{Action, Event, News};
-use resilient_fetch::policy::url::Url;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::job::{Action, Event, RequestEvent};
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,7 +50,7 @@ impl Sabotage {
     pub fn alter_event(self, call: &Call, event: &mut Event) {
         use Sabotage::*;
         match (self, &mut *event) {
-            (_, Event::Request(_, News::Headers(head))) => match self {
+            (_, Event::Request(_, RequestEvent::Headers(head))) => match self {
                 ServerErrorsAreRefusals if head.status >= 500 => head.headers.set("x-job-state", "failed"),
                 WaitsAreIgnored => head.headers = head.headers.filtered(|name| name != "retry-after"),
                 RequestIdsAreLost => head.headers = head.headers.filtered(|name| name != "x-request-id"),
@@ -60,13 +60,19 @@ impl Sabotage {
                 }
                 _ => {}
             },
-            (HopsAreNotCounted, Event::Request(_, News::NetworkError(rejection))) => rejection.requests = 1,
-            (NothingIsHeldBack, Event::Request(_, News::Chunk { bytes, .. })) => bytes.clear(),
-            (CutsLookLikeLastEvents, Event::Request(_, news @ News::BodyCut)) => *news = News::LastEvent,
+            (HopsAreNotCounted, Event::Request(_, RequestEvent::NetworkError(rejection))) => {
+                rejection.requests = 1
+            }
+            (NothingIsHeldBack, Event::Request(_, RequestEvent::Chunk { bytes, .. })) => bytes.clear(),
+            (CutsLookLikeLastEvents, Event::Request(_, update @ RequestEvent::BodyCut)) => {
+                *update = RequestEvent::LastEvent
+            }
             (DigestsAreEqual, Event::Prepared(Some(prepared))) => prepared.digest.clear(),
             (GrantsAreIgnored, Event::Granted(grant)) => *grant = None,
             (GatesAreIgnored, Event::Gated(is_open)) => *is_open = true,
-            (AbsenceIsRejection, Event::Request(_, News::LookedUp { state, .. })) if state == "absent" => {
+            (AbsenceIsRejection, Event::Request(_, RequestEvent::LookedUp { state, .. }))
+                if state == "absent" =>
+            {
                 *state = "rejected".into()
             }
             (OwnersAreEqual, Event::Identified(Some(login))) => login.owner = Some("anyone".into()),

@@ -3,11 +3,11 @@
 use super::{Wish, one_in, pick, streams, up_to};
 use crate::world::{Answer, Chunk, Ending, HOME, Moment, Reply};
 use fastrand::Rng;
-use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::outgoing::Outgoing;
-use resilient_fetch::policy::plan::Redirect;
-use resilient_fetch::policy::vocabulary::Effect;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::call::outgoing::Outgoing;
+use resilient_fetch::policy::call::plan::Redirect;
+use resilient_fetch::policy::http::classify::Head;
 use std::time::Duration;
 
 /// The server applies a request within this time of its being sent, if at all.

@@ -3,13 +3,13 @@
 use super::{App, ELSEWHERE, Job, Passage, Sabotage, Server, Wish, one_in, pick, token_of, up_to, user_of};
 use crate::world::{Call, Chore, Mishap, Model, Moment, Reply};
 use fastrand::Rng;
-use resilient_fetch::policy::carry::Checkpoint;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::identity::Login;
-use resilient_fetch::policy::job::protocol::{Errand, RefreshResult};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::call::checkpoint::Checkpoint;
+use resilient_fetch::policy::call::identity::Login;
+use resilient_fetch::policy::call::outgoing::Outgoing;
+use resilient_fetch::policy::job::protocol::{Purpose, RefreshResult};
 use resilient_fetch::policy::job::{Action, Event};
-use resilient_fetch::policy::outgoing::Outgoing;
-use resilient_fetch::policy::protect::fleet_link::{Grant, Question};
+use resilient_fetch::policy::limits::fleet_link::{Grant, Question};
 use std::time::Duration;
 
 pub struct Stage {
@@ -36,21 +36,27 @@ impl Stage {
 }
 
 impl Model for Stage {
-    fn respond(&mut self, now: Moment, call: &Call, errand: Errand, request: &Outgoing) -> (Duration, Reply) {
+    fn respond(
+        &mut self,
+        now: Moment,
+        call: &Call,
+        purpose: Purpose,
+        request: &Outgoing,
+    ) -> (Duration, Reply) {
         let wish = &self.wishes[call.number];
         let job = Job {
             id: wish.id,
             user: self.app.logins.as_ref().and_then(|logins| user_of(request, logins)).map(String::from),
             account: request.headers.get("stripe-account").map(String::from),
         };
-        let reply = match errand {
+        let reply = match purpose {
             _ if !self.is_connected(now.at) => Reply::Error(""),
             _ if request.url.origin() == ELSEWHERE => self.server.answer(200, &[]),
             _ if !self.is_signed_in(request, now.at) => self.server.answer(401, &[]),
-            Errand::Send => self.server.send(now, job, wish, request),
-            Errand::Lookup => self.server.look_up(now.at, job, request),
+            Purpose::Send => self.server.send(now, job, wish, request),
+            Purpose::Lookup => self.server.look_up(now.at, job, request),
         };
-        (up_to(&mut self.rng, if errand == Errand::Send { 400 } else { 2000 }), reply)
+        (up_to(&mut self.rng, if purpose == Purpose::Send { 400 } else { 2000 }), reply)
     }
 
     fn ended(&mut self, call: Call) {
@@ -107,7 +113,7 @@ impl Model for Stage {
         &mut self,
         now: Moment,
         call: &Call,
-        errand: Errand,
+        purpose: Purpose,
         checkpoint: Checkpoint,
     ) -> Option<(Duration, bool)> {
         let longest = pick(&mut self.rng, &[5, 5, 2000]);
@@ -116,7 +122,7 @@ impl Model for Stage {
         self.passages.push(Passage {
             call: call.number,
             asked: now,
-            errand,
+            purpose,
             carry: checkpoint.carry,
             opens_at,
         });

@@ -3,7 +3,7 @@
 use super::{one_in, pick, up_to};
 use crate::world::{Answer, Chunk, Ending};
 use fastrand::Rng;
-use resilient_fetch::policy::classify::Head;
+use resilient_fetch::policy::http::classify::Head;
 use std::time::Duration;
 
 pub const LAST_EVENT: &str = "[DONE]";

@@ -4,10 +4,10 @@ use super::{SETTLE, Sabotage, one_in, pick};
 use crate::common::{headers, ms, value};
 use crate::world::{HOME, Spec};
 use fastrand::Rng;
-use resilient_fetch::policy::backoff::Jitter;
-use resilient_fetch::policy::clock::{Instant, as_millis};
-use resilient_fetch::policy::plan::{Mode, Redirect, Round};
-use resilient_fetch::policy::vocabulary::Effect;
+use resilient_fetch::policy::base::backoff::Jitter;
+use resilient_fetch::policy::base::clock::{Instant, as_millis};
+use resilient_fetch::policy::base::vocabulary::Effect;
+use resilient_fetch::policy::call::plan::{Mode, Redirect, Round};
 use serde_json::{Value as Json, json};
 use std::time::Duration;
 

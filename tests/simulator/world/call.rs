@@ -3,15 +3,15 @@
 use super::network::{Exchange, Piece, View};
 use super::{Moment, Place};
 use crate::common::value;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::headers::Headers;
-use resilient_fetch::policy::job::protocol::Errand;
-use resilient_fetch::policy::job::{AttemptId, Parcel};
-use resilient_fetch::policy::observation::Observation;
-use resilient_fetch::policy::plan::{Mode, Redirect, Round};
-use resilient_fetch::policy::status::{AttemptRecord, Outcome};
-use resilient_fetch::policy::value::Value;
-use resilient_fetch::policy::vocabulary::State;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::status::{AttemptRecord, Outcome};
+use resilient_fetch::policy::base::value::Value;
+use resilient_fetch::policy::base::vocabulary::State;
+use resilient_fetch::policy::call::observation::Observation;
+use resilient_fetch::policy::call::plan::{Mode, Redirect, Round};
+use resilient_fetch::policy::http::headers::Headers;
+use resilient_fetch::policy::job::protocol::Purpose;
+use resilient_fetch::policy::job::{AttemptId, CallerResponse};
 use serde_json::Value as Json;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -109,7 +109,7 @@ pub struct Call {
     /// The state that `fallback` was shown.
     pub fell_back_from: Option<State>,
     pub outcome: Option<Outcome>,
-    pub parcel: Option<Parcel>,
+    pub caller_response: Option<CallerResponse>,
     pub response: Option<Rc<Exchange>>,
     /// The body that the caller was given, and when.
     pub received: Vec<(Moment, Piece)>,
@@ -143,7 +143,7 @@ impl Call {
             decided: None,
             fell_back_from: None,
             outcome: None,
-            parcel: None,
+            caller_response: None,
             response: None,
             received: Vec::new(),
             feed: Feed::Open,
@@ -164,7 +164,7 @@ impl Call {
     }
 
     pub fn sends(&self) -> impl Iterator<Item = &Rc<Exchange>> {
-        self.requests.iter().filter(|exchange| exchange.errand == Errand::Send)
+        self.requests.iter().filter(|exchange| exchange.purpose == Purpose::Send)
     }
 
     pub fn view(&self, request: AttemptId) -> &View {

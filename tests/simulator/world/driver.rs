@@ -4,14 +4,14 @@ use super::call::{Entry, Feed, Holdings, Upset, Witnessed};
 use super::network::{Exchange, Flow, Reply, View};
 use super::results::Awaited;
 use super::{Call, Chore, Happening, Mishap, Model, World, trace};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::status::AttemptRecord;
+use resilient_fetch::policy::base::vocabulary::{Effect, Reason, Verdict};
+use resilient_fetch::policy::call::outgoing::Outgoing;
 use resilient_fetch::policy::client::actions_without_job;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::job::protocol::{Errand, Graft, Loan};
-use resilient_fetch::policy::job::{Action, AttemptId, Event, News, Parcel};
-use resilient_fetch::policy::outgoing::Outgoing;
-use resilient_fetch::policy::protect::line::JobKey;
-use resilient_fetch::policy::status::AttemptRecord;
-use resilient_fetch::policy::vocabulary::{Effect, Reason, Verdict};
+use resilient_fetch::policy::job::protocol::{Continuation, Loan, Purpose};
+use resilient_fetch::policy::job::{Action, AttemptId, CallerResponse, Event, RequestEvent};
+use resilient_fetch::policy::limits::line::JobKey;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -78,7 +78,7 @@ impl<M: Model> World<M> {
         actions.retain(Action::survives_fault);
         actions.extend(self.decide(key, Event::Fault));
         self.perform_all(key, actions);
-        self.call(key).parcel.get_or_insert(Parcel::Nothing);
+        self.call(key).caller_response.get_or_insert(CallerResponse::Nothing);
         for other in self.calls.keys().copied().collect::<Vec<_>>() {
             self.wake(other);
         }
@@ -122,14 +122,14 @@ impl<M: Model> World<M> {
                     self.expect(key, now.at + delay, Awaited::Probe { request, is_answered });
                 }
             }
-            Action::Send(id, request) => self.transmit(key, id, Errand::Send, request),
+            Action::Send(id, request) => self.transmit(key, id, Purpose::Send, request),
             Action::Rewrite { request, outgoing, .. } => {
                 if let Some((delay, url)) = self.model.rewrite(&outgoing) {
                     self.expect(key, now.at + delay, Awaited::Rewrite(request, url));
                 }
             }
             Action::Spare(id) => call.holdings.spared.push(id),
-            Action::Ask(id, request) => self.transmit(key, id, Errand::Lookup, request),
+            Action::Ask(id, request) => self.transmit(key, id, Purpose::Lookup, request),
             Action::Lend(loan) => self.lend(loan),
             Action::Await(id) => self.await_reply(key, id),
             Action::Read { request, with_bytes } => {
@@ -144,10 +144,10 @@ impl<M: Model> World<M> {
                 let data = fields.skip(2).step_by(3).map(String::from).collect();
                 call.view_mut(id).hold_events(data);
             }
-            Action::Recut(id, bytes) => call.view_mut(id).recut(bytes),
-            Action::Graft(Graft { request, onto, .. }) => {
+            Action::ReplaceHeld(id, bytes) => call.view_mut(id).replace_held(bytes),
+            Action::Continuation(Continuation { request, onto, .. }) => {
                 let mut sequel = call.holdings.views.remove(&request).unwrap();
-                sequel.errand = Errand::Send;
+                sequel.purpose = Purpose::Send;
                 sequel.held = std::mem::take(&mut call.view_mut(onto).held);
                 call.holdings.views.insert(onto, sequel);
             }
@@ -172,11 +172,13 @@ impl<M: Model> World<M> {
                 call.decided.get_or_insert(now);
                 call.outcome = Some(outcome);
             }
-            Action::Deliver(parcel) => {
-                if let Parcel::Response { request, .. } | Parcel::Events { request, .. } = parcel {
+            Action::Deliver(caller_response) => {
+                if let CallerResponse::Response { request, .. } | CallerResponse::Events { request, .. } =
+                    caller_response
+                {
                     call.response = Some(call.view(request).exchange.clone());
                 }
-                call.parcel.get_or_insert(parcel);
+                call.caller_response.get_or_insert(caller_response);
             }
             Action::Close { whole } => call.feed = if whole { Feed::Whole } else { Feed::Cut },
             Action::Wake(other) => self.wake(other),
@@ -186,40 +188,40 @@ impl<M: Model> World<M> {
                 let answer = self.model.consult(now, call, question);
                 self.expect_answer(key, answer, Event::Granted);
             }
-            Action::Gate(errand, checkpoint) => {
-                let answer = self.model.gate(now, call, errand, checkpoint);
+            Action::Gate(purpose, checkpoint) => {
+                let answer = self.model.gate(now, call, purpose, checkpoint);
                 self.expect_answer(key, answer, Event::Gated);
             }
             Action::LookUp(id, _) => {
                 call.holdings.asked_function = Some(id);
                 let answer = self.model.look_up(now, call);
                 self.expect_answer(key, answer, |word| {
-                    Event::Request(id, News::LookedUp { state: word.into(), head: None })
+                    Event::Request(id, RequestEvent::LookedUp { state: word.into(), head: None })
                 });
             }
         }
     }
 
     /// A request takes the place of earlier ones of its kind.
-    fn transmit(&mut self, key: JobKey, id: AttemptId, errand: Errand, request: Outgoing) {
+    fn transmit(&mut self, key: JobKey, id: AttemptId, purpose: Purpose, request: Outgoing) {
         let (sent, call) = (self.now, self.calls.get_mut(&key).unwrap());
-        let (delay, reply) = self.model.respond(sent, call, errand, &request);
+        let (delay, reply) = self.model.respond(sent, call, purpose, &request);
         trace::line(format_args!("      in {delay:?}: {reply:?}"));
         let (sender, replies_at, connection) = (call.number, sent.at + delay, Default::default());
-        let is_repeat = errand == Errand::Send
+        let is_repeat = purpose == Purpose::Send
             && request.redirect.is_none()
-            && call.holdings.views.values().rfind(|view| view.errand == errand).is_some_and(
+            && call.holdings.views.values().rfind(|view| view.purpose == purpose).is_some_and(
                 |View { exchange: last, .. }| {
                     last.request.redirect.is_some()
                         && last.heard().is_some_and(|answer| answer.head.status == 303)
                 },
             );
         let exchange =
-            Rc::new(Exchange { sender, errand, request, is_repeat, sent, reply, replies_at, connection });
+            Rc::new(Exchange { sender, purpose, request, is_repeat, sent, reply, replies_at, connection });
         call.requests.push(exchange.clone());
         self.model.departed(&exchange);
         let Holdings { views, spared, .. } = &mut call.holdings;
-        views.retain(|id, view| view.errand != errand || spared.contains(id));
+        views.retain(|id, view| view.purpose != purpose || spared.contains(id));
         call.holdings.views.insert(id, View::of(exchange));
         self.await_reply(key, id);
     }
@@ -286,7 +288,7 @@ fn witness(call: &Call, record: &AttemptRecord, now: Instant) -> Option<Witnesse
     if record.result == Verdict::Unsent && record.cause.reason != Some(Reason::Network) {
         return None;
     }
-    let sends = || call.holdings.views.values().filter(|view| view.exchange.errand == Errand::Send);
+    let sends = || call.holdings.views.values().filter(|view| view.exchange.purpose == Purpose::Send);
     let number = record.attempt.to_string();
     let is_it = |view: &&View| {
         view.exchange.request.headers.text("x-attempt") == number

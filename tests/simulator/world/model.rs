@@ -1,13 +1,13 @@
 //! All that is outside the client: the server, the app's callbacks, and bad luck.
 
 use super::{Call, Exchange, Moment, Reply};
-use resilient_fetch::policy::carry::Checkpoint;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::identity::Login;
-use resilient_fetch::policy::job::protocol::{Errand, RefreshResult};
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::call::checkpoint::Checkpoint;
+use resilient_fetch::policy::call::identity::Login;
+use resilient_fetch::policy::call::outgoing::Outgoing;
+use resilient_fetch::policy::job::protocol::{Purpose, RefreshResult};
 use resilient_fetch::policy::job::{Action, Event};
-use resilient_fetch::policy::outgoing::Outgoing;
-use resilient_fetch::policy::protect::fleet_link::{Grant, Question};
+use resilient_fetch::policy::limits::fleet_link::{Grant, Question};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ pub trait Model {
         &mut self,
         _now: Moment,
         _call: &Call,
-        _errand: Errand,
+        _errand: Purpose,
         _request: &Outgoing,
     ) -> (Duration, Reply) {
         (Duration::ZERO, Reply::Silence)
@@ -94,7 +94,7 @@ pub trait Model {
         &mut self,
         _now: Moment,
         _call: &Call,
-        _errand: Errand,
+        _errand: Purpose,
         _checkpoint: Checkpoint,
     ) -> Option<(Duration, bool)> {
         unreachable!("no job is stored")

@@ -2,11 +2,11 @@
 
 use super::Moment;
 use crate::common::headers;
-use resilient_fetch::policy::classify::Head;
-use resilient_fetch::policy::clock::Instant;
-use resilient_fetch::policy::job::News;
-use resilient_fetch::policy::job::protocol::Errand;
-use resilient_fetch::policy::outgoing::Outgoing;
+use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::call::outgoing::Outgoing;
+use resilient_fetch::policy::http::classify::Head;
+use resilient_fetch::policy::job::RequestEvent;
+use resilient_fetch::policy::job::protocol::Purpose;
 use serde_json::{Value as Json, json};
 use std::cell::Cell;
 use std::rc::Rc;
@@ -64,7 +64,7 @@ impl Reply {
 pub struct Exchange {
     /// The number of the call that made it.
     pub sender: usize,
-    pub errand: Errand,
+    pub purpose: Purpose,
     pub request: Outgoing,
     /// It makes a redirected read again, for `fetch` to follow.
     pub is_repeat: bool,
@@ -120,12 +120,12 @@ pub struct Piece {
     /// The data of each event that it completed.
     pub events: Vec<String>,
     /// What the policy put in place of its bytes.
-    pub recut: Option<Vec<u8>>,
+    pub replace_held: Option<Vec<u8>>,
 }
 
 impl Piece {
     pub fn bytes(&self) -> &[u8] {
-        self.recut.as_deref().unwrap_or(self.chunk().text.as_bytes())
+        self.replace_held.as_deref().unwrap_or(self.chunk().text.as_bytes())
     }
 
     pub fn chunk(&self) -> &Chunk {
@@ -143,7 +143,7 @@ pub enum Flow {
 
 pub struct View {
     pub exchange: Rc<Exchange>,
-    pub errand: Errand,
+    pub purpose: Purpose,
     pub flow: Flow,
     pub held: Vec<Piece>,
     /// Once part of the body has gone to the caller, the driver no longer has its start.
@@ -157,7 +157,7 @@ impl View {
     pub fn of(exchange: Rc<Exchange>) -> View {
         exchange.connection.viewers.update(|count| count + 1);
         View {
-            errand: exchange.errand,
+            purpose: exchange.purpose,
             exchange,
             flow: Flow::Idle,
             held: Vec::new(),
@@ -183,22 +183,22 @@ impl View {
                 exchange: self.exchange.clone(),
                 index: self.position - 1,
                 events,
-                recut: None,
+                replace_held: None,
             }),
         }
     }
 
-    pub fn recut(&mut self, bytes: Vec<u8>) {
-        self.held.retain(|piece| piece.recut.is_some());
+    pub fn replace_held(&mut self, bytes: Vec<u8>) {
+        self.held.retain(|piece| piece.replace_held.is_some());
         let (exchange, index) = (self.exchange.clone(), self.position.saturating_sub(1));
-        self.held.push(Piece { exchange, index, events: Vec::new(), recut: Some(bytes) });
+        self.held.push(Piece { exchange, index, events: Vec::new(), replace_held: Some(bytes) });
     }
 
-    pub fn receive(&self) -> News {
+    pub fn receive(&self) -> RequestEvent {
         match &self.exchange.reply {
-            Reply::Answer(answer) if self.exchange.read_part(0) => News::Headers(answer.head.clone()),
-            Reply::Error(code) => News::NetworkError((*code).into()),
-            _ => News::NetworkError(Default::default()),
+            Reply::Answer(answer) if self.exchange.read_part(0) => RequestEvent::Headers(answer.head.clone()),
+            Reply::Error(code) => RequestEvent::NetworkError((*code).into()),
+            _ => RequestEvent::NetworkError(Default::default()),
         }
     }
 
@@ -212,28 +212,28 @@ impl View {
         Some(self.exchange.replies_at + chunk.after)
     }
 
-    pub fn end_read(&mut self, with_bytes: bool, backlog: u64) -> News {
+    pub fn end_read(&mut self, with_bytes: bool, backlog: u64) -> RequestEvent {
         let Answer { chunks, ending, .. } = self.exchange.answer().unwrap();
         let chunk = chunks.get(self.position);
         if !self.exchange.read_part(1 + self.position) || chunk.is_none() && *ending == Ending::Cut {
-            return News::BodyCut;
+            return RequestEvent::BodyCut;
         }
         let is_wanted = self.flow != Flow::Abandoned;
         let Some(chunk) = chunk else {
             self.flow = if is_wanted { Flow::Ended } else { self.flow };
-            return News::BodyEnded;
+            return RequestEvent::BodyEnded;
         };
         if is_wanted {
             self.held.push(Piece {
                 exchange: self.exchange.clone(),
                 index: self.position,
                 events: Vec::new(),
-                recut: None,
+                replace_held: None,
             });
             (self.flow, self.position) = (Flow::Idle, self.position + 1);
         }
         let bytes = if with_bytes { chunk.text.clone().into_bytes() } else { Vec::new() };
-        News::Chunk { length: chunk.length, bytes, backlog }
+        RequestEvent::Chunk { length: chunk.length, bytes, backlog }
     }
 }
 

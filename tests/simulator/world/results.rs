@@ -3,11 +3,11 @@
 use super::network::Flow;
 use super::{Model, Moment, World};
 use crate::common::parse_json;
-use resilient_fetch::policy::identity::Login;
+use resilient_fetch::policy::base::value::Value;
+use resilient_fetch::policy::call::identity::Login;
 use resilient_fetch::policy::job::protocol::{Identify, Inspection, Prepared};
-use resilient_fetch::policy::job::{AttemptId, Event, News};
-use resilient_fetch::policy::protect::line::JobKey;
-use resilient_fetch::policy::value::Value;
+use resilient_fetch::policy::job::{AttemptId, Event, RequestEvent};
+use resilient_fetch::policy::limits::line::JobKey;
 
 pub enum Awaited {
     Alarm,
@@ -70,15 +70,18 @@ impl<M: Model> World<M> {
             })),
             Awaited::Fingerprint => Event::Fingerprinted(Some(call.spec.body.into())),
             Awaited::Fallback { has_response } => Event::FellBack(has_response),
-            Awaited::Probe { request, is_answered: true } => Event::Request(request, News::Reached),
-            Awaited::Probe { request, .. } => Event::Request(request, News::NetworkError(Default::default())),
-            Awaited::Rewrite(request, url) => {
-                Event::Request(request, url.map_or(News::NetworkError(Default::default()), News::Rewritten))
+            Awaited::Probe { request, is_answered: true } => Event::Request(request, RequestEvent::Reached),
+            Awaited::Probe { request, .. } => {
+                Event::Request(request, RequestEvent::NetworkError(Default::default()))
             }
+            Awaited::Rewrite(request, url) => Event::Request(
+                request,
+                url.map_or(RequestEvent::NetworkError(Default::default()), RequestEvent::Rewritten),
+            ),
             // A request that another has replaced was aborted, and says so late.
             Awaited::Response(request) => {
-                let news = holdings.views.get(&request).map(|view| view.receive());
-                Event::Request(request, news.unwrap_or(News::NetworkError(Default::default())))
+                let update = holdings.views.get(&request).map(|view| view.receive());
+                Event::Request(request, update.unwrap_or(RequestEvent::NetworkError(Default::default())))
             }
             Awaited::Chunk { request, from, .. }
                 if holdings.views.get(&request).is_some_and(|view| view.exchange.sent != from) =>
@@ -86,15 +89,15 @@ impl<M: Model> World<M> {
                 return None;
             }
             Awaited::Chunk { request, with_bytes, .. } => {
-                let news =
+                let update =
                     holdings.views.get_mut(&request).map(|view| view.end_read(with_bytes, holdings.backlog));
-                Event::Request(request, news.unwrap_or(News::BodyCut))
+                Event::Request(request, update.unwrap_or(RequestEvent::BodyCut))
             }
             Awaited::Inspection(Inspection { request, json, .. }) => {
                 let held = &holdings.views.get(&request)?.held;
                 let text: String = held.iter().map(|piece| piece.chunk().text.as_str()).collect();
                 let json = if json { parse_json(text.as_bytes()) } else { Value::Absent };
-                Event::Request(request, News::Inspected { json, classification: Value::Absent })
+                Event::Request(request, RequestEvent::Inspected { json, classification: Value::Absent })
             }
             Awaited::Reader => {
                 holdings.backlog = 0;

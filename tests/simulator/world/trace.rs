@@ -1,7 +1,7 @@
 //! Prints each turn of a schedule that has failed.
 
 use super::{Call, Moment};
-use resilient_fetch::policy::job::{Event, News};
+use resilient_fetch::policy::job::{Event, RequestEvent};
 use std::cell::Cell;
 use std::fmt::Arguments;
 
@@ -39,17 +39,19 @@ fn describe(event: &Event) -> String {
         Event::Prepared(prepared) => format!("{prepared:?}"),
         Event::Fingerprinted(own) => format!("Fingerprinted {own:?}"),
         Event::FellBack(has_response) => format!("FellBack {has_response}"),
-        Event::Request(id, News::Headers(head)) => format!("{id:?} Headers {}", head.status),
-        Event::Request(id, News::NetworkError(error)) => format!("{id:?} NetworkError {}", error.code),
-        Event::Request(id, News::Chunk { length, .. }) => format!("{id:?} Chunk {length}"),
-        Event::Request(id, News::BodyEnded) => format!("{id:?} BodyEnded"),
-        Event::Request(id, News::BodyCut) => format!("{id:?} BodyCut"),
-        Event::Request(id, News::Inspected { .. }) => format!("{id:?} Inspected"),
-        Event::Request(id, News::Rewritten(url)) => format!("{id:?} Rewritten {url}"),
-        Event::Request(id, News::Reached) => format!("{id:?} Reached"),
-        Event::Request(id, News::LookedUp { state, .. }) => format!("{id:?} LookedUp {state}"),
-        Event::Request(id, News::LastEvent) => format!("{id:?} LastEvent"),
-        Event::Request(id, News::Passed { .. }) => format!("{id:?} Passed"),
+        Event::Request(id, RequestEvent::Headers(head)) => format!("{id:?} Headers {}", head.status),
+        Event::Request(id, RequestEvent::NetworkError(error)) => {
+            format!("{id:?} NetworkError {}", error.code)
+        }
+        Event::Request(id, RequestEvent::Chunk { length, .. }) => format!("{id:?} Chunk {length}"),
+        Event::Request(id, RequestEvent::BodyEnded) => format!("{id:?} BodyEnded"),
+        Event::Request(id, RequestEvent::BodyCut) => format!("{id:?} BodyCut"),
+        Event::Request(id, RequestEvent::Inspected { .. }) => format!("{id:?} Inspected"),
+        Event::Request(id, RequestEvent::Rewritten(url)) => format!("{id:?} Rewritten {url}"),
+        Event::Request(id, RequestEvent::Reached) => format!("{id:?} Reached"),
+        Event::Request(id, RequestEvent::LookedUp { state, .. }) => format!("{id:?} LookedUp {state}"),
+        Event::Request(id, RequestEvent::LastEvent) => format!("{id:?} LastEvent"),
+        Event::Request(id, RequestEvent::Passed { .. }) => format!("{id:?} Passed"),
         Event::Granted(grant) => format!("Granted {grant:?}"),
         Event::Gated(is_open) => format!("Gated {is_open}"),
         Event::Uploaded(digest) => format!("Uploaded {digest:?}"),

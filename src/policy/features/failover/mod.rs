@@ -2,14 +2,14 @@
 
 pub mod runs;
 
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::{Reason, Verdict};
 use crate::policy::job::Job;
 use crate::policy::job::answer::Answer;
 use crate::policy::job::attempt::AttemptEnd;
 use crate::policy::job::protocol::{Action, AttemptId};
-use crate::policy::protect::endpoints::Target;
-use crate::policy::status::Cause;
-use crate::policy::vocabulary::{Reason, Verdict};
+use crate::policy::limits::endpoints::Target;
 
 const MISSING_MODEL: &[&str] = &[
     "DeploymentNotFound",

@@ -1,12 +1,12 @@
 //! `stop` does not know which endpoint has the run, so it asks each.
 
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::Verdict;
+use crate::policy::call::plan::RunRequest;
 use crate::policy::job::Job;
 use crate::policy::job::attempt::AttemptEnd;
 use crate::policy::job::evidence::Doubt;
-use crate::policy::plan::RunRequest;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::vocabulary::Verdict;
+use crate::policy::limits::endpoints::Target;
 
 /// What `stop` has heard so far.
 #[derive(Default)]

@@ -1,7 +1,9 @@
 //! A client's side of fleet-wide limits. A call has one round trip to the coordinator, before its first attempt, so
 //! what its attempts learn travels with a later call's question.
 
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
+use crate::policy::call::observation::WaitCause;
 use crate::policy::job::attempt::AttemptEnd;
 use crate::policy::job::feedback::Feedback;
 use crate::policy::job::protocol::{Action, Event};
@@ -9,10 +11,8 @@ use crate::policy::job::report;
 use crate::policy::job::step::{Step, stop};
 use crate::policy::job::task::{Task, Wanted};
 use crate::policy::job::{Job, permits, route};
-use crate::policy::observation::WaitCause;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::protect::fleet_link::{Grant, Question, Report};
-use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
+use crate::policy::limits::endpoints::Target;
+use crate::policy::limits::fleet_link::{Grant, Question, Report};
 use std::collections::VecDeque;
 use std::time::Duration;
 

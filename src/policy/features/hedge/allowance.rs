@@ -1,7 +1,7 @@
 //! How many hedges a client may make, and when one is due.
 
-use crate::policy::bounded_map::{Evictable, Worth};
-use crate::policy::protect::recent_times::RecentTimes;
+use crate::policy::base::bounded_map::{Evictable, Worth};
+use crate::policy::limits::recent_times::RecentTimes;
 use std::time::Duration;
 
 const CALLS_PER_HEDGE: u32 = 10;

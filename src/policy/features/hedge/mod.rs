@@ -2,9 +2,13 @@
 
 mod allowance;
 
-use crate::policy::bounded_map::BoundedMap;
-use crate::policy::classify::Assessment;
-use crate::policy::clock::Instant;
+use crate::policy::base::bounded_map::BoundedMap;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
+use crate::policy::base::value::Value;
+use crate::policy::base::vocabulary::{Effect, Reason, StoppedBy, Verdict};
+use crate::policy::call::options::Hedge;
+use crate::policy::http::classify::Assessment;
 use crate::policy::job::attempt::{AttemptEnd, BranchId, InFlight, Race, Stage};
 use crate::policy::job::claims::Sharing;
 use crate::policy::job::protocol::Action;
@@ -12,12 +16,8 @@ use crate::policy::job::step::{Learned, Step};
 use crate::policy::job::task::{BoxedStep, Task};
 use crate::policy::job::upload::Upload;
 use crate::policy::job::{Job, claims, permits, report, route, throttle};
-use crate::policy::options::Hedge;
-use crate::policy::protect::breaker::{BreakerState, Health};
-use crate::policy::protect::endpoints::Target;
-use crate::policy::status::Cause;
-use crate::policy::value::Value;
-use crate::policy::vocabulary::{Effect, Reason, StoppedBy, Verdict};
+use crate::policy::limits::breaker::{BreakerState, Health};
+use crate::policy::limits::endpoints::Target;
 use allowance::{ContentTimes, HedgeCredit};
 use std::task::{Context as PollContext, Poll, Waker};
 use std::time::Duration;

@@ -2,20 +2,20 @@
 //! it failed, and gives a token for the next send. docs/protocol.md has the messages.
 
 use super::Contest;
-use crate::policy::classify::KeyUse;
-use crate::policy::clock::{Instant, from_millis};
+use crate::policy::base::clock::{Instant, from_millis};
+use crate::policy::base::status::Cause;
+use crate::policy::base::value::Value;
+use crate::policy::base::vocabulary::{Effect, Reason, StoppedBy, Verdict};
+use crate::policy::call::options::Lookup;
+use crate::policy::call::outgoing::{InitParts, Outgoing};
+use crate::policy::call::plan::{Mode, is_token};
+use crate::policy::http::classify::KeyUse;
 use crate::policy::job::attempt::AttemptEnd;
 use crate::policy::job::evidence::{Doubt, Question, Standing, Version};
 use crate::policy::job::progress::Start;
 use crate::policy::job::step::{Step, stop};
 use crate::policy::job::{Job, claims};
-use crate::policy::options::Lookup;
-use crate::policy::outgoing::{Baggage, Outgoing};
-use crate::policy::plan::{Mode, is_token};
-use crate::policy::protect::endpoints::Target;
-use crate::policy::status::Cause;
-use crate::policy::value::Value;
-use crate::policy::vocabulary::{Effect, Reason, StoppedBy, Verdict};
+use crate::policy::limits::endpoints::Target;
 
 const TOKEN: &str = "x-job-fence";
 /// Two tabs that keep fencing each other must come to an end.
@@ -56,7 +56,7 @@ pub fn add_token(job: &mut Job, outgoing: &mut Outgoing) {
     } else {
         // A new header would fail the preflight.
         outgoing.url = outgoing.url.with_last_parameter(TOKEN, token);
-        outgoing.baggage = Baggage::BodyAndFields;
+        outgoing.parts = InitParts::BodyAndFields;
     }
 }
 

@@ -3,27 +3,27 @@
 pub mod fence;
 mod survey;
 
-use crate::policy::classify::Head;
-use crate::policy::clock::Instant;
-use crate::policy::finding::Finding;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
+use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
+use crate::policy::call::observation::{RequestKind, WaitCause};
+use crate::policy::call::options::Lookup;
+use crate::policy::call::plan::Mode;
+use crate::policy::http::classify::Head;
+use crate::policy::http::finding::Finding;
+use crate::policy::http::url::Url;
+use crate::policy::http::wait::retry_after;
 use crate::policy::job::answer::{Answer, WINDOW_BYTES};
 use crate::policy::job::body::{Goal, Reading};
 use crate::policy::job::evidence::{Doubt, Question, Version};
 use crate::policy::job::observers::Opened;
 use crate::policy::job::progress::Outlook;
-use crate::policy::job::protocol::{Action, Errand, Event, Inspection, News};
+use crate::policy::job::protocol::{Action, Event, Inspection, Purpose, RequestEvent};
 use crate::policy::job::request::{Compose, Follows, Inquiry, Reply};
 use crate::policy::job::step::{Learned, Rest, Step, stop};
 use crate::policy::job::task::{Task, Wanted};
 use crate::policy::job::{Job, body, observers, permits, report, request, route, timeouts};
-use crate::policy::observation::{RequestKind, WaitCause};
-use crate::policy::options::Lookup;
-use crate::policy::plan::Mode;
-use crate::policy::protect::endpoints::Target;
-use crate::policy::status::Cause;
-use crate::policy::url::Url;
-use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
-use crate::policy::wait::retry_after;
+use crate::policy::limits::endpoints::Target;
 use std::time::Duration;
 use survey::Survey;
 
@@ -123,7 +123,7 @@ async fn ask(task: &mut Task, target: Target, is_marked: bool, is_survey: bool) 
 }
 
 async fn ask_function(task: &mut Task, target: Target) -> Step<Found> {
-    if request::authorize(task, Errand::Lookup, target, None).await?.is_none() {
+    if request::authorize(task, Purpose::Lookup, target, None).await?.is_none() {
         return Ok(Found::default());
     }
     let id = task.shared.next_attempt_id();
@@ -131,7 +131,7 @@ async fn ask_function(task: &mut Task, target: Target) -> Step<Found> {
     let observation = observers::open(task, Opened { id, kind: RequestKind::Lookup, target }, "GET", "");
     task.act(observation.map(Action::Observe));
     task.act(Action::LookUp(id, task.plan.key.clone()));
-    let Some(News::LookedUp { state, head }) = request::answer_to(task, id).await? else {
+    let Some(RequestEvent::LookedUp { state, head }) = request::answer_to(task, id).await? else {
         return Ok(Found::default());
     };
     let answer = head.map(|head| Answer::new(id, head, task.now.steady));
@@ -214,7 +214,7 @@ async fn is_about_this_request(task: &mut Task, target: Target, reading: &mut Re
     let until = timeouts::inquiry_ends_at(task);
     let is_own = loop {
         match task.wait(Wanted::Fingerprint(reading.answer.id), until).await? {
-            Some(Event::Request(_, news)) => reading.answer.note(&news),
+            Some(Event::Request(_, update)) => reading.answer.note(&update),
             // A body that was streamed is gone.
             Some(Event::Fingerprinted(None)) if !may_differ => return Ok(true),
             event => break matches!(event, Some(Event::Fingerprinted(Some(own))) if own == held),

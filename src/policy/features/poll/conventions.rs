@@ -1,14 +1,14 @@
 //! How each provider says where to ask about a job. A new one is a row.
 
 use super::report::{is_operation, provisioning_state, says_unfinished};
-use crate::policy::carry::Subject;
-use crate::policy::classify::Head;
-use crate::policy::destination::encode_component;
-use crate::policy::host::Host;
-use crate::policy::location::{Location, is_resource_name};
-use crate::policy::substring::Substring;
-use crate::policy::url::Url;
-use crate::policy::value::Value;
+use crate::policy::base::substring::Substring;
+use crate::policy::base::value::Value;
+use crate::policy::call::checkpoint::Subject;
+use crate::policy::call::destination::encode_component;
+use crate::policy::call::location::{Location, is_resource_name};
+use crate::policy::http::classify::Head;
+use crate::policy::http::host::Host;
+use crate::policy::http::url::Url;
 
 enum Place {
     /// One of [`MONITOR_HEADERS`]. The result is elsewhere.

@@ -1,13 +1,13 @@
 //! A job at the server, as the client follows it.
 
 use super::conventions::Exchange;
-use crate::policy::carry::{Polled, Subject};
-use crate::policy::clock::Instant;
+use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Polling;
+use crate::policy::call::checkpoint::{Polled, Subject};
+use crate::policy::call::location::Location;
+use crate::policy::http::url::Url;
 use crate::policy::job::Job;
 use crate::policy::job::progress::RemoteJob;
-use crate::policy::location::Location;
-use crate::policy::status::Polling;
-use crate::policy::url::Url;
 use std::any::Any;
 use std::rc::Rc;
 use std::time::Duration;

@@ -1,9 +1,9 @@
 //! The jobs that a server was still working on when their calls ended. The same call again goes on polling.
 
 use super::Operation;
-use crate::policy::bounded_map::{BoundedMap, Evictable, Worth};
-use crate::policy::identity::Identity;
-use crate::policy::protect::endpoints::Target;
+use crate::policy::base::bounded_map::{BoundedMap, Evictable, Worth};
+use crate::policy::call::identity::Identity;
+use crate::policy::limits::endpoints::Target;
 
 #[derive(Clone)]
 pub struct Unfinished {

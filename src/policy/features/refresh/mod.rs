@@ -3,17 +3,17 @@
 mod renewal;
 mod sessions;
 
+use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy, Verdict};
+use crate::policy::call::observation::WaitCause;
+use crate::policy::http::url::Url;
 use crate::policy::job::attempt::AttemptEnd;
 use crate::policy::job::login::Credentials;
-use crate::policy::job::protocol::{Action, Errand, Refresh, RefreshResult};
+use crate::policy::job::protocol::{Action, Purpose, Refresh, RefreshResult};
 use crate::policy::job::shared::Shared;
 use crate::policy::job::step::{End, Step, Unauthorized, stop};
 use crate::policy::job::task::{BoxedStep, POLL, Task};
 use crate::policy::job::{Job, login, permits, report};
-use crate::policy::observation::WaitCause;
-use crate::policy::protect::line::JobKey;
-use crate::policy::url::Url;
-use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy, Verdict};
+use crate::policy::limits::line::JobKey;
 use renewal::{Refreshes, Remedy, Renewal};
 use sessions::{Sessions, lock_for};
 
@@ -26,7 +26,7 @@ pub fn mendable(job: &mut Job, AttemptEnd { attempt, found, .. }: &AttemptEnd) -
     (is_401 && renewal(job).is_possible()).then(|| {
         let url = job.composer(attempt.target).attempt_url();
         Unauthorized {
-            errand: Errand::Send,
+            purpose: Purpose::Send,
             url: url.as_ref().map_or(&*attempt.url, Url::href).into(),
             signature,
         }
@@ -88,7 +88,7 @@ pub fn note_vanished(job: &mut Job) {
     leave(job);
 }
 
-async fn mend(task: &mut Task, Unauthorized { errand, url, signature }: &Unauthorized) -> Step<()> {
+async fn mend(task: &mut Task, Unauthorized { purpose, url, signature }: &Unauthorized) -> Step<()> {
     while renewal(task).is_possible() {
         let asks_headers = login::asks_headers(task);
         let login = login::ask_login(task, asks_headers.then_some(url)).await?;
@@ -107,7 +107,7 @@ async fn mend(task: &mut Task, Unauthorized { errand, url, signature }: &Unautho
         }
         await_refresh(task, refreshes.ended_at).await?;
     }
-    Err(login::end_unauthorized(task, *errand, Credentials::Foreign))
+    Err(login::end_unauthorized(task, *purpose, Credentials::Foreign))
 }
 
 fn back_off(job: &mut Job, reason: Reason) -> Step<()> {

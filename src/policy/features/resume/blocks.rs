@@ -1,6 +1,6 @@
 //! Cuts an event stream at its blank lines, and keeps the bytes as they were.
 
-use crate::policy::stream::parser::{append, without_bom};
+use crate::policy::http::stream::parser::{append, without_bom};
 
 /// One event or comment.
 #[derive(Default)]

@@ -2,14 +2,14 @@
 
 use super::range::{Download, Rest};
 use super::{Broken, may_reconnect, reconnect};
+use crate::policy::base::vocabulary::{Effect, StatusPhase};
+use crate::policy::call::outgoing::Sequel;
 use crate::policy::job::answer::Answer;
 use crate::policy::job::body::{Goal, Reading};
-use crate::policy::job::protocol::{Action, Graft, News};
+use crate::policy::job::protocol::{Action, Continuation, RequestEvent};
 use crate::policy::job::step::Step;
 use crate::policy::job::task::Task;
 use crate::policy::job::{Job, report};
-use crate::policy::outgoing::Sequel;
-use crate::policy::vocabulary::{Effect, StatusPhase};
 use std::time::Duration;
 
 /// Notes whether the rest of an answer could be asked for.
@@ -42,14 +42,18 @@ pub async fn rejoin(task: &mut Task, answer: &mut Answer) -> Step<bool> {
     let Some(rest) = reconnect(task, broken).await? else { return Ok(false) };
     match download.judge(&url, received, &rest.head) {
         Rest::Follows { length, .. } if rest.head.has_body => {
-            task.act(Action::Graft(Graft { request: rest.id, onto: answer.id, held: Some(answer.held()) }));
+            task.act(Action::Continuation(Continuation {
+                request: rest.id,
+                onto: answer.id,
+                held: Some(answer.held()),
+            }));
             answer.reopen();
             answer.length = length;
         }
         Rest::Nothing => {
             task.act(Action::Abandon(rest.id));
             answer.reopen();
-            answer.note(&News::BodyEnded);
+            answer.note(&RequestEvent::BodyEnded);
         }
         _ => task.act(Action::Abandon(rest.id)),
     }

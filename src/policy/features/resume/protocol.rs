@@ -1,9 +1,9 @@
 //! How each kind of source names a place in its stream, and is asked for what follows.
 
-use crate::policy::destination::encode_component;
-use crate::policy::outgoing::Sequel;
-use crate::policy::url::Url;
-use crate::policy::value::Value;
+use crate::policy::base::value::Value;
+use crate::policy::call::destination::encode_component;
+use crate::policy::call::outgoing::Sequel;
+use crate::policy::http::url::Url;
 
 /// An API that streams a stored answer again from `GET {route}/{id}?stream=true`.
 pub struct Provider {

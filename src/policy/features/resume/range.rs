@@ -1,9 +1,9 @@
 //! The rest of a download, by `Range`. `If-Range` would need a preflight, so the client checks the answer itself.
 
-use crate::policy::classify::Head;
-use crate::policy::headers::Headers;
-use crate::policy::url::Url;
-use crate::policy::wait::date::Calendar;
+use crate::policy::http::classify::Head;
+use crate::policy::http::headers::Headers;
+use crate::policy::http::url::Url;
+use crate::policy::http::wait::date::Calendar;
 use std::time::Duration;
 
 /// A `Content-Range`. Its ends are both in it.

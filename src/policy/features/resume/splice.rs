@@ -3,11 +3,11 @@
 use super::blocks::{Block, Blocks};
 use super::protocol::Protocol;
 use super::replay::{Mark, Novelty, Replay};
-use crate::policy::host::ParseJson;
-use crate::policy::outgoing::Sequel;
-use crate::policy::url::Url;
-use crate::policy::value::Value;
-use crate::policy::vocabulary::Reason;
+use crate::policy::base::value::Value;
+use crate::policy::base::vocabulary::Reason;
+use crate::policy::call::outgoing::Sequel;
+use crate::policy::http::host::ParseJson;
+use crate::policy::http::url::Url;
 use std::time::Duration;
 
 /// No more will come, on any connection.

@@ -2,14 +2,14 @@
 
 use super::splice::{Close, Splicer};
 use super::{Broken, may_reconnect, reconnect};
+use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
+use crate::policy::call::plan::Mode;
+use crate::policy::http::stream::{Framing, Stop};
 use crate::policy::job::feed::{Break, Chunk, Feed};
-use crate::policy::job::protocol::{Action, Graft, News};
+use crate::policy::job::protocol::{Action, Continuation, RequestEvent};
 use crate::policy::job::step::Step;
 use crate::policy::job::task::Task;
 use crate::policy::job::{Job, report};
-use crate::policy::plan::Mode;
-use crate::policy::stream::{Framing, Stop};
-use crate::policy::vocabulary::{Reason, StatusPhase, StoppedBy};
 
 /// Reads a stream over as many connections as it takes.
 pub async fn read(task: &mut Task, feed: &mut Feed) -> Step<Break> {
@@ -53,7 +53,7 @@ pub async fn read(task: &mut Task, feed: &mut Feed) -> Step<Break> {
             task.act(Action::Abandon(rest.id));
             return Ok(if rest.head.status == 204 { end_at_last_event(feed) } else { Break::Over(fault) });
         }
-        task.act(Action::Graft(Graft { request: rest.id, onto: feed.answer.id, held: None }));
+        task.act(Action::Continuation(Continuation { request: rest.id, onto: feed.answer.id, held: None }));
         feed.reopen(task.now.steady);
         splicer.note_reconnect();
         let phase = if task.plan.mode == Mode::Send { StatusPhase::Sending } else { StatusPhase::Streaming };
@@ -69,7 +69,7 @@ fn splice(
 ) -> Result<(), Break> {
     let bytes = splicer.feed(&bytes);
     feed.answer.is_resumable = splicer.has_begun();
-    job.act(Action::Recut(feed.answer.id, bytes.clone()));
+    job.act(Action::ReplaceHeld(feed.answer.id, bytes.clone()));
     feed.accept(job, Chunk { bytes, backlog })?;
     match splicer.close {
         Some(_) => Err(Break::Over(Reason::Incomplete)),
@@ -95,14 +95,14 @@ fn close(job: &mut Job, feed: &mut Feed, splicer: &Splicer) -> Option<Break> {
 /// The server has said that there is no more.
 fn end_at_last_event(feed: &mut Feed) -> Break {
     feed.answer.reopen();
-    feed.answer.note(&News::BodyEnded);
+    feed.answer.note(&RequestEvent::BodyEnded);
     Break::Closed
 }
 
 fn flush(job: &mut Job, feed: &mut Feed, splicer: &mut Splicer) {
     let bytes = splicer.flush();
     if !bytes.is_empty() {
-        job.act(Action::Recut(feed.answer.id, bytes.clone()));
+        job.act(Action::ReplaceHeld(feed.answer.id, bytes.clone()));
         feed.parse(job, &bytes);
     }
 }

@@ -1,5 +1,8 @@
 //! The calls that share one job, and what they tell each other.
 
+use crate::policy::base::key_map::KeyMap;
+use crate::policy::base::status::{AttemptRecord, Status};
+use crate::policy::base::vocabulary::StoppedBy;
 use crate::policy::job::answer::Answer;
 use crate::policy::job::attempt::Attempt;
 use crate::policy::job::claims::{Limits, Sharing};
@@ -9,10 +12,7 @@ use crate::policy::job::protocol::AttemptId;
 use crate::policy::job::report::Reporter;
 use crate::policy::job::step::End;
 use crate::policy::job::{Job, claims};
-use crate::policy::key_map::KeyMap;
-use crate::policy::protect::line::JobKey;
-use crate::policy::status::{AttemptRecord, Status};
-use crate::policy::vocabulary::StoppedBy;
+use crate::policy::limits::line::JobKey;
 use std::rc::Rc;
 use std::time::Duration;
 

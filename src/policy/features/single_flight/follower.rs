@@ -2,6 +2,9 @@
 
 use super::flight::{self, Member, Notice, Offer, SharedAnswer};
 use super::{can_share, leader};
+use crate::policy::base::status::Status;
+use crate::policy::base::vocabulary::Reason;
+use crate::policy::call::observation::WaitCause;
 use crate::policy::job::answer::Answer;
 use crate::policy::job::attempt::Attempt;
 use crate::policy::job::claims::{Limits, Sharing};
@@ -12,10 +15,7 @@ use crate::policy::job::report::Reporter;
 use crate::policy::job::step::{End, Step};
 use crate::policy::job::task::{Pause, Task};
 use crate::policy::job::{Job, claims, report, timeouts};
-use crate::policy::observation::WaitCause;
-use crate::policy::protect::line::JobKey;
-use crate::policy::status::Status;
-use crate::policy::vocabulary::Reason;
+use crate::policy::limits::line::JobKey;
 
 /// What a call is to go on with.
 pub enum Handover {

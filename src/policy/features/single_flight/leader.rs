@@ -2,6 +2,7 @@
 
 use super::can_share;
 use super::flight::{self, Notice, Offer, SharedAnswer, outlasts, tell};
+use crate::policy::base::vocabulary::{StatusPhase, StoppedBy, Verdict};
 use crate::policy::job::answer::Answer;
 use crate::policy::job::attempt::{Attempt, InFlight, Stage};
 use crate::policy::job::claims::Limits;
@@ -11,8 +12,7 @@ use crate::policy::job::protocol::{Action, AttemptId, Loan};
 use crate::policy::job::report::Reporter;
 use crate::policy::job::step::{End, Success};
 use crate::policy::job::{Job, claims, permits, report};
-use crate::policy::protect::line::JobKey;
-use crate::policy::vocabulary::{StatusPhase, StoppedBy, Verdict};
+use crate::policy::limits::line::JobKey;
 use std::rc::Rc;
 
 /// Passes on what the job has reported since this was last called.

@@ -7,7 +7,7 @@ mod leader;
 
 use crate::policy::job::Job;
 use crate::policy::job::shared::Shared;
-use crate::policy::protect::line::JobKey;
+use crate::policy::limits::line::JobKey;
 use flight::{Flights, Notice};
 pub use follower::{Handover, share};
 pub use leader::{

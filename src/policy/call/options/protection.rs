@@ -1,0 +1,97 @@
+//! The options that protect a service. They belong to a client, not to a call.
+
+use crate::policy::base::field::{Checked, Field};
+use crate::policy::limits::breaker::BreakerRule;
+use crate::policy::limits::endpoints::Endpoints;
+use crate::policy::limits::pace::Rate;
+use std::time::Duration;
+
+pub const NAMES: &[&str] = &[
+    "retryBudget",
+    "cooldown",
+    "breaker",
+    "maxConcurrent",
+    "maxWaiting",
+    "rateLimit",
+    "endpoints",
+    "fallback",
+    "onBreaker",
+    "fleet",
+];
+
+pub struct Protection {
+    pub retry_budget: bool,
+    pub cooldown: bool,
+    pub breaker: Option<BreakerRule>,
+    pub max_concurrent: u32,
+    pub max_waiting: u32,
+    pub rate: Option<Rate>,
+    pub endpoints: Endpoints,
+    pub has_fallback: bool,
+    pub has_fleet: bool,
+}
+
+impl Default for Protection {
+    fn default() -> Self {
+        Protection {
+            retry_budget: true,
+            cooldown: true,
+            breaker: None,
+            max_concurrent: u32::MAX,
+            max_waiting: 10_000,
+            rate: None,
+            endpoints: Endpoints::default(),
+            has_fallback: false,
+            has_fleet: false,
+        }
+    }
+}
+
+impl Protection {
+    /// Takes `field` if it is one of these options, and says whether it was.
+    pub fn take(&mut self, field: Field) -> Checked<bool> {
+        match field.name {
+            "retryBudget" => self.retry_budget = field.flag()?,
+            "cooldown" => self.cooldown = field.flag()?,
+            "breaker" => self.breaker = read_breaker(field)?,
+            "maxConcurrent" => self.max_concurrent = field.count(1)?,
+            "maxWaiting" => self.max_waiting = field.count(0)?,
+            "rateLimit" => self.rate = Some(read_rate(field)?),
+            "endpoints" => self.endpoints = Endpoints::read(field)?,
+            "fallback" => self.has_fallback = field.function()?,
+            "fleet" => self.has_fleet = field.function()?,
+            "onBreaker" => _ = field.function()?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+pub fn read_breaker(field: Field) -> Checked<Option<BreakerRule>> {
+    let mut rule = BreakerRule { failures: 5, successes: 2, open_for: Duration::from_secs(30) };
+    if let Some(on) = field.value.bool() {
+        return Ok(on.then_some(rule));
+    }
+    field.each_inside(&mut |part| {
+        match part.name {
+            "failures" => rule.failures = part.count(1)?,
+            "successes" => rule.successes = part.count(1)?,
+            "openMs" => rule.open_for = part.span()?,
+            _ => part.unknown()?,
+        }
+        Ok(())
+    })?;
+    Ok(Some(rule))
+}
+
+pub fn read_rate(field: Field) -> Checked<Rate> {
+    let mut burst = 1;
+    field.each_inside(&mut |part| match part.name {
+        "perSecond" => Ok(()),
+        "burst" => part.count(1).map(|count| burst = count),
+        _ => part.unknown(),
+    })?;
+    let per_second =
+        Field { owner: field.name, name: "perSecond", value: field.value.get("perSecond") }.limit()?;
+    Ok(Rate { burst, ..Rate::per_second(per_second) })
+}

@@ -1,0 +1,11 @@
+//! What HTTP itself says that a repeat of each method would cost.
+
+use crate::policy::base::vocabulary::Effect;
+
+pub fn effect_of_method(method: &str) -> Effect {
+    match method {
+        "GET" | "HEAD" | "OPTIONS" => Effect::Read,
+        "PUT" | "DELETE" => Effect::Idempotent,
+        _ => Effect::Write,
+    }
+}

@@ -1,0 +1,25 @@
+//! What requests and answers say: headers, URLs, errors, waits, bodies and event streams.
+
+pub mod classify;
+pub mod coding;
+pub mod credentials;
+pub mod headers;
+pub mod method;
+pub mod multipart;
+pub mod reply;
+pub mod sdk;
+pub mod url;
+pub mod wait;
+
+#[cfg(any(feature = "kernel", feature = "edge"))]
+pub mod body;
+#[cfg(any(feature = "kernel", feature = "edge"))]
+pub mod dialect;
+#[cfg(feature = "kernel")]
+pub mod finding;
+#[cfg(any(feature = "kernel", feature = "edge"))]
+pub mod host;
+#[cfg(any(feature = "kernel", feature = "edge"))]
+pub mod stream;
+#[cfg(feature = "kernel")]
+pub mod transport;
