@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { ResilientFetch } from "resilient-fetch";
+import { memoryStore, RecoveryQueue } from "resilient-fetch/queue";
 import { memoryLedger } from "resilient-fetch/server";
 import { proxy } from "resilient-fetch/workers";
 import { listen } from "../server/setup.mjs";
@@ -153,4 +154,24 @@ test("through proxy the page fences, and the layer revives no late copy", async 
   assert.deepEqual([late.status, hotel.rooms], [428, []]);
   assertHas(await clientOf(origin).send(url, booking("14")), { state: "succeeded" });
   assert.deepEqual(hotel.rooms, ["14"]);
+});
+
+test("a queued write that was lost before a reload is sent again, unless it was added in doubt", async (t) => {
+  for (const [init, state, rooms] of [
+    [{}, "succeeded", ["12"]],
+    [{ resume: true }, "pending", []],
+  ]) {
+    const [hotel, store] = [await openHotel(t), memoryStore()];
+    const open = () =>
+      new RecoveryQueue({ client: clientOf(hotel.origin), store, owner: null, backoff: { baseMs: 1, maxMs: 1 } });
+    const [before, after] = [open(), open()];
+    hotel.isDown = true;
+    assertHas(await before.send(hotel.url, booking("12", { deadlineMs: 1000, ...init })), { state: "pending" });
+    await before.stop();
+    hotel.isDown = false;
+    await sleep(50);
+    await after.drain();
+    await after.stop();
+    assert.deepEqual([(await after.get("a7")).state, hotel.rooms], [state, rooms]);
+  }
 });

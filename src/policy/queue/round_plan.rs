@@ -39,6 +39,10 @@ pub struct Overrides {
     pub effect: Option<Effect>,
     /// Always off: the carry says whether the job is in doubt.
     pub resume: bool,
+    /// When the write that is in doubt first left, so that a ledger can rule it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub started_at: Option<Instant>,
 }
 
 impl RoundPlan {
@@ -65,6 +69,11 @@ impl Record {
         !self.is_settling() && (self.polled.is_none() || self.location().is_some())
     }
 
+    /// A job may have been in doubt before it was added, but then a `write` is not sent until that is settled.
+    fn is_in_doubt_by_own_send(&self) -> bool {
+        self.options.effect == Effect::Write && self.carry.doubtful && self.carry.attempts > 0 && !self.forced
+    }
+
     fn is_settling(&self) -> bool {
         self.awaits_lookup() && self.options.settle.is_some() && !self.carry.accepted
     }
@@ -84,6 +93,7 @@ impl Record {
                 max_regenerations: self.most_billed(),
                 effect: is_as_write.then_some(Effect::Write),
                 resume: false,
+                started_at: self.key_since.filter(|_| self.is_in_doubt_by_own_send()),
             },
         }
     }
