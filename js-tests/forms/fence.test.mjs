@@ -159,9 +159,9 @@ test("through proxy the page fences, and the layer revives no late copy", async 
 test("a queued write that was lost before a reload is sent again, unless it was added in doubt", async (t) => {
   for (const [init, state, rooms] of [
     [{}, "succeeded", ["12"]],
-    [{ resume: true }, "pending", []],
+    [{ resume: true }, "unknown", []],
   ]) {
-    const [hotel, store] = [await openHotel(t), memoryStore()];
+    const [hotel, store] = [await openHotel(t, ...(init.resume ? [] : [requestLost])), memoryStore()];
     const open = () =>
       new RecoveryQueue({ client: clientOf(hotel.origin), store, owner: null, backoff: { baseMs: 1, maxMs: 1 } });
     const [before, after] = [open(), open()];
