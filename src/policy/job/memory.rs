@@ -7,6 +7,7 @@ use crate::policy::base::clock::Instant;
 use crate::policy::base::status::Cause;
 use crate::policy::base::vocabulary::Reason;
 use crate::policy::call::identity::Identity;
+use crate::policy::call::options::Lookup;
 use crate::policy::call::plan::{IdSource, Plan};
 use crate::policy::limits::endpoints::Target;
 use rustc_hash::FxBuildHasher;
@@ -69,9 +70,16 @@ pub struct Ending {
     pub start: Start,
     /// What the server has under the id may be another request: it was resumed, or a ledger has said so.
     pub may_be_anothers: bool,
+    /// Its call had a look-up route, where a ledger can say which request it holds.
+    pub can_compare: bool,
 }
 
 impl Ending {
+    /// Another tab may have sent other content under the id.
+    fn needs_comparing(self, found: &Progress) -> bool {
+        self.may_be_anothers || self.can_compare && found.is_fingerprinted
+    }
+
     pub fn cause(self) -> Cause {
         Cause { reason: self.reason, http_status: self.http_status, ..Cause::default() }
     }
@@ -270,6 +278,7 @@ impl Memory {
             retry_at: progress.retry_at,
             start: progress.start,
             may_be_anothers,
+            can_compare: matches!(plan.options.lookup, Some(Lookup::Template(_))),
         };
         let (known, about) = match (progress.evidence.standing(), earlier.known) {
             (Standing::Applied, known) => {
@@ -286,8 +295,10 @@ impl Memory {
                 (Known::InDoubt(Doubt { about: Version::This, ..doubt }, ending), Some(*identity))
             }
             // After a reload, the request in doubt need not be the one that was applied.
-            (Standing::OtherApplied, Known::InDoubt(doubt, _))
-                if !plan.options.resume && earlier.identity != Some(*identity) =>
+            (Standing::OtherApplied, Known::InDoubt(doubt, ending))
+                if !plan.options.resume
+                    && !(ending.can_compare && progress.is_fingerprinted)
+                    && earlier.identity != Some(*identity) =>
             {
                 (Known::Applied(Ending::default(), doubt.target), earlier.identity)
             }
@@ -317,7 +328,7 @@ impl Memory {
             Ending { http_status: progress.cause.http_status, start: progress.start, ..Ending::default() };
         let (known, worth) = match (earlier.known, progress.evidence.standing()) {
             // A check has no request to compare, so the next call must ask which one was applied.
-            (Known::InDoubt(doubt, ending), Standing::Applied) if ending.may_be_anothers => {
+            (Known::InDoubt(doubt, ending), Standing::Applied) if ending.needs_comparing(progress) => {
                 (Known::InDoubt(Doubt { word: ServersWord::Accepted, ..doubt }, ending), earlier.worth)
             }
             (Known::InDoubt(doubt, _), Standing::Applied) => {

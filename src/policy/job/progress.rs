@@ -74,6 +74,8 @@ pub struct Progress {
     pub possibly_billed: u32,
     pub evidence: Evidence,
     pub start: Start,
+    /// A look-up has named the request that the server holds.
+    pub is_fingerprinted: bool,
     pub cause: Cause,
     /// When the server said that it could be asked again.
     pub retry_at: Option<Instant>,

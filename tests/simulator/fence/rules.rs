@@ -52,17 +52,7 @@ fn fails_for_good(history: &History, act: &Act, ending: &Ending) -> bool {
 }
 
 fn succeeds_only_if_applied(history: &History, act: &Act, ending: &Ending) -> bool {
-    // A check has no body to compare, so its page takes another tab's success for that of the body it had in doubt.
-    let is_checked = |(other, found): (&Act, &Ending)| {
-        other.is_check()
-            && other.shares_page_with(act)
-            && found.state == State::Succeeded
-            && found.at <= ending.at
-    };
-    let is_another_tabs = |applied: &Applied| history.schedule.acts[applied.request.act].tab != act.tab;
-    ending.state != State::Succeeded
-        || applied_for(history, act).any(|applied| applied.at <= ending.at)
-        || history.ended().any(is_checked) && history.server.applied.iter().any(is_another_tabs)
+    ending.state != State::Succeeded || applied_for(history, act).any(|applied| applied.at <= ending.at)
 }
 
 /// The ledger can speak for a job that has a key, that it remembers, and whose handler was not cut off.

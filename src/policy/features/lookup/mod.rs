@@ -200,6 +200,7 @@ async fn ask_route(
 /// After a reload or a refusal, or beside another tab, the client cannot know which request the server has. A ledger can.
 async fn is_about_this_request(task: &mut Task, target: Target, reading: &mut Reading) -> Step<bool> {
     let (doubt, head) = (task.progress.evidence.doubt(), reading.answer.head.clone());
+    task.progress.is_fingerprinted = head.headers.has(FINGERPRINT);
     let may_differ =
         task.plan.options.resume || doubt.is_some_and(|doubt| doubt.question == Question::UnseenCopy);
     // A job's own send may have been lost, and another tab's applied.
