@@ -7,6 +7,8 @@ import { plot } from "./report.mjs";
 const ALL = [
   "size",
   "calls",
+  "ways",
+  "crossings",
   "loopback",
   "cold",
   "memory",
@@ -18,6 +20,7 @@ const ALL = [
   "listing",
   "resumable",
   "crowds",
+  "neighbours",
   "models",
   "hedging",
   "faults",
