@@ -9,11 +9,16 @@ interface Watch {
   readonly listeners: Set<{ readonly listener: (status: Status) => void }>;
 }
 
+/** A status that is made only if someone asks for it. */
+export interface LazyStatus {
+  readonly status: Status;
+}
+
 /** The latest status of each job, for `client.job()`. */
 export class Board {
   // Two generations: dropping the older one whole is cheaper than evicting one status at a time.
-  #recent = new Map<string, Status>();
-  #older = new Map<string, Status>();
+  #recent = new Map<string, LazyStatus>();
+  #older = new Map<string, LazyStatus>();
   readonly #watches = new Map<string, Watch>();
   readonly #blameFor: (jobId: string) => Blame | undefined;
 
@@ -22,16 +27,20 @@ export class Board {
   }
 
   post(status: Status): void {
-    this.#keep(status);
-    const watch = this.#watches.get(status.jobId);
+    this.postLazily(status.jobId, { status });
+  }
+
+  postLazily(jobId: string, latest: LazyStatus): void {
+    this.#keep(jobId, latest);
+    const watch = this.#watches.get(jobId);
     if (!watch) return;
-    watch.status = status;
-    for (const { listener } of Array.from(watch.listeners)) notify(listener, status, this.#blameFor(status.jobId));
+    const status = (watch.status = latest.status);
+    for (const { listener } of Array.from(watch.listeners)) notify(listener, status, this.#blameFor(jobId));
   }
 
   store(jobId: string): JobStore {
     const getSnapshot = (): Status | undefined =>
-      this.#watches.get(jobId)?.status ?? this.#recent.get(jobId) ?? this.#older.get(jobId);
+      this.#watches.get(jobId)?.status ?? (this.#recent.get(jobId) ?? this.#older.get(jobId))?.status;
     return {
       getSnapshot,
       subscribe: (listener) => {
@@ -42,14 +51,14 @@ export class Board {
         return () => {
           if (!watch.listeners.delete(entry) || watch.listeners.size) return;
           this.#watches.delete(jobId);
-          if (watch.status) this.#keep(watch.status);
+          if (watch.status) this.#keep(jobId, { status: watch.status });
         };
       },
     };
   }
 
-  #keep(status: Status): void {
+  #keep(jobId: string, latest: LazyStatus): void {
     if (this.#recent.size >= KEPT) [this.#older, this.#recent] = [this.#recent, new Map()];
-    this.#recent.set(status.jobId, status);
+    this.#recent.set(jobId, latest);
   }
 }

@@ -1,9 +1,8 @@
 import type { Board } from "../board.js";
 import type * as Bindings from "../generated/client.js";
-import { messageFor } from "../messages/index.js";
 import { errorFor, noteAbort } from "../outcome.js";
 import type { ClientOptions } from "../types/options.js";
-import type { AttemptRecord, Outcome, Status } from "../types/status.js";
+import type { AttemptRecord, Outcome } from "../types/status.js";
 import type { Occurrence } from "../types/events.js";
 import { streamOf } from "./body-stream.js";
 import { ignore, notify } from "./callbacks.js";
@@ -17,6 +16,7 @@ import { Shapes } from "./shapes.js";
 import { hasBody, link, withBody } from "./response.js";
 import { unwatch, watch } from "./signals.js";
 import type { Observers } from "./observers.js";
+import { type Subject, UnwordedStatus, worded } from "./wording.js";
 
 interface Answer {
   readonly kind: "response" | "events";
@@ -48,6 +48,7 @@ export class Caller extends Shapes implements Bindings.Reports {
   readonly #call: Call;
   readonly #options: ClientOptions;
   readonly #board: Board;
+  readonly #subject: Subject;
   /** What the caller may still be reading. */
   #feed: Feed | undefined;
   #exchange: Exchange | undefined;
@@ -70,6 +71,8 @@ export class Caller extends Shapes implements Bindings.Reports {
     this.#call = call;
     this.#options = call.given.options;
     this.#board = board;
+    const { locale, action, messages } = this.#options;
+    this.#subject = { jobId: call.jobId, effect: call.effect, locale, action, messages };
     (globalThis as Watched)[CALL_WATCHERS]?.get(call.jobId)?.push(() => ({ effect: call.effect, ...this.#latest }));
     this.#awaitingEnd = call.observers.isEmpty ? undefined : call.observers;
   }
@@ -78,7 +81,11 @@ export class Caller extends Shapes implements Bindings.Reports {
   readonly outcome = (): Outcome => {
     let outcome = this.#outcome?.deref();
     if (!outcome) {
-      const fields = { possiblyBilled: 0, ...this.#worded(this.#latest!), history: Object.freeze(this.#history) };
+      const fields = {
+        possiblyBilled: 0,
+        ...worded(this.#latest!, this.#subject),
+        history: Object.freeze(this.#history),
+      };
       outcome = Object.freeze(
         Object.defineProperty(hideLocation(fields), "response", { value: this.response }),
       ) as Outcome;
@@ -134,11 +141,11 @@ export class Caller extends Shapes implements Bindings.Reports {
   }
 
   publish(bare: Bindings.Status, onBoard: boolean): void {
-    const status = Object.freeze(hideLocation(this.#worded(bare)));
+    const [latest, { tap }, { onStatus }] = [new UnwordedStatus(bare, this.#subject), this.#call.given, this.#options];
     this.#update(bare);
-    notify(this.#call.given.tap, status);
-    if (onBoard) this.#board.post(status);
-    notify(this.#options.onStatus, status, this.#call.observers.blame("onStatus"));
+    if (tap) notify(tap, latest.status);
+    if (onBoard) this.#board.postLazily(this.#call.jobId, latest);
+    if (onStatus) notify(onStatus, latest.status, this.#call.observers.blame("onStatus"));
   }
 
   log(record: Bindings.AttemptRecord, isOwn: boolean): void {
@@ -288,11 +295,5 @@ export class Caller extends Shapes implements Bindings.Reports {
   #update(bare: Bindings.Status): void {
     this.#latest = bare;
     this.#outcome = undefined;
-  }
-
-  #worded(bare: Bindings.Status): Status {
-    const status = { jobId: this.#call.jobId, message: "", effect: this.#call.effect, ...bare };
-    status.message = messageFor(status, this.#options);
-    return status as Status;
   }
 }

@@ -33,7 +33,10 @@ export class Passing {
     } catch {
       return exchange.isAbandoned ? undefined : "cut";
     }
-    return exchange.isAbandoned ? undefined : "ended";
+    if (exchange.isAbandoned) return undefined;
+    // Nothing hangs on the count of a body that is whole.
+    this.#bytes = 0;
+    return "ended";
   }
 
   /** What has passed since this was last asked, if anything has, and when the last of it did. */
