@@ -69,8 +69,8 @@ export class Worker {
     const { cache, limits } = this.#context;
     if (cache.entries.get(key)?.status?.state !== "pending") return;
     let timer: ReturnType<typeof setTimeout> | undefined;
-    const patience = new Promise((resolve) => (timer = setTimeout(resolve, limits.lockWaitMs)));
-    await Promise.race([stored(() => cache.peers.whenUnlocked(key)), patience]).finally(() => clearTimeout(timer));
+    const timeout = new Promise((resolve) => (timer = setTimeout(resolve, limits.lockWaitMs)));
+    await Promise.race([stored(() => cache.peers.whenUnlocked(key)), timeout]).finally(() => clearTimeout(timer));
     const entry = cache.entries.get(key);
     if (!entry) return;
     const claim = { entry: cache.entries.pin(entry.id), purpose: "maintenance", stopped: false } as const;

@@ -112,8 +112,8 @@ export class Delivery {
     this.#facts.task = await attempt(() => client.preview(url, { ...init, body: null }).plan);
     // Two users may choose the same id, so the scope is part of the key.
     const key = await sha256(JSON.stringify([init.scope ?? null, this.#id]));
-    const { expiry, patience } = plan;
-    const link = new LedgerLink<Carry>({ ledger, book: ["queue", queue], key, expiry, patience, onError });
+    const { expiry, timeouts } = plan;
+    const link = new LedgerLink<Carry>({ ledger, book: ["queue", queue], key, expiry, timeouts, onError });
     const entry = await link.ask({ command: "claim", fingerprint, resumes: true, job: { jobId: this.#id } });
     const opening = decide((policy) => policy.openDelivery(settings, this.#facts, entry, entry.content));
     if (opening.kind === "dispose") return opening.disposal;

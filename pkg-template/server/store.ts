@@ -4,7 +4,7 @@ import type {
   OpenState,
   Order,
   Pace,
-  Patience,
+  Timeouts,
   Receipt,
   Row,
   StreamOrder,
@@ -31,7 +31,7 @@ export interface Ledger<Tx = unknown> {
 }
 
 export interface Access {
-  readonly patience?: Patience;
+  readonly timeouts?: Timeouts;
   /** For work that no order waits for. */
   readonly onError: (error: unknown) => unknown;
 }

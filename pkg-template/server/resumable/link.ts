@@ -1,6 +1,6 @@
 // One request's side of a stream's record, on any store.
 
-import type { Pace, Patience, StreamOrder } from "../../generated/edge.js";
+import type { Pace, Timeouts, StreamOrder } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import type { IdempotentOptions } from "../options.js";
 import { type ErrorListener, errorListener } from "../ledger-link.js";
@@ -14,7 +14,7 @@ export class StreamLink {
   readonly pace: Pace;
   readonly onError: ErrorListener;
   readonly #slot: Promise<StreamSlot>;
-  readonly #patienceMs: number;
+  readonly #timeoutMs: number;
   /** An order that was given up on may still be under way. */
   #latest: Promise<unknown> | undefined;
   #isFailing = false;
@@ -22,20 +22,20 @@ export class StreamLink {
   constructor(
     ledger: Ledger,
     settings: IdempotentOptions<never>,
-    { key, patience }: { key: string; patience: Patience },
+    { key, timeouts }: { key: string; timeouts: Timeouts },
   ) {
     this.settings = settings;
     this.pace = ledger.pace;
     this.onError = errorListener(settings.onError);
-    this.#patienceMs = patience.shortMs;
-    this.#slot = ledger.openStream({ book: ["stream", settings.scope], key, patience, onError: this.onError });
+    this.#timeoutMs = timeouts.shortMs;
+    this.#slot = ledger.openStream({ book: ["stream", settings.scope], key, timeouts, onError: this.onError });
   }
 
   /** Gives nothing if the store failed. `onError` hears of each outage once. */
   async ask(order: StreamOrder, batch?: Bytes): Promise<StreamEntry | undefined> {
     try {
       const slot = await this.#slot;
-      const entry = await within(this.#patienceMs, "the ledger", (deadline) => {
+      const entry = await within(this.#timeoutMs, "the ledger", (deadline) => {
         return (this.#latest = slot.carryOut(order, batch, deadline));
       });
       this.#isFailing = false;

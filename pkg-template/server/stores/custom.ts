@@ -26,11 +26,11 @@ export function customLedger(store: LedgerStore): Ledger<never> {
 /** `awaited` names the store in an error. */
 export function ledgerOn(store: LedgerStore, awaited: string): Ledger<never> {
   const clock = new StoreClock();
-  function slotOf(id: string, { patience }: Access): Slot<never> {
+  function slotOf(id: string, { timeouts }: Access): Slot<never> {
     const row = new RecordRow(store, clock, id);
     return {
       carryOut: (order, body) =>
-        changeRowInTime<Seen>((use) => use(row), { patience: patience!, awaited }, order, body),
+        changeRowInTime<Seen>((use) => use(row), { timeouts: timeouts!, awaited }, order, body),
     };
   }
   return {
@@ -39,8 +39,8 @@ export function ledgerOn(store: LedgerStore, awaited: string): Ledger<never> {
     open: async (place) => slotOf(await idOf(place), place),
     openStream: async (place) => new RecordStream(store, await idOf(place)),
     openListed: (id, access) => (isHash(id) ? slotOf(id, access) : undefined),
-    async listOpen({ after, limit, scope }, { patience }) {
-      const { now, records } = await within(patience!.longMs, awaited, () => store.list(sortKey(after), limit));
+    async listOpen({ after, limit, scope }, { timeouts }) {
+      const { now, records } = await within(timeouts!.longMs, awaited, () => store.list(sortKey(after), limit));
       const keys = records.map(({ listedAs, value }) => openKeyOf(idListedAs(listedAs), rowIn(value), timeOf(now)));
       return inScope(keys, scope);
     },

@@ -1,6 +1,6 @@
 // Orders on a store that locks nothing: read, ask the policy, and write only if the record is still as it was read.
 
-import type { Order, Patience, StreamOrder, StreamStep } from "../../generated/edge.js";
+import type { Order, Timeouts, StreamOrder, StreamStep } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import { decide } from "../core.js";
 import type { Entry, StreamEntry, StreamSlot } from "../store.js";
@@ -45,12 +45,12 @@ export async function changeRow<Seen extends Sighting>(
 /** Gives up on the store in time. `reach` lends the row, which may itself take a wait. */
 export function changeRowInTime<Seen extends Sighting>(
   reach: (use: (row: RowAccess<Seen>) => Promise<Entry>) => Promise<Entry>,
-  { patience, awaited }: { patience: Patience; awaited: string },
+  { timeouts, awaited }: { timeouts: Timeouts; awaited: string },
   order: Order,
   body?: Bytes,
 ): Promise<Entry> {
   const isFinish = order.command === "finish";
-  return within(isFinish ? patience.longMs : patience.shortMs, awaited, (deadline) =>
+  return within(isFinish ? timeouts.longMs : timeouts.shortMs, awaited, (deadline) =>
     reach(async (row) => {
       // A result is worth recording however late.
       if (deadline.hasPassed && !isFinish) return {};

@@ -78,7 +78,7 @@ export class PostgresStream extends OptimisticStream {
   }
 
   #query(statement: Statement, lists: unknown[][]): Promise<PgResult> {
-    const { lastMs } = this.#place.patience!;
+    const { lastMs } = this.#place.timeouts!;
     return this.#shared.database.use(lastMs, ({ run, sql }) => run(statement(sql, lists.length), lists.flat()));
   }
 }

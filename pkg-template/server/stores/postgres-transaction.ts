@@ -1,6 +1,6 @@
 // A handler's transaction on PostgreSQL, which holds its key's claim.
 
-import type { Order, Patience, Trace } from "../../generated/edge.js";
+import type { Order, Timeouts, Trace } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import { intercept, Loan } from "../loan.js";
 import type { Entry, Transaction } from "../store.js";
@@ -55,7 +55,7 @@ export async function claimInTransaction(
 }
 
 interface Surroundings extends Claimed {
-  readonly patience: Patience;
+  readonly timeouts: Timeouts;
   readonly nesting: Nesting;
   readonly onClose: () => void;
 }
@@ -134,7 +134,7 @@ export class PostgresTransaction<Client extends PgClient> implements Transaction
   }
 
   rollBack(): Promise<Trace> {
-    return within(this.#around.patience.shortMs, "PostgreSQL", async (): Promise<Trace> => {
+    return within(this.#around.timeouts.shortMs, "PostgreSQL", async (): Promise<Trace> => {
       const mayHaveEscaped = !this.#isCommitSent && this.#afterRollback === "busy";
       const hasEscaped = mayHaveEscaped && (await this.#hasEnded());
       await this.#own.session.query("ROLLBACK");
@@ -170,6 +170,6 @@ export class PostgresTransaction<Client extends PgClient> implements Transaction
   }
 
   #inTime<Result>(work: () => Promise<Result>): Promise<Result> {
-    return within(this.#around.patience.longMs, "PostgreSQL", work);
+    return within(this.#around.timeouts.longMs, "PostgreSQL", work);
   }
 }

@@ -1,6 +1,6 @@
 import { callerMistake } from "../../core/mistake.js";
 import { ignore } from "../../driver/callbacks.js";
-import type { Order, Patience } from "../../generated/edge.js";
+import type { Order, Timeouts } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import { decide } from "../core.js";
 import { type Access, type Entry, idOf, isHash, type Ledger, type Slot, type Transaction } from "../store.js";
@@ -85,9 +85,9 @@ function ledgerOf<Client extends PgClient>(shared: Shared<Client>): Ledger<Clien
     open: async (place) => new PostgresSlot(shared, await idOf(place), place),
     openStream: async (place) => new PostgresStream(streams, await idOf(place), place),
     openListed: (id, access) => (isHash(id) ? new PostgresSlot(shared, id, access) : undefined),
-    async listOpen({ after, limit, scope }, { patience }) {
-      const { rows } = await within(patience!.longMs, AWAITED, () =>
-        shared.database.use(patience!.lastMs, ({ run, sql }) => run(sql.listOpen, [after.startedAt, after.id, limit])),
+    async listOpen({ after, limit, scope }, { timeouts }) {
+      const { rows } = await within(timeouts!.longMs, AWAITED, () =>
+        shared.database.use(timeouts!.lastMs, ({ run, sql }) => run(sql.listOpen, [after.startedAt, after.id, limit])),
       );
       return inScope(
         rows.map((row) => openKeyOf(row["id"]!, rowIn(row), Number(row["now"]))),
@@ -101,21 +101,21 @@ class PostgresSlot<Client extends PgClient> implements Slot<Client> {
   readonly #shared: Shared<Client>;
   readonly #nameInLine: string;
   readonly #row: PostgresRow;
-  readonly #patience: Patience;
+  readonly #timeouts: Timeouts;
   readonly #onError: Access["onError"];
 
-  constructor(shared: Shared<Client>, id: string, { patience, onError }: Access) {
+  constructor(shared: Shared<Client>, id: string, { timeouts, onError }: Access) {
     this.#shared = shared;
     this.#nameInLine = id + shared.name;
     this.#row = new PostgresRow(id);
-    this.#patience = patience!;
+    this.#timeouts = timeouts!;
     this.#onError = onError;
   }
 
   async carryOut(order: Order, body?: Bytes): Promise<Entry> {
     const entry = await changeRowInTime<Seen>(
       (use) => this.#use((connection) => use(this.#row.on(connection, () => this.#isLocked(connection)))),
-      { patience: this.#patience, awaited: AWAITED },
+      { timeouts: this.#timeouts, awaited: AWAITED },
       order,
       body,
     );
@@ -124,24 +124,24 @@ class PostgresSlot<Client extends PgClient> implements Slot<Client> {
   }
 
   begin(claim: Order): Promise<Entry | Transaction<Client>> {
-    const [{ line, nesting, database }, row, patience] = [this.#shared, this.#row, this.#patience];
+    const [{ line, nesting, database }, row, timeouts] = [this.#shared, this.#row, this.#timeouts];
     const { depth } = nesting;
-    return within(patience.shortMs, AWAITED, async (deadline) => {
+    return within(timeouts.shortMs, AWAITED, async (deadline) => {
       // A copy or a repeat does not wait for a turn that it will not need.
       if (line.isFull(depth) || line.has(this.#nameInLine)) {
         const seen = await this.#use((connection) => row.read(connection, () => this.#isLocked(connection)));
         const { entry, write } = judge({ ...seen, isLocked: seen.isLocked || line.has(this.#nameInLine) }, claim);
         if (write.kind === "none") return entry;
-        deadline.restart(patience.longMs);
+        deadline.restart(timeouts.longMs);
       }
       const leave = await line.enter(this.#nameInLine, deadline, depth);
       let opened: Connection<Client> | undefined;
       try {
-        const connection = (opened = await database.connect(patience.lastMs));
+        const connection = (opened = await database.connect(timeouts.lastMs));
         const claimed = await connection.withTables(() => claimInTransaction(connection, row, claim, deadline));
         if ("transactionId" in claimed) {
           this.#sweep();
-          return new PostgresTransaction(connection, row, claim, { ...claimed, patience, nesting, onClose: leave });
+          return new PostgresTransaction(connection, row, claim, { ...claimed, timeouts, nesting, onClose: leave });
         }
         connection.session.release("sound");
         leave();
@@ -159,7 +159,7 @@ class PostgresSlot<Client extends PgClient> implements Slot<Client> {
   }
 
   #use<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
-    return this.#shared.database.use(this.#patience.lastMs, work);
+    return this.#shared.database.use(this.#timeouts.lastMs, work);
   }
 
   #sweep(): void {

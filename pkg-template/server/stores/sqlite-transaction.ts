@@ -1,7 +1,7 @@
 // A handler's transaction on SQLite, which holds its key's claim.
 
 import { attempt } from "../../driver/callbacks.js";
-import type { Order, Patience, Trace } from "../../generated/edge.js";
+import type { Order, Timeouts, Trace } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import { intercept, Loan } from "../loan.js";
 import type { Transaction } from "../store.js";
@@ -15,7 +15,7 @@ const MAKERS: unknown[] = ["prepare", "createTagStore", "query"];
 
 interface Surroundings {
   readonly sql: SqliteConnection;
-  readonly patience: Patience;
+  readonly timeouts: Timeouts;
   readonly onClose: () => void;
 }
 
@@ -101,7 +101,7 @@ export class SqliteTransaction<Database extends object> implements Transaction<D
   }
 
   #patiently<Result>(work: () => Result): Promise<Result> {
-    const { sql, patience } = this.#around;
-    return within(patience.longMs, WRITE_LOCK, (deadline) => sql.patiently(deadline, work));
+    const { sql, timeouts } = this.#around;
+    return within(timeouts.longMs, WRITE_LOCK, (deadline) => sql.patiently(deadline, work));
   }
 }

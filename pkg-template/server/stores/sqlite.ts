@@ -1,4 +1,4 @@
-import type { Order, Patience } from "../../generated/edge.js";
+import type { Order, Timeouts } from "../../generated/edge.js";
 import type { Bytes } from "../bytes.js";
 import { type Access, type Entry, idOf, isHash, type Ledger, type Slot, type Transaction } from "../store.js";
 import { type Deadline, within } from "../waiting.js";
@@ -46,14 +46,14 @@ function ledgerOn<Database extends SqliteDatabase>(database: Database, owner: "a
     open: async (place) => new SqliteSlot(shared, await idOf(place), place),
     openStream: async (place) => streamAt(await idOf(place), place),
     openListed: (id, access) => (isHash(id) ? new SqliteSlot(shared, id, access) : undefined),
-    async listOpen({ after: { startedAt, id }, limit, scope }, { patience }) {
+    async listOpen({ after: { startedAt, id }, limit, scope }, { timeouts }) {
       function read() {
         const [rows, now] = [sql.all<Columns>(LIST_OPEN, startedAt, startedAt, id, limit), sql.now()];
         const keys = rows.map((row) => openKeyOf(row["id"] as string, rowOf(row), now));
         // This connection shows the open transaction's claim, whose lease is not renewed in the row.
         return keys.map((key) => (key.id === shared.openId ? { ...key, stored: undefined } : key));
       }
-      return inScope(await within(patience!.longMs, WRITE_LOCK, (deadline) => sql.patiently(deadline, read)), scope);
+      return inScope(await within(timeouts!.longMs, WRITE_LOCK, (deadline) => sql.patiently(deadline, read)), scope);
     },
     ageMs: () => (sql.isInMemory() ? ageMs() : Infinity),
   };
@@ -63,14 +63,14 @@ class SqliteSlot<Database extends object> implements Slot<Database> {
   readonly #shared: Shared<Database>;
   readonly #id: string;
   readonly #row: SqliteRow;
-  readonly #patience: Patience;
+  readonly #timeouts: Timeouts;
   readonly #onError: Access["onError"];
 
-  constructor(shared: Shared<Database>, id: string, { patience, onError }: Access) {
+  constructor(shared: Shared<Database>, id: string, { timeouts, onError }: Access) {
     this.#shared = shared;
     this.#id = id;
     this.#row = new SqliteRow(shared.sql, id);
-    this.#patience = patience!;
+    this.#timeouts = timeouts!;
     this.#onError = onError;
   }
 
@@ -94,7 +94,7 @@ class SqliteSlot<Database extends object> implements Slot<Database> {
       const onClose = (): void => ((shared.openId = undefined), leave());
       return new SqliteTransaction(shared.database, this.#row, claim, {
         sql: shared.sql,
-        patience: this.#patience,
+        timeouts: this.#timeouts,
         onClose,
       });
     });
@@ -107,13 +107,13 @@ class SqliteSlot<Database extends object> implements Slot<Database> {
     work: (deadline: Deadline, leave: () => void) => Promise<Result>,
   ): Promise<Result | Entry> {
     const { sql, line } = this.#shared;
-    return within(this.#patience.shortMs, WRITE_LOCK, async (deadline) => {
-      if (line.isFull() || order.command === "finish") deadline.restart(this.#patience.longMs);
+    return within(this.#timeouts.shortMs, WRITE_LOCK, async (deadline) => {
+      if (line.isFull() || order.command === "finish") deadline.restart(this.#timeouts.longMs);
       const { entry, write } = await sql.patiently(deadline, () => judge(this.#look(order, line.has(this.#id)), order));
       if (write.kind === "none") return entry;
       // A copy that came in the same moment has got in first.
       if (line.has(this.#id) && order.command === "claim") return judge(this.#look(order, true), order).entry;
-      if (line.isFull()) deadline.restart(this.#patience.longMs);
+      if (line.isFull()) deadline.restart(this.#timeouts.longMs);
       const leave = await line.enter(id, deadline);
       return work(deadline, leave).catch((error: unknown) => {
         leave();

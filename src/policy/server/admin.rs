@@ -2,9 +2,9 @@
 
 use super::handler::HandlerResponse;
 use super::order::Finding;
-use super::patience::Patience;
 use super::row::Row;
 use super::settings::HandlerSettings;
+use super::timeouts::Timeouts;
 use crate::policy::base::clock::{Instant, millis};
 use crate::policy::base::field::{Checked, Field};
 use crate::policy::base::value::Value;
@@ -55,7 +55,7 @@ pub fn open_state(row: &Row, now: Instant) -> Option<OpenState> {
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub struct AdminPlan {
-    pub patience: Patience,
+    pub timeouts: Timeouts,
     /// A judge asks a provider, which has a rate limit.
     pub judges_at_once: u32,
     /// After this, a judge no longer keeps the next job waiting.
@@ -71,7 +71,7 @@ pub struct AdminPlan {
 impl Default for AdminPlan {
     fn default() -> AdminPlan {
         AdminPlan {
-            patience: Patience::under(Duration::from_secs(15)),
+            timeouts: Timeouts::under(Duration::from_secs(15)),
             judges_at_once: 8,
             slow_judge: Duration::from_secs(1),
             hung_judge: Duration::from_secs(10),

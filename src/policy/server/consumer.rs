@@ -1,8 +1,8 @@
 //! What becomes of a job engine's message. Delivery is at least once, so the ledger says what earlier deliveries did.
 
 use super::order::{Command, Expiry, Finding, KeyState, Receipt};
-use super::patience::Patience;
 use super::settings::ConsumerSettings;
+use super::timeouts::Timeouts;
 use super::word::if_known;
 use crate::policy::base::backoff::Delays;
 use crate::policy::base::clock::{FOREVER, Instant, millis};
@@ -41,7 +41,7 @@ pub struct BatchLimits {
 #[serde(rename_all = "camelCase")]
 pub struct DeliveryPlan {
     pub expiry: Expiry,
-    pub patience: Patience,
+    pub timeouts: Timeouts,
     pub batch: BatchLimits,
     /// For a call that does not say.
     pub max_attempts: u32,
@@ -154,7 +154,7 @@ impl Consumer {
         // The queue's redeliveries are the retries.
         DeliveryPlan {
             expiry: self.settings.expiry,
-            patience: Patience::under(self.settings.expiry.lease),
+            timeouts: Timeouts::under(self.settings.expiry.lease),
             batch: BATCH,
             max_attempts: 1,
         }

@@ -2,8 +2,8 @@
 
 use super::handler::MOST_STORED_BYTES;
 use super::order::{Command, Finding, KeyState, Receipt};
-use super::patience::poll_delay;
 use super::settings::{Isolation, OnceSettings};
+use super::timeouts::poll_delay;
 use super::transaction::RunEnd;
 use crate::policy::base::clock::millis;
 use crate::policy::base::vocabulary::{Effect, Reason, State};

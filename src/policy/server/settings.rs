@@ -1,7 +1,7 @@
 //! The options of `idempotent`, `once` and `consumeBatch`.
 
 use super::order::Expiry;
-use super::patience::Patience;
+use super::timeouts::Timeouts;
 use crate::policy::base::backoff::{Backoff, Jitter};
 use crate::policy::base::clock::from_millis;
 use crate::policy::base::field::{Checked, Field};
@@ -28,7 +28,7 @@ Isolation { Lease, Transaction });
 pub struct Terms {
     pub expiry: Expiry,
     pub isolation: Isolation,
-    pub patience: Patience,
+    pub timeouts: Timeouts,
 }
 
 /// It is asked about each option first, and gives `None` for one that is not its own.
@@ -54,7 +54,7 @@ impl Terms {
             })
         })?;
         expiry.keep_unknown = Some(keep_unknown);
-        Ok(Terms { expiry, isolation, patience: Patience::under(expiry.lease) })
+        Ok(Terms { expiry, isolation, timeouts: Timeouts::under(expiry.lease) })
     }
 }
 

@@ -4,7 +4,7 @@ use super::json;
 use crate::policy::base::clock::{Instant, as_millis, from_millis};
 use crate::policy::server::ledger::{self, Row, Step};
 use crate::policy::server::order::{self, Command, Order};
-use crate::policy::server::patience;
+use crate::policy::server::timeouts;
 use crate::policy::server::transaction::{self, Aftermath, RunEnd};
 use crate::web::typed::{Thrown, read, write};
 use serde::de::DeserializeOwned;
@@ -40,7 +40,7 @@ pub fn ending_after(aftermath: &Ts<Aftermath>) -> Thrown<Ts<RunEnd>> {
 
 #[wasm_bindgen(js_name = pollDelay)]
 pub fn poll_delay(waited_ms: f64) -> f64 {
-    as_millis(patience::poll_delay(from_millis(waited_ms)))
+    as_millis(timeouts::poll_delay(from_millis(waited_ms)))
 }
 
 #[wasm_bindgen(js_name = sweepBatch)]
@@ -60,7 +60,7 @@ pub fn next_sweep(first_expiry: f64, now: f64) -> f64 {
 
 #[wasm_bindgen(js_name = nextDrainAfterFault)]
 pub fn next_drain_after_fault(now: f64) -> f64 {
-    (Instant::from_millis(now) + patience::AFTER_FAILED_DRAIN).as_millis()
+    (Instant::from_millis(now) + timeouts::AFTER_FAILED_DRAIN).as_millis()
 }
 
 /// Milliseconds until an order that failed is repeated, if it is.

@@ -4,13 +4,13 @@ use crate::policy::base::clock::{Instant, as_millis};
 use crate::policy::http::stream::Stop;
 use crate::policy::server::answer::Answer;
 use crate::policy::server::handler::HandlerResponse;
-use crate::policy::server::patience::Patience;
 use crate::policy::server::problem::Problem;
 use crate::policy::server::resumable::producer::{Chore, Producer, ResponseForm, Serving};
 use crate::policy::server::resumable::record::{self, StreamOrder, StreamRecord, StreamStep, StreamView};
 use crate::policy::server::resumable::settings::{Pace, StreamSettings};
 use crate::policy::server::resumable::visit::{self, Move, StreamRequest, Visit};
 use crate::policy::server::resumable::wire::{self, EventId};
+use crate::policy::server::timeouts::Timeouts;
 use crate::web::convert::{copy, from_js, parse_json};
 use crate::web::typed::{Thrown, read, write};
 use serde::{Serialize, Serializer};
@@ -40,7 +40,7 @@ pub enum StreamIntake {
         key: String,
         request: StreamRequest,
         max_bytes: f64,
-        patience: Patience,
+        timeouts: Timeouts,
     },
 }
 
@@ -98,9 +98,9 @@ pub fn take_stream_request(
     #[wasm_bindgen(unchecked_param_type = "Record<string, string>")] headers: &JsValue,
 ) -> Thrown<Ts<StreamIntake>> {
     let settings = StreamSettings::read(&copy(options)?, Pace::Brisk)?;
-    let (max_bytes, patience) = (settings.handler.max_request_bytes as f64, settings.handler.terms.patience);
+    let (max_bytes, timeouts) = (settings.handler.max_request_bytes as f64, settings.handler.terms.timeouts);
     write(&match visit::take_request(method, &from_js(headers)?, &settings) {
-        Ok((key, request)) => StreamIntake::Take { key, request, max_bytes, patience },
+        Ok((key, request)) => StreamIntake::Take { key, request, max_bytes, timeouts },
         Err(answer) => StreamIntake::Refuse { answer },
     })
 }

@@ -17,7 +17,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 /// How long a call waits for the coordinator before it goes on under local limits.
-const PATIENCE: Duration = Duration::from_secs(1);
+const GRANT_TIMEOUT: Duration = Duration::from_secs(1);
 const MOST_REPORTS: usize = 256;
 
 /// What the coordinator gave this call. It is 0 if it gave nothing.
@@ -47,7 +47,8 @@ pub async fn consult(task: &mut Task, target: Target) -> Step<()> {
         reports,
     };
     task.act(Action::Consult(question));
-    let Some(Event::Granted(Some(grant))) = task.wait(Wanted::Grant, now + PATIENCE.min(left / 2)).await?
+    let Some(Event::Granted(Some(grant))) =
+        task.wait(Wanted::Grant, now + GRANT_TIMEOUT.min(left / 2)).await?
     else {
         task.extensions.insert(Ticket(0.0));
         task.place.is_under_local_limits = true;

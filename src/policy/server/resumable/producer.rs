@@ -288,11 +288,11 @@ impl Producer {
 
     fn bear_failure(&mut self, now: Instant) {
         let since = if let Storage::FailingSince(since) = self.storage { since } else { now };
-        let (outage, patience) = (now.since(since), self.settings.handler.terms.patience.last);
+        let (outage, limit) = (now.since(since), self.settings.handler.terms.timeouts.last);
         let is_hopeless = if self.has_ended() {
-            outage >= patience
+            outage >= limit
         } else {
-            self.reader == Reader::Gone && outage >= patience.max(self.settings.abandon)
+            self.reader == Reader::Gone && outage >= limit.max(self.settings.abandon)
         };
         self.storage = if is_hopeless { Storage::Closed } else { Storage::FailingSince(since) };
     }

@@ -173,7 +173,7 @@ impl Visit {
     pub fn hear(&mut self, view: Option<StreamView>, stored: &[u8], now: Instant) -> Move {
         let Some(view) = view else { return self.bear_failure(now) };
         if self.outage.take().is_some() {
-            self.lenient_until = now + self.settings.handler.terms.patience.long;
+            self.lenient_until = now + self.settings.handler.terms.timeouts.long;
         }
         let lapse = view.record.as_ref().and_then(|record| record.lapse(view.now));
         let ending = view.record.as_ref().and_then(|record| record.ending);
@@ -286,7 +286,7 @@ impl Visit {
             let run = if record.is_barred() { "absent" } else { "ended" };
             let headers = [("cache-control", "no-store"), (RUN_HEADER, run)].into_iter().collect();
             Move::Answer(Answer { status: 204, headers, body: AnswerBody::Empty })
-        } else if now.since(self.began) >= self.settings.handler.terms.patience.short {
+        } else if now.since(self.began) >= self.settings.handler.terms.timeouts.short {
             Move::Answer(Problem::not_stopped().into())
         } else {
             Move::Continue { bytes: Vec::new(), rest: self.rest(now) }
@@ -295,7 +295,7 @@ impl Visit {
 
     /// Not for ever, since some hosts cannot tell that a caller has left.
     fn wait(&self, now: Instant) -> Move {
-        if now.since(self.began) >= self.settings.handler.terms.patience.last {
+        if now.since(self.began) >= self.settings.handler.terms.timeouts.last {
             return Move::Answer(Problem::not_begun().into());
         }
         Move::Continue { bytes: Vec::new(), rest: self.rest(now) }
@@ -310,14 +310,14 @@ impl Visit {
     fn bear_failure(&mut self, now: Instant) -> Move {
         let Outage { since, failures } = self.outage.unwrap_or(Outage { since: now, failures: 0 });
         self.outage = Some(Outage { since, failures: failures + 1 });
-        let patience = self.settings.handler.terms.patience;
+        let timeouts = self.settings.handler.terms.timeouts;
         match &mut self.stage {
-            Stage::Arriving { .. } => match retry_delay(failures, now.since(self.began) >= patience.short) {
+            Stage::Arriving { .. } => match retry_delay(failures, now.since(self.began) >= timeouts.short) {
                 Some(rest) => Move::Continue { bytes: Vec::new(), rest },
                 None => Move::Answer(Problem::no_ledger().into()),
             },
             // With no ending, so that the client tries another connection.
-            Stage::Following { .. } if now.since(since) >= patience.last => Move::Close(Vec::new()),
+            Stage::Following { .. } if now.since(since) >= timeouts.last => Move::Close(Vec::new()),
             Stage::Following { unsent, .. } => {
                 Move::Continue { bytes: std::mem::take(unsent), rest: self.settings.rhythm.poll * 3 }
             }

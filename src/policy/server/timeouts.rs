@@ -16,7 +16,7 @@ pub const AFTER_FAILED_DRAIN: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-pub struct Patience {
+pub struct Timeouts {
     /// For a claim or a read. Giving up costs nothing, as nothing has run.
     #[serde(rename = "shortMs", with = "millis")]
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
@@ -31,10 +31,10 @@ pub struct Patience {
     pub last: Duration,
 }
 
-impl Patience {
-    pub fn under(lease: Duration) -> Patience {
+impl Timeouts {
+    pub fn under(lease: Duration) -> Timeouts {
         let long = lease.max(USUAL);
-        Patience { short: lease.clamp(LEAST, USUAL), long, last: long.max(DEAD_CONNECTION) }
+        Timeouts { short: lease.clamp(LEAST, USUAL), long, last: long.max(DEAD_CONNECTION) }
     }
 }
 
