@@ -134,7 +134,8 @@ async fn transmit(
 /// `None` if the attempt's time, or the job's, is up first.
 async fn wait_for_headers(task: &mut Task, attempt: &mut Attempt) -> Step<Option<RequestEvent>> {
     loop {
-        match task.wait(Wanted::Request(attempt.id), attempt.times_out_at).await {
+        let until = attempt.times_out_at.min(timeouts::content_due_at(task, attempt));
+        match task.wait(Wanted::Request(attempt.id), until).await {
             Ok(Some(Event::Request(
                 _,
                 update @ (RequestEvent::Headers(_) | RequestEvent::NetworkError(_)),
