@@ -75,7 +75,7 @@ const STUDIO = `
 
 test("progress reaches the hook and a progress bar, and is announced once", async (t) => {
   const { accept, running, done } = PROVIDERS["a 303 to the result"];
-  const result = { "/renders/1": reply(200, { status: "framed", title: "a cat" }) };
+  const result = { "/renders/1": reply(200, { title: "a cat" }) };
   let poll = running;
   const gets = (call, response) => (result[call.url] ?? poll)(call, response);
   const api = withLookup([accept], [gets]);
