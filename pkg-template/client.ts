@@ -8,7 +8,7 @@ import { View } from "./driver/view.js";
 import { eventStream } from "./event-stream.js";
 import { handOver } from "./sdk/handover.js";
 import type { CallOptions, ClientOptions, ResilientInit, RunInit, SdkOptions } from "./types/options.js";
-import type { Stats } from "./types/stats.js";
+import type { AllowanceStatus, Stats } from "./types/stats.js";
 import type { EventStream, JobStore, Outcome } from "./types/status.js";
 
 /** A missing id must be a mistake, not a new one. */
@@ -87,7 +87,14 @@ export class ResilientFetch {
   });
 
   stats(): Stats {
-    return this.#view.context.instance.enter((client) => client.stats());
+    return this.#view.context.instance.enter((client) => {
+      const allowances: AllowanceStatus[] = [];
+      client.listAllowances({
+        add: (unit, limit, remaining, origin, path, model) =>
+          allowances.push({ origin, path, model, unit, limit, remaining }),
+      });
+      return { ...client.stats(), allowances };
+    });
   }
 
   /** Moves the split between `endpoints`, for jobs that start from now on. */

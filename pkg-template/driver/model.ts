@@ -11,8 +11,8 @@ interface Span {
 const OPEN_BRACE = 0x7b;
 const BEFORE_STRING_VALUE = /\s*:\s*"/y;
 
-export function modelOf(body: string | Bytes): string | undefined {
-  return spansOfModel(jsonOf(body)).next().value?.name;
+export function modelOf(json: string): string | undefined {
+  return spansOfModel(json).next().value?.name;
 }
 
 export function withModel(body: string | Bytes, model: string): string | Bytes {
@@ -27,7 +27,7 @@ export function withModel(body: string | Bytes, model: string): string | Bytes {
 }
 
 /** Empty for a body that is no JSON object. */
-function jsonOf(body: string | Bytes): string {
+export function jsonOf(body: string | Bytes): string {
   if (typeof body === "string") return /^\s*\{/.test(body) ? body : "";
   if (!body.subarray(0, 64).includes(OPEN_BRACE)) return "";
   try {

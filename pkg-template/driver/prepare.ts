@@ -6,7 +6,8 @@ import { type Bytes, keep, type OnTaken } from "./body.js";
 import { ledgerFingerprint, sha256 } from "./digest.js";
 import { bodyDigest, bytesOf } from "./fingerprint.js";
 import { platformResponse } from "./host.js";
-import { modelOf } from "./model.js";
+import { jsonOf, modelOf } from "./model.js";
+import { inputTokens, outputTokens } from "./tokens.js";
 import { uploadOf } from "./upload.js";
 
 /** Below this many characters, a text's size in bytes matters to nobody. */
@@ -33,7 +34,7 @@ export function prepareAtOnce(call: CallArguments, preparation: Preparation): Pr
     scopedKey: undefined,
     replayable: true,
     flows: false,
-    model: modelIn(call),
+    ...promptIn(call, preparation),
     size: sizeOf(call),
     instance: 0,
   };
@@ -64,7 +65,7 @@ export async function prepare(
       keyToScope &&
       (await sha256(JSON.stringify([call.options.scope, keyToScope.key, keyToScope.method, keyToScope.url]))),
     replayable: !call.body || "replayable" in call.body,
-    model: modelIn(call),
+    ...promptIn(call, preparation),
     flows: !!call.body && "flowing" in call.body,
     size: sizeOf(call),
     instance: instanceOf(call, limit),
@@ -86,8 +87,14 @@ function instanceOf({ body }: CallArguments, limit: number): number {
   return instances.get(content)!;
 }
 
-function modelIn({ body }: CallArguments): string | undefined {
-  return body && "replayable" in body && !(body.replayable instanceof Blob) ? modelOf(body.replayable) : undefined;
+function promptIn(
+  { body }: CallArguments,
+  { wantsTokens }: Preparation,
+): Pick<Prepared, "model" | "inputTokens" | "outputTokens"> {
+  const json = body && "replayable" in body && !(body.replayable instanceof Blob) ? jsonOf(body.replayable) : "";
+  const model = modelOf(json);
+  if (!wantsTokens && model === undefined) return { model, inputTokens: 0, outputTokens: 0 };
+  return { model, inputTokens: inputTokens(json), outputTokens: outputTokens(json) };
 }
 
 async function readBlob(call: CallArguments, limit: number): Promise<void> {

@@ -132,7 +132,17 @@ export class ResilientFetch implements Omit<Client, "with"> {
   stats(): Stats {
     const outcomes = { pending: 0, succeeded: 0, failed: 0, unknown: 0, cancelled: 0 };
     const counts = { calls: 0, attempts: 0, failedAttempts: 0, hedges: 0, hedgesWon: 0, inFlight: 0, waiting: 0 };
-    return this.#client?.stats() ?? { ...counts, outcomes, reasons: {}, lanes: [], breakers: [], endpoints: [] };
+    return (
+      this.#client?.stats() ?? {
+        ...counts,
+        outcomes,
+        reasons: {},
+        lanes: [],
+        allowances: [],
+        breakers: [],
+        endpoints: [],
+      }
+    );
   }
 
   setWeights(weights: readonly number[]): void {

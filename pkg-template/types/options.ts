@@ -77,6 +77,8 @@ export type CallOptions = Wording &
     effect: Effect | ((request: { method: string; url: string }) => Effect | undefined);
     /** Repeats of a `generate` after attempts that may be billed. Default 1. */
     maxRegenerations: number;
+    /** The call's tokens, in and out together, for pacing. Default: an estimate from the body. */
+    cost: number;
     /** The largest response body that `send` holds. Default 32 MiB. */
     maxBodyBytes: number;
     /** The most of a stream or `Request` body that is kept for retries; a larger one gets one attempt. Default 8 MiB. */
@@ -146,6 +148,14 @@ export interface RateLimit {
   burst?: number | undefined;
 }
 
+/** Each is a bucket of one minute's worth for the whole client, full at first. */
+export interface MinuteLimits {
+  /** Attempts. */
+  perMinute?: number | undefined;
+  /** Each attempt takes its `cost`, or an estimate from its body. A `cost` above this is `too_large`. */
+  tokensPerMinute?: number | undefined;
+}
+
 /** Asks a coordinator whether a call may go. `resilient-fetch/workers` makes one; what passes through it is private. */
 export type Fleet = (question: object) => Promise<unknown>;
 
@@ -176,7 +186,8 @@ export type ClientOptions = CallOptions &
     maxConcurrent: number;
     /** Past this many calls in line, a call is `queue_full`. Default 10 000. */
     maxWaiting: number;
-    rateLimit: RateLimit;
+    /** The limits that you know. Those in a server's headers need no option. */
+    rateLimit: Optional<RateLimit> & MinuteLimits;
     endpoints: readonly Endpoint[];
     /** Another answer for a `failed` job. The outcome stays `failed`, with `fallback: true`. */
     fallback: (outcome: Outcome) => Awaitable<Response | undefined>;

@@ -14,6 +14,8 @@ use crate::policy::call::identity::{BodyDigest, Login};
 use crate::policy::call::location::Withheld;
 use crate::policy::call::options::ClientOptions;
 use crate::policy::call::plan::{Mode, Plan, Request};
+#[cfg(feature = "meter")]
+use crate::policy::features::meter::stats::{AllowanceStatus, allowances};
 #[cfg(feature = "refresh")]
 use crate::policy::features::refresh;
 #[cfg(feature = "single-flight")]
@@ -169,6 +171,11 @@ impl Client {
                 .map(|endpoint| EndpointStats::of(endpoint, now))
                 .collect(),
         }
+    }
+
+    #[cfg(feature = "meter")]
+    pub fn allowances(&self, now: Now) -> Vec<AllowanceStatus> {
+        allowances(&self.shared, now.steady)
     }
 
     pub fn set_weights(&mut self, weights: &Value) -> Checked {

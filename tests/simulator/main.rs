@@ -16,4 +16,5 @@ mod rules;
 mod scenario;
 mod subscriptions;
 mod timing;
+mod tokens;
 mod world;

@@ -10,6 +10,8 @@ pub mod fleet;
 pub mod hedge;
 #[cfg(feature = "lookup")]
 pub mod lookup;
+#[cfg(feature = "meter")]
+pub mod meter;
 #[cfg(feature = "poll")]
 pub mod poll;
 #[cfg(feature = "refresh")]

@@ -4,9 +4,11 @@ use super::answer::Answer;
 use super::attempt::{Attempt, AttemptEnd, Stage};
 use super::{Job, permits, throttle};
 use crate::policy::base::clock::Instant;
+use crate::policy::base::substring::Substring;
 use crate::policy::base::vocabulary::{Reason, State, StoppedBy, Verdict};
 use crate::policy::http::url::Url;
-use crate::policy::http::wait::rate_limit::until_reset;
+use crate::policy::http::wait::allowance::Unit;
+use crate::policy::http::wait::rate_limit::{LONG_REFILL, until_reset};
 use crate::policy::limits::breaker::Health;
 use crate::policy::limits::cooldown::Refusal;
 use crate::policy::limits::lane::{LaneName, LanePass, LanePasses, Width};
@@ -77,8 +79,11 @@ pub fn note_attempt(job: &mut Job, end: &AttemptEnd) -> Feedback {
         _ if end.head().is_some_and(|head| head.job_state() == Some(State::Unknown)) => Reception::Unclear,
         Some(reason) => Reception::Refused(reason),
     };
-    let mut hold =
-        end.answer.as_ref().filter(|_| reason.is_none()).and_then(|it| until_allowance_returns(job, it));
+    let mut hold = end
+        .answer
+        .as_ref()
+        .filter(|_| reason.is_none())
+        .and_then(|it| until_allowance_returns(job, attempt, it));
     match reception {
         Reception::Accepted => note_accepted(job, attempt, reason.is_none()),
         Reception::Refused(reason) => {
@@ -91,7 +96,7 @@ pub fn note_attempt(job: &mut Job, end: &AttemptEnd) -> Feedback {
     }
     if let (Some(wait), None, [Some(pass), ..]) = (hold, reason, attempt.passes) {
         throttle::change_lane(job, pass.key, &|lane| lane.cooldown.note_exhausted(now, wait));
-        name_lane(job, pass, &attempt.url);
+        name_lane(job, pass.width, pass.key, &attempt.url);
     }
     match (job.shared.protection.endpoints.key_mut(attempt.target), reason) {
         (Some(key), Some(reason)) if end.sets_key_aside() => key.note_refused(now, reason),
@@ -143,7 +148,7 @@ pub fn count_refused(
             }
             lane.cooldown.note_refused(now, refusal);
         });
-        name_lane(job, pass, url);
+        name_lane(job, pass.width, pass.key, url);
         within = Some(pass.key);
     }
 }
@@ -169,9 +174,12 @@ fn note_answer_time(job: &mut Job, attempt: &Attempt) {
     job.shared.answer_times.entry(key).add(job.now.steady.since(attempt.sent_at));
 }
 
-fn name_lane(job: &mut Job, LanePass { width, key, .. }: LanePass, url: &str) {
-    if let Some(lane) =
-        job.shared.lanes.get_mut(key).filter(|lane| lane.name.is_none() && lane.cooldown.is_active())
+pub fn name_lane(job: &mut Job, width: Width, key: u64, url: &str) {
+    if let Some(lane) = job
+        .shared
+        .lanes
+        .get_mut(key)
+        .filter(|lane| lane.name.is_none() && (lane.cooldown.is_active() || lane.meters.is_some()))
     {
         let model = job.caller.model.as_deref().filter(|_| job.progress.operation.is_none());
         lane.name = Some(Box::new(LaneName::of(width, &Url::from_href(url.into()), model)));
@@ -179,9 +187,15 @@ fn name_lane(job: &mut Job, LanePass { width, key, .. }: LanePass, url: &str) {
 }
 
 /// The time until a limit resets, if a success said that nothing is left of it. A stream said so at its start.
-fn until_allowance_returns(job: &Job, answer: &Answer) -> Option<Duration> {
+fn until_allowance_returns(job: &Job, attempt: &Attempt, answer: &Answer) -> Option<Duration> {
     let since_headers = job.now.steady.since(answer.received_at);
-    let wait =
-        until_reset(&answer.head.headers, job.shared.host.calendar(job.now.wall - since_headers), false)?;
+    let (headers, calendar) = (&answer.head.headers, job.shared.host.calendar(job.now.wall - since_headers));
+    let mut wait = until_reset(headers, calendar, false)?;
+    // A meter lets calls go as tokens come back, long before all of them have. A fleet's coordinator has no meter.
+    let meters = throttle::meters(job, attempt.target).filter(|_| !job.shared.protection.has_fleet);
+    if wait > LONG_REFILL && meters.is_some_and(|it| it.allowances().any(|(unit, _)| unit != Unit::Requests))
+    {
+        wait = until_reset(&headers.filtered(|name| !name.holds("tokens")), calendar, false)?;
+    }
     Some(wait.saturating_sub(since_headers)).filter(|wait| !wait.is_zero())
 }

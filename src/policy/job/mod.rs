@@ -37,6 +37,7 @@ use crate::policy::http::classify::{Context, KeyUse};
 use crate::policy::http::wait::date::Calendar;
 use crate::policy::limits::endpoints::Target;
 use crate::policy::limits::line::JobKey;
+use crate::policy::limits::meter::demand::Demand;
 use answer::{Answer, Delivery};
 use anymap3::AnyMap;
 use attempt::Branches;
@@ -150,6 +151,10 @@ impl Job {
 
     pub fn time_left(&self) -> Duration {
         self.deadline.at().since(self.now.steady)
+    }
+
+    pub fn demand(&self) -> Demand {
+        Demand { cost: self.plan.options.cost, ..self.caller.demand }
     }
 
     pub fn has_attempts_left(&self) -> bool {

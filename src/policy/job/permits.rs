@@ -44,6 +44,8 @@ impl Slots {
 pub struct Place {
     /// The one whose line it is in.
     pub throttle: Option<Throttle>,
+    /// The key of the lane whose allowances it waits for.
+    pub meter_line: Option<u64>,
     /// For the request that is about to leave.
     pub passes: LanePasses,
     /// Each poll joins the back of its line. By their jobs' ages, those of long jobs would starve the rest.
@@ -81,8 +83,9 @@ pub fn has_free_slot(job: &Job) -> bool {
         && protection.rate.is_none_or(|rate| slots.pace.ready_at(now, rate, 0, Duration::ZERO) <= now)
 }
 
-/// Puts the job in line, and gives when to look again, if it may not go yet.
-pub fn wait_for_slot(job: &mut Job) -> Option<Instant> {
+/// Puts the job in line, and gives when to look again, if it may not go yet. `affordable_at` is when the limits for a
+/// minute, if there are any, have room for it.
+pub fn wait_for_slot(job: &mut Job, affordable_at: Option<Instant>) -> Option<Instant> {
     let (SlotLinePlace::InLine(ticket) | SlotLinePlace::Away(ticket)) = job.place.slot_line else {
         return None;
     };
@@ -90,9 +93,11 @@ pub fn wait_for_slot(job: &mut Job) -> Option<Instant> {
     let ahead = slots.line.position(ticket);
     let ready_at = match protection.rate {
         _ if ahead >= (protection.max_concurrent as usize).saturating_sub(slots.in_use()) => Instant::NEVER,
+        _ if ahead > 0 && affordable_at.is_some() => Instant::NEVER,
         Some(rate) => slots.pace.ready_at(now, rate, ahead, slack(job)),
         None => now,
-    };
+    }
+    .max(affordable_at.unwrap_or(now));
     let (until, waiter) = (throttle::next_look(now, ready_at, ahead, host)?, throttle::waiter(job, ticket));
     job.shared.slots.line.join(waiter);
     job.place.slot_line = SlotLinePlace::InLine(ticket);
@@ -135,6 +140,7 @@ pub fn leave_slot_line(job: &mut Job) {
 
 pub fn leave_lines(job: &mut Job) {
     throttle::leave(job);
+    throttle::leave_meter_line(job);
     leave_slot_line(job);
     job.shared.slots.waiting.remove(&job.key);
 }

@@ -99,6 +99,10 @@ pub struct Prepared {
     pub flows: bool,
     /// In bytes, as far as it is known.
     pub size: f64,
+    /// An estimate for a JSON body that names a model, or where one was asked for. Else 0.
+    pub input_tokens: f64,
+    /// The `max_tokens` of such a body, or 0.
+    pub output_tokens: f64,
     /// 0 if the digest covers all of the body. Else two bodies are known to be equal only if this is too.
     pub instance: u32,
 }
@@ -263,6 +267,7 @@ pub struct Preparation {
     pub wants_digest: bool,
     /// Even a `Blob` must be read for it.
     pub needs_model: bool,
+    pub wants_tokens: bool,
     /// What the digest leaves out, as two clicks encode one form with two boundaries.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub boundary: Option<String>,

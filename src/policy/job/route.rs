@@ -109,5 +109,9 @@ fn expected_at(job: &Job, Choice { target, ready_at, refusal, .. }: &Choice) -> 
             _ => at,
         }
     });
-    now.max(*ready_at).max(rests_until).max(turn_at)
+    let affordable_at = throttle::meters(job, *target).map_or(now, |meters| {
+        let ahead = meters.line.position(job.key.0) as u32;
+        meters.ready_at(job.demand(), 0).max(now) + TOLERANCE.saturating_mul(ahead) - TOLERANCE
+    });
+    now.max(*ready_at).max(rests_until).max(turn_at).max(affordable_at)
 }

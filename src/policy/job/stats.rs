@@ -96,7 +96,7 @@ pub struct KeyStatus {
 
 impl LaneStatus {
     /// `None` if its calls go freely.
-    pub fn of(Lane { cooldown, line, name }: &mut Lane, now: Now) -> Option<LaneStatus> {
+    pub fn of(Lane { cooldown, line, name, .. }: &mut Lane, now: Now) -> Option<LaneStatus> {
         // A lane with waiters is kept up to date by them.
         if line.is_empty() {
             cooldown.refresh(now.steady, 0);

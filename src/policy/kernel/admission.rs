@@ -1,4 +1,4 @@
-//! The gates before an attempt: the server's waits, the throttles, then the client's slots and rate.
+//! The gates before an attempt: the server's waits, the throttles, the server's allowances, then the client's slots and rate.
 //! A job passes through all of them again each time that it is woken.
 
 use super::offline;
@@ -7,6 +7,8 @@ use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
 use crate::policy::call::observation::WaitCause;
 #[cfg(feature = "fleet")]
 use crate::policy::features::fleet;
+#[cfg(feature = "meter")]
+use crate::policy::features::meter;
 use crate::policy::job::permits::SlotLinePlace;
 use crate::policy::job::progress::Outlook;
 use crate::policy::job::route::Choice;
@@ -21,10 +23,15 @@ use crate::policy::limits::lane::Width;
 
 /// Gives the target, once the job holds a slot and may leave for it.
 pub async fn admit(task: &mut Task) -> Step<Target> {
+    #[cfg(feature = "meter")]
+    meter::declared::check_cost(task)?;
     loop {
         let choice = choose(task)?;
         let target = choice.target;
-        if let Some(until) = wait_for_server(task, choice) {
+        let until = wait_for_server(task, choice).inspect(|_| throttle::leave_meter_line(task));
+        #[cfg(feature = "meter")]
+        let until = until.or_else(|| meter::wait_at(task, target));
+        if let Some(until) = until {
             permits::leave_slot_line(task);
             wait(task, until).await?;
             continue;
@@ -36,7 +43,10 @@ pub async fn admit(task: &mut Task) -> Step<Target> {
         }
         // A request about a run takes no slot, as the run's own stream may hold the last.
         if task.plan.run_request.is_none() {
-            if let Some(until) = permits::wait_for_slot(task) {
+            let affordable_at = None;
+            #[cfg(feature = "meter")]
+            let affordable_at = affordable_at.or_else(|| meter::declared::ready_at(task, target));
+            if let Some(until) = permits::wait_for_slot(task, affordable_at) {
                 wait(task, until).await?;
                 continue;
             } else if should_give_way(task, target) {
@@ -82,7 +92,10 @@ fn choose(job: &mut Job) -> Step<Choice> {
 /// When to look again, if the job may not go yet for the server's sake.
 fn wait_for_server(job: &mut Job, Choice { target, ready_at, reason, .. }: Choice) -> Option<Instant> {
     if job.place.slot_line == SlotLinePlace::Outside {
-        job.place.slot_line = SlotLinePlace::Away(job.shared.next_serial());
+        // The line for a minute's allowance is long, so a retry keeps its place there.
+        let ticket =
+            if job.shared.protection.per_minute.is_empty() { job.shared.next_serial() } else { job.key.0 };
+        job.place.slot_line = SlotLinePlace::Away(ticket);
     }
     let own_wait = if job.progress.routing.barred_until(target).is_some_and(|until| until > job.now.steady) {
         job.progress.cause.reason.get_or_insert(reason);
@@ -132,7 +145,7 @@ async fn wait(task: &mut Task, until: Instant) -> Step<()> {
     report::publish(task, StatusPhase::Waiting, retry_at);
     let cause = match task.place.throttle {
         Some(Throttle::Budget(_)) => WaitCause::RetryBudget,
-        None if retry_at <= Some(task.now.steady) => WaitCause::Limit,
+        None if retry_at <= Some(task.now.steady) && task.place.meter_line.is_none() => WaitCause::Limit,
         _ => WaitCause::Cooldown,
     };
     match task.wait_for_turn(cause, until).await {

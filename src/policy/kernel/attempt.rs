@@ -10,6 +10,8 @@ use crate::policy::call::plan::Redirect;
 use crate::policy::call::trail::{Hop, Trail, location_in};
 #[cfg(feature = "lookup")]
 use crate::policy::features::lookup;
+#[cfg(feature = "meter")]
+use crate::policy::features::meter;
 #[cfg(feature = "single-flight")]
 use crate::policy::features::single_flight;
 use crate::policy::http::classify::{Assessment, Head};
@@ -37,6 +39,8 @@ pub fn make(task: &mut Task, target: Target) -> BoxedStep<'_, Learned> {
             .attempt_url()
             .map_err(|_| task.refuse("the URL leaves its endpoint's baseUrl"))?;
         permits::take_probes(task, target);
+        #[cfg(feature = "meter")]
+        meter::charge(task, target);
         report::publish_sending(task);
         let Some(signed) = request::authorize(task, Purpose::Send, target, Some(&url)).await? else {
             return Ok(skip(task, target, &url));
@@ -91,6 +95,8 @@ async fn exchange(task: &mut Task, mut attempt: Attempt, mut outgoing: Option<Ou
         match next_hop(task, &mut attempt, &mut head) {
             Hop::Arrived => {
                 login::note_answer(task, attempt.credentials, &head);
+                #[cfg(feature = "meter")]
+                meter::note_headers(task, &attempt, &head);
                 let answer = Answer::new(attempt.id, head, task.now.steady);
                 #[cfg(feature = "single-flight")]
                 single_flight::offer(task, &attempt, &answer);

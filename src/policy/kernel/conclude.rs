@@ -11,6 +11,8 @@ use crate::policy::features::fleet;
 use crate::policy::features::hedge;
 #[cfg(feature = "lookup")]
 use crate::policy::features::lookup;
+#[cfg(feature = "meter")]
+use crate::policy::features::meter;
 #[cfg(feature = "refresh")]
 use crate::policy::features::refresh;
 #[cfg(feature = "single-flight")]
@@ -137,6 +139,8 @@ fn tell_client(job: &mut Job, end: &AttemptEnd) {
         let feedback = feedback::note_attempt(job, end);
         #[cfg(feature = "fleet")]
         fleet::report(job, end, feedback);
+        #[cfg(feature = "meter")]
+        meter::note_end(job, end);
     }
 }
 

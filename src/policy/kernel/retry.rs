@@ -3,6 +3,8 @@
 use crate::policy::base::clock::Instant;
 use crate::policy::base::vocabulary::StoppedBy;
 use crate::policy::call::plan::Mode;
+#[cfg(feature = "meter")]
+use crate::policy::features::meter;
 use crate::policy::job::progress::Outlook;
 use crate::policy::job::upload::Upload;
 use crate::policy::job::{Job, route};
@@ -28,6 +30,8 @@ pub fn plan(job: &mut Job) -> Result<Option<Instant>, StoppedBy> {
     let at = match barred_until {
         // Nothing has failed there, so there is nothing to back off from.
         None => now,
+        #[cfg(feature = "meter")]
+        Some(until) if until > now && meter::keeps_place(job, choice.target) => until,
         Some(until) if until > now => now + backoff.pad(until.since(now), left, &mut job.rng),
         Some(_) => backed_off,
     };

@@ -3,6 +3,7 @@
 use super::cooldown::Cooldown;
 use super::lane_key::route_of;
 use super::line::{JobKey, Line, Waiter};
+use super::meter::Meters;
 use crate::policy::base::bounded_map::{Evictable, Worth};
 use crate::policy::http::url::Url;
 
@@ -44,6 +45,8 @@ impl LaneName {
 pub struct Lane {
     pub cooldown: Cooldown,
     pub line: Line,
+    /// Only where it calls a model, or its server has spoken of a limit.
+    pub meters: Option<Box<Meters>>,
     /// Most lanes never hold a call, and need none.
     pub name: Option<Box<LaneName>>,
 }
@@ -79,6 +82,7 @@ impl Evictable for Lane {
     fn worth(&self) -> Worth {
         match self {
             _ if !self.line.is_empty() => Worth::InUse,
+            Lane { meters: Some(meters), .. } if !meters.line.is_empty() => Worth::InUse,
             _ if self.cooldown.is_active() => Worth::High,
             _ if self.cooldown.is_busy() => Worth::Medium,
             _ => Worth::Low,

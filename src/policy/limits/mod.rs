@@ -11,6 +11,7 @@ pub mod key;
 pub mod lane;
 pub mod lane_key;
 pub mod line;
+pub mod meter;
 pub mod model_rule;
 pub mod pace;
 pub mod recent_times;

@@ -35,6 +35,10 @@ extern "C" {
     fn flows(this: &Reply) -> bool;
     #[wasm_bindgen(method, getter)]
     fn size(this: &Reply) -> f64;
+    #[wasm_bindgen(method, getter = inputTokens)]
+    fn input_tokens(this: &Reply) -> f64;
+    #[wasm_bindgen(method, getter = outputTokens)]
+    fn output_tokens(this: &Reply) -> f64;
     #[wasm_bindgen(method, getter)]
     fn instance(this: &Reply) -> u32;
     #[wasm_bindgen(method, getter)]
@@ -83,6 +87,8 @@ impl Awaited {
                 model: reply.model(),
                 flows: reply.flows(),
                 size: reply.size(),
+                input_tokens: reply.input_tokens(),
+                output_tokens: reply.output_tokens(),
                 instance: reply.instance(),
             })),
             Awaited::Grant => Event::Granted(copy(&value).ok().as_ref().and_then(Grant::read)),

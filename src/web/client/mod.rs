@@ -42,6 +42,24 @@ pub fn option_names() -> Vec<String> {
 }
 
 #[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(
+        typescript_type = "{ add(unit: Unit, limit: number, remaining: number, origin?: string, path?: string, model?: string): void }"
+    )]
+    pub type AllowanceList;
+    #[wasm_bindgen(method)]
+    fn add(
+        this: &AllowanceList,
+        unit: &str,
+        limit: f64,
+        remaining: f64,
+        origin: Option<&str>,
+        path: Option<&str>,
+        model: Option<&str>,
+    );
+}
+
+#[wasm_bindgen]
 pub struct ResilientFetch {
     state: Lock<State>,
 }
@@ -153,6 +171,19 @@ impl ResilientFetch {
     pub fn stats(&self) -> Thrown<Ts<Stats>> {
         let now = now();
         write(&self.client(|client| client.stats(now))?)
+    }
+
+    #[cfg(feature = "meter")]
+    #[wasm_bindgen(js_name = listAllowances)]
+    pub fn list_allowances(&self, list: &AllowanceList) -> Thrown<()> {
+        let now = now();
+        for it in self.client(|client| client.allowances(now))? {
+            let (origin, path, model) = it.lane.as_ref().map_or((None, None, None), |lane| {
+                (Some(lane.origin.as_str()), lane.path.as_deref(), lane.model.as_deref())
+            });
+            list.add(it.unit.word(), it.limit, it.remaining, origin, path, model);
+        }
+        Ok(())
     }
 
     #[wasm_bindgen(js_name = setWeights)]

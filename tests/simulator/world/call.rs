@@ -38,6 +38,11 @@ impl Spec {
         Some(serde_json::from_str::<Json>(self.body).ok()?["model"].as_str()?.into())
     }
 
+    /// A number at the top of a JSON body, or 0. `estimate` stands for the driver's count of its tokens.
+    pub fn number(&self, name: &str) -> f64 {
+        serde_json::from_str::<Json>(self.body).ok().and_then(|body| body[name].as_f64()).unwrap_or(0.0)
+    }
+
     pub fn get(init: Json) -> Rc<Spec> {
         Rc::new(Spec { init: value(init), ..Spec::plain() })
     }

@@ -66,6 +66,8 @@ impl<M: Model> World<M> {
                 replayable: true,
                 model: call.spec.model(),
                 size: call.spec.body.len() as f64,
+                input_tokens: call.spec.number("estimate"),
+                output_tokens: call.spec.number("max_tokens"),
                 ..Prepared::default()
             })),
             Awaited::Fingerprint => Event::Fingerprinted(Some(call.spec.body.into())),

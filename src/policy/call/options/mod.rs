@@ -30,6 +30,7 @@ pub const NAMES: &[&str] = &[
     "backoff",
     "effect",
     "maxRegenerations",
+    "cost",
     "maxBodyBytes",
     "maxReplayBytes",
     "maxEventBytes",
@@ -59,9 +60,9 @@ const CLIENT_NAMES: &[&[&str]] = &[protection::NAMES, login::NAMES, &[OBSERVERS]
 
 pub const EFFECTS: &str = "\"read\", \"generate\", \"idempotent\" or \"write\", or a function that gives one";
 
-/// Common enough to be spared the search for a near miss.
+/// Common enough to be spared the search for a near miss. `host` is no slip for `cost`.
 const FETCH_FIELDS: &[&str] =
-    &["credentials", "cache", "mode", "redirect", "duplex", "next", "cf", "dispatcher"];
+    &["credentials", "cache", "mode", "redirect", "duplex", "next", "cf", "dispatcher", "host"];
 
 const NOT_EMPTY: &str = "a string that is not empty";
 const MIB: u64 = 1 << 20;
@@ -126,6 +127,8 @@ pub struct Options {
     pub max_attempts: u32,
     pub backoff: Backoff,
     pub max_regenerations: u32,
+    /// In tokens, in and out.
+    pub cost: Option<f64>,
     pub max_body_bytes: u64,
     pub max_replay_bytes: u64,
     pub max_event_bytes: u64,
@@ -160,6 +163,7 @@ impl Default for Options {
             max_attempts: 4,
             backoff: Backoff::default(),
             max_regenerations: 1,
+            cost: None,
             max_body_bytes: 32 * MIB,
             max_replay_bytes: 8 * MIB,
             max_event_bytes: 16 * MIB,
@@ -219,6 +223,7 @@ impl Options {
             "backoff" => read_backoff(field, &mut self.backoff)?,
             "effect" => field.require(field.is_function() || Effect::parse(text).is_some(), EFFECTS)?,
             "maxRegenerations" => self.max_regenerations = field.count(0)?,
+            "cost" => self.cost = Some(field.amount()?),
             "maxBodyBytes" => self.max_body_bytes = field.limit()? as u64,
             "maxReplayBytes" => self.max_replay_bytes = field.amount()? as u64,
             "maxEventBytes" => {

@@ -1,8 +1,11 @@
 //! The options that protect a service. They belong to a client, not to a call.
 
 use crate::policy::base::field::{Checked, Field};
+use crate::policy::base::value::Value;
+use crate::policy::http::wait::allowance::Unit;
 use crate::policy::limits::breaker::BreakerRule;
 use crate::policy::limits::endpoints::Endpoints;
+use crate::policy::limits::meter::bucket::Bucket;
 use crate::policy::limits::pace::Rate;
 use std::time::Duration;
 
@@ -26,6 +29,8 @@ pub struct Protection {
     pub max_concurrent: u32,
     pub max_waiting: u32,
     pub rate: Option<Rate>,
+    /// The allowances that `rateLimit` declares, and what is left of each.
+    pub per_minute: Vec<(Unit, Bucket)>,
     pub endpoints: Endpoints,
     pub has_fallback: bool,
     pub has_fleet: bool,
@@ -40,6 +45,7 @@ impl Default for Protection {
             max_concurrent: u32::MAX,
             max_waiting: 10_000,
             rate: None,
+            per_minute: Vec::new(),
             endpoints: Endpoints::default(),
             has_fallback: false,
             has_fleet: false,
@@ -56,7 +62,7 @@ impl Protection {
             "breaker" => self.breaker = read_breaker(field)?,
             "maxConcurrent" => self.max_concurrent = field.count(1)?,
             "maxWaiting" => self.max_waiting = field.count(0)?,
-            "rateLimit" => self.rate = Some(read_rate(field)?),
+            "rateLimit" => self.read_rate_limit(field)?,
             "endpoints" => self.endpoints = Endpoints::read(field)?,
             "fallback" => self.has_fallback = field.function()?,
             "fleet" => self.has_fleet = field.function()?,
@@ -64,6 +70,29 @@ impl Protection {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    fn read_rate_limit(&mut self, field: Field) -> Checked {
+        let (mut has_pace, mut has_minute) = (false, false);
+        field.each_inside(&mut |part| {
+            let unit = match part.name {
+                "perMinute" => Unit::Requests,
+                "tokensPerMinute" => Unit::Tokens,
+                "perSecond" | "burst" => {
+                    has_pace = true;
+                    return Ok(());
+                }
+                _ => return part.unknown(),
+            };
+            let limit = part.within(1.0, f64::INFINITY, "a number, 1 or more")?;
+            self.per_minute.extend(limit.is_finite().then(|| (unit, Bucket::per_minute(limit))));
+            has_minute = true;
+            Ok(())
+        })?;
+        if has_pace || !has_minute {
+            self.rate = Some(read_pace(field)?);
+        }
+        Ok(())
     }
 }
 
@@ -84,14 +113,17 @@ pub fn read_breaker(field: Field) -> Checked<Option<BreakerRule>> {
     Ok(Some(rule))
 }
 
+/// A fleet's, which has no limits for a minute.
 pub fn read_rate(field: Field) -> Checked<Rate> {
-    let mut burst = 1;
     field.each_inside(&mut |part| match part.name {
-        "perSecond" => Ok(()),
-        "burst" => part.count(1).map(|count| burst = count),
+        "perSecond" | "burst" => Ok(()),
         _ => part.unknown(),
     })?;
-    let per_second =
-        Field { owner: field.name, name: "perSecond", value: field.value.get("perSecond") }.limit()?;
-    Ok(Rate { burst, ..Rate::per_second(per_second) })
+    read_pace(field)
+}
+
+fn read_pace(field: Field) -> Checked<Rate> {
+    let part = |name| Field { owner: field.name, name, value: field.value.get(name) };
+    let burst = if matches!(part("burst").value, Value::Absent) { 1 } else { part("burst").count(1)? };
+    Ok(Rate { burst, ..Rate::per_second(part("perSecond").limit()?) })
 }

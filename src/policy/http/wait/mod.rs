@@ -1,5 +1,6 @@
 //! The server's wait, in every form that servers give it.
 
+pub mod allowance;
 pub mod date;
 pub mod rate_limit;
 pub mod span;

@@ -12,7 +12,7 @@ use std::time::Duration;
 const EPOCH_FLOOR: Duration = Duration::from_secs(1_000_000_000);
 
 /// OpenAI's reset is the time to a full refill. Past this, wait for one request's share of it.
-const LONG_REFILL: Duration = Duration::from_secs(10);
+pub const LONG_REFILL: Duration = Duration::from_secs(10);
 
 /// The time until every spent allowance resets. With `refused`, one that does not say what is left counts as spent.
 pub fn until_reset(headers: &Headers, calendar: Calendar, refused: bool) -> Option<Duration> {
