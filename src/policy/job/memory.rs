@@ -75,9 +75,9 @@ pub struct Ending {
 }
 
 impl Ending {
-    /// Another tab may have sent other content under the id.
-    fn needs_comparing(self, found: &Progress) -> bool {
-        self.may_be_anothers || self.can_compare && found.is_fingerprinted
+    /// Then a later call can find out whether it was another tab's content that was applied.
+    fn has_fingerprint_in(self, found: &Progress) -> bool {
+        self.can_compare && found.is_fingerprinted
     }
 
     pub fn cause(self) -> Cause {
@@ -297,7 +297,7 @@ impl Memory {
             // After a reload, the request in doubt need not be the one that was applied.
             (Standing::OtherApplied, Known::InDoubt(doubt, ending))
                 if !plan.options.resume
-                    && !(ending.can_compare && progress.is_fingerprinted)
+                    && !ending.has_fingerprint_in(progress)
                     && earlier.identity != Some(*identity) =>
             {
                 (Known::Applied(Ending::default(), doubt.target), earlier.identity)
@@ -328,7 +328,9 @@ impl Memory {
             Ending { http_status: progress.cause.http_status, start: progress.start, ..Ending::default() };
         let (known, worth) = match (earlier.known, progress.evidence.standing()) {
             // A check has no request to compare, so the next call must ask which one was applied.
-            (Known::InDoubt(doubt, ending), Standing::Applied) if ending.needs_comparing(progress) => {
+            (Known::InDoubt(doubt, ending), Standing::Applied)
+                if ending.may_be_anothers || ending.has_fingerprint_in(progress) =>
+            {
                 (Known::InDoubt(Doubt { word: ServersWord::Accepted, ..doubt }, ending), earlier.worth)
             }
             (Known::InDoubt(doubt, _), Standing::Applied) => {
