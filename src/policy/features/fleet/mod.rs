@@ -75,7 +75,7 @@ pub async fn consult(task: &mut Task, target: Target) -> Step<()> {
     Ok(())
 }
 
-pub fn report(job: &mut Job, AttemptEnd { attempt, found, .. }: &AttemptEnd, feedback: Feedback) {
+pub fn report(job: &mut Job, AttemptEnd { attempt, .. }: &AttemptEnd, feedback: Feedback) {
     if !job.shared.protection.has_fleet {
         return;
     }
@@ -86,8 +86,7 @@ pub fn report(job: &mut Job, AttemptEnd { attempt, found, .. }: &AttemptEnd, fee
         ticket: job.extensions.get::<Ticket>().map_or(0.0, |ticket| ticket.0),
         is_retry: !attempt.is_first,
         health: feedback.health,
-        // A coordinator would fail other calls unsent, and cannot tell whose allowance it was.
-        hold: feedback.hold.filter(|wait| found.is_failure() || *wait < job.plan.limits.shortest()),
+        hold: feedback.hold,
         refused: feedback.was_refused,
         sent_ago: now.since(attempt.sent_at),
         ended_ago: Duration::ZERO,
