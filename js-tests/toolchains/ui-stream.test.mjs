@@ -78,8 +78,10 @@ async function converse({ url }) {
   return messages.at(-1).parts.map((part) => part.text ?? part.type);
 }
 
-test("under its transport, a failure before the text is retried unseen, and a cut throws", async (t) => {
+test("under its transport, an error that names no cause is not retried, and a cut throws", async (t) => {
   const flaky = await route(t, [reply(503), endingIn("stop")]);
+  await rejection(converse(flaky));
+  assert.equal(flaky.calls.length, 1);
   assert.deepEqual([await converse(flaky), flaky.calls.length], [["step-start", "Pay 1000"], 2]);
   const error = await rejection(converse(await route(t, [events(start, hang)], (_, response) => response.end())));
   assertHas(outcomeOf(error), { state: "failed", reason: "incomplete", attempts: 1 });
