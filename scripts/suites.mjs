@@ -7,7 +7,6 @@ import { root } from "./shell.mjs";
 export const SLOW = [
   "check/check",
   "check/python",
-  "core/combinations",
   "core/settling",
   "docs/tutorial",
   "dropin/browser",
@@ -43,6 +42,7 @@ export const SLOW = [
   "server/stores",
   "streams/dialects",
   "workers/browser",
+  "workers/combinations",
   "workers/fleet",
   "workers/sharing",
   "workers/short-lived-clients",

@@ -10,7 +10,7 @@ import { proxy } from "resilient-fetch/workers";
 import { listen } from "../server/setup.mjs";
 import { seeded } from "../support/random.mjs";
 import { ok, quick, serve } from "../support/server.mjs";
-import { FAULTS, startOrigins, WAIT_MS } from "./fixtures/origins.mjs";
+import { FAULTS, startOrigins, WAIT_MS } from "./origins.mjs";
 
 const SEEDS = Number(process.env.SEEDS ?? 240);
 const AT_ONCE = 12;
