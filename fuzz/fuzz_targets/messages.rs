@@ -68,11 +68,13 @@ fn consumer(input: &mut Input) -> Option<()> {
         .like(r#"{"number":1,"task":{"effect":"write","hasLookup":true,"maxRegenerations":1}}"#)
         .read()
         .ok()?;
-    let carry = input.like(r#"{"attempts":1,"possiblyBilled":0,"doubtful":true}"#).read().ok()?;
-    consumer.open(delivery, &input.like(r#"{"finding":"running","waitMs":5}"#).read().ok()?, carry);
+    let checkpoint = input.like(r#"{"attempts":1,"possiblyBilled":0,"doubtful":true}"#).read().ok()?;
+    consumer.open(delivery, &input.like(r#"{"finding":"running","waitMs":5}"#).read().ok()?, checkpoint);
     let ending =
         input.like(r#"{"state":"failed","reason":"timeout","stoppedBy":"deadline","retryAt":1.9e12}"#);
-    assert!(consumer.close(delivery, ending.read().ok(), carry, NOW).disposal.delay_seconds <= 12 * 3600);
+    assert!(
+        consumer.close(delivery, ending.read().ok(), checkpoint, NOW).disposal.delay_seconds <= 12 * 3600
+    );
     Some(())
 }
 

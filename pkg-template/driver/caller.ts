@@ -158,8 +158,8 @@ export class Caller extends Shapes implements Bindings.Reports {
     notify(this.#options.onProgress, { loaded, total }, this.#call.observers.blame("onProgress"));
   }
 
-  rest(checkpoint: Bindings.Checkpoint, restMs: number): void {
-    this.#call.hooks?.onRest?.(checkpoint, restMs);
+  rest(snapshot: Bindings.Snapshot, restMs: number): void {
+    this.#call.hooks?.onRest?.(snapshot, restMs);
   }
 
   breakerChanged(change: Bindings.BreakerStatus): void {
@@ -176,10 +176,10 @@ export class Caller extends Shapes implements Bindings.Reports {
     return this.outcome();
   }
 
-  settle(bare: Bindings.Outcome, carry: Bindings.Carry | undefined, gaveUp: boolean): void {
+  settle(bare: Bindings.Outcome, checkpoint: Bindings.Checkpoint | undefined, gaveUp: boolean): void {
     this.#update(bare);
     this.#ending = { gaveUp };
-    if (carry) this.#call.hooks?.onEnd?.(carry);
+    if (checkpoint) this.#call.hooks?.onEnd?.(checkpoint);
     this.#finish();
   }
 
@@ -235,9 +235,9 @@ export class Caller extends Shapes implements Bindings.Reports {
         ? ({ state: "failed", next: "try_later" } as const)
         : ({ state: "unknown", next: "check_status" } as const);
       const status = { ...verdict, reason: "network", attempts: this.#latest?.attempts ?? 0 } as const;
-      const carry = { attempts: status.attempts, possiblyBilled: 0, doubtful: !isHarmless };
+      const checkpoint = { attempts: status.attempts, possiblyBilled: 0, doubtful: !isHarmless };
       this.publish(status, !this.#call.hooks);
-      this.settle({ ...status, stoppedBy: "not_retryable" }, carry, true);
+      this.settle({ ...status, stoppedBy: "not_retryable" }, checkpoint, true);
     }
     this.deliver("nothing");
   }

@@ -1,7 +1,7 @@
 // What the queue and Workers entries need of a client, beside its public methods.
 
 import { callerMistake } from "../core/mistake.js";
-import type { Carry, Checkpoint, PlanPreview, Polled, Recollection } from "../generated/client.js";
+import type { Checkpoint, Snapshot, PlanPreview, Polled, Recollection } from "../generated/client.js";
 import type { CallbackName } from "../types/events.js";
 import type { ClientOptions, ResilientInit } from "../types/options.js";
 import type { Outcome, Status } from "../types/status.js";
@@ -10,7 +10,7 @@ import type { Blame } from "./callbacks.js";
 
 /** How one round of a stored job differs from a call of `send`. */
 export interface RoundHooks {
-  readonly carry: Carry;
+  readonly checkpoint: Checkpoint;
   readonly polled?: Polled | undefined;
   /** Whose stored job it is, so that two owners' rounds never share a result. */
   readonly owner?: string | undefined;
@@ -23,11 +23,11 @@ export interface RoundHooks {
    * Awaited before each request leaves, after its headers have come. `false`, or a throw, holds the request back and
    * ends the round. So does an abort or the deadline meanwhile, which leaves no doubt.
    */
-  gate?(request: "send" | "lookup", checkpoint: Checkpoint): Promise<boolean>;
+  gate?(request: "send" | "lookup", snapshot: Snapshot): Promise<boolean>;
   /** The round has begun to wait, for `restMs`, which may be `Infinity`. */
-  onRest?(checkpoint: Checkpoint, restMs: number): void;
+  onRest?(snapshot: Snapshot, restMs: number): void;
   /** Called before the round's promise resolves. */
-  onEnd?(carry: Carry): void;
+  onEnd?(checkpoint: Checkpoint): void;
 }
 
 /** A call that has been checked as `send` would check it, and not started. */

@@ -96,8 +96,8 @@ export class Queries implements Bindings.Queries {
     return ask(async () => this.#options.fleet!(question), this.#blame("fleet"));
   }
 
-  gate(purpose: Bindings.Purpose, checkpoint: Bindings.Checkpoint): Promise<boolean> {
-    return ask(async () => this.#call.hooks!.gate!(purpose, checkpoint));
+  gate(purpose: Bindings.Purpose, snapshot: Bindings.Snapshot): Promise<boolean> {
+    return ask(async () => this.#call.hooks!.gate!(purpose, snapshot));
   }
 
   lookUp(request: number, key: string, controller: AbortController): ReturnType<Bindings.Queries["lookUp"]> {

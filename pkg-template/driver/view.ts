@@ -51,7 +51,7 @@ export class View implements Defaults {
     };
   }
 
-  #roundOf({ carry, polled, owner, headers, headersAreClients = false, refresh, gate }: RoundHooks): Round {
-    return { carry, polled, owner, hasHeaders: !!headers, headersAreClients, hasRefresh: !!refresh, hasGate: !!gate };
+  #roundOf({ checkpoint, polled, owner, headers, headersAreClients = false, refresh, gate }: RoundHooks): Round {
+    return { checkpoint, polled, owner, hasHeaders: !!headers, headersAreClients, hasRefresh: !!refresh, hasGate: !!gate };
   }
 }

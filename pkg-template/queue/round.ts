@@ -1,7 +1,7 @@
 import { ignore, notify } from "../driver/callbacks.js";
 import { type HeaderMap, readHeaders } from "../driver/headers.js";
 import type {
-  Checkpoint,
+  Snapshot,
   Decision,
   Progress,
   RequestKind,
@@ -63,7 +63,7 @@ export class Round {
   async #call(body: Uint8Array | undefined): Promise<Outcome> {
     const { link, login, options } = this.#context;
     const { jobId, owner, request } = this.#record;
-    const { overrides, carry } = this.#plan;
+    const { overrides, checkpoint } = this.#plan;
     const init: ResilientInit = {
       ...request.options,
       ...overrides,
@@ -78,15 +78,15 @@ export class Round {
       onAttempt: (attempt) => this.#onAttempt(attempt),
     };
     return link.runRound(request.url, init, {
-      carry,
+      checkpoint,
       polled: this.#record.job.polled,
       owner: owner ?? undefined,
       headers: login.headers && ((asked) => this.#askHeaders(asked)),
       headersAreClients: !options.headers,
       refresh: login.refresh,
-      gate: (kind, checkpoint) => this.#gate(kind, checkpoint),
-      onRest: (checkpoint, ms) => this.#onRest(checkpoint, ms),
-      onEnd: (last) => this.#tell({ carry: last }),
+      gate: (kind, snapshot) => this.#gate(kind, snapshot),
+      onRest: (snapshot, ms) => this.#onRest(snapshot, ms),
+      onEnd: (last) => this.#tell({ checkpoint: last }),
     });
   }
 
@@ -97,9 +97,9 @@ export class Round {
     notify(link.options.onAttempt, attempt, link.blame(attempt.jobId, "onAttempt"));
   }
 
-  #onRest(checkpoint: Checkpoint, ms: number): void {
+  #onRest(snapshot: Snapshot, ms: number): void {
     const { cache, report } = this.#context;
-    this.#tell({ resting: { checkpoint, ms } });
+    this.#tell({ resting: { snapshot, ms } });
     this.#store({ rest: this.#id }).catch(report);
     cache.onChange();
   }
@@ -120,7 +120,7 @@ export class Round {
   }
 
   /** The owner is asked after the credentials and again after the write, as a new login may come during either. */
-  async #gate(request: RequestKind, checkpoint: Checkpoint): Promise<boolean> {
+  async #gate(request: RequestKind, snapshot: Snapshot): Promise<boolean> {
     const { policy, session } = this.#context;
     const {
       jobId,
@@ -128,8 +128,8 @@ export class Round {
     } = this.#record;
     this.#tell("atGate");
     try {
-      const gate = { round: this.#id, request, checkpoint, isOwnerPresent: await session.isSignedIn() };
-      const send = { attempt: checkpoint.carry.attempts, jobId, method, url };
+      const gate = { round: this.#id, request, snapshot, isOwnerPresent: await session.isSignedIn() };
+      const send = { attempt: snapshot.checkpoint.attempts, jobId, method, url };
       const { kind } = await this.#store({ gate }, request === "send" ? [policy.ifLost(send) as AttemptRecord] : []);
       return kind === "open" && policy.depart(this.#entry.id, this.#id, request, await session.isSignedIn());
     } catch (error) {

@@ -4,7 +4,7 @@ import type { Context } from "./context.js";
 /** Keeps the cache up to date with other tabs and the network, for as long as anything needs that. */
 export class Watch {
   readonly #context: Context;
-  /** RequestEvent comes in its sender's async context, and is read in that of a call that needs it. */
+  /** An announcement comes in its sender's async context, and is read in that of a call that needs it. */
   readonly #needs = new Set<() => void>();
   #stop: (() => void) | undefined;
   /** The count of announcements when it last stopped listening. */

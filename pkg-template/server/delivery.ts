@@ -4,7 +4,7 @@ import { callerMistake } from "../core/mistake.js";
 import { attempt } from "../driver/callbacks.js";
 import { type ClientLink, linkOf, type RoundHooks } from "../driver/client-link.js";
 import { sha256 } from "../driver/digest.js";
-import type { Carry, DeliveryPlan, Delivery as Facts, Disposal } from "../generated/edge.js";
+import type { Checkpoint, DeliveryPlan, Delivery as Facts, Disposal } from "../generated/edge.js";
 import type { Backoff, Outcome, ResilientFetch, ResilientInit, Status } from "../index.js";
 import { messageFor } from "../messages/index.js";
 import { decide } from "./core.js";
@@ -113,14 +113,14 @@ export class Delivery {
     // Two users may choose the same id, so the scope is part of the key.
     const key = await sha256(JSON.stringify([init.scope ?? null, this.#id]));
     const { expiry, timeouts } = plan;
-    const link = new LedgerLink<Carry>({ ledger, book: ["queue", queue], key, expiry, timeouts, onError });
+    const link = new LedgerLink<Checkpoint>({ ledger, book: ["queue", queue], key, expiry, timeouts, onError });
     const entry = await link.ask({ command: "claim", fingerprint, resumes: true, job: { jobId: this.#id } });
     const opening = decide((policy) => policy.openDelivery(settings, this.#facts, entry, entry.content));
     if (opening.kind === "dispose") return opening.disposal;
 
-    const carry = await link.holdDuring(() => this.#round(link, url, init, opening.carry));
-    const closing = decide((policy) => policy.closeDelivery(settings, this.#facts, this.#outcome, carry, Date.now()));
-    await link.ask(closing.command, carry);
+    const checkpoint = await link.holdDuring(() => this.#round(link, url, init, opening.checkpoint));
+    const closing = decide((policy) => policy.closeDelivery(settings, this.#facts, this.#outcome, checkpoint, Date.now()));
+    await link.ask(closing.command, checkpoint);
     return closing.disposal;
   }
 
@@ -132,22 +132,22 @@ export class Delivery {
   }
 
   /** Gives what the next delivery has to know. */
-  async #round(link: LedgerLink<Carry>, url: string | URL, init: ResilientInit, carry: Carry): Promise<Carry> {
+  async #round(link: LedgerLink<Checkpoint>, url: string | URL, init: ResilientInit, checkpoint: Checkpoint): Promise<Checkpoint> {
     const hooks: RoundHooks = {
-      carry,
+      checkpoint,
       // The client remembers ids too, and must not take one queue's job for another's.
       owner: this.#consumer.queue,
-      async gate(_request, checkpoint) {
-        if (!decide((policy) => policy.isNews(checkpoint.carry))) return true;
-        return "finding" in (await link.ask({ command: "renew" }, checkpoint.carry));
+      async gate(_request, snapshot) {
+        if (!decide((policy) => policy.isNews(snapshot.checkpoint))) return true;
+        return "finding" in (await link.ask({ command: "renew" }, snapshot.checkpoint));
       },
-      onEnd: (last) => (carry = last),
+      onEnd: (last) => (checkpoint = last),
     };
     try {
       this.#outcome = await this.#consumer.client.runRound(url, init, hooks);
     } catch (error) {
       this.#consumer.onError(error);
     }
-    return carry;
+    return checkpoint;
   }
 }

@@ -8,7 +8,7 @@ use crate::policy::base::status::{Cause, Outcome, Status, advice};
 use crate::policy::base::value::Value;
 use crate::policy::base::vocabulary::{Effect, Reason, State, StoppedBy};
 use crate::policy::call::audience::Audience;
-use crate::policy::call::checkpoint::{Carry, PlanPreview, Recollection};
+use crate::policy::call::checkpoint::{Checkpoint, PlanPreview, Recollection};
 use crate::policy::call::destination::{Destination, locate_endpoints};
 use crate::policy::call::identity::{BodyDigest, Login};
 use crate::policy::call::location::Withheld;
@@ -129,19 +129,19 @@ impl Client {
             &Login { owner, ..Login::default() },
             BodyDigest { text: digest, instance: 0 },
         );
-        let (state, ending, carry) = match self.shared.memory.recall(&identity) {
+        let (state, ending, checkpoint) = match self.shared.memory.recall(&identity) {
             _ if self.shared.claims.get(&identity).is_some() => (Some(State::Pending), None, None),
             Known::InDoubt(doubt, ending) => {
                 let mut progress = Progress::default();
                 progress.evidence.cast_doubt(doubt);
-                (Some(State::Unknown), Some(ending), Some(progress.carry()))
+                (Some(State::Unknown), Some(ending), Some(progress.checkpoint()))
             }
             Known::Applied(..) => (Some(State::Succeeded), None, None),
             Known::Failed(ending) => (None, Some(ending), None),
             Known::Nothing | Known::OtherApplied => (None, None, None),
         };
         let retry_at = ending.and_then(|ending| ending.retry_at).filter(|at| *at > now.steady);
-        Ok(Recollection { state, retry_at: retry_at.map(|at| now.wall_time_of(at)), carry })
+        Ok(Recollection { state, retry_at: retry_at.map(|at| now.wall_time_of(at)), checkpoint })
     }
 
     pub fn stats(&mut self, now: Now) -> Stats {
@@ -266,9 +266,9 @@ pub fn actions_without_job(is_fault: bool, effect: Effect) -> Vec<Action> {
     };
     let stopped_by = Some(StoppedBy::Deadline);
     let outcome = Outcome { status, stopped_by, endpoint: None, retried_above: false, fallback: false };
-    let carry = Some(Carry { doubtful: effect.changes_state(), ..Carry::default() });
+    let checkpoint = Some(Checkpoint { doubtful: effect.changes_state(), ..Checkpoint::default() });
     vec![
-        Action::Settle { outcome, carry, gave_up: true },
+        Action::Settle { outcome, checkpoint, gave_up: true },
         Action::Close { whole: false },
         Action::Deliver(CallerResponse::Nothing),
     ]

@@ -1,7 +1,7 @@
 use crate::common::{at, ms, value};
 use proptest::prelude::*;
 use resilient_fetch::policy::base::vocabulary::{Effect, Reason, State, StoppedBy};
-use resilient_fetch::policy::call::checkpoint::Carry;
+use resilient_fetch::policy::call::checkpoint::Checkpoint;
 use resilient_fetch::policy::limits::endpoints::Target;
 use resilient_fetch::policy::server::consumer::{
     Action, Consumer, Delivery, Disposal, Ending, Opening, Task, is_new,
@@ -26,8 +26,8 @@ fn ending(state: State) -> Option<Ending> {
     Some(Ending { state, reason: None, stopped_by: Some(StoppedBy::Deadline), retry_at: None })
 }
 
-fn close(delivery: Delivery, ending: Option<Ending>, carry: Carry) -> (KeyState, Disposal) {
-    let closing = consumer().close(delivery, ending, carry, at(0));
+fn close(delivery: Delivery, ending: Option<Ending>, checkpoint: Checkpoint) -> (KeyState, Disposal) {
+    let closing = consumer().close(delivery, ending, checkpoint, at(0));
     let Command::Finish { state: Some(state), .. } = closing.command else { panic!("{closing:?}") };
     (state, closing.disposal)
 }
@@ -36,9 +36,9 @@ fn close(delivery: Delivery, ending: Option<Ending>, carry: Carry) -> (KeyState,
 fn only_a_clean_grant_is_sent_without_doubt() {
     for finding in Finding::ALL.iter().copied().map(Some).chain([None]) {
         for doubtful in [false, true] {
-            let stored = Carry { doubtful, ..Carry::default() };
+            let stored = Checkpoint { doubtful, ..Checkpoint::default() };
             let opening = consumer().open(first(WRITE), &Receipt { finding, ..Receipt::default() }, stored);
-            let is_clean = matches!(opening, Opening::Send { carry } if !carry.doubtful);
+            let is_clean = matches!(opening, Opening::Send { checkpoint } if !checkpoint.doubtful);
             assert_eq!(is_clean, finding == Some(Finding::Granted), "{finding:?}");
         }
     }
@@ -47,15 +47,16 @@ fn only_a_clean_grant_is_sent_without_doubt() {
 #[test]
 fn a_delivery_that_takes_over_inherits_the_target_and_the_bill_but_not_the_attempts() {
     let target = Some(Target { endpoint: Some(1), key: None });
-    let stored = Carry { attempts: 3, possibly_billed: 1, accepted: true, target, ..Carry::default() };
+    let stored =
+        Checkpoint { attempts: 3, possibly_billed: 1, accepted: true, target, ..Checkpoint::default() };
     let receipt = Receipt { finding: Some(Finding::TakenOver), ..Receipt::default() };
-    let carry = Carry { attempts: 0, possibly_billed: 2, doubtful: true, ..stored };
-    assert_eq!(consumer().open(first(GENERATE), &receipt, stored), Opening::Send { carry });
+    let checkpoint = Checkpoint { attempts: 0, possibly_billed: 2, doubtful: true, ..stored };
+    assert_eq!(consumer().open(first(GENERATE), &receipt, stored), Opening::Send { checkpoint });
 }
 
 #[test]
 fn a_doubtful_write_comes_back_only_if_it_can_be_looked_up() {
-    let closed = |task| close(first(task), ending(State::Unknown), Carry::default());
+    let closed = |task| close(first(task), ending(State::Unknown), Checkpoint::default());
     assert!(matches!(closed(WRITE), (KeyState::Doubtful, Disposal { action: Action::Dead, .. })));
     assert!(matches!(
         closed(Task { has_lookup: true, ..WRITE }),
@@ -66,8 +67,9 @@ fn a_doubtful_write_comes_back_only_if_it_can_be_looked_up() {
 #[test]
 fn a_failure_comes_back_until_the_last_delivery_or_regeneration() {
     for (number, possibly_billed, comes_back) in [(3, 1, true), (4, 0, false), (1, 2, false)] {
-        let carry = Carry { possibly_billed, ..Carry::default() };
-        let (state, disposal) = close(Delivery { number, ..first(GENERATE) }, ending(State::Failed), carry);
+        let checkpoint = Checkpoint { possibly_billed, ..Checkpoint::default() };
+        let (state, disposal) =
+            close(Delivery { number, ..first(GENERATE) }, ending(State::Failed), checkpoint);
         assert_eq!((state, disposal.action == Action::Retry), (KeyState::Released, comes_back));
     }
 }
@@ -77,7 +79,8 @@ fn a_wrong_option_does_not_clear_an_earlier_doubt() {
     for (doubtful, recorded, told) in
         [(false, KeyState::Released, State::Failed), (true, KeyState::Doubtful, State::Unknown)]
     {
-        let closed = close(Delivery { number: 1, task: None }, None, Carry { doubtful, ..Carry::default() });
+        let closed =
+            close(Delivery { number: 1, task: None }, None, Checkpoint { doubtful, ..Checkpoint::default() });
         let (state, Disposal { action: Action::Dead, status, .. }) = closed else { panic!("{closed:?}") };
         assert_eq!((state, status.state, status.reason), (recorded, told, Some(Reason::InvalidRequest)));
     }
@@ -85,10 +88,13 @@ fn a_wrong_option_does_not_clear_an_earlier_doubt() {
 
 #[test]
 fn only_an_endpoint_or_an_acceptance_is_worth_a_trip_to_the_ledger() {
-    let sent =
-        |endpoint| Carry { attempts: 1, target: Some(Target { endpoint, key: None }), ..Carry::default() };
+    let sent = |endpoint| Checkpoint {
+        attempts: 1,
+        target: Some(Target { endpoint, key: None }),
+        ..Checkpoint::default()
+    };
     assert_eq!(
-        [sent(None), sent(Some(0)), Carry { accepted: true, ..sent(None) }].map(is_new),
+        [sent(None), sent(Some(0)), Checkpoint { accepted: true, ..sent(None) }].map(is_new),
         [false, true, true]
     );
 }
@@ -103,7 +109,7 @@ proptest! {
         let mut consumer = Consumer { seed, ..consumer() };
         consumer.settings.max_deliveries = u32::MAX;
         let receipt = Receipt { finding: Some(Finding::Resting), wait: ms(wait), ..Receipt::default() };
-        let opening = consumer.open(Delivery { number, task: None }, &receipt, Carry::default());
+        let opening = consumer.open(Delivery { number, task: None }, &receipt, Checkpoint::default());
         let Opening::Dispose { disposal: Disposal { action: Action::Retry, delay_seconds, delay_ms, .. } } = opening else { panic!("{opening:?}") };
         prop_assert!(delay_seconds <= 43_200 && delay_ms >= wait.floor());
         prop_assert!(f64::from(delay_seconds) * 1000.0 >= wait.min(43_200_000.0));

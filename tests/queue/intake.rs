@@ -3,7 +3,7 @@
 use crate::common::at;
 use crate::stored::{new_job, plan, queued, reread};
 use resilient_fetch::policy::base::vocabulary::{Effect, Next, State};
-use resilient_fetch::policy::call::checkpoint::{Carry, Recollection};
+use resilient_fetch::policy::call::checkpoint::{Checkpoint, Recollection};
 use resilient_fetch::policy::limits::endpoints::Target;
 use resilient_fetch::policy::queue::*;
 
@@ -40,17 +40,21 @@ fn a_job_is_in_doubt_where_a_repeat_of_the_direct_call_could_do_harm() {
         (State::Failed, [false; 4]),
     ] {
         let effects = [Effect::Read, Effect::Generate, Effect::Idempotent, Effect::Write];
-        assert_eq!(effects.map(|effect| written(&after(state, effect)).unwrap().carry.doubtful), doubtful);
+        assert_eq!(
+            effects.map(|effect| written(&after(state, effect)).unwrap().checkpoint.doubtful),
+            doubtful
+        );
     }
 }
 
 #[test]
 fn the_doubt_is_stored_with_its_endpoint_and_the_servers_wait() {
     let target = Some(Target { endpoint: Some(1), key: Some(7) });
-    let carry = Carry { doubtful: true, accepted: true, target, ..Carry::default() };
-    let earlier = Recollection { state: Some(State::Unknown), retry_at: Some(at(9000)), carry: Some(carry) };
+    let checkpoint = Checkpoint { doubtful: true, accepted: true, target, ..Checkpoint::default() };
+    let earlier =
+        Recollection { state: Some(State::Unknown), retry_at: Some(at(9000)), checkpoint: Some(checkpoint) };
     let record = written(&NewJob { earlier, ..new_job(plan(Effect::Write)) }).unwrap();
-    assert_eq!((record.carry, record.not_before, record.key_since), (carry, at(9000), Some(at(0))));
+    assert_eq!((record.checkpoint, record.not_before, record.key_since), (checkpoint, at(9000), Some(at(0))));
 }
 
 #[test]
@@ -58,7 +62,7 @@ fn a_waiting_job_that_is_added_again_takes_a_doubt_that_came_meanwhile() {
     let stored = queued(Effect::Write, 1);
     let again = |stored: &Record, state| written(&over(stored, "1 2", after(state, Effect::Write)));
     let record = again(&stored, State::Unknown).unwrap();
-    assert!(record.carry.doubtful && record.order == stored.order);
+    assert!(record.checkpoint.doubtful && record.order == stored.order);
     assert_eq!((again(&stored, State::Failed), again(&stored, State::Pending)), (None, None));
     assert_eq!(again(&Record { forced: true, ..stored.clone() }, State::Unknown), None);
     assert_eq!(again(&Record { stage: Stage::Succeeded, ..stored }, State::Unknown), None);

@@ -4,7 +4,7 @@ use crate::common::{at, ms};
 use crate::one_job::{OneJob, ending};
 use crate::stored::queued;
 use resilient_fetch::policy::base::vocabulary::{Effect, Next, Reason, State, StoppedBy};
-use resilient_fetch::policy::call::checkpoint::Checkpoint;
+use resilient_fetch::policy::call::checkpoint::Snapshot;
 use resilient_fetch::policy::queue::*;
 
 fn in_round(record: Record) -> OneJob {
@@ -22,7 +22,7 @@ fn a_401_to_a_look_up_keeps_the_job_and_its_doubt_and_pauses_the_queue() {
     // The status may be the send's, or none after a crash.
     for http_status in [Some(401), Some(502), None] {
         let mut record = queued(Effect::Write, 1);
-        (record.options.has_lookup, record.carry.doubtful) = (true, true);
+        (record.options.has_lookup, record.checkpoint.doubtful) = (true, true);
         let mut job = in_round(record);
         assert!(job.gate(RequestKind::Lookup, true));
         assert_eq!(job.end(RoundStatus { http_status, ..unauthorized(State::Unknown) }), Decision::Pause);
@@ -32,7 +32,7 @@ fn a_401_to_a_look_up_keeps_the_job_and_its_doubt_and_pauses_the_queue() {
         job.now = at(60_000);
         assert_eq!(job.take(Purpose::ImmediateRound), None);
         job.queue.schedule.resume();
-        assert!(job.take(Purpose::Round).unwrap().carry.doubtful);
+        assert!(job.take(Purpose::Round).unwrap().checkpoint.doubtful);
     }
 }
 
@@ -60,7 +60,10 @@ fn a_request_that_is_held_back_for_its_owner_costs_no_attempt_and_no_backoff() {
     let mut job = in_round(queued(Effect::Write, 1));
     assert!(!job.gate(RequestKind::Send, false));
     job.end(ending(State::Failed, Reason::Network, None, StoppedBy::NotRetryable));
-    assert_eq!((job.record.stage, job.record.carry.attempts, job.record.due_at), (Stage::Queued, 0, at(1)));
+    assert_eq!(
+        (job.record.stage, job.record.checkpoint.attempts, job.record.due_at),
+        (Stage::Queued, 0, at(1))
+    );
 }
 
 #[test]
@@ -88,7 +91,7 @@ fn a_round_that_waits_for_a_refresh_keeps_its_place() {
         job.queue.schedule.next(Some(job.now), job.now).unwrap();
         job.take(Purpose::Round).unwrap();
         job.tell(Progress::Attempt { http_status: Some(http_status), server_wait: None });
-        job.tell(Progress::Resting { checkpoint: Checkpoint::default(), rest: ms(5000) });
+        job.tell(Progress::Resting { snapshot: Snapshot::default(), rest: ms(5000) });
         assert_eq!(job.queue.schedule.next(Some(job.now), job.now), task);
     }
 }

@@ -4,7 +4,7 @@ use crate::common::at;
 use crate::stored::reread;
 use resilient_fetch::policy::base::clock::Instant;
 use resilient_fetch::policy::base::vocabulary::{Reason, State, StoppedBy};
-use resilient_fetch::policy::call::checkpoint::{Carry, Checkpoint};
+use resilient_fetch::policy::call::checkpoint::{Checkpoint, Snapshot};
 use resilient_fetch::policy::queue::*;
 
 pub struct OneJob {
@@ -69,17 +69,17 @@ impl OneJob {
 
     /// Whether the round's next request may leave.
     pub fn gate(&mut self, request: RequestKind, is_owner_present: bool) -> bool {
-        let attempts = self.record.carry.attempts.saturating_add((request == RequestKind::Send).into());
-        let checkpoint =
-            Checkpoint { carry: Carry { attempts, ..self.record.carry }, ..Checkpoint::default() };
+        let attempts = self.record.checkpoint.attempts.saturating_add((request == RequestKind::Send).into());
+        let snapshot =
+            Snapshot { checkpoint: Checkpoint { attempts, ..self.record.checkpoint }, ..Snapshot::default() };
         self.tell(Progress::AtGate);
-        self.apply(Step::Gate { round: self.round, request, checkpoint, is_owner_present }) == Decision::Open
+        self.apply(Step::Gate { round: self.round, request, snapshot, is_owner_present }) == Decision::Open
             && self.queue.depart(0, self.round, request, is_owner_present)
     }
 
     /// Ends the round, with no doubt but what the job had or `status` gives.
     pub fn end(&mut self, status: RoundStatus) -> Decision {
-        self.tell(Progress::Carry(self.record.carry));
+        self.tell(Progress::Checkpoint(self.record.checkpoint));
         self.tell(Progress::Ended(status));
         self.apply(Step::End(self.round))
     }

@@ -22,7 +22,7 @@ fn every_record_of_format_1_is_read_and_written_back_alike() {
 #[test]
 fn a_pinned_endpoint_and_key_are_kept() {
     let mut record = queued(Effect::Write, 1);
-    record.carry.target = Some(Target { endpoint: Some(2), key: Some(u32::MAX) });
+    record.checkpoint.target = Some(Target { endpoint: Some(2), key: Some(u32::MAX) });
     assert_eq!(reread(&record), record);
 }
 

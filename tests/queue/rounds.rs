@@ -57,7 +57,7 @@ fn a_round_cannot_send_for_a_later_job_with_its_id() {
 #[test]
 fn a_key_or_job_that_gets_too_old_in_mid_round_shuts_the_gate() {
     let mut doubtful = queued(Effect::Idempotent, 1);
-    (doubtful.carry.doubtful, doubtful.key_since) = (true, Some(at(0)));
+    (doubtful.checkpoint.doubtful, doubtful.key_since) = (true, Some(at(0)));
     let unsent = Record { expires_at: at(5000), ..queued(Effect::Write, 1) };
     for record in [doubtful, unsent] {
         for (now, is_open) in [(4999, true), (5000, false)] {

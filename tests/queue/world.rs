@@ -14,7 +14,7 @@ use call::Client;
 use fastrand::Rng;
 use resilient_fetch::policy::base::clock::Instant;
 use resilient_fetch::policy::base::vocabulary::Effect;
-use resilient_fetch::policy::call::checkpoint::{Checkpoint, PlanPreview};
+use resilient_fetch::policy::call::checkpoint::{PlanPreview, Snapshot};
 use resilient_fetch::policy::http::classify::Head;
 use resilient_fetch::policy::queue::{
     Address, Admission, Applied, Decision, Found, Purpose, Queue, Record, Release, RequestKind, RoundId,
@@ -48,7 +48,7 @@ enum Operation {
     AwaitUnlock,
     Tick,
     Abort,
-    Gate(RequestKind, Checkpoint),
+    Gate(RequestKind, Snapshot),
     Depart(RequestKind),
     /// With no exchange, its tab has been killed.
     Arrive(RequestKind, Option<Rc<Exchange>>),

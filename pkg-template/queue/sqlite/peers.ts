@@ -47,7 +47,7 @@ export function sqlitePeers(path: string | URL): Peers {
     try {
       for (const listener of listeners) {
         const since = "SELECT serial, key, sender FROM resilient_fetch_job_news WHERE serial > ? ORDER BY serial";
-        for (const { serial, key, sender } of open().sql.query<RequestEvent>(
+        for (const { serial, key, sender } of open().sql.query<Announcement>(
           since,
           (listener.heard ??= lastSerial()),
         )) {
@@ -83,7 +83,7 @@ export function sqlitePeers(path: string | URL): Peers {
       function write(): void {
         const { sql } = open();
         const insert = "INSERT INTO resilient_fetch_job_news (key, sender) VALUES (?, ?) RETURNING serial";
-        const { serial } = sql.query<RequestEvent>(insert, key, sender)[0]!;
+        const { serial } = sql.query<Announcement>(insert, key, sender)[0]!;
         if (serial % 1000 === 0)
           sql.query("DELETE FROM resilient_fetch_job_news WHERE serial <= ?", serial - NEWS_KEPT);
         for (const tell of listening) tell();
@@ -106,7 +106,7 @@ export function sqlitePeers(path: string | URL): Peers {
   };
 }
 
-interface RequestEvent {
+interface Announcement {
   serial: number;
   key: string;
   sender: string;

@@ -10,7 +10,7 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
-pub struct Carry {
+pub struct Checkpoint {
     /// It counts against `maxAttempts`.
     pub attempts: u32,
     pub possibly_billed: u32,
@@ -54,9 +54,9 @@ pub struct Polled {
 /// How a round stands, for its store: a crash at any moment must leave a true record.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
-pub struct Checkpoint {
+pub struct Snapshot {
     /// Before a send, it counts that send and names its target.
-    pub carry: Carry,
+    pub checkpoint: Checkpoint,
     /// The last look-up said `absent`.
     pub absent: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -77,7 +77,7 @@ pub struct Recollection {
     pub retry_at: Option<Instant>,
     /// Its doubt, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub carry: Option<Carry>,
+    pub checkpoint: Option<Checkpoint>,
 }
 
 /// What a call would run on, with the client's options and the defaults filled in.

@@ -4,7 +4,7 @@ use crate::policy::base::clock::FOREVER;
 use crate::policy::base::field::{Checked, Field, Mistake};
 use crate::policy::base::value::Value;
 use crate::policy::base::vocabulary::Effect;
-use crate::policy::call::checkpoint::{Carry, PlanPreview, Polled};
+use crate::policy::call::checkpoint::{Checkpoint, PlanPreview, Polled};
 use crate::policy::call::destination::Destination;
 use crate::policy::call::location::Withheld;
 use crate::policy::call::options::{EFFECTS, JOB_ID, Lookup, Options, is_job_id};
@@ -69,7 +69,7 @@ pub struct Entropy {
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub struct Round {
-    pub carry: Carry,
+    pub checkpoint: Checkpoint,
     #[cfg_attr(target_arch = "wasm32", tsify(type = "string | undefined"))]
     pub owner: Option<String>,
     pub has_headers: bool,

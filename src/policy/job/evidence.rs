@@ -2,7 +2,7 @@
 
 use crate::policy::base::clock::Instant;
 use crate::policy::base::vocabulary::{Effect, Reason, State, StoppedBy};
-use crate::policy::call::checkpoint::Carry;
+use crate::policy::call::checkpoint::Checkpoint;
 use crate::policy::limits::endpoints::Target;
 
 /// It changes only through its methods.
@@ -80,9 +80,9 @@ impl Doubt {
 
 impl Evidence {
     /// What a job starts with. `is_resumed` says that it may have been sent before.
-    pub fn inherited(carry: Carry, is_resumed: bool, now: Instant) -> Evidence {
-        let word = if carry.accepted { ServersWord::Accepted } else { ServersWord::Nothing };
-        Evidence(match carry.target {
+    pub fn inherited(checkpoint: Checkpoint, is_resumed: bool, now: Instant) -> Evidence {
+        let word = if checkpoint.accepted { ServersWord::Accepted } else { ServersWord::Nothing };
+        Evidence(match checkpoint.target {
             target if is_resumed => Standing::InDoubt(Doubt { word, ..Doubt::new(now, target) }),
             Some(target) => Standing::RuledOut(Some(target)),
             None => Standing::NotApplied,

@@ -30,7 +30,7 @@ pub mod upload;
 
 use crate::policy::base::clock::Now;
 use crate::policy::base::vocabulary::{Effect, StoppedBy};
-use crate::policy::call::checkpoint::Checkpoint;
+use crate::policy::call::checkpoint::Snapshot;
 use crate::policy::call::outgoing::Composer;
 use crate::policy::call::plan::{Mode, Plan};
 use crate::policy::http::classify::{Context, KeyUse};
@@ -241,8 +241,8 @@ impl Job {
     }
 
     /// How it stands, for the store of a stored job.
-    pub fn checkpoint(&self) -> Checkpoint {
-        let polled = self.progress.operation.as_ref().map(|operation| operation.checkpoint());
-        Checkpoint { carry: self.progress.carry(), absent: self.pacing.said_absent(), polled }
+    pub fn snapshot(&self) -> Snapshot {
+        let polled = self.progress.operation.as_ref().map(|operation| operation.snapshot());
+        Snapshot { checkpoint: self.progress.checkpoint(), absent: self.pacing.said_absent(), polled }
     }
 }

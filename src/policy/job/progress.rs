@@ -5,7 +5,7 @@ use crate::policy::base::backoff::Delays;
 use crate::policy::base::clock::Instant;
 use crate::policy::base::clock::Now;
 use crate::policy::base::status::{Cause, Polling};
-use crate::policy::call::checkpoint::{Carry, Polled};
+use crate::policy::call::checkpoint::{Checkpoint, Polled};
 use crate::policy::call::plan::{Mode, Plan};
 use crate::policy::http::url::Url;
 use crate::policy::limits::endpoints::{Endpoints, Target};
@@ -39,7 +39,7 @@ pub enum AttemptHeaders {
 pub trait RemoteJob: Any {
     fn url(&self) -> &Url;
     fn polling(&self) -> Polling;
-    fn checkpoint(&self) -> Polled;
+    fn snapshot(&self) -> Polled;
 }
 
 /// When a write could first have reached a ledger.
@@ -88,10 +88,10 @@ pub struct Progress {
 
 impl Progress {
     pub fn at_start(plan: &Plan, endpoints: &Endpoints, now: Now) -> Progress {
-        let carry = plan.round.as_ref().map(|round| round.carry).unwrap_or_default();
+        let checkpoint = plan.round.as_ref().map(|round| round.checkpoint).unwrap_or_default();
         let is_resumed = plan.mode == Mode::Check
             || plan.round.as_ref().is_some_and(|round| round.polled.is_some())
-            || plan.effect.changes_state() && (plan.options.resume || carry.doubtful);
+            || plan.effect.changes_state() && (plan.options.resume || checkpoint.doubtful);
         let start = match plan.options.started_at {
             Some(wall) if wall <= now.wall => {
                 Start::At(Now { steady: now.steady - now.wall.since(wall), wall })
@@ -100,9 +100,9 @@ impl Progress {
             _ => Start::At(now),
         };
         Progress {
-            attempts: carry.attempts,
-            possibly_billed: carry.possibly_billed,
-            evidence: Evidence::inherited(carry, is_resumed, now.steady),
+            attempts: checkpoint.attempts,
+            possibly_billed: checkpoint.possibly_billed,
+            evidence: Evidence::inherited(checkpoint, is_resumed, now.steady),
             start,
             routing: Routing::starting_at(
                 plan.destination.relative.as_ref().map(|_| endpoints.pick(&plan.job_id)),
@@ -123,8 +123,8 @@ impl Progress {
         self.possibly_billed = self.possibly_billed.saturating_add(attempts);
     }
 
-    pub fn carry(&self) -> Carry {
-        Carry {
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
             attempts: self.attempts,
             possibly_billed: self.possibly_billed,
             doubtful: self.evidence.doubt().is_some(),

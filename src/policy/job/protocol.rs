@@ -5,7 +5,7 @@ pub use crate::policy::base::status::AttemptId;
 use crate::policy::base::status::{AttemptRecord, Outcome, Status};
 use crate::policy::base::value::Value;
 use crate::policy::base::vocabulary::Reason;
-use crate::policy::call::checkpoint::{Carry, Checkpoint};
+use crate::policy::call::checkpoint::{Checkpoint, Snapshot};
 use crate::policy::call::identity::Login;
 use crate::policy::call::observation::Observation;
 use crate::policy::call::outgoing::Outgoing;
@@ -113,9 +113,9 @@ pub enum Action {
     Prepare(Preparation),
     Consult(Question),
     /// Ask a stored job's queue whether a request may leave.
-    Gate(Purpose, Checkpoint),
+    Gate(Purpose, Snapshot),
     /// Tell a stored job's queue that the round will now wait this long.
-    Rest(Checkpoint, Duration),
+    Rest(Snapshot, Duration),
     /// Call `refresh`, and tell the client how it went, whether or not this job is still there.
     Refresh(Refresh),
     /// Make a harmless request to this origin.
@@ -174,10 +174,10 @@ pub enum Action {
     },
     BreakerChanged(BreakerStatus),
     Observe(Observation),
-    /// The outcome, which a cut body may correct once. `gave_up` calls for `onGiveUp`. A round has a `carry`.
+    /// The outcome, which a cut body may correct once. `gave_up` calls for `onGiveUp`. A round has a `checkpoint`.
     Settle {
         outcome: Outcome,
-        carry: Option<Carry>,
+        checkpoint: Option<Checkpoint>,
         gave_up: bool,
     },
     Deliver(CallerResponse),

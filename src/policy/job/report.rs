@@ -170,12 +170,12 @@ pub fn announce(job: &mut Job, outcome: Outcome) {
     show(job, outcome.status.clone());
     // A queue learns where to poll from a rest, and this round may have taken none.
     if job.plan.round.is_some() && job.progress.operation.is_some() && job.progress.evidence.is_accepted() {
-        job.act(Action::Rest(job.checkpoint(), Duration::ZERO));
+        job.act(Action::Rest(job.snapshot(), Duration::ZERO));
     }
     let gave_up =
         matches!(outcome.status.state, State::Failed | State::Unknown) && job.plan.mode != Mode::Check;
-    let carry = job.plan.round.as_ref().map(|_| job.progress.carry());
-    job.act(Action::Settle { outcome, carry, gave_up });
+    let checkpoint = job.plan.round.as_ref().map(|_| job.progress.checkpoint());
+    job.act(Action::Settle { outcome, checkpoint, gave_up });
 }
 
 /// The end of a body has overturned the outcome that was `announced`.

@@ -34,12 +34,12 @@ pub async fn authorize(
     match task.plan.round.as_ref().map(|round| round.has_gate) {
         Some(_) if signed.is_none() => return stop(StoppedBy::Abort),
         Some(true) => {
-            let mut checkpoint = task.checkpoint();
+            let mut snapshot = task.snapshot();
             if purpose == Purpose::Send {
-                (checkpoint.carry.attempts, checkpoint.carry.target) =
+                (snapshot.checkpoint.attempts, snapshot.checkpoint.target) =
                     (task.progress.next_attempt_number(), Some(target));
             }
-            task.act(Action::Gate(purpose, checkpoint));
+            task.act(Action::Gate(purpose, snapshot));
             if !matches!(task.wait(Wanted::Gate, Instant::NEVER).await?, Some(Event::Gated(true))) {
                 return stop(StoppedBy::Abort);
             }

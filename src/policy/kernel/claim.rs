@@ -141,7 +141,7 @@ fn inherit_for_check(job: &mut Job) {
 
 fn inherit_doubt(job: &mut Job, mut doubt: Doubt, reason: Option<Reason>) {
     match &job.plan.round {
-        Some(round) if round.carry.overruled => return,
+        Some(round) if round.checkpoint.overruled => return,
         // Another tab may have sent a stored job since.
         Some(_) => doubt.since = job.now.steady,
         None => {}

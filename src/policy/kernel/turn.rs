@@ -177,6 +177,6 @@ fn end_turn(job: &mut Job) {
     {
         let may_end_at_once = cause == WaitCause::Refresh || job.place.poll_ticket.is_some();
         let rest = if may_end_at_once { Duration::ZERO } else { job.waiting.until.since(job.now.steady) };
-        job.act(Action::Rest(job.checkpoint(), rest));
+        job.act(Action::Rest(job.snapshot(), rest));
     }
 }

@@ -30,7 +30,7 @@ pub struct NextSend {
 
 impl KeptAttempts {
     pub(super) fn of(record: &Record) -> KeptAttempts {
-        let last = record.carry.attempts;
+        let last = record.checkpoint.attempts;
         KeptAttempts { first: last.saturating_sub(ATTEMPTS_KEPT - 1), last }
     }
 }

@@ -147,10 +147,10 @@ impl Queue {
                     Decision::Begin { round: *last_round, plan }
                 })
             }
-            Step::Gate { round, request, checkpoint, is_owner_present } => {
+            Step::Gate { round, request, snapshot, is_owner_present } => {
                 let round = round_of(rounds, job, round)?;
                 let is_open = round.admits(can_send && is_owner_present) && {
-                    let report = round.at_gate(checkpoint);
+                    let report = round.at_gate(snapshot);
                     record.gate(&round.plan, report, request, context)
                 };
                 is_open.then_some(Decision::Open)

@@ -7,7 +7,7 @@ use super::stored::{Change, StoredJob};
 use crate::policy::base::clock::Instant;
 use crate::policy::base::status::Cause;
 use crate::policy::base::vocabulary::{Effect, State};
-use crate::policy::call::checkpoint::{Carry, PlanPreview, Recollection};
+use crate::policy::call::checkpoint::{Checkpoint, PlanPreview, Recollection};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Deserialize)]
@@ -94,7 +94,7 @@ impl NewJob {
             not_before: Instant::ZERO,
             key_since: doubtful.then_some(now),
             sent_at: now,
-            carry: Carry { doubtful, ..Carry::default() },
+            checkpoint: Checkpoint { doubtful, ..Checkpoint::default() },
             polled: None,
             billed_before: 0,
             cause: Cause::default(),
@@ -121,10 +121,10 @@ impl Record {
         if !may_be_applied {
             return;
         }
-        let Carry { accepted, target, .. } = earlier.carry.unwrap_or_default();
-        self.carry.doubtful = true;
-        self.carry.accepted |= accepted;
-        self.carry.target = self.carry.target.or(target);
+        let Checkpoint { accepted, target, .. } = earlier.checkpoint.unwrap_or_default();
+        self.checkpoint.doubtful = true;
+        self.checkpoint.accepted |= accepted;
+        self.checkpoint.target = self.checkpoint.target.or(target);
         self.key_since.get_or_insert(now);
     }
 }

@@ -97,10 +97,10 @@ impl Record {
     /// The sender died, so the send may or may not have been acted on.
     pub(super) fn assume_send_lost(&mut self) {
         let effect = self.options.effect;
-        self.carry.doubtful = effect.changes_state();
-        self.carry.target = self.carry.target.filter(|_| effect.changes_state());
-        self.carry.possibly_billed =
-            self.carry.possibly_billed.saturating_add((effect == Effect::Generate).into());
+        self.checkpoint.doubtful = effect.changes_state();
+        self.checkpoint.target = self.checkpoint.target.filter(|_| effect.changes_state());
+        self.checkpoint.possibly_billed =
+            self.checkpoint.possibly_billed.saturating_add((effect == Effect::Generate).into());
         self.cause = Cause::of(Reason::Network);
     }
 
@@ -111,15 +111,15 @@ impl Record {
         }
         let can_poll = self.location().is_some() && now < self.expires_at;
         if self.cancel_requested {
-            self.cause.reason = self.cause.reason.filter(|_| self.carry.doubtful);
+            self.cause.reason = self.cause.reason.filter(|_| self.checkpoint.doubtful);
             self.give_up(Stage::Cancelled, Some(StoppedBy::Abort), now);
         } else if self.superseded && !self.is_in_doubt() {
             self.cause = Cause::of(Reason::Superseded);
             self.give_up(Stage::Cancelled, None, now);
-        } else if self.carry.accepted && !self.options.effect.changes_state() && !can_poll {
+        } else if self.checkpoint.accepted && !self.options.effect.changes_state() && !can_poll {
             // Another round would send it again, and pay again.
             self.finish(Stage::Accepted, None, now);
-        } else if self.carry.possibly_billed > self.most_billed() {
+        } else if self.checkpoint.possibly_billed > self.most_billed() {
             self.give_up(Stage::Failed, Some(StoppedBy::Attempts), now);
         } else if now >= self.expires_at && !self.awaits_lookup() {
             self.expire(now);
@@ -176,13 +176,14 @@ impl Record {
             if !force {
                 return Err(Refusal::UnsafeToRepeat);
             }
-            (self.carry.doubtful, self.carry.accepted, self.carry.overruled) = (false, false, true);
+            (self.checkpoint.doubtful, self.checkpoint.accepted, self.checkpoint.overruled) =
+                (false, false, true);
             (self.forced, self.key_since, self.polled) = (true, None, None);
         }
         self.first_order = Some(self.place());
         (self.order, self.expires_at) = (order, now + context.settings.max_age);
         (self.rounds, self.due_at, self.cancel_requested) = (0, Instant::ZERO, false);
-        self.billed_before = self.carry.possibly_billed;
+        self.billed_before = self.checkpoint.possibly_billed;
         self.cause = Cause::default();
         self.finish(Stage::Queued, None, now);
         Ok(())

@@ -81,7 +81,7 @@ impl Member {
         let (mut stands_in, mut waits_in) = (Vec::new(), Vec::new());
         let is_unfinished = !record.stage.is_finished();
         // There is no telling when the server will be done with a job that is not polled.
-        let is_pending = is_unfinished && (!record.carry.accepted || record.polled.is_some());
+        let is_pending = is_unfinished && (!record.checkpoint.accepted || record.polled.is_some());
         if is_unfinished && record.options.effect.changes_state() {
             let (above, own) = resources(&address.url);
             let is_post = address.method == "POST";

@@ -10,7 +10,7 @@ use super::schedule::Purpose;
 use super::status::JobStatus;
 use super::stored::{Change, StoredJob};
 use crate::policy::base::clock::{Instant, millis, optional_millis};
-use crate::policy::call::checkpoint::Checkpoint;
+use crate::policy::call::checkpoint::Snapshot;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -59,7 +59,7 @@ pub enum Step {
     Gate {
         round: RoundId,
         request: RequestKind,
-        checkpoint: Checkpoint,
+        snapshot: Snapshot,
         is_owner_present: bool,
     },
     /// The round has begun to rest.

@@ -3,7 +3,7 @@
 use crate::policy::base::clock::Instant;
 use crate::policy::base::status::Cause;
 use crate::policy::base::vocabulary::{Effect, StatusPhase, StoppedBy};
-use crate::policy::call::checkpoint::{Carry, Polled};
+use crate::policy::call::checkpoint::{Checkpoint, Polled};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -60,7 +60,7 @@ pub struct Record {
     /// When the server may first have seen the key.
     pub key_since: Option<Instant>,
     pub sent_at: Instant,
-    pub carry: Carry,
+    pub checkpoint: Checkpoint,
     /// The server has the job, and a round has polled it.
     pub polled: Option<Polled>,
     /// Billed attempts before the last `retry`, which the cap no longer counts.
@@ -123,7 +123,7 @@ impl Record {
     }
 
     pub(super) fn is_in_doubt(&self) -> bool {
-        self.carry.doubtful && self.options.effect.changes_state()
+        self.checkpoint.doubtful && self.options.effect.changes_state()
     }
 
     /// Such a job outlives its age by one round, in which it is only looked up.

@@ -5,7 +5,7 @@ use super::round_steps::{Ending, Report, RequestKind};
 use crate::policy::base::clock::{Instant, millis, optional_millis};
 use crate::policy::base::status::Cause;
 use crate::policy::base::vocabulary::{Reason, State, StatusPhase, StoppedBy};
-use crate::policy::call::checkpoint::{Carry, Checkpoint};
+use crate::policy::call::checkpoint::{Checkpoint, Snapshot};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -37,7 +37,7 @@ pub struct RoundStatus {
     pub request_id: Option<String>,
 }
 
-/// RequestEvent of a round.
+/// What happens in a round.
 #[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
@@ -53,7 +53,7 @@ pub enum Progress {
         server_wait: Option<Duration>,
     },
     Resting {
-        checkpoint: Checkpoint,
+        snapshot: Snapshot,
         #[serde(rename = "ms", with = "millis")]
         #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
         rest: Duration,
@@ -67,8 +67,8 @@ pub enum Progress {
     Fault,
     /// The queue is to let a request in flight finish, and start no other.
     Stop,
-    /// What it carries as it ends.
-    Carry(Carry),
+    /// Its checkpoint as it ends.
+    Checkpoint(Checkpoint),
     Ended(RoundStatus),
     /// The client no longer takes the stored call, as when its endpoints are gone.
     Refused,
@@ -135,8 +135,8 @@ impl Round {
                     self.report.not_before = (now + wait).rounded_up();
                 }
             }
-            Progress::Resting { checkpoint, .. } => {
-                self.note_checkpoint(checkpoint);
+            Progress::Resting { snapshot, .. } => {
+                self.note_snapshot(snapshot);
                 (self.at_rest, self.activity) = (self.report.clone(), Activity::Waiting);
             }
             Progress::AskingHeaders => self.activity = Activity::AskingHeaders,
@@ -144,10 +144,10 @@ impl Round {
             Progress::GotHeaders | Progress::AtGate => self.activity = Activity::Waiting,
             Progress::Fault => self.halt = self.halt.max(Some(Halt::Fault)),
             Progress::Stop => self.halt = Some(Halt::Stopping),
-            Progress::Carry(carry) => self.report.carry = Some(carry),
+            Progress::Checkpoint(checkpoint) => self.report.checkpoint = Some(checkpoint),
             Progress::Ended(status) => self.end(status),
             Progress::Refused => {
-                (self.report.carry, self.report.cause) = (None, Cause::of(Reason::InvalidRequest));
+                (self.report.checkpoint, self.report.cause) = (None, Cause::of(Reason::InvalidRequest));
                 let stopped_by = Some(StoppedBy::NotRetryable);
                 self.activity = Activity::Ended(Ending { state: State::Failed, stopped_by });
             }
@@ -193,8 +193,8 @@ impl Round {
         self.halt >= Some(Halt::Held)
     }
 
-    pub fn at_gate(&mut self, checkpoint: Checkpoint) -> Report {
-        self.note_checkpoint(checkpoint);
+    pub fn at_gate(&mut self, snapshot: Snapshot) -> Report {
+        self.note_snapshot(snapshot);
         self.report.clone()
     }
 
@@ -210,8 +210,8 @@ impl Round {
         if let Activity::Ended(ending) = self.activity { Some(ending) } else { None }
     }
 
-    fn note_checkpoint(&mut self, Checkpoint { carry, absent, polled }: Checkpoint) {
-        (self.report.carry, self.report.absent, self.report.polled) = (Some(carry), absent, polled);
+    fn note_snapshot(&mut self, Snapshot { checkpoint, absent, polled }: Snapshot) {
+        (self.report.checkpoint, self.report.absent, self.report.polled) = (Some(checkpoint), absent, polled);
     }
 
     fn note_status(&mut self, status: RoundStatus) {

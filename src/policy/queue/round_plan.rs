@@ -4,7 +4,7 @@ use super::lifecycle::Context;
 use super::record::{Order, Record};
 use crate::policy::base::clock::{Instant, millis};
 use crate::policy::base::vocabulary::Effect;
-use crate::policy::call::checkpoint::Carry;
+use crate::policy::call::checkpoint::Checkpoint;
 use serde::Serialize;
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ pub struct RoundPlan {
     pub order: Order,
     #[serde(skip)]
     pub began_at: Instant,
-    pub carry: Carry,
+    pub checkpoint: Checkpoint,
     pub overrides: Overrides,
 }
 
@@ -37,7 +37,7 @@ pub struct Overrides {
     /// `write`, for an `idempotent` job that can no longer be repeated freely.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effect: Option<Effect>,
-    /// Always off: the carry says whether the job is in doubt.
+    /// Always off: the checkpoint says whether the job is in doubt.
     pub resume: bool,
     /// When the write that is in doubt first left, so that a ledger can rule it out.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,25 +71,28 @@ impl Record {
 
     /// A job may have been in doubt before it was added, but then a `write` is not sent until that is settled.
     fn is_in_doubt_by_own_send(&self) -> bool {
-        self.options.effect == Effect::Write && self.carry.doubtful && self.carry.attempts > 0 && !self.forced
+        self.options.effect == Effect::Write
+            && self.checkpoint.doubtful
+            && self.checkpoint.attempts > 0
+            && !self.forced
     }
 
     fn is_settling(&self) -> bool {
-        self.awaits_lookup() && self.options.settle.is_some() && !self.carry.accepted
+        self.awaits_lookup() && self.options.settle.is_some() && !self.checkpoint.accepted
     }
 
     pub fn plan_round(&self, context: Context) -> RoundPlan {
         let is_late = self.key_has_expired(context) || context.now >= self.expires_at;
-        let is_as_write = self.options.effect == Effect::Idempotent && self.carry.doubtful && is_late;
+        let is_as_write = self.options.effect == Effect::Idempotent && self.checkpoint.doubtful && is_late;
         // `settleMs` counts from the start of the round, which must outlast it.
         let settle = self.options.settle.filter(|_| self.is_settling()).unwrap_or_default();
         RoundPlan {
             order: self.order,
             began_at: context.now,
-            carry: self.carry,
+            checkpoint: self.checkpoint,
             overrides: Overrides {
                 deadline: self.options.deadline.saturating_add(settle).max(TICK),
-                max_attempts: self.carry.attempts.saturating_add(self.options.attempts_per_round),
+                max_attempts: self.checkpoint.attempts.saturating_add(self.options.attempts_per_round),
                 max_regenerations: self.most_billed(),
                 effect: is_as_write.then_some(Effect::Write),
                 resume: false,

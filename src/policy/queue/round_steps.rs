@@ -7,7 +7,7 @@ use super::round_plan::{RoundPlan, TICK};
 use crate::policy::base::clock::Instant;
 use crate::policy::base::status::Cause;
 use crate::policy::base::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy};
-use crate::policy::call::checkpoint::{Carry, Polled};
+use crate::policy::call::checkpoint::{Checkpoint, Polled};
 
 crate::words!(RequestKind { Send, Lookup });
 
@@ -15,7 +15,7 @@ crate::words!(RequestKind { Send, Lookup });
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     /// `None` if the round never got as far as a job of its own.
-    pub carry: Option<Carry>,
+    pub checkpoint: Option<Checkpoint>,
     /// The last look-up said `absent`.
     pub absent: bool,
     pub polled: Option<Polled>,
@@ -74,9 +74,10 @@ impl Record {
             return false;
         }
         if is_send {
-            (next.stage, next.phase, next.sent_at, next.carry.overruled) = (Stage::Sending, None, now, false);
+            (next.stage, next.phase, next.sent_at, next.checkpoint.overruled) =
+                (Stage::Sending, None, now, false);
             // With no doubt, no earlier send has left the key at the server.
-            next.key_since = next.key_since.filter(|_| next.carry.doubtful).or(Some(now));
+            next.key_since = next.key_since.filter(|_| next.checkpoint.doubtful).or(Some(now));
         } else {
             let phase = if next.polled.is_some() { StatusPhase::Accepted } else { StatusPhase::Checking };
             (next.stage, next.phase) = (Stage::Running, Some(phase));
@@ -104,8 +105,8 @@ impl Record {
         let Ending { state, stopped_by } = ending;
         let (reason, needs_sign_in) = (report.cause.reason, report.needs_sign_in(ending));
         // The client met another call with this id, and so learnt nothing about this request.
-        let keeps_doubt = self.carry.doubtful && reason == Some(Reason::KeyConflict);
-        if report.carry.is_none() && self.stage == Stage::Sending {
+        let keeps_doubt = self.checkpoint.doubtful && reason == Some(Reason::KeyConflict);
+        if report.checkpoint.is_none() && self.stage == Stage::Sending {
             self.assume_send_lost();
         }
         self.not_before = self.not_before.max(report.retry_at);
@@ -113,8 +114,8 @@ impl Record {
             self.cause = Cause::default();
         }
         self.merge(report, context);
-        self.carry.doubtful |= keeps_doubt || writes && matches!(state, State::Unknown | State::Pending);
-        if self.carry.doubtful {
+        self.checkpoint.doubtful |= keeps_doubt || writes && matches!(state, State::Unknown | State::Pending);
+        if self.checkpoint.doubtful {
             self.key_since.get_or_insert(round.began_at);
         }
         (self.stage, self.phase, self.decided_at) = (Stage::Queued, None, now);
@@ -128,14 +129,14 @@ impl Record {
         let stays_absent = absent
             && self.is_in_doubt()
             && (self.options.effect == Effect::Write || round.is_as_write())
-            && (self.options.settle.is_none() || self.carry.accepted);
+            && (self.options.settle.is_none() || self.checkpoint.accepted);
         let can_poll = self.location().is_some();
         match state {
             // Nobody wants the answer any more.
             State::Succeeded if !writes && (self.superseded || self.cancel_requested) => {}
             State::Succeeded => self.finish(Stage::Succeeded, None, now),
             _ if needs_sign_in => self.due_at = now + TICK,
-            State::Pending if self.carry.accepted && (is_final || stopped_by.is_none() && !can_poll) => {
+            State::Pending if self.checkpoint.accepted && (is_final || stopped_by.is_none() && !can_poll) => {
                 self.finish(Stage::Accepted, None, now);
             }
             State::Unknown if is_final && self.polled.is_some() => {
@@ -159,15 +160,16 @@ impl Record {
     }
 
     fn merge(&mut self, report: Report, context: Context) {
-        if let Some(carry) = report.carry {
+        if let Some(checkpoint) = report.checkpoint {
             // A client that has lost track of a round reports no counts.
-            let (attempts, possibly_billed) = match carry.attempts == 0 && carry.doubtful {
-                true => (self.carry.attempts, self.carry.possibly_billed),
-                false => (carry.attempts, carry.possibly_billed),
+            let (attempts, possibly_billed) = match checkpoint.attempts == 0 && checkpoint.doubtful {
+                true => (self.checkpoint.attempts, self.checkpoint.possibly_billed),
+                false => (checkpoint.attempts, checkpoint.possibly_billed),
             };
-            self.carry = Carry { attempts, possibly_billed, overruled: self.carry.overruled, ..carry };
+            self.checkpoint =
+                Checkpoint { attempts, possibly_billed, overruled: self.checkpoint.overruled, ..checkpoint };
         }
-        self.polled = report.polled.or(self.polled.take()).filter(|_| self.carry.accepted);
+        self.polled = report.polled.or(self.polled.take()).filter(|_| self.checkpoint.accepted);
         if let Some(Polled { location, .. }) = &mut self.polled {
             location.take_if(|url| check_url(&context.settings.credentials, url).is_err());
         }

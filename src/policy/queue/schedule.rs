@@ -413,8 +413,9 @@ impl Schedule {
     fn blocker(&self, job: JobNumber) -> Option<(JobNumber, &Entry)> {
         let order = self.record(job)?.order;
         // Any other older one is superseded when this job is taken.
-        let blocks =
-            |other: &Record| other.order < order && (other.stage != Stage::Queued || other.carry.doubtful);
+        let blocks = |other: &Record| {
+            other.order < order && (other.stage != Stage::Queued || other.checkpoint.doubtful)
+        };
         let mut others = self
             .slots
             .members_with(job)

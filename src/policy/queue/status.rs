@@ -34,7 +34,7 @@ impl JobStatus {
     }
 
     pub(super) fn in_conflict_with(stored: &Record, now: Instant) -> JobStatus {
-        let is_unsent = stored.stage == Stage::Queued && !stored.carry.doubtful && !stored.forced;
+        let is_unsent = stored.stage == Stage::Queued && !stored.checkpoint.doubtful && !stored.forced;
         let next = if is_unsent { Next::FixRequest } else { Next::CheckStatus };
         JobStatus::unstored(State::Failed, Reason::KeyConflict, next, StoppedBy::NotRetryable, now)
     }
@@ -92,8 +92,8 @@ impl Record {
                 state,
                 phase,
                 next,
-                attempts: self.carry.attempts,
-                possibly_billed: self.carry.possibly_billed,
+                attempts: self.checkpoint.attempts,
+                possibly_billed: self.checkpoint.possibly_billed,
                 retry_at,
                 cause,
                 polling: Polling {

@@ -6,7 +6,7 @@ use crate::policy::base::clock::{Instant, as_millis, from_millis};
 use crate::policy::base::status::Cause;
 use crate::policy::base::value::Value;
 use crate::policy::base::vocabulary::{Effect, Reason, StatusPhase, StoppedBy};
-use crate::policy::call::checkpoint::{Carry, Polled};
+use crate::policy::call::checkpoint::{Checkpoint, Polled};
 use crate::policy::call::options::is_job_id;
 use crate::policy::limits::endpoints::Target;
 use serde::{Deserialize, Serialize};
@@ -167,7 +167,7 @@ impl From<StoredJob> for Record {
             not_before: job.not_before.instant(),
             key_since: job.key_since.map(StoredNumber::instant),
             sent_at: job.sent_at.instant(),
-            carry: Carry {
+            checkpoint: Checkpoint {
                 attempts: job.attempts,
                 possibly_billed: job.possibly_billed,
                 doubtful: job.doubtful,
@@ -193,8 +193,8 @@ impl From<StoredJob> for Record {
 
 impl From<&Record> for StoredJob {
     fn from(record: &Record) -> StoredJob {
-        let Record { options, carry, cause, .. } = record;
-        let target = carry.target.unwrap_or_default();
+        let Record { options, checkpoint, cause, .. } = record;
+        let target = checkpoint.target.unwrap_or_default();
         StoredJob {
             stage: record.stage,
             effect: options.effect,
@@ -217,18 +217,18 @@ impl From<&Record> for StoredJob {
             max_attempts: options.attempts_per_round,
             max_regenerations: options.regenerations,
             rounds: record.rounds,
-            attempts: carry.attempts,
-            possibly_billed: carry.possibly_billed,
+            attempts: checkpoint.attempts,
+            possibly_billed: checkpoint.possibly_billed,
             billed_before: record.billed_before,
             endpoint: target.endpoint.map(|index| index as u32),
             endpoint_key: target.key,
             http_status: cause.http_status,
             polled: record.polled.clone(),
             has_lookup: options.has_lookup,
-            doubtful: carry.doubtful,
-            accepted: carry.accepted,
-            overruled: carry.overruled,
-            pinned: carry.target.is_some(),
+            doubtful: checkpoint.doubtful,
+            accepted: checkpoint.accepted,
+            overruled: checkpoint.overruled,
+            pinned: checkpoint.target.is_some(),
             outdated: record.superseded,
             cancel_wanted: record.cancel_requested,
             forced: record.forced,

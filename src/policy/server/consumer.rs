@@ -10,7 +10,7 @@ use crate::policy::base::field::{Checked, Field};
 use crate::policy::base::status::advice;
 use crate::policy::base::value::Value;
 use crate::policy::base::vocabulary::{Effect, Next, Reason, State, StoppedBy};
-use crate::policy::call::checkpoint::Carry;
+use crate::policy::call::checkpoint::Checkpoint;
 use crate::policy::call::options::{JOB_ID, is_job_id};
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
@@ -131,7 +131,7 @@ impl Disposal {
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Opening {
-    Send { carry: Carry },
+    Send { checkpoint: Checkpoint },
     Dispose { disposal: Disposal },
 }
 
@@ -161,19 +161,22 @@ impl Consumer {
     }
 
     /// `receipt` answers the claim, and `stored` is what the last delivery left.
-    pub fn open(&self, delivery: Delivery, receipt: &Receipt, stored: Carry) -> Opening {
-        let in_doubt = Carry { attempts: 0, doubtful: true, ..stored };
+    pub fn open(&self, delivery: Delivery, receipt: &Receipt, stored: Checkpoint) -> Opening {
+        let in_doubt = Checkpoint { attempts: 0, doubtful: true, ..stored };
         let disposal = match receipt.finding {
             Some(Finding::Granted) => {
                 return Opening::Send {
-                    carry: Carry { possibly_billed: stored.possibly_billed, ..Carry::default() },
+                    checkpoint: Checkpoint {
+                        possibly_billed: stored.possibly_billed,
+                        ..Checkpoint::default()
+                    },
                 };
             }
-            Some(Finding::Resumed) => return Opening::Send { carry: in_doubt },
+            Some(Finding::Resumed) => return Opening::Send { checkpoint: in_doubt },
             Some(Finding::TakenOver) => {
                 let generates = delivery.task.is_some_and(|task| task.effect == Effect::Generate);
                 let possibly_billed = stored.possibly_billed.saturating_add(generates.into());
-                return Opening::Send { carry: Carry { possibly_billed, ..in_doubt } };
+                return Opening::Send { checkpoint: Checkpoint { possibly_billed, ..in_doubt } };
             }
             Some(Finding::Applied) => Disposal::done(State::Succeeded),
             Some(Finding::Accepted) => Disposal::done(State::Pending),
@@ -193,9 +196,15 @@ impl Consumer {
     }
 
     /// With no `ending`, an option was wrong and nothing was sent.
-    pub fn close(&self, delivery: Delivery, ending: Option<Ending>, carry: Carry, now: Instant) -> Closing {
+    pub fn close(
+        &self,
+        delivery: Delivery,
+        ending: Option<Ending>,
+        checkpoint: Checkpoint,
+        now: Instant,
+    ) -> Closing {
         let Ending { state, reason, stopped_by, retry_at } = ending.unwrap_or(Ending {
-            state: if carry.doubtful { State::Unknown } else { State::Failed },
+            state: if checkpoint.doubtful { State::Unknown } else { State::Failed },
             reason: Some(Reason::InvalidRequest),
             stopped_by: Some(StoppedBy::NotRetryable),
             retry_at: None,
@@ -216,7 +225,7 @@ impl Consumer {
             ),
             State::Failed | State::Cancelled => (
                 KeyState::Released,
-                retry_if(&|task| !is_lasting && carry.possibly_billed <= task.max_regenerations),
+                retry_if(&|task| !is_lasting && checkpoint.possibly_billed <= task.max_regenerations),
             ),
         };
         Closing { command: Command::finish(key_state, Some(wait)), disposal }
@@ -255,8 +264,8 @@ pub fn check_names(given: &Value) -> Checked {
     if given.has("attempt") { field("attempt").count(1).map(drop) } else { Ok(()) }
 }
 
-/// Whether the ledger must have `carry` before a request leaves. The claim says only that a send may have left: which
+/// Whether the ledger must have `checkpoint` before a request leaves. The claim says only that a send may have left: which
 /// endpoint has the job, or that it was accepted, is news.
-pub fn is_new(carry: Carry) -> bool {
-    carry.accepted || carry.target.is_some_and(|target| target.endpoint.is_some())
+pub fn is_new(checkpoint: Checkpoint) -> bool {
+    checkpoint.accepted || checkpoint.target.is_some_and(|target| target.endpoint.is_some())
 }

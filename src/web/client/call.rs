@@ -47,7 +47,7 @@ export interface Queries {
     /** Most bodies are in memory, and are prepared at once. */
     prepare(preparation: Preparation): Prepared | Promise<Prepared>;
     consult(question: object): Promise<unknown>;
-    gate(purpose: Purpose, checkpoint: Checkpoint): Promise<boolean>;
+    gate(purpose: Purpose, snapshot: Snapshot): Promise<boolean>;
     lookUp(request: AttemptId, key: string, controller: AbortController): Promise<{ state: string; received: Received | undefined }>;
     probe(origin: string): Promise<void>;
     /** Gives the URL of the result, and holds it. */
@@ -124,7 +124,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn consult(this: &Queries, question: JsValue) -> Promise;
     #[wasm_bindgen(method)]
-    pub fn gate(this: &Queries, purpose: JsValue, checkpoint: JsValue) -> Promise;
+    pub fn gate(this: &Queries, purpose: JsValue, snapshot: JsValue) -> Promise;
     #[wasm_bindgen(method, js_name = lookUp)]
     pub fn look_up(this: &Queries, request: f64, key: &str, controller: AbortController) -> Promise;
     #[wasm_bindgen(method)]

@@ -91,10 +91,10 @@ impl Driver<'_> {
             Action::Consult(question) => {
                 self.expect(Awaited::Grant, call.queries().consult(to_js(&question)?))?
             }
-            Action::Gate(purpose, checkpoint) => {
-                self.expect(Awaited::Gate, call.queries().gate(to_js(&purpose)?, to_js(&checkpoint)?))?
+            Action::Gate(purpose, snapshot) => {
+                self.expect(Awaited::Gate, call.queries().gate(to_js(&purpose)?, to_js(&snapshot)?))?
             }
-            Action::Rest(checkpoint, span) => reports().rest(to_js(&checkpoint)?, as_millis(span)),
+            Action::Rest(snapshot, span) => reports().rest(to_js(&snapshot)?, as_millis(span)),
             Action::Refresh(refresh) => call.refresh(to_js(&refresh)?),
             Action::Probe(id, origin) => self.expect(Awaited::Probe(id), call.queries().probe(&origin))?,
             Action::Send(id, outgoing) => {
@@ -149,9 +149,9 @@ impl Driver<'_> {
             Action::Log { record, is_own, .. } => reports().log(reports().write_record(&record), is_own),
             Action::BreakerChanged(change) => reports().breaker_changed(to_js(&change)?),
             Action::Observe(observation) => drop(reports().tell(&observation)?),
-            Action::Settle { outcome, carry, gave_up } => reports().settle(
+            Action::Settle { outcome, checkpoint, gave_up } => reports().settle(
                 reports().write_outcome(&outcome),
-                carry.as_ref().map(to_js).transpose()?,
+                checkpoint.as_ref().map(to_js).transpose()?,
                 gave_up,
             ),
             Action::Deliver(response) => self.deliver(response),

@@ -28,12 +28,12 @@ export interface Reports extends Shapes {
   publish(status: Status, onBoard: boolean): void;
   log(record: AttemptRecord, isOwn: boolean): void;
   progress(loaded: Loaded): void;
-  rest(checkpoint: Checkpoint, restMs: number): void;
+  rest(snapshot: Snapshot, restMs: number): void;
   takeParentsAbort(): void;
   breakerChanged(change: BreakerStatus): void;
   /** An `answer` has a record. Gives the headers that observers offer for a request. */
   observe(observation: Observation, record: Maybe<AttemptRecord>): HeaderLines;
-  settle(outcome: Outcome, carry: Maybe<Carry>, gaveUp: boolean): void;
+  settle(outcome: Outcome, checkpoint: Maybe<Checkpoint>, gaveUp: boolean): void;
 }"#;
 
 #[wasm_bindgen]
@@ -46,7 +46,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn progress(this: &Reports, loaded: JsValue);
     #[wasm_bindgen(method)]
-    pub fn rest(this: &Reports, checkpoint: JsValue, rest_ms: f64);
+    pub fn rest(this: &Reports, snapshot: JsValue, rest_ms: f64);
     #[wasm_bindgen(method, js_name = takeParentsAbort)]
     pub fn take_parents_abort(this: &Reports);
     #[wasm_bindgen(method, js_name = breakerChanged)]
@@ -54,7 +54,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     fn observe(this: &Reports, observation: JsValue, record: Option<Object>) -> String;
     #[wasm_bindgen(method)]
-    pub fn settle(this: &Reports, outcome: Object, carry: Option<Object>, gave_up: bool);
+    pub fn settle(this: &Reports, outcome: Object, checkpoint: Option<Object>, gave_up: bool);
 
     #[wasm_bindgen(method, js_name = makeCause)]
     fn cause(

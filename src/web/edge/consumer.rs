@@ -1,7 +1,7 @@
 //! The exports behind `deliver` and `consumeBatch`. Most take its options first.
 
 use crate::policy::base::clock::Instant;
-use crate::policy::call::checkpoint::Carry;
+use crate::policy::call::checkpoint::Checkpoint;
 use crate::policy::server::consumer::{
     self, Closing, Consumer, Delivery, DeliveryPlan, Disposal, Ending, Opening,
 };
@@ -33,9 +33,9 @@ pub fn open_delivery(
     options: &JsValue,
     delivery: &Ts<Delivery>,
     receipt: &Ts<Receipt>,
-    stored: Option<Ts<Carry>>,
+    stored: Option<Ts<Checkpoint>>,
 ) -> Thrown<Ts<Opening>> {
-    // A job that an operator has settled holds their answer in place of a `Carry`.
+    // A job that an operator has settled holds their answer in place of a `Checkpoint`.
     let receipt = read(receipt)?;
     let stored = stored.filter(|_| receipt.finding != Some(Finding::Applied));
     let stored = stored.as_ref().map(read).transpose()?.unwrap_or_default();
@@ -52,14 +52,14 @@ pub fn close_delivery(
     options: &JsValue,
     delivery: &Ts<Delivery>,
     ending: Option<Ts<Ending>>,
-    carry: &Ts<Carry>,
+    checkpoint: &Ts<Checkpoint>,
     now: f64,
 ) -> Thrown<Ts<Closing>> {
     let ending = ending.as_ref().map(read).transpose()?;
-    write(&consumer(options)?.close(read(delivery)?, ending, read(carry)?, Instant::from_millis(now)))
+    write(&consumer(options)?.close(read(delivery)?, ending, read(checkpoint)?, Instant::from_millis(now)))
 }
 
 #[wasm_bindgen(js_name = isNews)]
-pub fn is_new(carry: &Ts<Carry>) -> Thrown<bool> {
-    read(carry).map(consumer::is_new)
+pub fn is_new(checkpoint: &Ts<Checkpoint>) -> Thrown<bool> {
+    read(checkpoint).map(consumer::is_new)
 }

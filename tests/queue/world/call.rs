@@ -4,7 +4,7 @@ use super::simulator::{self, Answer, Call, Exchange, Happening, Model, Moment, R
 use super::{Job, Operation, SETTLE, World};
 use crate::common::{at, value};
 use resilient_fetch::policy::base::clock::Instant;
-use resilient_fetch::policy::call::checkpoint::Checkpoint;
+use resilient_fetch::policy::call::checkpoint::Snapshot;
 use resilient_fetch::policy::call::plan::Round;
 use resilient_fetch::policy::http::classify::Head;
 use resilient_fetch::policy::http::host::Runtime;
@@ -27,7 +27,7 @@ pub struct Hooks(Vec<(usize, Word)>);
 
 enum Word {
     Progress(Progress),
-    Gate(RequestKind, Checkpoint),
+    Gate(RequestKind, Snapshot),
     Request(Rc<Exchange>),
 }
 
@@ -41,11 +41,11 @@ impl Model for Hooks {
                 server_wait: record.server_wait,
             }),
             Action::Gate(..) => say(Progress::AtGate),
-            Action::Rest(checkpoint, rest) => {
-                say(Progress::Resting { checkpoint: checkpoint.clone(), rest: *rest })
+            Action::Rest(snapshot, rest) => {
+                say(Progress::Resting { snapshot: snapshot.clone(), rest: *rest })
             }
-            Action::Settle { outcome, carry, .. } => {
-                say(Progress::Carry(carry.unwrap()));
+            Action::Settle { outcome, checkpoint, .. } => {
+                say(Progress::Checkpoint(checkpoint.unwrap()));
                 say(Progress::Ended(round_status(outcome)));
             }
             _ => {}
@@ -57,9 +57,9 @@ impl Model for Hooks {
         _: Moment,
         call: &Call,
         purpose: Purpose,
-        checkpoint: Checkpoint,
+        snapshot: Snapshot,
     ) -> Option<(Duration, bool)> {
-        self.0.push((call.number, Word::Gate(kind_of(purpose), checkpoint)));
+        self.0.push((call.number, Word::Gate(kind_of(purpose), snapshot)));
         None
     }
 
@@ -94,7 +94,7 @@ impl World {
         if has_lookup {
             (init["lookup"], init["settleMs"]) = ("/{jobId}".into(), SETTLE.into());
         }
-        let round = Some(Round { carry: plan.carry, has_gate: true, ..Round::default() });
+        let round = Some(Round { checkpoint: plan.checkpoint, has_gate: true, ..Round::default() });
         let spec = Spec { method: "POST", init: value(init), round, ..Spec::plain() };
         self.tabs[tab].rounds.insert(job, id);
         self.tabs[tab].client.at(at(self.now), Happening::Call(Rc::new(spec), job));
@@ -106,8 +106,8 @@ impl World {
             (Operation::Tick, _) => self.run_client(tab),
             (_, None) => {}
             (Operation::Abort, _) => self.give(tab, job, Event::Abort),
-            (Operation::Gate(request, checkpoint), Some(round)) => {
-                let gate = Step::Gate { round, request, checkpoint, is_owner_present: true };
+            (Operation::Gate(request, snapshot), Some(round)) => {
+                let gate = Step::Gate { round, request, snapshot, is_owner_present: true };
                 if !self.records_sends || self.apply(tab, job, gate) == Decision::Open {
                     self.after(1, tab, job, Operation::Depart(request));
                 } else {
@@ -145,9 +145,7 @@ impl World {
         for (job, word) in std::mem::take(&mut self.tabs[tab].client.model.0) {
             match word {
                 Word::Progress(progress) => self.tell(tab, job, progress),
-                Word::Gate(request, checkpoint) => {
-                    self.after(1, tab, job, Operation::Gate(request, checkpoint))
-                }
+                Word::Gate(request, snapshot) => self.after(1, tab, job, Operation::Gate(request, snapshot)),
                 Word::Request(exchange) => self.transmit(tab, job, exchange),
             }
         }

@@ -58,14 +58,14 @@ fn a_call_asks_the_fleet_once_and_obeys_it() {
 }
 
 #[test]
-fn a_round_passes_its_gate_with_a_true_checkpoint() {
+fn a_round_passes_its_gate_with_a_true_snapshot() {
     explore(
         rounds,
         15_000,
         &[
             ("a shut gate", |history| history.passages.iter().any(|it| it.opens_at.is_none())),
-            ("a doubt at the gate", |history| history.passages.iter().any(|it| it.carry.doubtful)),
-            ("a second send", |history| history.passages.iter().any(|it| it.carry.attempts > 1)),
+            ("a doubt at the gate", |history| history.passages.iter().any(|it| it.checkpoint.doubtful)),
+            ("a second send", |history| history.passages.iter().any(|it| it.checkpoint.attempts > 1)),
         ],
     );
 }

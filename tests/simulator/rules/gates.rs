@@ -36,11 +36,12 @@ pub fn has_leave_for_each_request(history: &History, call: &Call) -> bool {
 pub fn shows_the_gate_its_doubt_and_count(history: &History, call: &Call) -> bool {
     let is_counted = |send: &Exchange| {
         let number = send.request.headers.text("x-attempt");
-        passage_of(history, send).is_none_or(|passage| passage.carry.attempts.to_string() == number)
+        passage_of(history, send).is_none_or(|passage| passage.checkpoint.attempts.to_string() == number)
     };
     let owns_up = |passage: &Passage| {
         let mut earlier = history.commits.iter().filter(|commit| commit.sent < passage.asked);
-        passage.carry.doubtful || !earlier.any(|commit| call.sends().any(|send| send.sent == commit.sent))
+        passage.checkpoint.doubtful
+            || !earlier.any(|commit| call.sends().any(|send| send.sent == commit.sent))
     };
     attempts(call).all(|send| is_counted(send))
         && history.passages.iter().filter(|it| it.call == call.number).all(owns_up)

@@ -5,7 +5,7 @@ use crate::common::value;
 use crate::world::{Call, Moment};
 use fastrand::Rng;
 use resilient_fetch::policy::base::clock::Instant;
-use resilient_fetch::policy::call::checkpoint::Carry;
+use resilient_fetch::policy::call::checkpoint::Checkpoint;
 use resilient_fetch::policy::job::protocol::Purpose;
 use resilient_fetch::policy::limits::fleet_link::{Grant, Question};
 use resilient_fetch::policy::server::fleet::{Coordinator, Limits};
@@ -59,6 +59,6 @@ pub struct Passage {
     pub asked: Moment,
     pub purpose: Purpose,
     /// What the queue would store.
-    pub carry: Carry,
+    pub checkpoint: Checkpoint,
     pub opens_at: Option<Instant>,
 }

@@ -111,7 +111,7 @@ impl Sabotage {
                 outcome.status.state = State::Cancelled
             }
             (FleetIsSkipped, Action::Consult(_)) => return Vec::new(),
-            (CheckpointsForgetDoubt, Action::Gate(_, checkpoint)) => checkpoint.carry.doubtful = false,
+            (CheckpointsForgetDoubt, Action::Gate(_, snapshot)) => snapshot.checkpoint.doubtful = false,
             (NothingIsAborted, Action::Abandon(_)) => return Vec::new(),
             (FaultsCloseNothing, Action::Close { .. }) if call.has_faulted() => return Vec::new(),
             (FaultsLookLikeFailures, Action::Settle { outcome, .. }) if call.has_faulted() => {

@@ -4,7 +4,7 @@ use super::{App, ELSEWHERE, Job, Passage, Sabotage, Server, Wish, one_in, pick, 
 use crate::world::{Call, Chore, Mishap, Model, Moment, Reply};
 use fastrand::Rng;
 use resilient_fetch::policy::base::clock::Instant;
-use resilient_fetch::policy::call::checkpoint::Checkpoint;
+use resilient_fetch::policy::call::checkpoint::Snapshot;
 use resilient_fetch::policy::call::identity::Login;
 use resilient_fetch::policy::call::outgoing::Outgoing;
 use resilient_fetch::policy::job::protocol::{Purpose, RefreshResult};
@@ -114,7 +114,7 @@ impl Model for Stage {
         now: Moment,
         call: &Call,
         purpose: Purpose,
-        checkpoint: Checkpoint,
+        snapshot: Snapshot,
     ) -> Option<(Duration, bool)> {
         let longest = pick(&mut self.rng, &[5, 5, 2000]);
         let (delay, is_open) = (up_to(&mut self.rng, longest), !one_in(&mut self.rng, 8));
@@ -123,7 +123,7 @@ impl Model for Stage {
             call: call.number,
             asked: now,
             purpose,
-            carry: checkpoint.carry,
+            checkpoint: snapshot.checkpoint,
             opens_at,
         });
         Some((delay, is_open))

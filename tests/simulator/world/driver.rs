@@ -188,8 +188,8 @@ impl<M: Model> World<M> {
                 let answer = self.model.consult(now, call, question);
                 self.expect_answer(key, answer, Event::Granted);
             }
-            Action::Gate(purpose, checkpoint) => {
-                let answer = self.model.gate(now, call, purpose, checkpoint);
+            Action::Gate(purpose, snapshot) => {
+                let answer = self.model.gate(now, call, purpose, snapshot);
                 self.expect_answer(key, answer, Event::Gated);
             }
             Action::LookUp(id, _) => {

@@ -2,7 +2,7 @@
 
 use super::{Call, Exchange, Moment, Reply};
 use resilient_fetch::policy::base::clock::Instant;
-use resilient_fetch::policy::call::checkpoint::Checkpoint;
+use resilient_fetch::policy::call::checkpoint::Snapshot;
 use resilient_fetch::policy::call::identity::Login;
 use resilient_fetch::policy::call::outgoing::Outgoing;
 use resilient_fetch::policy::job::protocol::{Purpose, RefreshResult};
@@ -95,7 +95,7 @@ pub trait Model {
         _now: Moment,
         _call: &Call,
         _errand: Purpose,
-        _checkpoint: Checkpoint,
+        _snapshot: Snapshot,
     ) -> Option<(Duration, bool)> {
         unreachable!("no job is stored")
     }

@@ -71,7 +71,7 @@ impl RemoteJob for Operation {
         Polling { location: Some(self.location.text()), progress: self.progress }
     }
 
-    fn checkpoint(&self) -> Polled {
+    fn snapshot(&self) -> Polled {
         Polled { location: Some(self.location.text()), subject: self.subject, progress: self.progress }
     }
 }
