@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import FakeTimers from "@sinonjs/fake-timers";
 import { ResilientFetch, toResponse } from "resilient-fetch";
+import { memoryStore, RecoveryQueue } from "resilient-fetch/queue";
 import { runModule } from "../support/child.mjs";
 import { assertHas } from "../support/expect.mjs";
 import { seeded } from "../support/random.mjs";
@@ -235,4 +236,25 @@ test("a large body that is dropped unread closes its connection once it is colle
     await reader.cancel();`);
   assert.deepEqual(JSON.parse(printed), [["dropped", "text"], 1e6, false]);
   assert.ok(closed.includes("/dropped"));
+});
+
+test("a queued job's default deadline lets a slow transfer finish, and one that was given does not", async () => {
+  const upload = { bytesPerSecond: 20e3, init: { method: "POST", body: new Uint8Array(4e6) } };
+  const download = { pieces: every(20, 200, "bytes") };
+  for (const { init, ...model } of [upload, download]) {
+    for (const deadlineMs of [undefined, 60_000]) {
+      for (const way of ["add", "send"]) {
+        const [fetch, store] = [link(model), memoryStore()];
+        const open = () => new RecoveryQueue({ client: new ResilientFetch({ fetch }), store, owner: null });
+        const { value, seconds } = await timed(async () => {
+          const first = open();
+          await first[way](url, { ...init, jobId: "a", deadlineMs });
+          await (way === "add" ? open().drain() : first.stop());
+          return first.get("a");
+        });
+        const ending = [value.state, Math.round(seconds), fetch.calls.length];
+        assert.deepEqual(ending, deadlineMs ? ["pending", 60, 1] : ["succeeded", 200, 1], way);
+      }
+    }
+  }
 });

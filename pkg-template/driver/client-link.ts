@@ -12,6 +12,8 @@ import type { Blame } from "./callbacks.js";
 export interface RoundHooks {
   readonly checkpoint: Checkpoint;
   readonly polled?: Polled | undefined;
+  /** The call's `deadlineMs` stands for the default one, and so bounds only waiting. */
+  readonly deadlineIsDefault?: boolean;
   /** Whose stored job it is, so that two owners' rounds never share a result. */
   readonly owner?: string | undefined;
   /** These stand in for the client's. The headers go over the call's own; if they throw, the round ends unsent. */

@@ -51,7 +51,9 @@ export class View implements Defaults {
     };
   }
 
-  #roundOf({ checkpoint, polled, owner, headers, headersAreClients = false, refresh, gate }: RoundHooks): Round {
-    return { checkpoint, polled, owner, hasHeaders: !!headers, headersAreClients, hasRefresh: !!refresh, hasGate: !!gate };
+  #roundOf(hooks: RoundHooks): Round {
+    const { checkpoint, polled, owner, headersAreClients = false, deadlineIsDefault = false } = hooks;
+    const given = { hasHeaders: !!hooks.headers, hasRefresh: !!hooks.refresh, hasGate: !!hooks.gate };
+    return { checkpoint, polled, owner, headersAreClients, deadlineIsDefault, ...given };
   }
 }

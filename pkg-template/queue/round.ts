@@ -63,7 +63,7 @@ export class Round {
   async #call(body: Uint8Array | undefined): Promise<Outcome> {
     const { link, login, options } = this.#context;
     const { jobId, owner, request } = this.#record;
-    const { overrides, checkpoint } = this.#plan;
+    const { overrides, checkpoint, deadlineIsDefault } = this.#plan;
     const init: ResilientInit = {
       ...request.options,
       ...overrides,
@@ -79,6 +79,7 @@ export class Round {
     };
     return link.runRound(request.url, init, {
       checkpoint,
+      deadlineIsDefault,
       polled: this.#record.job.polled,
       owner: owner ?? undefined,
       headers: login.headers && ((asked) => this.#askHeaders(asked)),

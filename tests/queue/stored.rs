@@ -15,6 +15,7 @@ pub fn plan(effect: Effect) -> PlanPreview {
         insists_on_key: false,
         has_lookup: false,
         deadline: ms(10_000),
+        deadline_is_default: false,
         max_attempts: 2,
         max_regenerations: 1,
         settle: None,

@@ -98,6 +98,7 @@ pub struct PlanPreview {
     #[serde(rename = "deadlineMs", with = "millis")]
     #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
     pub deadline: Duration,
+    pub deadline_is_default: bool,
     pub max_attempts: u32,
     pub max_regenerations: u32,
     #[serde(rename = "settleMs", default, with = "optional_millis", skip_serializing_if = "Option::is_none")]

@@ -18,7 +18,6 @@ pub mod observation;
 pub mod outgoing;
 #[cfg(feature = "kernel")]
 pub mod plan;
-#[cfg(feature = "kernel")]
 pub mod time_limits;
 #[cfg(feature = "kernel")]
 pub mod trail;

@@ -77,6 +77,8 @@ pub struct Round {
     pub headers_are_clients: bool,
     pub has_refresh: bool,
     pub has_gate: bool,
+    /// Its `deadlineMs` stands for the default one, and so bounds only waiting.
+    pub deadline_is_default: bool,
     /// An earlier round was polling the job.
     #[cfg_attr(target_arch = "wasm32", tsify(type = "Polled | undefined"))]
     pub polled: Option<Polled>,
@@ -197,9 +199,11 @@ impl Plan {
             // Each endpoint is asked, since a run may have failed over.
             options.max_attempts = options.max_attempts.saturating_add(endpoints.0.len() as u32 - 1);
         }
+        let default =
+            options.deadline.take_if(|_| request.round.as_ref().is_some_and(|it| it.deadline_is_default));
         let limits = TimeLimits {
             given: options.deadline.unwrap_or(FOREVER).min(parent.deadline),
-            default: options.deadline.map_or(TimeLimits::default_for(effect), |_| FOREVER),
+            default: options.deadline.map_or(default.unwrap_or(TimeLimits::default_for(effect)), |_| FOREVER),
             parents_default: parent.default_deadline,
         };
         let plan = Plan {
@@ -290,6 +294,7 @@ impl Plan {
             insists_on_key: self.insists_on_key,
             has_lookup: self.options.lookup.is_some(),
             deadline: self.limits.shortest(),
+            deadline_is_default: !self.limits.has_given(),
             max_attempts: self.options.max_attempts,
             max_regenerations: self.options.max_regenerations,
             settle: self.options.settle,

@@ -78,6 +78,7 @@ impl NewJob {
                 effect: plan.effect,
                 has_lookup: plan.has_lookup,
                 deadline: plan.deadline,
+                deadline_is_default: plan.deadline_is_default,
                 attempts_per_round: plan.max_attempts,
                 regenerations: plan.max_regenerations,
                 settle: plan.settle,

@@ -33,6 +33,8 @@ pub struct RoundOptions {
     pub effect: Effect,
     pub has_lookup: bool,
     pub deadline: Duration,
+    /// Nobody gave it, so it bounds only waiting.
+    pub deadline_is_default: bool,
     pub attempts_per_round: u32,
     pub regenerations: u32,
     pub settle: Option<Duration>,

@@ -15,12 +15,14 @@ const TIME_TO_STORE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
+#[serde(rename_all = "camelCase")]
 pub struct RoundPlan {
     pub order: Order,
     #[serde(skip)]
     pub began_at: Instant,
     pub checkpoint: Checkpoint,
     pub overrides: Overrides,
+    pub deadline_is_default: bool,
 }
 
 /// Call options that go over the stored ones and the client's.
@@ -90,6 +92,7 @@ impl Record {
             order: self.order,
             began_at: context.now,
             checkpoint: self.checkpoint,
+            deadline_is_default: self.options.deadline_is_default,
             overrides: Overrides {
                 deadline: self.options.deadline.saturating_add(settle).max(TICK),
                 max_attempts: self.checkpoint.attempts.saturating_add(self.options.attempts_per_round),

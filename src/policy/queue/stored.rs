@@ -8,6 +8,7 @@ use crate::policy::base::value::Value;
 use crate::policy::base::vocabulary::{Effect, Reason, StatusPhase, StoppedBy};
 use crate::policy::call::checkpoint::{Checkpoint, Polled};
 use crate::policy::call::options::is_job_id;
+use crate::policy::call::time_limits::TimeLimits;
 use crate::policy::limits::endpoints::Target;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -78,6 +79,9 @@ pub struct StoredJob {
     #[serde(skip_serializing_if = "Option::is_none")]
     request_id: Option<String>,
     deadline_ms: StoredNumber,
+    /// Set for a deadline that was given, and is as long as the default. Any other tells by its length.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deadline_was_given: Option<bool>,
     order: StoredNumber,
     added_at: StoredNumber,
     expires_at: StoredNumber,
@@ -151,6 +155,8 @@ impl From<StoredJob> for Record {
                 effect: job.effect,
                 has_lookup: job.has_lookup,
                 deadline: job.deadline_ms.span(),
+                deadline_is_default: job.deadline_was_given != Some(true)
+                    && job.deadline_ms.span() == TimeLimits::default_for(job.effect),
                 attempts_per_round: job.max_attempts,
                 regenerations: job.max_regenerations,
                 settle: job.settle_ms.map(StoredNumber::span),
@@ -204,6 +210,9 @@ impl From<&Record> for StoredJob {
             provider_code: cause.provider_code.clone(),
             request_id: cause.request_id.clone(),
             deadline_ms: StoredNumber::of_span(options.deadline),
+            deadline_was_given: (!options.deadline_is_default
+                && options.deadline == TimeLimits::default_for(options.effect))
+            .then_some(true),
             order: StoredNumber::clamped(record.order.into()),
             first_order: record.first_order.map(|order| StoredNumber::clamped(order.into())),
             added_at: StoredNumber::of_instant(record.added_at),

@@ -94,7 +94,8 @@ impl World {
         if has_lookup {
             (init["lookup"], init["settleMs"]) = ("/{jobId}".into(), SETTLE.into());
         }
-        let round = Some(Round { checkpoint: plan.checkpoint, has_gate: true, ..Round::default() });
+        let RoundPlan { checkpoint, deadline_is_default, .. } = plan;
+        let round = Some(Round { checkpoint, deadline_is_default, has_gate: true, ..Round::default() });
         let spec = Spec { method: "POST", init: value(init), round, ..Spec::plain() };
         self.tabs[tab].rounds.insert(job, id);
         self.tabs[tab].client.at(at(self.now), Happening::Call(Rc::new(spec), job));
