@@ -63,6 +63,28 @@ for (const [kind, owner] of Object.entries(OWNERS)) {
     await queue.stop();
     assert.deepEqual(sentAs(server), ["ann as ann", "bo again as bo", "bo as bo"]);
   });
+
+  test(`with an owner ${kind}, each user reads and ends only their own pause`, async (t) => {
+    const server = await serve(t, reply(401), ok);
+    const { queue } = openQueue(t, { owner, headers });
+    const pauses = () => Promise.all(["cy", "ann"].map((name) => as(name, queue.isPaused)));
+    await as("ann", () => queue.send(server.url, post("a")));
+    as("cy", queue.resume);
+    assert.deepEqual(await pauses(), [false, true]);
+    assertHas(await as("ann", queue.drain), { paused: true, pending: 1 });
+    assert.deepEqual([server.calls.length, as("ann", () => queue.paused)], [1, true]);
+
+    await sleep(5);
+    asked = 2;
+    as("ann", queue.resume);
+    const draining = as("ann", queue.drain);
+    assert.equal(
+      as("ann", () => queue.paused),
+      false,
+    );
+    assertHas(await draining, { paused: false, pending: 0 });
+    assert.deepEqual(await pauses(), [false, false]);
+  });
 }
 
 test("one user's 401, full queue or slow job holds up no other", async (t) => {

@@ -39,12 +39,16 @@ export class Partition {
     return !this.watch.isKept && this.worker.isIdle;
   }
 
+  get isPaused(): boolean {
+    return this.policy.drainResult().paused;
+  }
+
   alertFollowers(): void {
     for (const askAgain of this.followers) askAgain();
   }
 
   unpause(): void {
-    const wasPaused = this.policy.drainResult().paused;
+    const wasPaused = this.isPaused;
     this.policy.resume();
     if (wasPaused) this.cache.noteAll();
   }

@@ -16,6 +16,8 @@ type Join = (partition: Partition, isMove: boolean) => () => void;
 export class Partitions {
   readonly #setup: Setup;
   readonly #byOwner = new Map<string | null, Partition>();
+  /** Calls of `resume` that are waiting to hear whose they are. */
+  readonly #resuming = new Set<Promise<void>>();
   #latest: Partition | undefined;
 
   constructor(setup: Setup) {
@@ -27,19 +29,33 @@ export class Partitions {
   }
 
   async ofCaller(): Promise<Partition> {
-    return this.#enter(await askOwner(this.#setup.login.owner));
+    const earlier = [...this.#resuming];
+    const partition = this.#enter(await askOwner(this.#setup.login.owner));
+    // One of them may be this caller's, whose answer has been overtaken.
+    if (earlier.length > 0 && partition.isPaused) await Promise.all(earlier);
+    return partition;
   }
 
-  /** For what cannot wait. With an `owner` that is async or throws, it is the partition that was last used. */
-  ofCallerNow(): Partition | undefined {
-    try {
-      const given = this.#setup.login.owner?.();
-      if (typeof given !== "object" || !given) return this.#byOwner.get(ownerFrom(given));
-      given.then(ignore, ignore);
-    } catch {
-      // The next use says why.
-    }
-    return this.#latest;
+  /** Ends the caller's pause, and nobody else's. */
+  resume(): void {
+    const resuming = askOwner(this.#setup.login.owner)
+      .then((answer) => {
+        const { policy, cache } = this.#enter(answer);
+        policy.resume();
+        cache.noteAll();
+      })
+      .catch(this.#setup.report)
+      .finally(() => this.#resuming.delete(resuming));
+    this.#resuming.add(resuming);
+    const owner = this.#ownerNow();
+    if (owner !== undefined) this.#byOwner.get(owner)?.policy.resume();
+  }
+
+  /** For what cannot wait. With an `owner` that is async or throws, it speaks of the partition that was last used. */
+  isPausedNow(): boolean {
+    const owner = this.#ownerNow();
+    if (owner !== undefined) return this.#byOwner.get(owner)?.isPaused ?? false;
+    return this.#resuming.size === 0 && (this.#latest?.isPaused ?? false);
   }
 
   /** Keeps `join` on the partition of whoever is signed in, as the caller's own async context sees it. */
@@ -80,6 +96,18 @@ export class Partitions {
       leave();
       joined = undefined;
     };
+  }
+
+  /** `undefined` if `owner` does not answer at once. */
+  #ownerNow(): string | null | undefined {
+    try {
+      const given = this.#setup.login.owner?.();
+      if (typeof given !== "object" || !given) return ownerFrom(given);
+      given.then(ignore, ignore);
+    } catch {
+      // The next use says why.
+    }
+    return undefined;
   }
 
   #enter(answer: Answer): Partition {

@@ -90,19 +90,14 @@ export class RecoveryQueue implements JobList {
   };
 
   /** Call it when the login has changed: it ends the pause after a 401, and asks for the owner again. */
-  readonly resume = (): void => {
-    // Only the flag: with an async `owner` this may be another user's partition, which this call must not set to work.
-    this.#partitions.ofCallerNow()?.policy.resume();
-    const resume = ({ policy, cache }: Partition): void => {
-      policy.resume();
-      cache.noteAll();
-    };
-    this.#partitions.ofCaller().then(resume).catch(this.#setup.report);
-  };
+  readonly resume = (): void => this.#partitions.resume();
 
-  /** A 401 has paused the present owner's jobs. */
+  /** Whether a 401 has paused the caller's jobs. */
+  readonly isPaused = async (): Promise<boolean> => (await this.#partitions.ofCaller()).isPaused;
+
+  /** `isPaused`, at once. It cannot wait for an async `owner`, and is then of the owner who last used the queue. */
   get paused(): boolean {
-    return this.#partitions.ofCallerNow()?.policy.drainResult().paused ?? false;
+    return this.#partitions.isPausedNow();
   }
 
   readonly get = async (jobId: string): Promise<QueuedStatus | undefined> => {
