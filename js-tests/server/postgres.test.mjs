@@ -7,7 +7,7 @@ import { after, test } from "node:test";
 import pg from "pg";
 import { POSTGRES_SCHEMA, postgresLedger, sqliteLedger } from "resilient-fetch/server";
 import { settles, until } from "../support/expect.mjs";
-import { query, startPostgres } from "../support/postgres.mjs";
+import { query, startPgBouncer, startPostgres } from "../support/postgres.mjs";
 import { booked, fails, gate, sleep, stateOf, userOf } from "./conformance.mjs";
 import { connect, postgresTools } from "./setup.mjs";
 
@@ -186,6 +186,27 @@ for (const transaction of [false, true]) {
     assert.equal(texts.length, transaction ? 4 : 2);
     assert.doesNotMatch(texts.join(), /secret/);
     assert.doesNotMatch(JSON.stringify(await query(url, "SELECT * FROM resilient_fetch_ledger")), /secret/);
+  });
+
+  test(`statements are prepared, until the app discards them, ${how}`, async (t) => {
+    const url = await postgres.database();
+    const { pool } = connect(t, url, { max: 1 });
+    const user = userOf(postgresLedger(pool, { schema: `O'Brien "$2" \\' $1` }), { transaction });
+    const prepared = async () => (await pool.query("SELECT FROM pg_prepared_statements")).rowCount;
+    for (const key of "ab") assert.equal((await user.post(key)).status, 201);
+    assert.equal(await prepared(), transaction ? 3 : 2);
+    for (const key of "cda") {
+      await pool.query("DISCARD ALL");
+      assert.equal((await user.post(key)).status, 201);
+    }
+    assert.deepEqual([await prepared(), user.runs, user.errors], [0, 4, []]);
+  });
+
+  test(`behind PgBouncer no statement is prepared, ${how}`, async (t) => {
+    const { pool, ledger } = connect(t, await startPgBouncer(t, await postgres.database()), { max: 1 });
+    const user = userOf(ledger, { transaction });
+    assert.equal((await user.post("a")).status, 201);
+    assert.equal((await pool.query("SELECT FROM pg_prepared_statements")).rowCount, 0);
   });
 
   test(`claims delete a backlog of expired keys, a batch at a time, ${how}`, async (t) => {

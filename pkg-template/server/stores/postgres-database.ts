@@ -1,5 +1,6 @@
 // Runs the ledger's statements on the app's pool, in one schema and under one role, whatever the app has `SET`.
 
+import type { PreparedStatements } from "./postgres-prepared.js";
 import { codeOf, type PgClient, type PgPool, type PgResult, Session } from "./postgres-session.js";
 import { findHome, type Home, NO_PRIVILEGE, repair } from "./postgres-setup.js";
 import type { Statements } from "./postgres-sql.js";
@@ -12,6 +13,7 @@ const MISSING: unknown[] = ["42P01", "42703", "3F000"];
 export interface Connection<Client extends PgClient = PgClient> {
   readonly session: Session<Client>;
   readonly sql: Statements;
+  readonly prepared: PreparedStatements;
   /** Runs one statement that commits by itself. */
   run(text: string, values: unknown[]): Promise<PgResult>;
   /** Runs `work` again if it finds a table missing or out of date, after seeing to that. */
@@ -39,6 +41,7 @@ export class PostgresDatabase<Client extends PgClient = PgClient> {
       return {
         session,
         sql: home.sql,
+        prepared: home.prepared,
         run: (text, values) => this.#run(session, home, text, values),
         withTables: (work) => this.#withTables(session, home, work),
       };
@@ -70,14 +73,14 @@ export class PostgresDatabase<Client extends PgClient = PgClient> {
   }
 
   /** A transaction of its own costs two more round trips, so it has one only where the app's settings are in the way. */
-  async #run(session: Session, { sql }: Home, text: string, values: unknown[]): Promise<PgResult> {
+  async #run(session: Session, { sql, prepared }: Home, text: string, values: unknown[]): Promise<PgResult> {
     let isDenied = this.#needsOwnRole;
     if (!isDenied) {
       try {
-        return await session.query(text, values);
+        return await session.query(text, values, prepared.nameOf(text));
       } catch (error) {
         isDenied = codeOf(error) === NO_PRIVILEGE;
-        if (!isDenied && codeOf(error) !== SERIALIZATION_FAILURE) throw error;
+        if (!isDenied && codeOf(error) !== SERIALIZATION_FAILURE && !prepared.giveUpAfter(error)) throw error;
       }
     }
     await session.query(sql.beginOwn);

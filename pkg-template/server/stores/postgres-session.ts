@@ -43,20 +43,21 @@ export class Session<Client extends PgClient = PgClient> {
     client.on("error", this.#listener);
   }
 
-  /** A result for each statement. */
-  async queryAll(text: string, values?: unknown[]): Promise<PgResult[]> {
+  /** A result for each statement. One with a `name` is prepared under it. */
+  async queryAll(text: string, values?: unknown[], name?: string): Promise<PgResult[]> {
     if (this.#isReleased) throw new Error("resilient-fetch: the connection to PostgreSQL was closed");
     const timer = setTimeout(() => this.release("broken"), this.#deadAfterMs);
     try {
-      return [await this.client.query({ text, values, types: AS_TEXT } as never)].flat() as PgResult[];
+      const result = await this.client.query({ text, values, name, types: AS_TEXT } as never);
+      return (Array.isArray(result) ? result : [result]) as PgResult[];
     } finally {
       clearTimeout(timer);
     }
   }
 
   /** Of several statements, it gives the last one's result. */
-  async query(text: string, values?: unknown[]): Promise<PgResult> {
-    return (await this.queryAll(text, values)).at(-1)!;
+  async query(text: string, values?: unknown[], name?: string): Promise<PgResult> {
+    return (await this.queryAll(text, values, name)).at(-1)!;
   }
 
   /** A connection that may be in a transaction, or may owe an answer, is broken: nobody else must get it. */

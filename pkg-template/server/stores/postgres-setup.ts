@@ -1,8 +1,9 @@
 // Finds the ledger's schema and role, and makes or upgrades its tables.
 
+import { PreparedStatements } from "./postgres-prepared.js";
 import { EVENTS, KEY_TABLE, OPEN_INDEX, STREAM_TABLES, STREAMS, TABLE } from "./postgres-schema.js";
 import { codeOf, type Session } from "./postgres-session.js";
-import { literal, quoteName, type Statements, statementsFor } from "./postgres-sql.js";
+import { frequent, literal, quoteName, type Statements, statementsFor } from "./postgres-sql.js";
 
 export const NO_PRIVILEGE = "42501";
 
@@ -10,6 +11,7 @@ export const NO_PRIVILEGE = "42501";
 export interface Home {
   readonly schema: string;
   readonly sql: Statements;
+  readonly prepared: PreparedStatements;
 }
 
 /** The comment on a table whose schema was named or configured. An app with no table of its own does not take it. */
@@ -25,7 +27,8 @@ const OFF_PATH = `(${TABLES} WHERE relname IN ('${TABLE}', '${STREAMS}') AND rel
 const CREATABLE = "(SELECT current_schema()::text WHERE has_schema_privilege(current_schema(), 'CREATE'))";
 
 /** Asks on the connection's present path, and then on the one that it was opened with. */
-const SURVEY = `SELECT current_user::text AS role, ${ON_PATH} AS found, ${CREATABLE} AS creatable;
+const SURVEY = `SELECT current_user::text AS role, pg_backend_pid()::text AS process,
+  ${ON_PATH} AS found, ${CREATABLE} AS creatable;
   SET LOCAL search_path TO DEFAULT;
   SELECT coalesce(${ON_PATH}, ${OFF_PATH}) AS found, ${CREATABLE} AS creatable, current_schema()::text AS first`;
 
@@ -58,7 +61,10 @@ async function survey(
   const [present, , original] = (await session.queryAll(SURVEY)).map(({ rows }) => rows[0]);
   const found = named ?? present!["found"] ?? original!["found"];
   const schema = found ?? original!["creatable"] ?? present!["creatable"] ?? original!["first"] ?? "public";
-  const home = { schema, sql: statementsFor(schema, present!["role"]!) };
+  const sql = statementsFor(schema, present!["role"]!);
+  // A pooler makes up the process id that it gives a client.
+  const isDirect = present!["process"] === `${(session.client as { processID?: number }).processID}`;
+  const home = { schema, sql, prepared: new PreparedStatements(isDirect ? frequent(sql) : []) };
   return { home, isFound: !!found, isReserved: schema === original!["creatable"] };
 }
 

@@ -1,4 +1,4 @@
-// The statements that the ledger runs on PostgreSQL. None is prepared by name or outlives a transaction, for PgBouncer.
+// The statements that the ledger runs on PostgreSQL. No lock or setting outlives a transaction, for PgBouncer.
 // Every result is text, which reads the same in any format that the app's connections use.
 
 import { IS_OPEN, START } from "./columns.js";
@@ -27,11 +27,8 @@ const COLUMNS = "version, standing, fingerprint, token, busy_until, expires_at, 
 export const STARTS_NOW = -1;
 
 /** A value for each of `COLUMNS`, numbered after the id. Times are spans, to which the database adds its own clock. */
-const values = (value: (number: number) => string): string =>
-  `${value(2)}::integer, ${value(3)}::text, ${value(4)}::text, ${value(5)}::text, ${NOW} + ${value(6)}::bigint,
-  ${NOW} + ${value(7)}::bigint, CASE ${value(8)}::bigint WHEN ${STARTS_NOW} THEN ${NOW} ELSE ${value(8)}::bigint END,
-  ${value(9)}::text, ${value(10)}::text, ${value(11)}::text, ${value(12)}::bytea`;
-const VALUES = /* @__PURE__ */ values((number) => `$${number}`);
+const VALUES = `$2::integer, $3::text, $4::text, $5::text, ${NOW} + $6::bigint, ${NOW} + $7::bigint,
+  CASE $8::bigint WHEN ${STARTS_NOW} THEN ${NOW} ELSE $8::bigint END, $9::text, $10::text, $11::text, $12::bytea`;
 
 const OVERWRITE = `ON CONFLICT (id) DO UPDATE SET (${COLUMNS}) = (${/* @__PURE__ */ COLUMNS.replaceAll(/\w+/g, "excluded.$&")})`;
 // `xmin` names the transaction that last wrote a row, so it tells whether the row is still as it was seen.
@@ -43,6 +40,13 @@ const APP_ROLE = "'resilient_fetch.app_role'";
 export const RESTORE_ROLE: string = `SELECT set_config('role', current_setting(${APP_ROLE}), true)`;
 export const TRANSACTION_ID = "txid_current_if_assigned()::text AS transaction";
 
+/** `text` with these in place of its parameters. A schema's name may look like one. */
+export function withLiterals(text: string, literals: readonly string[]): string {
+  return text.replaceAll(/"[^"]*"|'[^']*'|\$(\d+)/g, (quoted, number?: string) =>
+    number ? literals[Number(number) - 1]! : quoted,
+  );
+}
+
 /** Rows of parameters of these types, each after its own number. */
 function numberedRows(count: number, types: readonly string[]): string {
   const row = (place: number): string[] => types.map((type, index) => `$${place * types.length + index + 1}::${type}`);
@@ -50,6 +54,11 @@ function numberedRows(count: number, types: readonly string[]): string {
 }
 
 export type Statements = ReturnType<typeof statementsFor>;
+
+/** Those that most requests run, and whose best plan is the same for any parameters. */
+export function frequent(sql: Statements): string[] {
+  return [sql.claimAbsent, sql.takeRole, sql.overwrite, sql.insert, sql.update, sql.testLock, sql.read];
+}
 
 export function statementsFor(schema: string, role: string) {
   const [keys, streams, events] = [TABLE, STREAMS, EVENTS].map((name) => `${quoteName(schema)}.${name}`);
@@ -59,6 +68,16 @@ export function statementsFor(schema: string, role: string) {
   const isFree = (number: string): string => `pg_try_advisory_xact_lock_shared(${lock(number, SECOND_LOCK)})`;
   const takeRole = `SELECT ${TRANSACTION_ID}, set_config(${APP_ROLE}, current_setting('role'), true),
     set_config('role', ${literal(role)}, true)`;
+  /**
+   * It gives a row if it got the lock `$13`, with times if it wrote. It reads nothing, so under `serializable` it
+   * conflicts with nothing.
+   */
+  const claim = (onConflict: string): string =>
+    `WITH won AS (SELECT pg_advisory_xact_lock(${lock("$13", SECOND_LOCK)})
+      WHERE pg_try_advisory_xact_lock(${lock("$13", FIRST_LOCK)})),
+    put AS (INSERT INTO ${keys} AS kept (id, ${COLUMNS}) SELECT $1::text, ${VALUES} FROM won ${onConflict}
+      RETURNING ${TIMES}, kept.ctid::text AS address, txid_current()::text AS transaction)
+    SELECT put.* FROM won LEFT JOIN put ON true`;
   const expired = (
     table: string | undefined,
   ): string => `DELETE FROM ${table} WHERE id = ANY (ARRAY(SELECT id FROM ${table}
@@ -70,21 +89,13 @@ export function statementsFor(schema: string, role: string) {
       SET LOCAL ROLE ${quoteName(role)}`,
     takeRole,
 
-    /**
-     * Opens a handler's transaction with a claim, if the row is absent or still at `revision`. The last result but one
-     * has a row if it got the lock, with times if it wrote. It reads nothing, so under `serializable` it conflicts with nothing.
-     */
-    begin: (row: readonly unknown[], revision: string | null, leaseMs: number): string => {
-      const number = lockNumber(row[0] as string);
-      return `BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(leaseMs)}; ${takeRole};
-      WITH won AS (SELECT pg_advisory_xact_lock(${lock(number, SECOND_LOCK)})
-        WHERE pg_try_advisory_xact_lock(${lock(number, FIRST_LOCK)})),
-      put AS (INSERT INTO ${keys} AS kept (id, ${COLUMNS})
-        SELECT ${literal(row[0])}, ${values((place) => literal(row[place - 1]))} FROM won
-        ${revision ? `${OVERWRITE} WHERE kept.xmin::text = ${literal(revision)}` : "ON CONFLICT (id) DO NOTHING"}
-        RETURNING ${TIMES}, kept.ctid::text AS address, txid_current()::text AS transaction)
-      SELECT put.* FROM won LEFT JOIN put ON true; ${RESTORE_ROLE}`;
-    },
+    /** Opens a handler's transaction with one of the claims. The last result but one is the claim's. */
+    begin: (statement: string, leaseMs: number): string =>
+      `BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(leaseMs)}; ${takeRole};
+      ${statement}; ${RESTORE_ROLE}`,
+    claimAbsent: claim("ON CONFLICT (id) DO NOTHING"),
+    /** For a row that is still at revision `$14`. */
+    claimOver: claim(`${OVERWRITE} WHERE kept.xmin::text = $14`),
     /** For a row that the open transaction wrote. An `UPDATE` would read, and so could conflict. */
     overwrite: `INSERT INTO ${keys} (id, ${COLUMNS}) VALUES ($1::text, ${VALUES}) ${OVERWRITE}`,
     /** The same, for a row that is to go. The planner would read all of a small table. */

@@ -10,7 +10,7 @@ import { changeRow, keptChanging, mayRaceAgain } from "./optimistic.js";
 import { type Connection, SERIALIZATION_FAILURE } from "./postgres-database.js";
 import { NO_ROW, type PostgresRow } from "./postgres-row.js";
 import { codeOf, type PgClient, type PgResult } from "./postgres-session.js";
-import { RESTORE_ROLE, TRANSACTION_ID } from "./postgres-sql.js";
+import { literal, lockNumber, RESTORE_ROLE, TRANSACTION_ID, withLiterals } from "./postgres-sql.js";
 import { judge } from "./rows.js";
 
 const IN_FAILED_TRANSACTION = "25P02";
@@ -31,18 +31,21 @@ export async function claimInTransaction(
   claim: Order,
   deadline: Deadline,
 ): Promise<Claimed | Entry> {
-  const { session, sql } = connection;
+  const { session, sql, prepared } = connection;
   for (let lost = 0, seen = NO_ROW; !deadline.hasPassed; lost++) {
     const { entry, write } = judge(seen, claim);
     if (write.kind !== "put") return entry;
     if (lost > 0 && !mayRaceAgain(lost)) throw keptChanging();
     // Nobody else sees this row, and an operator's facts are not for a statement's text.
     const bare = { ...write.row, job: null, content: null, body: null };
-    const results = await session
-      .queryAll(sql.begin(row.valuesOf(bare, seen), seen.revision, claim.terms!.leaseMs))
-      .catch((error: unknown) => {
-        if (codeOf(error) !== SERIALIZATION_FAILURE) throw error;
-      });
+    const values = [...row.valuesOf(bare, seen), lockNumber(row.id), ...(seen.revision ? [seen.revision] : [])];
+    const [text, literals] = [seen.revision ? sql.claimOver : sql.claimAbsent, values.map(literal)];
+    const statement = prepared.execution(session, text, literals) ?? withLiterals(text, literals);
+    const results = await session.queryAll(sql.begin(statement, claim.terms!.leaseMs)).catch((error: unknown) => {
+      if (codeOf(error) === SERIALIZATION_FAILURE || prepared.giveUpAfter(error)) return;
+      prepared.forget(session);
+      throw error;
+    });
     const outcome = results?.at(-2)!.rows[0];
     if (outcome?.["transaction"] && !deadline.hasPassed) {
       row.remember(bare, outcome);
@@ -107,7 +110,7 @@ export class PostgresTransaction<Client extends PgClient> implements Transaction
   record(finish: Order, body?: Bytes): Promise<boolean> {
     const [{ session, sql }, row] = [this.#own, this.#row];
     return this.#inTime(async () => {
-      if (!this.#isStillOpen(await session.query(sql.takeRole))) {
+      if (!this.#isStillOpen(await this.#query(sql.takeRole))) {
         row.written = undefined;
         return (
           await changeRow(
@@ -120,7 +123,7 @@ export class PostgresTransaction<Client extends PgClient> implements Transaction
       const { write } = judge(row.written!, finish, body);
       if (write.kind === "none") return false;
       if (write.kind === "delete") await session.query(sql.erase(this.#around.address));
-      else await session.query(sql.overwrite, row.valuesOf(write.row, row.written!));
+      else await this.#query(sql.overwrite, row.valuesOf(write.row, row.written!));
       // The handler's deferred triggers run at the commit.
       this.#commit = `${RESTORE_ROLE}; COMMIT`;
       return true;
@@ -162,6 +165,16 @@ export class PostgresTransaction<Client extends PgClient> implements Transaction
     } catch (error) {
       if (codeOf(error) !== IN_FAILED_TRANSACTION) throw error;
       return false;
+    }
+  }
+
+  async #query(text: string, values?: unknown[]): Promise<PgResult> {
+    const { session, prepared } = this.#own;
+    try {
+      return await session.query(text, values, prepared.nameOf(text));
+    } catch (error) {
+      prepared.giveUpAfter(error);
+      throw error;
     }
   }
 
