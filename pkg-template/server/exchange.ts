@@ -2,7 +2,7 @@
 
 import type { HeaderMap } from "../driver/headers.js";
 import type { Answer, Decoder } from "../generated/edge.js";
-import type { Bytes } from "./bytes.js";
+import type { Bytes, Copy } from "./bytes.js";
 
 export interface RequestHead {
   readonly method: string;
@@ -41,8 +41,7 @@ export interface Reply {
   readonly fetchedBy?: Decoder | undefined;
   /** Set where this is what the app's error handler made of a throw. */
   readonly thrown?: Thrown | undefined;
-  /** A copy of the body. One past the limit is `too_large` if it has all been made, and else `unfinished`. */
-  read(maxBytes: number): Promise<Bytes | "too_large" | "unfinished">;
+  read(maxBytes: number): Promise<Copy>;
   /** Takes the body, which is then not the caller's to send. */
   stream(): ReadableStream<Uint8Array>;
 }

@@ -4,7 +4,7 @@ import { callerMistake } from "../core/mistake.js";
 import { type HeaderMap, headerMap } from "../driver/headers.js";
 import { decoder } from "../driver/host.js";
 import { responseOf } from "./answer.js";
-import { type Bytes, readUpTo } from "./bytes.js";
+import { type Bytes, ReadAhead, readUpTo } from "./bytes.js";
 import type { Answered, Incoming, Payload, Replied, Reply, RequestHead } from "./exchange.js";
 
 export class WebRequest implements Incoming<Request> {
@@ -56,28 +56,31 @@ export function withBody(request: Request, body: Bytes, signal: AbortSignal | nu
 }
 
 export interface ResponseReply extends Reply {
-  readonly response: Response;
+  /** A response like the handler's, whose headers can be changed. `body` stands for its own, if that was taken. */
+  copy(body?: ReadableStream<Uint8Array>): Response;
 }
 
 export function replyOf(given: Response): ResponseReply {
   if (typeof given?.clone !== "function") throw callerMistake("the handler must return a Response");
-  // A copy's headers can be changed, as for CORS.
-  const response = new Response(given.body, given);
+  const { status, headers, body } = given;
+  if (given.bodyUsed || body?.locked) throw callerMistake("the handler's Response has already been read");
+  if (status === 0) throw callerMistake("the handler's Response has no status");
+  let ahead: ReadAhead | undefined;
   return {
-    response,
-    status: response.status,
-    headers: headerMap(response.headers),
-    cookies: response.headers.getSetCookie(),
-    stream: () => response.body ?? new Blob().stream(),
+    status,
+    headers: headerMap(headers),
+    cookies: headers.getSetCookie(),
+    copy: (other) => new Response(other ?? ahead?.whole() ?? body, given),
+    stream: () => ahead?.stream() ?? body ?? new Blob().stream(),
     fetchedBy: given.url ? decoder() : undefined,
-    read: async (maxBytes) => readUpTo(response.clone().body, maxBytes),
+    read: async (maxBytes) => (body ? (ahead ??= new ReadAhead(body)).upTo(maxBytes) : new Uint8Array()),
   };
 }
 
 export function responseFor(ruling: Answered | Replied<ResponseReply>): Response {
   if (ruling.kind === "answer") return responseOf(ruling.answer, ruling.stored);
   const { reply, addedHeaders, body } = ruling;
-  const response = body ? new Response(body, reply.response) : reply.response;
+  const response = reply.copy(body);
   // With a length, the last byte would be the end, and that comes before the commit.
   if (body) response.headers.delete("content-length");
   for (const [name, value] of Object.entries(addedHeaders)) response.headers.set(name, value);
