@@ -6,7 +6,7 @@ import { after, test } from "node:test";
 import { getRequestListener } from "@hono/node-server";
 import express from "express";
 import { Hono } from "hono";
-import { streamSSE } from "hono/streaming";
+import { stream as streamBytes, streamSSE, streamText } from "hono/streaming";
 import { ResilientFetch } from "resilient-fetch";
 import { idempotent, memoryLedger, sqliteLedger } from "resilient-fetch/server";
 import { until } from "../support/expect.mjs";
@@ -287,3 +287,24 @@ test("Hono: a throw that streamSSE turns into an error event rolls back", async 
   await assert.rejects(shown(post(await listen(t, getRequestListener(app.fetch)))));
   assert.deepEqual([sql.count(), (await idempotent.status(ledger, "a", options)).status], [0, 404]);
 });
+
+for (const helper of [streamSSE, streamText, streamBytes]) {
+  test(`Hono: a throw that ${helper.name} gives to c.error rolls back, however much was written`, async () => {
+    for (const size of [1, 2_000_000]) {
+      const { ledger, sql } = onSqlite();
+      const app = new Hono().post("/", idempotent.hono(ledger, { ...options, transaction: true }), (c) => {
+        async function transfer(stream) {
+          c.get("tx").exec(INSERT);
+          await stream.write("x".repeat(size));
+          await stream.sleep(20);
+          fails();
+        }
+        return helper(c, transfer, (error) => void (c.error = error));
+      });
+      const response = await app.request("/", { method: "POST", headers: { "idempotency-key": "a" } });
+      if (response.ok) await assert.rejects(response.text());
+      else assert.deepEqual(await stateOf(response), [500, "failed"]);
+      assert.deepEqual([sql.count(), (await idempotent.status(ledger, "a", options)).status], [0, 404]);
+    }
+  });
+}

@@ -39,7 +39,7 @@ export interface Reply {
   readonly cookies: readonly string[];
   /** Set where it came straight from `fetch`. */
   readonly fetchedBy?: Decoder | undefined;
-  /** Set where this is what the app's error handler made of a throw. */
+  /** Set where this is what the app's error handler made of a throw, or where a throw has cut its body short. */
   readonly thrown?: Thrown | undefined;
   read(maxBytes: number): Promise<Copy>;
   /** Takes the body, which is then not the caller's to send. */

@@ -104,7 +104,8 @@ class GuardedWrite<Subject, Tx, Given extends Reply> {
     if (!payload) return answered(decide((policy) => policy.answerTooLarge(maxBytes)));
     const fingerprints = await fingerprintsOf(exchange, payload, fingerprint);
     const labelOf = (): unknown => (typeof label === "function" ? exchange.lend(label as () => unknown) : label);
-    const job = { jobId: key, method, path: url.pathname, label: await labelText(labelOf, errorListener(onError)) };
+    const labelled = label === undefined ? undefined : await labelText(labelOf, errorListener(onError));
+    const job = { jobId: key, method, path: url.pathname, label: labelled };
     return this.#runAs(key, { command: "claim", ...fingerprints, fence: token, job }, "recorded");
   }
 
@@ -149,6 +150,7 @@ class GuardedWrite<Subject, Tx, Given extends Reply> {
     this.#begin({ ...ruling, addedHeaders: { ...addedHeaders, "x-job-commit": "pending" }, body: body.readable });
     try {
       const last = await body.relay(grant.renew);
+      if (reply.thrown) throw reply.thrown.error;
       if (decide((policy) => policy.endsInError(reply.headers["content-type"] ?? "", last))) {
         throw new Error("resilient-fetch: the handler's stream ended with an error event");
       }

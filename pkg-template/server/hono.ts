@@ -75,7 +75,14 @@ export async function replyFrom(c: HonoContext, next: () => Promise<void>, earli
   if (!c.finalized) throw callerMistake("the handler must return a Response");
   const reply = replyOf(c.res);
   const own = Object.entries(reply.headers).filter(([name, value]) => earlier.get(name) !== value);
-  return { ...reply, headers: Object.fromEntries(own), thrown: c.error && { error: c.error } };
+  return {
+    ...reply,
+    headers: Object.fromEntries(own),
+    // A streaming helper's `onError` may set it while the body is being made.
+    get thrown() {
+      return c.error && { error: c.error };
+    },
+  };
 }
 
 /** With those of the `earlier` headers that it lacks. */
