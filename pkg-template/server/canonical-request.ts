@@ -8,10 +8,10 @@ import type { Payload } from "./exchange.js";
 const JSON_TYPE = /^\s*[\w.+-]+\/([\w.+-]+\+)?json\s*(;|$)/i;
 const FORM_TYPE = /^\s*application\/x-www-form-urlencoded\s*(;|$)/i;
 const MULTIPART_TYPE = /^\s*multipart\/form-data\s*;/i;
-/** All but commas, colons and white space. */
-const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[\w.+-]+/gs;
+const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[\w.+-]+/sy;
 
 export function canonicalQuery(query: string): string {
+  if (!query.includes("&")) return query;
   return inOrder(query.split("&"), (pair) => listOf([...new URLSearchParams(`&${pair}`).keys()].join())).join("&");
 }
 
@@ -39,21 +39,34 @@ function rewritten(bytes: Bytes, rewrite: (text: string) => string): Bytes {
 /** From its tokens, since the parser would round a long id into its neighbour. */
 function canonicalJson(text: string): string {
   JSON.parse(text);
-  const tokens = text.matchAll(JSON_TOKEN);
-  const next = (): string => tokens.next().value![0];
+  let at = 0;
+  function next(): string {
+    while (isSeparator(text.charCodeAt(at))) at++;
+    const start = (JSON_TOKEN.lastIndex = at);
+    JSON_TOKEN.test(text);
+    return text.slice(start, (at = JSON_TOKEN.lastIndex));
+  }
   function write(token: string): string {
-    if (token[0] === '"') return JSON.stringify(JSON.parse(token));
+    if (token[0] === '"') return token.includes("\\") ? JSON.stringify(JSON.parse(token)) : token;
     if (token !== "[" && token !== "{") return token;
-    const items: string[][] = [];
+    const items: { name: string; text: string }[] = [];
     for (let first = next(); first !== "]" && first !== "}"; first = next()) {
-      items.push(token === "[" ? [write(first)] : [write(first), write(next())]);
+      const name = write(first);
+      items.push({ name, text: token === "[" ? name : `${name}:${write(next())}` });
     }
-    if (token === "[") return `[${items.join()}]`;
-    return `{${inOrder(items, ([name]) => name!)
-      .map((member) => member.join(":"))
-      .join()}}`;
+    if (token === "{" && items.some((item, index) => index > 0 && byName(items[index - 1]!, item) > 0)) {
+      items.sort(byName);
+    }
+    let joined = "";
+    for (const item of items) joined += joined ? `,${item.text}` : item.text;
+    return token === "[" ? `[${joined}]` : `{${joined}}`;
   }
   return write(next());
+}
+
+/** White space, a comma or a colon. */
+function isSeparator(code: number): boolean {
+  return code <= 0x20 || code === 0x2c || code === 0x3a;
 }
 
 /** What comes before the first delimiter and after the last keeps its place. */
@@ -75,5 +88,9 @@ function listOf(name: string): string {
 /** Items of one name keep their order. */
 function inOrder<Item>(items: readonly Item[], nameOf: (item: Item) => string): Item[] {
   const named = items.map((item) => ({ item, name: nameOf(item) }));
-  return named.toSorted((a, b) => Number(a.name > b.name) - Number(a.name < b.name)).map(({ item }) => item);
+  return named.toSorted(byName).map(({ item }) => item);
+}
+
+function byName(a: { name: string }, b: { name: string }): number {
+  return a.name < b.name ? -1 : Number(a.name > b.name);
 }

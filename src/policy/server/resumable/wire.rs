@@ -7,6 +7,7 @@ use crate::policy::http::stream::parser::RawEvent;
 use crate::policy::server::answer::{Answer, AnswerBody};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
+use std::io::Write;
 use std::time::Duration;
 
 pub const PING: &str = ": ping\n\n";
@@ -72,9 +73,13 @@ pub fn is_cut(ending: StreamEnding, body_ended: bool) -> bool {
 
 /// It has no blank line but its last.
 pub fn frame(run: &str, number: u32, event: &RawEvent) -> Vec<u8> {
-    let mut frame = format!("id: {run}.{number}\n").into_bytes();
-    let mut field =
-        |name: &[u8], value: &[u8]| [name, value, b"\n"].iter().for_each(|part| frame.extend(*part));
+    const USUAL_OVERHEAD: usize = 48;
+    let mut frame = Vec::with_capacity(USUAL_OVERHEAD + event.kind.len() + event.data.len());
+    // Writing to a `Vec` cannot fail.
+    _ = writeln!(frame, "id: {run}.{number}");
+    let mut field = |name: &[u8], value: &[u8]| {
+        [name, value, b"\n"].iter().for_each(|part| frame.extend_from_slice(part))
+    };
     if !event.kind.is_empty() {
         field(b"event: ", event.kind);
     }
