@@ -18,6 +18,11 @@ interface Write {
   readonly body?: Uint8Array | null;
 }
 
+/** The policy made the rest of `next`, so it is as whole as the record `before` it. */
+function differsOnlyInProgress(next: StoredRecord, before: StoredRecord | undefined): boolean {
+  return next.request === before?.request && next.response === before.response;
+}
+
 /** One owner's part of the store, as this queue last saw it. Every read and write passes through here, and on to the policy. */
 export class JobCache {
   readonly entries: Entries = new Entries();
@@ -78,7 +83,7 @@ export class JobCache {
       for (const key of texts.keys()) this.entries.getOrAdd(key);
       for (const entry of this.entries.all()) {
         // What was read since the listing began may be newer than it.
-        if (entry.readAt <= began) this.#update(entry, texts.get(entry.key), began);
+        if (entry.readAt <= began) this.#update(entry, texts.get(entry.key), { readAt: began });
       }
       this.#loading ??= Promise.resolve();
     });
@@ -143,7 +148,7 @@ export class JobCache {
     };
     if (!(await stored(() => this.#setup.options.store.swap(seen.key, seen.text, write)))) return false;
     const entry = this.entries.getOrAdd(seen.key);
-    this.#update(entry, write?.record);
+    this.#update(entry, write?.record, { isWhole: !!next && differsOnlyInProgress(next.record, seen.record) });
     if (!next) return true;
     // The caller's callbacks hear only of the steps that this queue took, so that tabs do not repeat each other.
     const status = entry.status ?? this.statuses.of(next.record);
@@ -198,11 +203,11 @@ export class JobCache {
     this.onChange();
   }
 
-  #update(entry: Entry, text: string | undefined, readAt = ++this.#reads): void {
+  #update(entry: Entry, text: string | undefined, { readAt = ++this.#reads, isWhole = false } = {}): void {
     entry.readAt = readAt;
     if (text === entry.text) return;
     const record = text === undefined ? undefined : (parseRecord(text) as StoredRecord);
-    const fault = text === undefined ? undefined : this.#setup.policy.faultIn(record);
+    const fault = text === undefined || isWhole ? undefined : this.#setup.policy.faultIn(record);
     entry.text = text;
     if (fault || (record && entry.key !== keyOf(record.owner, record.jobId))) {
       return this.quarantine(entry, unreadable(fault ?? "corrupt_record", entry.key));

@@ -56,7 +56,7 @@ export class Statuses {
   /** `bare` is `undefined` if the job is no longer listed. */
   show(entry: Entry, bare: JobStatus | undefined): void {
     const [shown, status] = [entry.status, bare && this.of(entry.record!, bare)];
-    if (factsOf(shown) === factsOf(status)) return;
+    if (shown?.phase === status?.phase && factsOf(shown) === factsOf(status)) return;
     [entry.status, entry.shownAt] = [status, ++changes];
     if (status) this.#setup.link.show(status);
     const change = status ?? Object.freeze({ ...shown!, removed: true });

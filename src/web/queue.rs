@@ -10,12 +10,25 @@ use crate::policy::queue::{
     Reaction, Record, Release, RequestKind, RoundId, Settings, Step, StoredJob, StoredOptions, Task,
     Unreadable, Wake, check_request, keeps_header,
 };
+use fastrand::Rng;
 use js_sys::Date;
+use std::cell::Cell;
 use tsify::Ts;
 use wasm_bindgen::prelude::*;
 
 fn now() -> Instant {
     Instant::from_millis(Date::now())
+}
+
+/// For jitter. The host is asked once, and late, since Workers have no randomness at first.
+fn seed() -> Thrown<u64> {
+    thread_local!(static STATE: Cell<Option<u64>> = const { Cell::new(None) });
+    let state = STATE.get().or_else(|| getrandom::u64().ok());
+    let mut random =
+        Rng::with_seed(state.ok_or_else(|| JsError::new("resilient-fetch: the host has no randomness"))?);
+    let seed = random.u64(..);
+    STATE.set(Some(random.get_seed()));
+    Ok(seed)
 }
 
 /// One queue's policy. Its methods are described in `policy::queue`.
@@ -62,9 +75,7 @@ impl QueuePolicy {
     }
 
     pub fn apply(&mut self, job: usize, stored: &Ts<StoredJob>, step: &Ts<Step>) -> Thrown<Ts<Applied>> {
-        let seed =
-            getrandom::u64().map_err(|_| JsError::new("resilient-fetch: the host has no randomness"))?;
-        write(&self.0.apply(job, &read(stored)?.into(), read(step)?, now(), seed))
+        write(&self.0.apply(job, &read(stored)?.into(), read(step)?, now(), seed()?))
     }
 
     pub fn note(&mut self, job: usize, found: &Ts<Found>) -> Thrown<Ts<Noted>> {
