@@ -3,7 +3,7 @@
 import { IdempotencyConfig, makeIdempotent } from "@aws-lambda-powertools/idempotency";
 import { CachePersistenceLayer } from "@aws-lambda-powertools/idempotency/cache";
 import { createClient } from "redis";
-import { idempotent, redisLedger } from "resilient-fetch/server";
+import { idempotent, once, redisLedger } from "resilient-fetch/server";
 import { startRedis } from "../js-tests/support/redis.mjs";
 import { compareWrites } from "./writes.mjs";
 
@@ -14,6 +14,16 @@ const book = async (request) => Response.json({ room: (await request.json()).roo
 
 /** @type {(client: any) => Route} */
 const ledgerRoute = (client) => (request) => idempotent(redisLedger(client), request, book, { scope: "ann" });
+
+/** @type {(client: any) => Route} Like Powertools, it guards a function of JSON. It compares no bodies. */
+const onceRoute = (client) => async (request) => {
+  const [key, body] = [request.headers.get("idempotency-key"), await request.text()];
+  const work = () => ({ status: 201, json: { room: JSON.parse(body).room } });
+  const { value } = await once(redisLedger(client), { scope: "ann", key }, work);
+  return Response.json(value.json, { status: value.status });
+};
+
+const ROUTES = { "Powertools for AWS Lambda": powertoolsRoute, "`idempotent`": ledgerRoute, "`once`": onceRoute };
 
 /** @type {(client: any) => Route} It guards a function of JSON, and is set to compare bodies as the ledger does. */
 function powertoolsRoute(client) {
@@ -38,7 +48,7 @@ export default async function redis() {
   })) {
     const server = await startRedis(undefined, settings);
     const client = await createClient({ url: server.url }).connect();
-    const subjects = Object.entries({ "Powertools for AWS Lambda": powertoolsRoute, "`redisLedger`": ledgerRoute }).map(
+    const subjects = Object.entries(ROUTES).map(
       ([name, routeOn]) => {
         const counted = Object.create(client);
         const subject = { name, roundTrips: 0 };

@@ -37,3 +37,15 @@ export function plot(names, panels) {
   const size = `width="${labels + panels.length * width}" height="${50 + names.length * row}"`;
   return `<svg xmlns="http://www.w3.org/2000/svg" ${size} font-family="sans-serif" font-size="13">\n<rect ${size} fill="#fff"/>\n${parts.join("\n")}\n</svg>\n`;
 }
+
+const ROUND_MS = 40;
+
+/** @type {(call: () => Promise<unknown>) => Promise<number>} The time of a call, over one round. */
+export async function microseconds(call) {
+  const start = performance.now();
+  let calls = 0;
+  for (; performance.now() - start < ROUND_MS; calls++) await call();
+  const each = ((performance.now() - start) * 1000) / calls;
+  await new Promise((resolve) => setTimeout(resolve));
+  return each;
+}

@@ -15,6 +15,7 @@ const ALL = [
   "streams",
   "download",
   "queue",
+  "handlers",
   "ledger",
   "redis",
   "listing",

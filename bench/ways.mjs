@@ -4,9 +4,9 @@ import ky from "ky";
 import OpenAI from "openai";
 import { ResilientFetch } from "resilient-fetch";
 import { proxy } from "resilient-fetch/workers";
-import { median, table, withSpread } from "./report.mjs";
+import { median, microseconds, table, withSpread } from "./report.mjs";
 
-const [ROUNDS, ROUND_MS] = [21, 40];
+const ROUNDS = 21;
 const SIZES = { "100 B": 100, "1 MB": 1e6 };
 const url = "http://127.0.0.1/v1/rooms";
 
@@ -42,16 +42,6 @@ function waysAt(bytes) {
     ["`sdkFetch` in OpenAI's SDK", "the SDK alone", chat({ fetch: client.sdkFetch }), chat({ fetch })],
     ["`proxy`", "ky", async () => (await proxy(client, incoming(), url)).json(), () => peer(incoming()).json()],
   ];
-}
-
-/** @type {(call: Call) => Promise<number>} */
-async function microseconds(call) {
-  const start = performance.now();
-  let calls = 0;
-  for (; performance.now() - start < ROUND_MS; calls++) await call();
-  const each = ((performance.now() - start) * 1000) / calls;
-  await new Promise((resolve) => setTimeout(resolve));
-  return each;
 }
 
 export default async function ways() {
