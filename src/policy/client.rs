@@ -15,7 +15,7 @@ use crate::policy::call::location::Withheld;
 use crate::policy::call::options::ClientOptions;
 use crate::policy::call::plan::{Mode, Plan, Request};
 #[cfg(feature = "meter")]
-use crate::policy::features::meter::stats::{AllowanceStatus, allowances};
+use crate::policy::features::meter::{self, stats::AllowanceStatus};
 #[cfg(feature = "refresh")]
 use crate::policy::features::refresh;
 #[cfg(feature = "single-flight")]
@@ -57,6 +57,8 @@ impl Client {
         let mut shared = Shared::new(options, audience, host);
         #[cfg(feature = "refresh")]
         shared.renew.replace(refresh::renew);
+        #[cfg(feature = "meter")]
+        shared.forecast.replace(meter::forecast);
         Ok(Client {
             shared: Lent::new(shared),
             jobs: KeyMap::default(),
@@ -175,7 +177,7 @@ impl Client {
 
     #[cfg(feature = "meter")]
     pub fn allowances(&self, now: Now) -> Vec<AllowanceStatus> {
-        allowances(&self.shared, now.steady)
+        meter::stats::allowances(&self.shared, now.steady)
     }
 
     pub fn set_weights(&mut self, weights: &Value) -> Checked {

@@ -4,11 +4,9 @@ use super::answer::Answer;
 use super::attempt::{Attempt, AttemptEnd, Stage};
 use super::{Job, permits, throttle};
 use crate::policy::base::clock::Instant;
-use crate::policy::base::substring::Substring;
 use crate::policy::base::vocabulary::{Reason, State, StoppedBy, Verdict};
 use crate::policy::http::url::Url;
-use crate::policy::http::wait::allowance::Unit;
-use crate::policy::http::wait::rate_limit::{LONG_REFILL, until_reset};
+use crate::policy::http::wait::rate_limit::until_reset;
 use crate::policy::limits::breaker::Health;
 use crate::policy::limits::cooldown::Refusal;
 use crate::policy::limits::lane::{LaneName, LanePass, LanePasses, Width};
@@ -83,7 +81,7 @@ pub fn note_attempt(job: &mut Job, end: &AttemptEnd) -> Feedback {
         .answer
         .as_ref()
         .filter(|_| reason.is_none())
-        .and_then(|it| until_allowance_returns(job, attempt, it));
+        .and_then(|it| until_allowance_returns(job, it));
     match reception {
         Reception::Accepted => note_accepted(job, attempt, reason.is_none()),
         Reception::Refused(reason) => {
@@ -179,7 +177,7 @@ pub fn name_lane(job: &mut Job, width: Width, key: u64, url: &str) {
         .shared
         .lanes
         .get_mut(key)
-        .filter(|lane| lane.name.is_none() && (lane.cooldown.is_active() || lane.meters.is_some()))
+        .filter(|lane| lane.lacks_name())
     {
         let model = job.caller.model.as_deref().filter(|_| job.progress.operation.is_none());
         lane.name = Some(Box::new(LaneName::of(width, &Url::from_href(url.into()), model)));
@@ -187,15 +185,7 @@ pub fn name_lane(job: &mut Job, width: Width, key: u64, url: &str) {
 }
 
 /// The time until a limit resets, if a success said that nothing is left of it. A stream said so at its start.
-fn until_allowance_returns(job: &Job, attempt: &Attempt, answer: &Answer) -> Option<Duration> {
-    let since_headers = job.now.steady.since(answer.received_at);
-    let (headers, calendar) = (&answer.head.headers, job.shared.host.calendar(job.now.wall - since_headers));
-    let mut wait = until_reset(headers, calendar, false)?;
-    // A meter lets calls go as tokens come back, long before all of them have. A fleet's coordinator has no meter.
-    let meters = throttle::meters(job, attempt.target).filter(|_| !job.shared.protection.has_fleet);
-    if wait > LONG_REFILL && meters.is_some_and(|it| it.allowances().any(|(unit, _)| unit != Unit::Requests))
-    {
-        wait = until_reset(&headers.filtered(|name| !name.holds("tokens")), calendar, false)?;
-    }
-    Some(wait.saturating_sub(since_headers)).filter(|wait| !wait.is_zero())
+fn until_allowance_returns(job: &Job, answer: &Answer) -> Option<Duration> {
+    let wait = until_reset(&answer.head.headers, job.calendar_at(answer.received_at), false)?;
+    Some(wait.saturating_sub(job.now.steady.since(answer.received_at))).filter(|wait| !wait.is_zero())
 }

@@ -17,7 +17,6 @@ use crate::policy::http::headers::Headers;
 use crate::policy::http::url::Url;
 use crate::policy::limits::endpoints::Target;
 use crate::policy::limits::lane_key::LaneSeed;
-use crate::policy::limits::meter::demand::Demand;
 
 #[derive(Default)]
 pub struct Caller {
@@ -28,8 +27,6 @@ pub struct Caller {
     pub lane: LaneSeed,
     /// The one that its body names.
     pub model: Option<String>,
-    /// What its body is estimated to need.
-    pub demand: Demand,
     /// What `headers` gave when it was asked who is calling, for a request that leaves in the same turn.
     pub fresh_headers: Option<Headers>,
     /// Sends and look-ups so far, less the redirects that they followed.

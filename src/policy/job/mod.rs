@@ -28,7 +28,7 @@ pub mod throttle;
 pub mod timeouts;
 pub mod upload;
 
-use crate::policy::base::clock::Now;
+use crate::policy::base::clock::{Instant, Now};
 use crate::policy::base::vocabulary::{Effect, StoppedBy};
 use crate::policy::call::checkpoint::Snapshot;
 use crate::policy::call::outgoing::Composer;
@@ -37,7 +37,6 @@ use crate::policy::http::classify::{Context, KeyUse};
 use crate::policy::http::wait::date::Calendar;
 use crate::policy::limits::endpoints::Target;
 use crate::policy::limits::line::JobKey;
-use crate::policy::limits::meter::demand::Demand;
 use answer::{Answer, Delivery};
 use anymap3::AnyMap;
 use attempt::Branches;
@@ -153,8 +152,8 @@ impl Job {
         self.deadline.at().since(self.now.steady)
     }
 
-    pub fn demand(&self) -> Demand {
-        Demand { cost: self.plan.options.cost, ..self.caller.demand }
+    pub fn asks_a_model(&self) -> bool {
+        self.plan.effect == Effect::Generate || self.caller.model.is_some()
     }
 
     pub fn has_attempts_left(&self) -> bool {
@@ -197,6 +196,11 @@ impl Job {
 
     pub fn calendar(&self) -> Calendar {
         self.shared.host.calendar(self.now.wall)
+    }
+
+    /// As it was at that time on the steady clock.
+    pub fn calendar_at(&self, earlier: Instant) -> Calendar {
+        self.shared.host.calendar(self.now.wall - self.now.steady.since(earlier))
     }
 
     /// What an answer from `target` is classified by.

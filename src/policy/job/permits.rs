@@ -44,8 +44,8 @@ impl Slots {
 pub struct Place {
     /// The one whose line it is in.
     pub throttle: Option<Throttle>,
-    /// The key of the lane whose allowances it waits for.
-    pub meter_line: Option<u64>,
+    /// Set while it is in a line that a feature keeps.
+    pub leave_other_line: Option<fn(&mut Job)>,
     /// For the request that is about to leave.
     pub passes: LanePasses,
     /// Each poll joins the back of its line. By their jobs' ages, those of long jobs would starve the rest.
@@ -138,9 +138,15 @@ pub fn leave_slot_line(job: &mut Job) {
     }
 }
 
+pub fn leave_other_line(job: &mut Job) {
+    if let Some(leave) = job.place.leave_other_line.take() {
+        leave(job);
+    }
+}
+
 pub fn leave_lines(job: &mut Job) {
     throttle::leave(job);
-    throttle::leave_meter_line(job);
+    leave_other_line(job);
     leave_slot_line(job);
     job.shared.slots.waiting.remove(&job.key);
 }

@@ -12,7 +12,7 @@ use crate::policy::limits::lane::Width;
 use std::time::Duration;
 
 /// A wait shorter than this is no reason to go elsewhere.
-const TOLERANCE: Duration = Duration::from_millis(250);
+pub const TOLERANCE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
 pub struct Choice {
@@ -109,9 +109,6 @@ fn expected_at(job: &Job, Choice { target, ready_at, refusal, .. }: &Choice) -> 
             _ => at,
         }
     });
-    let affordable_at = throttle::meters(job, *target).map_or(now, |meters| {
-        let ahead = meters.line.position(job.key.0) as u32;
-        meters.ready_at(job.demand(), 0).max(now) + TOLERANCE.saturating_mul(ahead) - TOLERANCE
-    });
-    now.max(*ready_at).max(rests_until).max(turn_at).max(affordable_at)
+    let other_turn_at = job.shared.forecast.map_or(now, |forecast| forecast(job, *target));
+    now.max(*ready_at).max(rests_until).max(turn_at).max(other_turn_at)
 }

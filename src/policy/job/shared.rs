@@ -1,5 +1,6 @@
 //! What the jobs of one client share. It is all plain data: on Workers, one request may not touch another's I/O.
 
+use super::Job;
 use super::claims::Claims;
 use super::memory::Memory;
 use super::permits::Slots;
@@ -7,6 +8,7 @@ use super::protocol::AttemptId;
 use super::step::Unauthorized;
 use super::task::{BoxedStep, Task};
 use crate::policy::base::bounded_map::BoundedMap;
+use crate::policy::base::clock::Instant;
 use crate::policy::call::audience::Audience;
 use crate::policy::call::identity::{BodyDigest, Identifier, Identity, Login};
 use crate::policy::call::options::login::LoginOptions;
@@ -24,6 +26,9 @@ use anymap3::AnyMap;
 /// Gets new credentials after a 401.
 pub type Renew = for<'a> fn(&'a mut Task, Unauthorized) -> BoxedStep<'a, ()>;
 
+/// When a line that a feature keeps is likely to let the job go there.
+pub type Forecast = fn(&Job, Target) -> Instant;
+
 pub struct Shared {
     pub host: Host,
     pub defaults: Options,
@@ -32,6 +37,7 @@ pub struct Shared {
     pub audience: Audience,
     pub has_observers: bool,
     pub renew: Option<Renew>,
+    pub forecast: Option<Forecast>,
 
     pub tally: Tally,
     pub origins: BoundedMap<Origin>,
@@ -62,6 +68,7 @@ impl Shared {
             audience,
             has_observers,
             renew: None,
+            forecast: None,
             tally: Tally::default(),
             origins: BoundedMap::default(),
             lanes: BoundedMap::default(),

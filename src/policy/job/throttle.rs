@@ -11,7 +11,6 @@ use crate::policy::limits::cooldown::{Applicant, LaneState};
 use crate::policy::limits::endpoints::Target;
 use crate::policy::limits::lane::{Lane, LanePass, Width};
 use crate::policy::limits::line::{Line, Waiter};
-use crate::policy::limits::meter::Meters;
 use std::time::Duration;
 
 /// Each holds the key of its lane or origin.
@@ -61,10 +60,6 @@ pub fn governor(job: &Job, target: Target) -> Option<(Throttle, &Lane)> {
         }
     }
     None
-}
-
-pub fn meters(job: &Job, target: Target) -> Option<&Meters> {
-    job.shared.lanes.get(lane_key(job, Width::Resource, target))?.meters.as_deref()
 }
 
 pub fn waiter(job: &Job, ticket: u64) -> Waiter {
@@ -142,16 +137,6 @@ pub fn leave(job: &mut Job) {
     let front = job.place.throttle.take().and_then(|throttle| match throttle {
         Throttle::Lane(_, key) => job.shared.lanes.get(key)?.front(),
         Throttle::Budget(key) => job.shared.origins.get(key)?.line.head(),
-    });
-    job.wake(front);
-}
-
-pub fn leave_meter_line(job: &mut Job) {
-    let ticket = job.key.0;
-    let front = job.place.meter_line.take().and_then(|key| {
-        let line = &mut job.shared.lanes.get_mut(key)?.meters.as_mut()?.line;
-        line.leave(ticket);
-        line.head()
     });
     job.wake(front);
 }

@@ -28,7 +28,7 @@ pub async fn admit(task: &mut Task) -> Step<Target> {
     loop {
         let choice = choose(task)?;
         let target = choice.target;
-        let until = wait_for_server(task, choice).inspect(|_| throttle::leave_meter_line(task));
+        let until = wait_for_server(task, choice).inspect(|_| permits::leave_other_line(task));
         #[cfg(feature = "meter")]
         let until = until.or_else(|| meter::wait_at(task, target));
         if let Some(until) = until {
@@ -145,7 +145,7 @@ async fn wait(task: &mut Task, until: Instant) -> Step<()> {
     report::publish(task, StatusPhase::Waiting, retry_at);
     let cause = match task.place.throttle {
         Some(Throttle::Budget(_)) => WaitCause::RetryBudget,
-        None if retry_at <= Some(task.now.steady) && task.place.meter_line.is_none() => WaitCause::Limit,
+        None if retry_at <= Some(task.now.steady) && task.place.leave_other_line.is_none() => WaitCause::Limit,
         _ => WaitCause::Cooldown,
     };
     match task.wait_for_turn(cause, until).await {

@@ -5,6 +5,8 @@ use crate::policy::base::status::Cause;
 use crate::policy::base::vocabulary::{Effect, Reason, StoppedBy};
 use crate::policy::call::identity::{BodyDigest, Login};
 use crate::policy::call::plan::{IdSource, Mode, Round, RunRequest};
+#[cfg(feature = "meter")]
+use crate::policy::features::meter;
 #[cfg(feature = "sdk")]
 use crate::policy::features::sdk;
 use crate::policy::http::headers::Headers;
@@ -17,14 +19,10 @@ use crate::policy::job::task::{Task, Wanted};
 use crate::policy::job::upload::Upload;
 use crate::policy::job::{Job, claims, login, observers};
 use crate::policy::limits::lane_key::{LaneSeed, Traffic};
-use crate::policy::limits::meter::demand::Demand;
 use std::time::Duration;
 
 /// How long a call that is already over may take to find out what an earlier call with its id did.
 const GRACE: Duration = Duration::from_millis(100);
-/// For a body whose tokens were not counted. A large one is a file, whose length says little of its cost.
-const BYTES_A_TOKEN: f64 = 4.0;
-const OPAQUE_BODY_TOKENS: f64 = 1000.0;
 const UNREADABLE_BODY: &str = "option \"body\" could not be read, or \"scope\" has no crypto.subtle here";
 
 pub async fn prepare(task: &mut Task) -> Step<()> {
@@ -126,6 +124,8 @@ fn note_owner(job: &mut Job, owner: Option<String>) {
 }
 
 fn note_body(job: &mut Job, login: &Headers, prepared: Prepared) {
+    #[cfg(feature = "meter")]
+    meter::note_body(job, &prepared);
     let Prepared {
         digest,
         scoped_key,
@@ -133,13 +133,9 @@ fn note_body(job: &mut Job, login: &Headers, prepared: Prepared) {
         flows,
         model,
         size,
-        input_tokens,
-        output_tokens,
         instance,
+        ..
     } = prepared;
-    let input =
-        if input_tokens > 0.0 { input_tokens } else { (size / BYTES_A_TOKEN).min(OPAQUE_BODY_TOKENS) };
-    job.caller.demand = Demand { input, output: output_tokens, cost: None };
     job.deadline.allow_for_body(size as u64);
     job.upload = match replayable {
         _ if flows => Upload::Flowing,

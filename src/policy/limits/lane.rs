@@ -62,6 +62,11 @@ pub struct LanePass {
 }
 
 impl Lane {
+    /// Whether `stats()` would show it, if it had one.
+    pub fn lacks_name(&self) -> bool {
+        self.name.is_none() && (self.cooldown.is_active() || self.meters.is_some())
+    }
+
     /// The oldest job goes first, so that none starves.
     pub fn front(&self) -> Option<JobKey> {
         if self.cooldown.wants_freshest() { self.line.freshest() } else { self.line.head() }

@@ -1,11 +1,12 @@
 //! `rateLimit`'s `perMinute` and `tokensPerMinute`, which are for the whole client. Jobs wait for them in the line for a slot.
 
+use super::{demand, meters};
 use crate::policy::base::clock::Instant;
 use crate::policy::base::status::Cause;
 use crate::policy::base::vocabulary::{Reason, StoppedBy};
 use crate::policy::http::wait::allowance::Unit;
+use crate::policy::job::Job;
 use crate::policy::job::step::{Step, stop};
-use crate::policy::job::{Job, throttle};
 use crate::policy::limits::endpoints::Target;
 use crate::policy::limits::meter::Meters;
 
@@ -23,19 +24,19 @@ pub fn check_cost(job: &mut Job) -> Step<()> {
 /// `None` if the client declares no such limit.
 pub fn ready_at(job: &Job, target: Target) -> Option<Instant> {
     let per_minute = job.shared.protection.per_minute.iter();
-    per_minute.map(|(unit, bucket)| bucket.ready_at(job.demand().of(*unit, scale(job, target)), 0.0)).max()
+    per_minute.map(|(unit, bucket)| bucket.ready_at(demand(job).of(*unit, scale(job, target)), 0.0)).max()
 }
 
 pub(super) fn charge(job: &mut Job, target: Target) {
     if job.shared.protection.per_minute.is_empty() {
         return;
     }
-    let (now, demand, scale) = (job.now.steady, job.demand(), scale(job, target));
+    let (now, demand, scale) = (job.now.steady, demand(job), scale(job, target));
     for (unit, bucket) in &mut job.shared.protection.per_minute {
         bucket.take(now, demand.of(*unit, scale));
     }
 }
 
 fn scale(job: &Job, target: Target) -> f64 {
-    throttle::meters(job, target).map_or(1.0, Meters::token_scale)
+    meters(job, target).map_or(1.0, Meters::token_scale)
 }

@@ -4,43 +4,87 @@ pub mod declared;
 pub mod stats;
 
 use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::{Effect, Reason};
+use crate::policy::base::vocabulary::Reason;
 use crate::policy::http::classify::Head;
 use crate::policy::http::wait::allowance;
 use crate::policy::job::attempt::{Attempt, AttemptEnd};
-use crate::policy::job::{Job, feedback, throttle};
+use crate::policy::job::protocol::Prepared;
+use crate::policy::job::route::TOLERANCE;
+use crate::policy::job::{Job, feedback, permits, throttle};
 use crate::policy::limits::endpoints::Target;
 use crate::policy::limits::lane::Width;
+use crate::policy::limits::meter::demand::Demand;
 use crate::policy::limits::meter::{CallId, Meters};
+
+/// For a body whose tokens were not counted. A large one is a file, whose length says little of its cost.
+const BYTES_A_TOKEN: f64 = 4.0;
+const OPAQUE_BODY_TOKENS: f64 = 1000.0;
+
+#[derive(Default)]
+struct Metered {
+    /// What its body is estimated to need.
+    demand: Demand,
+    /// The key of the lane whose line it joined last.
+    lane: u64,
+}
+
+pub fn note_body(job: &mut Job, &Prepared { size, input_tokens, output_tokens: output, .. }: &Prepared) {
+    let input =
+        if input_tokens > 0.0 { input_tokens } else { (size / BYTES_A_TOKEN).min(OPAQUE_BODY_TOKENS) };
+    if input > 0.0 {
+        job.extension::<Metered>().demand = Demand { input, output, cost: None };
+    }
+}
+
+pub fn demand(job: &Job) -> Demand {
+    let estimate = job.extensions.get::<Metered>().map(|it| it.demand);
+    Demand { cost: job.plan.options.cost, ..estimate.unwrap_or_default() }
+}
 
 /// Puts the job in its lane's line, and gives when to look again, if it may not go yet.
 pub fn wait_at(job: &mut Job, target: Target) -> Option<Instant> {
-    let (now, key) = (job.now.steady, throttle::lane_key(job, Width::Resource, target));
-    if job.place.meter_line != Some(key) {
-        throttle::leave_meter_line(job);
+    let key = lane_key(job, target);
+    if job.extensions.get::<Metered>().is_some_and(|it| it.lane != key) {
+        permits::leave_other_line(job);
     }
-    let meters = job.shared.lanes.get(key)?.meters.as_ref().filter(|_| job.plan.run_request.is_none())?;
+    let meters = meters(job, target).filter(|_| job.plan.run_request.is_none())?;
     let ahead = meters.line.position(job.key.0);
-    let refusals =
-        if job.progress.cause.reason == Some(Reason::RateLimited) { job.progress.attempts } else { 0 };
-    let ready_at = if ahead > 0 { Instant::NEVER } else { meters.ready_at(job.demand(), refusals) };
-    let until = throttle::next_look(now, ready_at, ahead, &job.shared.host)?;
+    let refusals = if was_limited(job) { job.progress.attempts } else { 0 };
+    let ready_at = if ahead > 0 { Instant::NEVER } else { meters.ready_at(demand(job), refusals) };
+    let until = throttle::next_look(job.now.steady, ready_at, ahead, &job.shared.host)?;
     // An estimate must not fail a call. If the wait alone would use up its time, the server judges it.
     let allowed = job.plan.limits.shortest();
     if ahead == 0 && job.deadline.at().since(ready_at) <= allowed / 4 && job.time_left() > allowed / 2 {
         return None;
     }
     let waiter = throttle::waiter(job, job.key.0);
-    job.shared.lanes.get_mut(key)?.meters.as_mut()?.line.join(waiter);
-    job.place.meter_line = Some(key);
+    meters_mut(job, key, false)?.line.join(waiter);
+    job.extension::<Metered>().lane = key;
+    job.place.leave_other_line = Some(leave_line);
     job.progress.cause.reason.get_or_insert(Reason::RateLimited);
     Some(until)
 }
 
+fn leave_line(job: &mut Job) {
+    let (key, ticket) = (job.extension::<Metered>().lane, job.key.0);
+    let front = meters_mut(job, key, false).and_then(|Meters { line, .. }| {
+        line.leave(ticket);
+        line.head()
+    });
+    job.wake(front);
+}
+
+/// It only ranks targets.
+pub fn forecast(job: &Job, target: Target) -> Instant {
+    meters(job, target).map_or(Instant::LONG_AGO, |meters| {
+        let ahead = meters.line.position(job.key.0) as u32;
+        meters.ready_at(demand(job), 0).max(job.now.steady) + TOLERANCE.saturating_mul(ahead) - TOLERANCE
+    })
+}
+
 /// Whether a job that was refused there goes back to its place in a line, which spreads retries out as jitter would.
 pub fn keeps_place(job: &Job, target: Target) -> bool {
-    job.progress.cause.reason == Some(Reason::RateLimited)
-        && throttle::meters(job, target).is_some_and(|meters| meters.is_pacing(job.now.steady))
+    was_limited(job) && meters(job, target).is_some_and(|meters| meters.is_pacing(job.now.steady))
 }
 
 /// The job's next attempt is about to leave.
@@ -49,55 +93,53 @@ pub fn charge(job: &mut Job, target: Target) {
         return;
     }
     declared::charge(job, target);
-    let (now, demand) = (job.now.steady, job.demand());
+    let (now, demand) = (job.now.steady, demand(job));
     let id = CallId { job: job.key, attempt: job.progress.next_attempt_number() };
     // A model's first answer may be long in coming, and the calls that leave before it count.
-    if let Some(meters) = meters_mut(job, target, asks_a_model(job)) {
+    if let Some(meters) = meters_mut(job, lane_key(job, target), job.asks_a_model()) {
         meters.note_sent(id, now, demand);
     }
 }
 
 pub fn note_headers(job: &mut Job, attempt: &Attempt, head: &Head) {
-    let (readings, demand) = (allowance::readings(&head.headers, job.calendar()), job.demand());
-    let (id, is_accepted) = (CallId { job: job.key, attempt: attempt.number }, head.status < 400);
-    let is_new = throttle::meters(job, attempt.target).is_none();
-    if is_new && readings.is_empty() {
-        return;
-    }
-    let Some(meters) = meters_mut(job, attempt.target, true) else { return };
+    let (readings, demand) = (allowance::readings(&head.headers, job.calendar()), demand(job));
+    let (id, key) = (CallId { job: job.key, attempt: attempt.number }, lane_key(job, attempt.target));
+    let is_new = meters_mut(job, key, false).is_none();
+    let Some(meters) = meters_mut(job, key, !readings.is_empty()) else { return };
     if is_new {
         meters.note_sent(id, attempt.sent_at, demand);
     }
-    meters.note_answer(id, is_accepted, &readings);
-    if is_accepted {
-        meters.pause.note_accepted(attempt.sent_at);
-    }
+    meters.note_answer(id, attempt.sent_at, head.status < 400, &readings);
     let front = meters.line.head();
     job.wake(front);
     if !readings.is_empty() {
-        let key = throttle::lane_key(job, Width::Resource, attempt.target);
         feedback::name_lane(job, Width::Resource, key, &attempt.url);
     }
 }
 
 pub fn note_end(job: &mut Job, AttemptEnd { attempt, found, .. }: &AttemptEnd) {
-    let (now, is_slow) = (job.now.steady, asks_a_model(job));
+    let (now, is_slow) = (job.now.steady, job.asks_a_model());
     if found.is_failure()
         && found.cause.reason == Some(Reason::RateLimited)
-        && let Some(meters) = meters_mut(job, attempt.target, found.wait.is_some())
+        && let Some(meters) = meters_mut(job, lane_key(job, attempt.target), found.wait.is_some())
     {
-        // With an allowance in sight, a wait is likely to be only what that one call lacked.
-        let can_spare = is_slow && meters.allowances().next().is_none();
-        meters.pause.note_refused(now, attempt.sent_at, found.wait.unwrap_or_default(), can_spare);
+        meters.note_limited(now, attempt.sent_at, found.wait.unwrap_or_default(), is_slow);
     }
 }
 
-fn asks_a_model(job: &Job) -> bool {
-    job.plan.effect == Effect::Generate || job.caller.model.is_some()
+fn was_limited(job: &Job) -> bool {
+    job.progress.cause.reason == Some(Reason::RateLimited)
 }
 
-fn meters_mut(job: &mut Job, target: Target, may_make: bool) -> Option<&mut Meters> {
-    let key = throttle::lane_key(job, Width::Resource, target);
+fn lane_key(job: &Job, target: Target) -> u64 {
+    throttle::lane_key(job, Width::Resource, target)
+}
+
+fn meters(job: &Job, target: Target) -> Option<&Meters> {
+    job.shared.lanes.get(lane_key(job, target))?.meters.as_deref()
+}
+
+fn meters_mut(job: &mut Job, key: u64, may_make: bool) -> Option<&mut Meters> {
     if may_make && job.shared.protection.cooldown {
         return Some(job.shared.lanes.entry(key).meters.get_or_insert_default());
     }

@@ -29,7 +29,8 @@ pub fn readings(headers: &Headers, calendar: Calendar) -> Vec<Reading> {
     readings
 }
 
-fn reading(headers: &Headers, name: &str, calendar: Calendar) -> Option<Reading> {
+/// `name` is that of the header with its limit.
+pub(super) fn reading(headers: &Headers, name: &str, calendar: Calendar) -> Option<Reading> {
     let (unit, prefix, suffix) = match name.strip_prefix("x-ratelimit-limit") {
         Some(suffix) => (suffix.strip_prefix('-')?, "x-ratelimit-", suffix),
         None => {

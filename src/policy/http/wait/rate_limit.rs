@@ -1,5 +1,6 @@
 //! Rate-limit headers say when an allowance that has run out comes back.
 
+use super::allowance::{Unit, reading};
 use super::date::Calendar;
 use super::server_now;
 use super::span::{count, duration};
@@ -12,7 +13,7 @@ use std::time::Duration;
 const EPOCH_FLOOR: Duration = Duration::from_secs(1_000_000_000);
 
 /// OpenAI's reset is the time to a full refill. Past this, wait for one request's share of it.
-pub const LONG_REFILL: Duration = Duration::from_secs(10);
+const LONG_REFILL: Duration = Duration::from_secs(10);
 
 /// The time until every spent allowance resets. With `refused`, one that does not say what is left counts as spent.
 pub fn until_reset(headers: &Headers, calendar: Calendar, refused: bool) -> Option<Duration> {
@@ -46,6 +47,11 @@ fn paired(headers: &Headers, name: &str, calendar: Calendar, refused: bool) -> O
             epoch if epoch > EPOCH_FLOOR => (Instant::ZERO + epoch).since(now),
             span => span,
         };
+    // Tokens that can be metered are spent as they come back, long before all of them have.
+    let metered = || reading(headers, &[prefix, "limit", suffix].concat(), calendar);
+    if !refused && wait > LONG_REFILL && metered().is_some_and(|it| it.unit != Unit::Requests) {
+        return None;
+    }
     Some(match twin("limit") {
         Some(limit) if suffix == "-requests" && wait > LONG_REFILL => {
             (wait / u32::try_from(limit.max(1)).unwrap_or(u32::MAX)).max(Duration::from_secs(1))

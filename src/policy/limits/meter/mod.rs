@@ -13,6 +13,7 @@ use crate::policy::http::wait::allowance::{Reading, Unit};
 use bucket::Bucket;
 use demand::Demand;
 use pause::Pause;
+use std::time::Duration;
 
 /// The share of a limit that is kept back, for rounding and for calls that overtake each other.
 const MARGIN: f64 = 0.05;
@@ -79,7 +80,7 @@ impl Meter {
 #[derive(Default)]
 pub struct Meters {
     pub line: Line,
-    pub pause: Pause,
+    pause: Pause,
     meters: Vec<Meter>,
     /// The calls since the one that was last read, oldest first, less those that were refused.
     unread: Vec<Sent>,
@@ -119,8 +120,17 @@ impl Meters {
         self.pause.note_sent(at);
     }
 
+    /// A 429. Calls that are slow anyway can spare a moment to find out whether its `wait` is for all of them.
+    pub fn note_limited(&mut self, now: Instant, sent_at: Instant, wait: Duration, is_slow: bool) {
+        // With an allowance in sight, a wait is likely to be only what that one call lacked.
+        self.pause.note_refused(now, sent_at, wait, is_slow && self.meters.is_empty());
+    }
+
     /// The answer to a call from before the one that was last read is out of date, and is ignored.
-    pub fn note_answer(&mut self, id: CallId, is_accepted: bool, readings: &[Reading]) {
+    pub fn note_answer(&mut self, id: CallId, sent_at: Instant, is_accepted: bool, readings: &[Reading]) {
+        if is_accepted {
+            self.pause.note_accepted(sent_at);
+        }
         let Some((index, call)) = self.unread.iter().enumerate().find(|(_, call)| call.id == id) else {
             return;
         };
