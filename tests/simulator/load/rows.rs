@@ -120,15 +120,17 @@ fn a_limit_on_one_model_or_resource_holds_no_other() {
 
 #[test]
 fn one_limited_path_among_forty_free_ones() {
-    let trial = |_| Trial {
-        request: |number| Request {
-            method: "POST",
-            ..by_id(if number % 2 == 0 { 0 } else { 1 + number / 2 % 40 })
-        },
-        covers: |call| call.number % 2 == 0,
-        ..Trial::new([Rule::new(fixed_window(15, 5.0), 429, TrueWait)], 600, 60.0)
-    };
-    meets(trial, 600, 1.0, 1.4);
+    for (hint, done) in [(TrueWait, 1.0), (OneSecond, 0.99), (Bare, 0.99)] {
+        let trial = |_| Trial {
+            request: |number| Request {
+                method: "POST",
+                ..by_id(if number % 2 == 0 { 0 } else { 1 + number / 2 % 40 })
+            },
+            covers: |call| call.number % 2 == 0,
+            ..Trial::new([Rule::new(fixed_window(15, 5.0), 429, hint)], 600, 60.0)
+        };
+        meets(trial, 600, done, 1.4);
+    }
 }
 
 #[test]

@@ -71,6 +71,8 @@ pub struct Cooldown {
     last_sent: Instant,
     last_accepted: Instant,
     last_refused: Instant,
+    /// When probes last got through.
+    last_resumed: Instant,
     refusals: Refusals,
     goodput: Goodput,
     noise: Noise,
@@ -89,6 +91,7 @@ impl Default for Cooldown {
             last_sent: Instant::LONG_AGO,
             last_accepted: Instant::LONG_AGO,
             last_refused: Instant::LONG_AGO,
+            last_resumed: Instant::LONG_AGO,
             refusals: Refusals::default(),
             goodput: Goodput::default(),
             noise: Noise::default(),
@@ -261,7 +264,7 @@ impl Cooldown {
             Mode::Free => {}
             Mode::Probing(probe) => probe.note_refused(now, refusal),
             Mode::Paced(round) if is_shut && latest > round.pace_began_after => {
-                let probe = Probe::after_pace(now, *round, refusal.wait);
+                let probe = Probe::after_pace(now, *round, refusal.wait, self.last_resumed);
                 self.measure_noise(now, latest);
                 self.mode = Mode::Probing(probe);
             }
@@ -287,6 +290,7 @@ impl Cooldown {
 
     fn resume(&mut self, now: Instant, waiting: usize) {
         let Mode::Probing(probe) = &self.mode else { return };
+        self.last_resumed = now;
         if probe.was_a_limit(now) {
             self.slow_down(now, probe.before);
         } else {

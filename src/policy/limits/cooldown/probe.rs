@@ -11,6 +11,8 @@ const LONGEST_GAP: Duration = Duration::from_secs(2);
 const SHORTEST_TRIAL: Duration = Duration::from_millis(100);
 /// Refusals that end sooner than this were a limit's. Longer ones say nothing about a rate.
 const OUTAGE: Duration = Duration::from_secs(1);
+/// Refusals that come back within this time, and end within it again, are a limit's too: its window opens and fills.
+const LONGEST_WINDOW: Duration = Duration::from_secs(10);
 
 pub struct Probe {
     /// The round that it broke off.
@@ -29,16 +31,17 @@ enum Turn {
 impl Probe {
     /// With no pace before it, there is no rate to go back to, so a search follows however soon it ends.
     pub fn after_free(now: Instant, search: Round, wait: Option<Duration>) -> Probe {
-        Probe { becomes_outage_at: now, ..Probe::after_pace(now, search, wait) }
+        Probe { becomes_outage_at: now, ..Probe::after_pace(now, search, wait, Instant::LONG_AGO) }
     }
 
-    pub fn after_pace(now: Instant, before: Round, wait: Option<Duration>) -> Probe {
+    pub fn after_pace(now: Instant, before: Round, wait: Option<Duration>, last_resumed: Instant) -> Probe {
+        let outage = if now < last_resumed + LONGEST_WINDOW { LONGEST_WINDOW } else { OUTAGE };
         let rate = before.rate();
         let gap = rate.interval.min(wait.unwrap_or(LONGEST_GAP)).min(LONGEST_GAP);
         Probe {
             before,
             began_at: now,
-            becomes_outage_at: now + OUTAGE.max(rate.time_for(3)),
+            becomes_outage_at: now + outage.max(rate.time_for(3)),
             turn: Turn::Resting { since: now, gap },
         }
     }
