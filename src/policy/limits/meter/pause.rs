@@ -25,11 +25,14 @@ struct Stated {
     wait: Duration,
 }
 
+#[derive(Clone, Copy)]
 pub struct Pause {
     /// The first refusal since a call was accepted.
     first: Option<Stated>,
     believed_until: Instant,
     next_trial_at: Instant,
+    /// When the wait that began the last trial ends.
+    tried_ends_at: Instant,
     held_until: Instant,
     last_sent: Instant,
     gap: Duration,
@@ -42,6 +45,7 @@ impl Default for Pause {
             first: None,
             believed_until: never_yet,
             next_trial_at: never_yet,
+            tried_ends_at: never_yet,
             held_until: never_yet,
             last_sent: never_yet,
             gap: Duration::ZERO,
@@ -76,21 +80,26 @@ impl Pause {
         let ends_at = now + wait;
         self.first.take_if(|first| first.at + first.wait <= now);
         let first = *self.first.get_or_insert(Stated { at: now, wait });
-        let first_ends_at = first.at + first.wait;
-        let counts_down = now.since(first.at) >= PRECISION
-            && wait < first.wait
-            && ends_at.since(first_ends_at).max(first_ends_at.since(ends_at)) <= PRECISION;
-        let held_until = if counts_down || self.is_believed(now) {
+        let counts_down =
+            now.since(first.at) >= PRECISION && wait < first.wait && agree(ends_at, first.at + first.wait);
+        // The latest wait stands, so that one wild figure is not believed for as long as it names.
+        self.held_until = if counts_down || self.is_believed(now) {
             self.believed_until = ends_at + MEMORY;
             now + wait.max(PRECISION) + HEAD_START
         } else if can_spare && wait > TRIAL && self.next_trial_at <= now {
-            self.next_trial_at = now + MEMORY;
+            (self.next_trial_at, self.tried_ends_at) = (now + MEMORY, ends_at);
+            now + TRIAL
+        } else if can_spare && agree(ends_at, self.tried_ends_at) {
+            // A short prompt may have fitted in what was left, which spoilt the trial.
             now + TRIAL
         } else {
             return;
         };
-        self.held_until = self.held_until.max(held_until);
         // The next call then leaves only once this one could have been refused.
         self.gap = PRECISION.min(now.since(sent_at).saturating_mul(2));
     }
+}
+
+fn agree(one: Instant, other: Instant) -> bool {
+    one.since(other).max(other.since(one)) <= PRECISION
 }
