@@ -56,21 +56,51 @@ test("three Workers that share 50 calls a second stay within 10% of it, at one r
   assert.ok(lead <= 1, `${lead} calls ahead of the rate`);
 });
 
-test("one Worker's news that nothing is left holds back another, also after a restart", async (t) => {
+test("one Worker's news that nothing is left is tried once, and then holds back the others, also after a restart", async (t) => {
   const nothingLeft = { "x-ratelimit-remaining-requests": "0", "x-ratelimit-reset-requests": "10m" };
-  const [origin, data] = [await serve(t, reply(200, "", nothingLeft), ok), persisted()];
+  const origin = await serve(t, reply(200, "", nothingLeft), ok, reply(429, "", nothingLeft), ok);
+  const data = persisted();
   const first = await startFleet(undefined, {}, {}, data);
-  await first.one("A", origin.url);
-  // The news travels with A's next question.
-  await first.one("A", `${origin.url}/other`);
-  const held = await first.one("B", origin.url);
+  for (const [name, state] of Object.entries({ A: "succeeded", B: "failed" })) {
+    assertHas(await first.one(name, origin.url), { state, attempts: 1 });
+    // The news travels with its next question.
+    await first.one(name, `${origin.url}/other`);
+  }
+  const held = await first.one("C", origin.url);
   await first.miniflare.dispose();
   const stillHeld = await (await startFleet(t, {}, {}, data)).one("C", origin.url);
   for (const outcome of [held, stillHeld]) {
     assertHas(outcome, { state: "failed", reason: "rate_limited", attempts: 0 });
     assert.ok(outcome.retryAt > Date.now() + 500_000);
   }
-  assert.equal(origin.calls.length, 2);
+  assert.equal(origin.calls.length, 4);
+});
+
+const prompt = (model, cost) => ({ method: "POST", effect: "generate", body: JSON.stringify({ model }), cost });
+
+test("the tokens that one Worker is told of pace another's calls to that model", async (t) => {
+  const fewLeft = {
+    "x-ratelimit-limit-tokens": "60000",
+    "x-ratelimit-remaining-tokens": "3000",
+    "x-ratelimit-reset-tokens": "57s",
+  };
+  const origin = await serve(t, reply(200, {}, fewLeft), ok);
+  const { one } = await startFleet(t, {});
+  for (const name of NAMES) await one(name, (await serve(t, ok)).url);
+  await one("A", origin.url, prompt("large", 10));
+  await one("A", origin.url, prompt("small", 50_000));
+  assertHas(await one("B", origin.url, prompt("large", 2000)), { state: "succeeded", attempts: 1 });
+  // Its tokens come back in 2 s, counted from when the first call was given its time.
+  assert.ok(origin.calls[2].at - origin.calls[0].at > 1500);
+});
+
+test("Workers share a declared limit on tokens", async (t) => {
+  const origin = await serve(t, ok);
+  const { one } = await startFleet(t, { rateLimit: { tokensPerMinute: 1000 } }, { deadlineMs: 10_000 });
+  assertHas(await one("A", origin.url, prompt("large", 1001)), { state: "failed", reason: "too_large", attempts: 0 });
+  assertHas(await one("A", origin.url, prompt("large", 900)), { state: "succeeded" });
+  assertHas(await one("B", origin.url, prompt("small", 900)), { state: "failed", reason: "rate_limited", attempts: 0 });
+  assertHas(await one("C", origin.url, prompt("small", 50)), { state: "succeeded" });
 });
 
 test("failures in one Worker open the breaker for all, and a probe closes it", async (t) => {

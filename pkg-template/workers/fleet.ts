@@ -1,7 +1,7 @@
 import type { Core } from "../core/core.js";
 import { freeWhenCollected } from "../core/shared-core.js";
 import type { Coordinator } from "../generated/edge.js";
-import type { BreakerOptions, Fleet, RateLimit } from "../index.js";
+import type { BreakerOptions, ClientOptions, Fleet } from "../index.js";
 import { decide, edgeCore } from "../server/core.js";
 import { checkNamespace, type ObjectNamespace, type ObjectState, post } from "./platform.js";
 
@@ -9,10 +9,10 @@ export interface FleetOptions {
   /** Clients that give the same name share one coordinator and its limits. Default `"default"`. */
   name?: string | undefined;
   /** For all of those clients' calls together. */
-  rateLimit?: RateLimit | undefined;
+  rateLimit?: ClientOptions["rateLimit"];
   /** Per origin. Default `false`. */
   breaker?: boolean | BreakerOptions | undefined;
-  /** One isolate's `Retry-After` holds back the others. Default `true`. */
+  /** One isolate's `Retry-After` holds back the others, and all keep to the allowances that headers describe. Default `true`. */
   cooldown?: boolean | undefined;
 }
 

@@ -83,7 +83,9 @@ impl Client {
         let plan = self.plan(request)?;
         let key = JobKey(self.shared.next_serial());
         let upload = if has_unread_body { Upload::Unread } else { Upload::Replayable };
-        let running = Running::new(Job::new(key, plan, upload, seed, &self.shared, now));
+        let mut job = Job::new(key, plan, upload, seed, &self.shared, now);
+        job.number = self.calls;
+        let running = Running::new(job);
         self.calls += 1;
         Ok((key, &self.jobs.get_or(key.0, || running).job.plan))
     }

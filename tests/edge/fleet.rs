@@ -2,15 +2,17 @@ use crate::common::{at, ms, value};
 use proptest::prelude::*;
 use resilient_fetch::policy::base::clock::as_millis;
 use resilient_fetch::policy::base::vocabulary::Reason;
+use resilient_fetch::policy::http::wait::allowance::{Reading, Unit};
 use resilient_fetch::policy::limits::breaker::{BreakerRule, Health};
-use resilient_fetch::policy::limits::fleet_link::{Grant, Question, Report};
+use resilient_fetch::policy::limits::fleet_link::{Charge, Grant, Metering, Question, Report};
+use resilient_fetch::policy::limits::meter::demand::Demand;
 use resilient_fetch::policy::limits::pace::Rate;
 use resilient_fetch::policy::server::fleet::{Coordinator, Limits};
 use serde_json::json;
 use std::time::Duration;
 
 const START: f64 = 1.8e12;
-const PLAIN: Limits = Limits { rate: None, breaker: None, cooldown: true };
+const PLAIN: Limits = Limits::DEFAULT;
 const FIFTY: Limits = Limits { rate: Some(Rate { interval: Duration::from_millis(20), burst: 1 }), ..PLAIN };
 const BREAKER: Limits = Limits {
     breaker: Some(BreakerRule { failures: 2, successes: 1, open_for: Duration::from_secs(30) }),
@@ -23,6 +25,7 @@ fn question(time_left: Option<f64>, reports: &[Report]) -> Question {
         lane: 1,
         time_left: time_left.map(ms),
         reports: reports.into(),
+        charge: None,
     }
 }
 
@@ -38,6 +41,7 @@ fn report(ago: f64, health: Health, hold: Option<f64>) -> Report {
         refused,
         sent_ago: ms(ago),
         ended_ago: ms(ago),
+        metering: None,
     }
 }
 
@@ -106,6 +110,77 @@ fn an_open_breaker_a_hold_and_a_slow_rate_outlast_the_coordinators_memory() {
         ask(&mut coordinator, limits, START, &reports);
         let now = START + 10_000.0;
         assert_eq!(ask(&mut restarted(&mut coordinator, now), limits, now, &[]).wait, ms(20_000));
+    }
+}
+
+#[test]
+fn a_used_up_allowance_is_tried_before_it_fails_a_call_unsent() {
+    let hurried = |coordinator: &mut Coordinator, now, reports: &[Report]| {
+        coordinator.ask(&question(Some(30_000.0), reports), PLAIN, at(START + now))
+    };
+    for is_refused in [false, true] {
+        let mut coordinator = Coordinator::default();
+        assert_eq!(ask(&mut coordinator, PLAIN, START, &[exhausted(Some(600_000.0))]).wait, ms(600_000));
+        let mut coordinator = restarted(&mut coordinator, START + 20_000.0);
+        assert_eq!(hurried(&mut coordinator, 20_000.0, &[]), Grant::default());
+        let news = if is_refused { report(50.0, Health::Unclear, Some(580_000.0)) } else { exhausted(None) };
+        assert_eq!(hurried(&mut coordinator, 20_050.0, &[news]).refused, is_refused);
+        let mut coordinator = restarted(&mut coordinator, START + 40_000.0);
+        assert_eq!(hurried(&mut coordinator, 40_000.0, &[]).refused, is_refused);
+        assert_eq!(ask(&mut coordinator, PLAIN, START + 40_000.0, &[]).wait.is_zero(), !is_refused);
+    }
+}
+
+fn costing(lane: u32, cost: f64) -> Charge {
+    Charge { lane, id: cost as u32, demand: Demand { cost: Some(cost), ..Demand::default() } }
+}
+
+/// Of 60,000 tokens a minute on lane 1, this many are left.
+fn tokens_left(remaining: f64, reset: f64) -> Report {
+    let metering = Metering {
+        charge: costing(1, 1.0),
+        booked_at: None,
+        accepted: Some(true),
+        readings: vec![Reading { unit: Unit::Tokens, limit: 60_000.0, remaining, reset: ms(reset) }],
+        limited_for: None,
+        is_slow: true,
+    };
+    Report { metering: Some(metering), ..exhausted(None) }
+}
+
+#[test]
+fn calls_are_booked_in_order_as_tokens_come_back_and_hold_no_other_model() {
+    let mut coordinator = Coordinator::default();
+    ask(&mut coordinator, PLAIN, START, &[tokens_left(3000.0, 57_000.0)]);
+    let waits = [(1, 9000.0), (1, 1000.0), (2, 1000.0)].map(|(lane, cost)| {
+        let question = Question { charge: Some(costing(lane, cost)), ..question(None, &[]) };
+        coordinator.ask(&question, PLAIN, at(START)).wait
+    });
+    assert_eq!(waits, [ms(9000), ms(10_000), ms(0)]);
+}
+
+#[test]
+fn a_meter_alone_neither_fails_a_call_nor_puts_it_off_for_days() {
+    for (reset, time_left) in [(57_000.0, Some(5000.0)), (1e9, None)] {
+        let question = question(time_left, &[tokens_left(3000.0, reset)]);
+        let question = Question { charge: Some(costing(1, 9000.0)), ..question };
+        let grant = Coordinator::default().ask(&question, PLAIN, at(START));
+        assert_eq!((grant.refused, grant.wait), (false, ms(0)));
+    }
+}
+
+#[test]
+fn a_minutes_limits_outlast_the_coordinators_memory() {
+    for rate_limit in [json!({ "tokensPerMinute": 1000 }), json!({ "perMinute": 2 })] {
+        let limits = Limits::read(&value(json!({ "rateLimit": rate_limit }))).unwrap();
+        let question = Question { charge: Some(costing(1, 500.0)), ..question(None, &[]) };
+        let mut coordinator = Coordinator::default();
+        assert_eq!(
+            [0; 3].map(|_| coordinator.ask(&question, limits, at(START)).wait),
+            [0, 0, 30_100].map(ms)
+        );
+        let now = START + 10_000.0;
+        assert_eq!(restarted(&mut coordinator, now).ask(&question, limits, at(now)).wait, ms(50_100));
     }
 }
 

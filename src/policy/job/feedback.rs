@@ -77,11 +77,8 @@ pub fn note_attempt(job: &mut Job, end: &AttemptEnd) -> Feedback {
         _ if end.head().is_some_and(|head| head.job_state() == Some(State::Unknown)) => Reception::Unclear,
         Some(reason) => Reception::Refused(reason),
     };
-    let mut hold = end
-        .answer
-        .as_ref()
-        .filter(|_| reason.is_none())
-        .and_then(|it| until_allowance_returns(job, it));
+    let mut hold =
+        end.answer.as_ref().filter(|_| reason.is_none()).and_then(|it| until_allowance_returns(job, it));
     match reception {
         Reception::Accepted => note_accepted(job, attempt, reason.is_none()),
         Reception::Refused(reason) => {
@@ -173,12 +170,7 @@ fn note_answer_time(job: &mut Job, attempt: &Attempt) {
 }
 
 pub fn name_lane(job: &mut Job, width: Width, key: u64, url: &str) {
-    if let Some(lane) = job
-        .shared
-        .lanes
-        .get_mut(key)
-        .filter(|lane| lane.lacks_name())
-    {
+    if let Some(lane) = job.shared.lanes.get_mut(key).filter(|lane| lane.lacks_name()) {
         let model = job.caller.model.as_deref().filter(|_| job.progress.operation.is_none());
         lane.name = Some(Box::new(LaneName::of(width, &Url::from_href(url.into()), model)));
     }

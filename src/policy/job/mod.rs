@@ -60,6 +60,8 @@ const LONGEST_RESERVE: Duration = Duration::from_millis(250);
 
 pub struct Job {
     pub key: JobKey,
+    /// How many calls its client had before it. Keys are in the same order, but have gaps.
+    pub number: u64,
     pub plan: Plan,
     /// The client lends it for each turn.
     pub shared: Lent<Shared>,
@@ -102,6 +104,7 @@ impl Job {
             if may_fall_back { LONGEST_RESERVE.min(plan.limits.shortest() / 20) } else { Duration::ZERO };
         Job {
             key,
+            number: 0,
             shared: Lent::default(),
             now,
             actions: Vec::new(),

@@ -20,6 +20,8 @@ use crate::policy::job::{Job, permits, report, route, throttle};
 use crate::policy::limits::answer_times::{AnswerTimes, Needs};
 use crate::policy::limits::endpoints::Target;
 use crate::policy::limits::lane::Width;
+#[cfg(feature = "fleet")]
+use crate::policy::limits::meter::demand::Demand;
 
 /// Gives the target, once the job holds a slot and may leave for it.
 pub async fn admit(task: &mut Task) -> Step<Target> {
@@ -30,7 +32,7 @@ pub async fn admit(task: &mut Task) -> Step<Target> {
         let target = choice.target;
         let until = wait_for_server(task, choice).inspect(|_| permits::leave_other_line(task));
         #[cfg(feature = "meter")]
-        let until = until.or_else(|| meter::wait_at(task, target));
+        let until = until.or_else(|| wait_for_allowances(task, target));
         if let Some(until) = until {
             permits::leave_slot_line(task);
             wait(task, until).await?;
@@ -38,7 +40,8 @@ pub async fn admit(task: &mut Task) -> Step<Target> {
         }
         #[cfg(feature = "fleet")]
         if fleet::must_consult(task) {
-            Box::pin(fleet::consult(task, target)).await?;
+            let demand = demand_for_fleet(task, target);
+            Box::pin(fleet::consult(task, target, demand)).await?;
             continue;
         }
         // A request about a run takes no slot, as the run's own stream may hold the last.
@@ -108,6 +111,25 @@ fn wait_for_server(job: &mut Job, Choice { target, ready_at, reason, .. }: Choic
     own_wait.inspect(|_| throttle::leave(job)).or_else(|| throttle::wait_at(job, target))
 }
 
+#[cfg(feature = "meter")]
+fn wait_for_allowances(job: &mut Job, target: Target) -> Option<Instant> {
+    // A fleet's coordinator decides for a first attempt, which waits here only so as not to pass a refused job.
+    #[cfg(feature = "fleet")]
+    if fleet::is_booked(job, target) || fleet::must_consult(job) && !meter::has_others_ahead(job, target) {
+        return None;
+    }
+    meter::wait_at(job, target)
+}
+
+#[cfg(feature = "fleet")]
+#[cfg_attr(not(feature = "meter"), expect(unused_variables))]
+pub(super) fn demand_for_fleet(job: &Job, target: Target) -> Option<Demand> {
+    let demand = None;
+    #[cfg(feature = "meter")]
+    let demand = demand.or_else(|| meter::demand_at(job, target).filter(|_| job.shared.protection.has_fleet));
+    demand
+}
+
 /// A job's last attempt waits for its lane to calm down, for up to half of its time.
 fn saves_last_attempt_until(job: &Job, target: Target) -> Option<Instant> {
     let (attempts, plan) = (job.progress.attempts, &job.plan);
@@ -145,7 +167,9 @@ async fn wait(task: &mut Task, until: Instant) -> Step<()> {
     report::publish(task, StatusPhase::Waiting, retry_at);
     let cause = match task.place.throttle {
         Some(Throttle::Budget(_)) => WaitCause::RetryBudget,
-        None if retry_at <= Some(task.now.steady) && task.place.leave_other_line.is_none() => WaitCause::Limit,
+        None if retry_at <= Some(task.now.steady) && task.place.leave_other_line.is_none() => {
+            WaitCause::Limit
+        }
         _ => WaitCause::Cooldown,
     };
     match task.wait_for_turn(cause, until).await {

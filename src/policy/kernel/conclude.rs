@@ -138,7 +138,7 @@ fn tell_client(job: &mut Job, end: &AttemptEnd) {
         #[cfg_attr(not(feature = "fleet"), expect(unused_variables))]
         let feedback = feedback::note_attempt(job, end);
         #[cfg(feature = "fleet")]
-        fleet::report(job, end, feedback);
+        fleet::report(job, end, feedback, super::admission::demand_for_fleet(job, end.attempt.target));
         #[cfg(feature = "meter")]
         meter::note_end(job, end);
     }

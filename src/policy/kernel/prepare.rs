@@ -126,16 +126,7 @@ fn note_owner(job: &mut Job, owner: Option<String>) {
 fn note_body(job: &mut Job, login: &Headers, prepared: Prepared) {
     #[cfg(feature = "meter")]
     meter::note_body(job, &prepared);
-    let Prepared {
-        digest,
-        scoped_key,
-        replayable,
-        flows,
-        model,
-        size,
-        instance,
-        ..
-    } = prepared;
+    let Prepared { digest, scoped_key, replayable, flows, model, size, instance, .. } = prepared;
     job.deadline.allow_for_body(size as u64);
     job.upload = match replayable {
         _ if flows => Upload::Flowing,

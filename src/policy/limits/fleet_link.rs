@@ -1,15 +1,17 @@
 //! What a client and a fleet's coordinator tell each other.
 
 use super::breaker::Health;
-use crate::policy::base::clock::{from_millis, millis, optional_millis};
+use super::meter::demand::Demand;
+use crate::policy::base::clock::{Instant, from_millis, millis, optional_millis};
 use crate::policy::base::value::Value;
 use crate::policy::base::vocabulary::Reason;
+use crate::policy::http::wait::allowance::Reading;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// One finished attempt. Isolates share no clock, so its times go as ages.
 ///
-/// This and the two below cross as JSON between Workers and a coordinator that may be of different releases.
+/// This and the types below cross as JSON between Workers and a coordinator that may be of different releases.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
@@ -30,6 +32,35 @@ pub struct Report {
     pub sent_ago: Duration,
     #[serde(rename = "endedAgoMs", with = "millis")]
     pub ended_ago: Duration,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metering: Option<Metering>,
+}
+
+/// What one attempt takes from a server's allowances.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Charge {
+    /// Narrower than a question's lane, since each model has allowances of its own.
+    pub lane: u32,
+    /// Random. It matches a report to its question.
+    pub id: u32,
+    pub demand: Demand,
+}
+
+/// What an attempt has shown of those allowances.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metering {
+    pub charge: Charge,
+    /// From its grant, if it kept to that.
+    pub booked_at: Option<Instant>,
+    /// `None` if no answer came.
+    pub accepted: Option<bool>,
+    pub readings: Vec<Reading>,
+    /// A 429's wait, which is zero if it stated none.
+    #[serde(rename = "limitedForMs", default, with = "optional_millis")]
+    pub limited_for: Option<Duration>,
+    /// It asks a model.
+    pub is_slow: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,9 +71,11 @@ pub struct Question {
     #[serde(rename = "timeLeftMs", default, with = "optional_millis")]
     pub time_left: Option<Duration>,
     pub reports: Vec<Report>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub charge: Option<Charge>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
     /// Until the call may go; for a refusal, until it is worth asking again.
     #[serde(rename = "waitMs", with = "millis")]
@@ -54,6 +87,12 @@ pub struct Grant {
     pub reason: Option<Reason>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub refused: bool,
+    /// The call's time on the coordinator's clock, if its charge was noted.
+    #[serde(rename = "bookedAt", default, skip_serializing_if = "Option::is_none")]
+    pub booked_at: Option<Instant>,
+    /// That time is all that the server's allowances ask of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub metered: bool,
 }
 
 impl Grant {
@@ -64,6 +103,8 @@ impl Grant {
             ticket: given.number_of("ticket"),
             reason: Reason::parse(given.text_of("reason")),
             refused: given.is_true("refused"),
+            booked_at: given.get("bookedAt").number().map(Instant::from_millis),
+            metered: given.is_true("metered"),
         })
     }
 }

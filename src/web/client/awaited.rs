@@ -91,6 +91,7 @@ impl Awaited {
                 output_tokens: reply.output_tokens(),
                 instance: reply.instance(),
             })),
+            Awaited::Grant if cfg!(not(feature = "fleet")) => Event::Granted(None),
             Awaited::Grant => Event::Granted(copy(&value).ok().as_ref().and_then(Grant::read)),
             Awaited::Gate => Event::Gated(value.is_truthy()),
             Awaited::Fingerprint => Event::Fingerprinted(value.as_string()),

@@ -88,6 +88,7 @@ impl Driver<'_> {
                 Ok(promise) => self.expect(Awaited::Preparation, promise)?,
                 Err(prepared) => self.post(Awaited::Preparation.event(Ok(prepared), call)?)?,
             },
+            Action::Consult(_) if cfg!(not(feature = "fleet")) => {}
             Action::Consult(question) => {
                 self.expect(Awaited::Grant, call.queries().consult(to_js(&question)?))?
             }

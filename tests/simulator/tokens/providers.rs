@@ -70,14 +70,29 @@ impl Allowance {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reports {
     Truly,
     Nothing,
     Junk,
+    Remainders,
 }
 
-/// Also Groq, whose requests are a day's.
+impl Reports {
+    fn write(self, fields: &mut Json, unit: &str, limit: f64, remaining: f64, reset: String) {
+        let remaining = Some(remaining.max(0.0).floor().to_string());
+        let values = match self {
+            Reports::Truly => [Some(limit.to_string()), remaining, Some(reset)],
+            Reports::Nothing => [None, None, None],
+            Reports::Junk => ["-1", "-1", "0"].map(|value| Some(value.into())),
+            Reports::Remainders => [None, remaining, None],
+        };
+        for (word, value) in ["limit", "remaining", "reset"].into_iter().zip(values) {
+            fields[format!("x-ratelimit-{word}-{unit}")] = value.into();
+        }
+    }
+}
+
 pub struct OpenAi {
     pub tokens: Allowance,
     pub requests: Allowance,
@@ -94,6 +109,14 @@ impl OpenAi {
             reports: Reports::Truly,
         }
     }
+
+    fn fields(&self) -> Json {
+        let mut fields = json!({});
+        for (unit, it) in [("tokens", &self.tokens), ("requests", &self.requests)] {
+            self.reports.write(&mut fields, unit, it.limit, it.level, format!("{:.3}s", it.until_full()));
+        }
+        fields
+    }
 }
 
 impl Provider for OpenAi {
@@ -102,26 +125,11 @@ impl Provider for OpenAi {
         let wait = self.tokens.wait_for(now, charge).max(self.requests.wait_for(now, 1.0));
         // A refused call counts as a request.
         self.requests.take(self.requests.level.clamp(0.0, 1.0).floor());
-        let mut fields = json!({});
-        if wait > 0.0 {
-            fields["retry-after-ms"] = (1000.0 * wait).ceil().to_string().into();
-        } else {
+        if wait == 0.0 {
             self.tokens.take(charge);
         }
-        for (unit, allowance) in [("tokens", &self.tokens), ("requests", &self.requests)] {
-            let values = match self.reports {
-                Reports::Truly => [
-                    allowance.limit.to_string(),
-                    allowance.level.max(0.0).floor().to_string(),
-                    format!("{:.3}s", allowance.until_full()),
-                ],
-                Reports::Junk => ["-1".into(), "-1".into(), "0".into()],
-                Reports::Nothing => continue,
-            };
-            for (word, value) in ["limit", "remaining", "reset"].into_iter().zip(values) {
-                fields[format!("x-ratelimit-{word}-{unit}")] = value.into();
-            }
-        }
+        let mut fields = self.fields();
+        fields["retry-after-ms"] = (wait > 0.0).then(|| (1000.0 * wait).ceil().to_string()).into();
         Reply::of(if wait > 0.0 { 429 } else { 200 }, fields)
     }
 
@@ -262,20 +270,90 @@ impl Provider for OneAtATime {
     }
 }
 
-/// Tokens that are reset each minute, under OpenAI's headers.
-pub struct Azure(pub Gemini);
+/// Tokens that are reset each minute, and requests every ten seconds, under some of OpenAI's headers.
+pub struct Azure {
+    tokens: Gemini,
+    requests: Gemini,
+    reports: Reports,
+}
+
+impl Azure {
+    /// Each thousand tokens a minute come with one request in ten seconds.
+    pub fn new(tokens: f64, reports: Reports) -> Azure {
+        Azure { tokens: Gemini::new(tokens), requests: Gemini::new((tokens / 1000.0).floor()), reports }
+    }
+}
 
 impl Provider for Azure {
     fn serve(&mut self, now: f64, usage: Usage) -> Reply {
-        let is_taken = is_taken(&self.0.serve(now, Usage { input: usage.input + usage.max_tokens, ..usage }));
-        let reset = (60.0 - now % 60.0).ceil().to_string();
-        let fields = json!({
-            "x-ratelimit-limit-tokens": self.0.limit.to_string(),
-            "x-ratelimit-remaining-tokens": (self.0.limit - self.0.in_minute).to_string(),
-            "x-ratelimit-reset-tokens": reset,
-            "retry-after": (!is_taken).then_some(&reset),
-        });
-        Reply::of(if is_taken { 200 } else { 429 }, fields)
+        let until_next = |seconds: f64| (seconds - now % seconds).ceil().to_string();
+        let wait = if !is_taken(&self.requests.serve(6.0 * now, Usage { input: 1.0, ..usage })) {
+            Some(until_next(10.0))
+        } else {
+            let charge = Usage { input: usage.input + usage.max_tokens, ..usage };
+            (!is_taken(&self.tokens.serve(now, charge))).then(|| until_next(60.0))
+        };
+        let mut fields = json!({ "retry-after": wait });
+        for (unit, window, seconds) in [("tokens", &self.tokens, 60.0), ("requests", &self.requests, 10.0)] {
+            let remaining = window.limit - window.in_minute;
+            self.reports.write(&mut fields, unit, window.limit, remaining, until_next(seconds));
+        }
+        Reply::of(if wait.is_some() { 429 } else { 200 }, fields)
+    }
+
+    fn share_used(&self) -> f64 {
+        self.tokens.share_used()
+    }
+}
+
+/// Its headers describe a minute's tokens and a day's requests. A minute's requests are in none.
+pub struct Groq {
+    shown: OpenAi,
+    requests: Allowance,
+}
+
+impl Groq {
+    pub fn new(tokens: f64, requests: f64, requests_a_day: f64) -> Groq {
+        let shown = OpenAi {
+            requests: Allowance::per(86_400.0, requests_a_day),
+            charge: |usage| usage.input + usage.max_tokens,
+            ..OpenAi::new(tokens, 1.0)
+        };
+        Groq { shown, requests: Allowance::per_minute(requests) }
+    }
+}
+
+impl Provider for Groq {
+    fn serve(&mut self, now: f64, usage: Usage) -> Reply {
+        let Groq { shown, requests } = self;
+        let charge = (shown.charge)(usage);
+        let waits = [shown.tokens.wait_for(now, charge), shown.requests.wait_for(now, 1.0)];
+        let wait = waits.into_iter().fold(requests.wait_for(now, 1.0), f64::max);
+        if wait == 0.0 {
+            requests.take(1.0);
+            return shown.serve(now, usage);
+        } else if charge > shown.tokens.limit {
+            return Reply::of(413, shown.fields());
+        }
+        let mut fields = shown.fields();
+        fields["retry-after"] = wait.ceil().to_string().into();
+        Reply::of(429, fields)
+    }
+
+    fn share_used(&self) -> f64 {
+        self.shown.share_used().max(self.requests.share_used())
+    }
+}
+
+/// The first call after this many seconds is told to wait for a day.
+pub struct WithWildWait<P>(pub P, pub Option<f64>);
+
+impl<P: Provider> Provider for WithWildWait<P> {
+    fn serve(&mut self, now: f64, usage: Usage) -> Reply {
+        match self.1.take_if(|from| now >= *from) {
+            Some(_) => Reply::of(429, json!({ "retry-after": "86400" })),
+            None => self.0.serve(now, usage),
+        }
     }
 
     fn share_used(&self) -> f64 {

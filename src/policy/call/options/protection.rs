@@ -72,7 +72,7 @@ impl Protection {
         Ok(true)
     }
 
-    fn read_rate_limit(&mut self, field: Field) -> Checked {
+    pub fn read_rate_limit(&mut self, field: Field) -> Checked {
         let (mut has_pace, mut has_minute) = (false, false);
         field.each_inside(&mut |part| {
             let unit = match part.name {
@@ -111,15 +111,6 @@ pub fn read_breaker(field: Field) -> Checked<Option<BreakerRule>> {
         Ok(())
     })?;
     Ok(Some(rule))
-}
-
-/// A fleet's, which has no limits for a minute.
-pub fn read_rate(field: Field) -> Checked<Rate> {
-    field.each_inside(&mut |part| match part.name {
-        "perSecond" | "burst" => Ok(()),
-        _ => part.unknown(),
-    })?;
-    read_pace(field)
 }
 
 fn read_pace(field: Field) -> Checked<Rate> {

@@ -2,8 +2,10 @@
 //! what its attempts learn travels with a later call's question.
 
 use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
 use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
 use crate::policy::call::observation::WaitCause;
+use crate::policy::http::wait::allowance;
 use crate::policy::job::attempt::AttemptEnd;
 use crate::policy::job::feedback::Feedback;
 use crate::policy::job::protocol::{Action, Event};
@@ -12,26 +14,44 @@ use crate::policy::job::step::{Step, stop};
 use crate::policy::job::task::{Task, Wanted};
 use crate::policy::job::{Job, permits, route};
 use crate::policy::limits::endpoints::Target;
-use crate::policy::limits::fleet_link::{Grant, Question, Report};
+use crate::policy::limits::fleet_link::{Charge, Grant, Metering, Question, Report};
+use crate::policy::limits::lane::Width;
+use crate::policy::limits::meter::demand::Demand;
 use std::collections::VecDeque;
 use std::time::Duration;
 
 /// How long a call waits for the coordinator before it goes on under local limits.
 const GRANT_TIMEOUT: Duration = Duration::from_secs(1);
 const MOST_REPORTS: usize = 256;
+/// An attempt that leaves this long after its time is not where the coordinator's meters have it.
+const LATE: Duration = Duration::from_secs(1);
 
-/// What the coordinator gave this call. It is 0 if it gave nothing.
-struct Ticket(f64);
+/// What a call asked for, and what it was given, which is nothing if the coordinator was out of reach.
+#[derive(Clone, Copy)]
+struct Consulted {
+    target: Target,
+    charge: Option<Charge>,
+    grant: Grant,
+    goes_at: Instant,
+}
 
 /// The reports that no question has carried yet, each with the instant that its ages count from.
 #[derive(Default)]
 struct Unsent(VecDeque<(Instant, Report)>);
 
 pub fn must_consult(job: &Job) -> bool {
-    job.shared.protection.has_fleet && !job.extensions.contains::<Ticket>()
+    job.shared.protection.has_fleet && !job.extensions.contains::<Consulted>()
 }
 
-pub async fn consult(task: &mut Task, target: Target) -> Step<()> {
+/// Whether the coordinator, which hears of every isolate's calls, has found room for this one in the server's allowances.
+#[cfg(feature = "meter")]
+pub fn is_booked(job: &Job, target: Target) -> bool {
+    let is_booked = |it: &Consulted| it.grant.metered && it.target == target && !job.progress.has_tried();
+    job.extensions.get().is_some_and(is_booked)
+}
+
+/// `demand` is `None` for a call that no allowance is known or likely to cover.
+pub async fn consult(task: &mut Task, target: Target, demand: Option<Demand>) -> Step<()> {
     permits::leave_lines(task);
     let (now, left) = (task.now.steady, task.time_left());
     let aged = |(noted_at, report): (Instant, Report)| Report {
@@ -40,25 +60,30 @@ pub async fn consult(task: &mut Task, target: Target) -> Step<()> {
         ..report
     };
     let reports = task.shared.extension::<Unsent>().0.drain(..).map(aged).collect();
+    let charge = demand.map(|demand| charge(task, target, demand));
     let question = Question {
         origin: task.origin_name(target).into(),
         lane: lane(task, target),
         time_left: Some(left),
         reports,
+        charge,
     };
     task.act(Action::Consult(question));
     let Some(Event::Granted(Some(grant))) =
         task.wait(Wanted::Grant, now + GRANT_TIMEOUT.min(left / 2)).await?
     else {
-        task.extensions.insert(Ticket(0.0));
+        task.extensions.insert(Consulted { target, charge, grant: Grant::default(), goes_at: now });
         task.place.is_under_local_limits = true;
         return Ok(());
     };
-    let Grant { wait, ticket, reason, refused } = grant;
-    task.extensions.insert(Ticket(ticket));
-    task.progress.cause.reason = task.progress.cause.reason.or(reason);
+    let Grant { wait, reason, refused, .. } = grant;
     let at = task.now.steady + wait;
-    if refused || at >= task.deadline.at() {
+    task.extensions.insert(Consulted { target, charge, grant, goes_at: at });
+    task.progress.cause.reason = task.progress.cause.reason.or(reason);
+    if reason == Some(Reason::TooLarge) {
+        task.progress.cause = Cause::of(Reason::TooLarge);
+        return stop(StoppedBy::NotRetryable);
+    } else if refused || at >= task.deadline.at() {
         if reason == Some(Reason::CircuitOpen) && has_standby(task, target, at) {
             return Ok(());
         }
@@ -75,27 +100,57 @@ pub async fn consult(task: &mut Task, target: Target) -> Step<()> {
     Ok(())
 }
 
-pub fn report(job: &mut Job, AttemptEnd { attempt, .. }: &AttemptEnd, feedback: Feedback) {
+pub fn report(job: &mut Job, end: &AttemptEnd, feedback: Feedback, demand: Option<Demand>) {
     if !job.shared.protection.has_fleet {
         return;
     }
-    let now = job.now.steady;
+    let (now, attempt) = (job.now.steady, &end.attempt);
     let report = Report {
         origin: job.origin_name(attempt.target).into(),
         lane: lane(job, attempt.target),
-        ticket: job.extensions.get::<Ticket>().map_or(0.0, |ticket| ticket.0),
+        ticket: job.extensions.get::<Consulted>().map_or(0.0, |it| it.grant.ticket),
         is_retry: !attempt.is_first,
         health: feedback.health,
         hold: feedback.hold,
         refused: feedback.was_refused,
         sent_ago: now.since(attempt.sent_at),
         ended_ago: Duration::ZERO,
+        metering: demand.map(|demand| metering(job, end, demand)),
     };
     let Unsent(reports) = job.shared.extension();
     if reports.len() >= MOST_REPORTS {
         reports.pop_front();
     }
     reports.push_back((now, report));
+}
+
+fn metering(
+    job: &mut Job,
+    AttemptEnd { attempt, found, answer, .. }: &AttemptEnd,
+    demand: Demand,
+) -> Metering {
+    let booked = job.extensions.get::<Consulted>().copied().filter(|it| {
+        attempt.is_first
+            && !attempt.is_hedge
+            && it.target == attempt.target
+            && attempt.sent_at < it.goes_at + LATE
+    });
+    let is_limited = found.is_failure() && found.cause.reason == Some(Reason::RateLimited);
+    let readings =
+        answer.as_ref().map(|it| allowance::readings(&it.head.headers, job.calendar_at(it.received_at)));
+    Metering {
+        charge: booked.and_then(|it| it.charge).unwrap_or_else(|| charge(job, attempt.target, demand)),
+        booked_at: booked.and_then(|it| it.grant.booked_at),
+        accepted: answer.as_ref().map(|it| it.head.status < 400),
+        readings: readings.unwrap_or_default(),
+        limited_for: is_limited.then(|| found.wait.unwrap_or_default()),
+        is_slow: job.asks_a_model(),
+    }
+}
+
+fn charge(job: &mut Job, target: Target, demand: Demand) -> Charge {
+    let lane = job.caller.lane.at(Width::Resource, job.origin_name(target), target) as u32;
+    Charge { lane, id: job.rng.u32(..), demand }
 }
 
 fn lane(job: &Job, target: Target) -> u32 {

@@ -19,6 +19,10 @@ use crate::policy::limits::meter::{CallId, Meters};
 /// For a body whose tokens were not counted. A large one is a file, whose length says little of its cost.
 const BYTES_A_TOKEN: f64 = 4.0;
 const OPAQUE_BODY_TOKENS: f64 = 1000.0;
+/// A prompt of this many tokens joins the line as if it were `HEAD_START` jobs older. In strict order, a chance run of them
+/// would fill a pool, and the last would wait for all the others.
+const LONG_PROMPT: f64 = 2000.0;
+const HEAD_START: u64 = 16;
 
 #[derive(Default)]
 struct Metered {
@@ -26,6 +30,7 @@ struct Metered {
     demand: Demand,
     /// The key of the lane whose line it joined last.
     lane: u64,
+    ticket: u64,
 }
 
 pub fn note_body(job: &mut Job, &Prepared { size, input_tokens, output_tokens: output, .. }: &Prepared) {
@@ -36,7 +41,15 @@ pub fn note_body(job: &mut Job, &Prepared { size, input_tokens, output_tokens: o
     }
 }
 
-pub fn demand(job: &Job) -> Demand {
+/// `None` if it has no tokens, and its server has described no allowance.
+#[cfg(feature = "fleet")]
+pub fn demand_at(job: &Job, target: Target) -> Option<Demand> {
+    let is_described = meters(job, target).is_some_and(|meters| meters.is_pacing(job.now.steady));
+    Some(demand(job))
+        .filter(|it| job.plan.run_request.is_none() && (is_described || *it != Demand::default()))
+}
+
+fn demand(job: &Job) -> Demand {
     let estimate = job.extensions.get::<Metered>().map(|it| it.demand);
     Demand { cost: job.plan.options.cost, ..estimate.unwrap_or_default() }
 }
@@ -48,7 +61,7 @@ pub fn wait_at(job: &mut Job, target: Target) -> Option<Instant> {
         permits::leave_other_line(job);
     }
     let meters = meters(job, target).filter(|_| job.plan.run_request.is_none())?;
-    let ahead = meters.line.position(job.key.0);
+    let ahead = meters.line.position(ticket(job));
     let refusals = if was_limited(job) { job.progress.attempts } else { 0 };
     let ready_at = if ahead > 0 { Instant::NEVER } else { meters.ready_at(demand(job), refusals) };
     let until = throttle::next_look(job.now.steady, ready_at, ahead, &job.shared.host)?;
@@ -57,16 +70,22 @@ pub fn wait_at(job: &mut Job, target: Target) -> Option<Instant> {
     if ahead == 0 && job.deadline.at().since(ready_at) <= allowed / 4 && job.time_left() > allowed / 2 {
         return None;
     }
-    let waiter = throttle::waiter(job, job.key.0);
+    let waiter = throttle::waiter(job, ticket(job));
     meters_mut(job, key, false)?.line.join(waiter);
-    job.extension::<Metered>().lane = key;
+    let metered = job.extension::<Metered>();
+    (metered.lane, metered.ticket) = (key, waiter.ticket);
     job.place.leave_other_line = Some(leave_line);
     job.progress.cause.reason.get_or_insert(Reason::RateLimited);
     Some(until)
 }
 
+#[cfg(feature = "fleet")]
+pub fn has_others_ahead(job: &Job, target: Target) -> bool {
+    meters(job, target).is_some_and(|meters| meters.line.position(ticket(job)) > 0)
+}
+
 fn leave_line(job: &mut Job) {
-    let (key, ticket) = (job.extension::<Metered>().lane, job.key.0);
+    let Metered { lane: key, ticket, .. } = *job.extension();
     let front = meters_mut(job, key, false).and_then(|Meters { line, .. }| {
         line.leave(ticket);
         line.head()
@@ -77,7 +96,7 @@ fn leave_line(job: &mut Job) {
 /// It only ranks targets.
 pub fn forecast(job: &Job, target: Target) -> Instant {
     meters(job, target).map_or(Instant::LONG_AGO, |meters| {
-        let ahead = meters.line.position(job.key.0) as u32;
+        let ahead = meters.line.position(ticket(job)) as u32;
         meters.ready_at(demand(job), 0).max(job.now.steady) + TOLERANCE.saturating_mul(ahead) - TOLERANCE
     })
 }
@@ -125,6 +144,13 @@ pub fn note_end(job: &mut Job, AttemptEnd { attempt, found, .. }: &AttemptEnd) {
     {
         meters.note_limited(now, attempt.sent_at, found.wait.unwrap_or_default(), is_slow);
     }
+}
+
+/// A retry has the head start too, so that no later job passes it. Odd and even keep the two kinds from sharing a ticket.
+fn ticket(job: &Job) -> u64 {
+    let Demand { input, cost, .. } = demand(job);
+    let starts_ahead = cost.unwrap_or(input) >= LONG_PROMPT || job.progress.has_tried();
+    2 * job.number + if starts_ahead { 0 } else { 2 * HEAD_START + 1 }
 }
 
 fn was_limited(job: &Job) -> bool {

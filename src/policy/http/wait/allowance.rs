@@ -3,7 +3,9 @@
 use super::date::Calendar;
 use super::server_now;
 use super::span::{count, duration};
+use crate::policy::base::clock::millis;
 use crate::policy::http::headers::Headers;
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// A date, and the `Date` that it is compared with, are in whole seconds.
@@ -11,12 +13,13 @@ const DATE_PRECISION: Duration = Duration::from_secs(1);
 
 crate::words!(Unit { Requests, Tokens, InputTokens, OutputTokens });
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Reading {
     pub unit: Unit,
     pub limit: f64,
     pub remaining: f64,
     /// By then it is full again.
+    #[serde(rename = "resetMs", with = "millis")]
     pub reset: Duration,
 }
 

@@ -51,6 +51,15 @@ impl Hold {
         is_unproved
     }
 
+    /// The end of a hold that no refusal has borne out, also while a call is trying it.
+    pub fn unproved_until(&self) -> Instant {
+        match self.proof {
+            Proof::Wanting => self.exhausted_until,
+            Proof::Due(until) | Proof::Sought(until) => until,
+            Proof::Refused => Instant::LONG_AGO,
+        }
+    }
+
     pub fn note_sent(&mut self, now: Instant) {
         if let Proof::Due(until) = self.proof {
             self.proof = Proof::Sought(until);

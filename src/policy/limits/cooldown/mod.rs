@@ -227,6 +227,16 @@ impl Cooldown {
         self.hold.test(now)
     }
 
+    /// See [`Hold::unproved_until`].
+    pub fn unproved_until(&self) -> Instant {
+        self.hold.unproved_until()
+    }
+
+    /// A refusal has borne out that nothing is left.
+    pub fn prove_exhaustion(&mut self) {
+        self.hold.note_limited();
+    }
+
     /// With no success to set against it, one refusal's wait holds the jobs that have not tried yet.
     pub fn note_wait(&mut self, now: Instant, wait: Duration) {
         if matches!(self.mode, Mode::Free) && now.since(self.last_accepted) > RECENT {

@@ -36,6 +36,11 @@ impl Bucket {
         Bucket { limit, per_ms, level, at }
     }
 
+    /// When it was last read, or taken from.
+    pub fn as_of(&self) -> Instant {
+        self.at
+    }
+
     pub fn level(&self, now: Instant) -> f64 {
         self.limit.min(self.level + self.per_ms * as_millis(now.since(self.at)))
     }

@@ -1,9 +1,10 @@
 //! What one call takes from an allowance.
 
 use crate::policy::http::wait::allowance::Unit;
+use serde::{Deserialize, Serialize};
 
 /// In tokens.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Demand {
     /// An estimate from the body.
     pub input: f64,

@@ -32,10 +32,11 @@ pub struct CallId {
     pub attempt: u32,
 }
 
-struct Sent {
-    id: CallId,
-    at: Instant,
-    demand: Demand,
+#[derive(Clone, Copy)]
+pub struct Sent {
+    pub id: CallId,
+    pub at: Instant,
+    pub demand: Demand,
 }
 
 #[derive(Clone, Copy)]
@@ -103,6 +104,17 @@ impl Meters {
         ready_at
     }
 
+    /// For a call that follows those that are `booked` to leave later.
+    pub fn ready_behind(&self, booked: &[Sent], demand: Demand) -> Instant {
+        let as_now = |meter: &Meter| Meter { bucket: meter.after(&self.unread), ..*meter };
+        let (meters, unread) = (self.meters.iter().map(as_now).collect(), booked.into());
+        let mut later = Meters { pause: self.pause, meters, unread, ..Meters::default() };
+        if let Some(last) = booked.last() {
+            later.pause.note_sent(last.at);
+        }
+        later.ready_at(demand, 0)
+    }
+
     /// What the server charges for each token of an estimate.
     pub fn token_scale(&self) -> f64 {
         self.meters.iter().find(|meter| meter.unit == Unit::Tokens).map_or(1.0, Meter::scale)
@@ -118,6 +130,16 @@ impl Meters {
         }
         self.unread.push(Sent { id, at, demand });
         self.pause.note_sent(at);
+    }
+
+    /// A call that is heard of late. It may be known already, or a later call's reading may have counted it.
+    pub fn note_sent_earlier(&mut self, call: Sent) {
+        if self.unread.len() < MOST_UNREAD
+            && self.unread.iter().all(|other| other.id != call.id)
+            && self.meters.iter().all(|meter| meter.bucket.as_of() < call.at)
+        {
+            self.unread.insert(self.unread.partition_point(|other| other.at <= call.at), call);
+        }
     }
 
     /// A 429. Calls that are slow anyway can spare a moment to find out whether its `wait` is for all of them.

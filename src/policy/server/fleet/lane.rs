@@ -3,6 +3,7 @@
 //! A time cannot be taken back, so the line is booked at a pace that the server is known to take. What the cool-down
 //! allows beyond that goes to new calls, at once. It is told of a call only when that call's time has come.
 
+use super::Gate;
 use crate::policy::base::bounded_map::{Evictable, Worth};
 use crate::policy::base::clock::Instant;
 use crate::policy::base::vocabulary::Reason;
@@ -85,8 +86,19 @@ impl Lane {
         }
     }
 
-    pub fn hold_until(&self) -> Instant {
-        self.cooldown.hold_until()
+    /// Its hold, as it is saved.
+    pub fn pause(&self, now: Instant) -> (Gate, Instant) {
+        match self.cooldown.unproved_until() {
+            until if until > now => (Gate::Allowance, until),
+            _ => (Gate::Lane, self.cooldown.hold_until()),
+        }
+    }
+
+    /// As a client does, it lets one call try a used-up allowance before that fails any unsent.
+    pub fn test_exhaustion(&mut self, now: Instant, can_wait_until: impl Fn(Instant) -> bool) {
+        if !can_wait_until(self.cooldown.exhausted_until()) {
+            self.cooldown.test_exhaustion(now);
+        }
     }
 
     pub fn reason(&self) -> Reason {
@@ -97,8 +109,11 @@ impl Lane {
         self.booked.len()
     }
 
-    pub fn restore(&mut self, until: Instant, now: Instant) {
+    pub fn restore(&mut self, gate: Gate, until: Instant, now: Instant) {
         self.cooldown.note_exhausted(now, until.since(now));
+        if gate == Gate::Lane {
+            self.cooldown.prove_exhaustion();
+        }
     }
 
     fn free_time(&self, now: Instant) -> Instant {
