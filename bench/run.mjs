@@ -23,6 +23,7 @@ const ALL = [
   "crowds",
   "neighbours",
   "models",
+  "tokens",
   "hedging",
   "faults",
 ];
