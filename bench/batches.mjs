@@ -103,7 +103,7 @@ export const BATCHES = [
     required: { calls: 1, addedMs: 5 },
   },
   {
-    title: "One call in any 5 s, with true waits",
+    title: "12 requests: one in any 5 s, with true waits",
     jobs: 40,
     provider: () => oneAtATime(5),
     change: (_, between) => ({ startsAt: between(0, 20) }),
