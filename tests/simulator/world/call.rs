@@ -1,6 +1,7 @@
 //! One call: what was asked, and all that its caller has seen of it.
 
 use super::network::{Exchange, Piece, View};
+use super::passing::Passing;
 use super::{Moment, Place};
 use crate::common::value;
 use resilient_fetch::policy::base::clock::Instant;
@@ -130,6 +131,7 @@ pub(super) struct Holdings {
     /// The last call of a `lookup` function, which has no view.
     pub asked_function: Option<AttemptId>,
     pub backlog: u64,
+    pub passing: Option<Passing>,
     pub alarm: Option<Place>,
 }
 

@@ -4,7 +4,7 @@ use super::call::{Entry, Feed, Holdings, Upset, Witnessed};
 use super::network::{Exchange, Flow, Reply, View};
 use super::results::Awaited;
 use super::{Call, Chore, Happening, Mishap, Model, World, trace};
-use resilient_fetch::policy::base::clock::Instant;
+use resilient_fetch::policy::base::clock::{Instant, Now};
 use resilient_fetch::policy::base::status::AttemptRecord;
 use resilient_fetch::policy::base::vocabulary::{Effect, Reason, Verdict};
 use resilient_fetch::policy::call::outgoing::Outgoing;
@@ -17,7 +17,15 @@ use std::time::Duration;
 
 impl<M: Model> World<M> {
     pub(super) fn give(&mut self, key: JobKey, event: Event) {
-        let mut actions = self.decide(key, event);
+        self.report_passed(key);
+        if self.calls.contains_key(&key) {
+            self.take_turn(key, event, Duration::ZERO);
+        }
+    }
+
+    /// For an event that came this long `ago`.
+    pub(super) fn take_turn(&mut self, key: JobKey, event: Event, ago: Duration) {
+        let mut actions = self.decide(key, event, ago);
         match self.model.mishap(actions.len()) {
             Some(Mishap::Fault { after }) => {
                 let unfinished = actions.split_off(after);
@@ -59,9 +67,10 @@ impl<M: Model> World<M> {
         self.calls.get_mut(&key).unwrap()
     }
 
-    fn decide(&mut self, key: JobKey, mut event: Event) -> Vec<Action> {
+    fn decide(&mut self, key: JobKey, mut event: Event, ago: Duration) -> Vec<Action> {
         self.now.turn += 1;
         let (call, now) = (&self.calls[&key], self.clock());
+        let now = Now { steady: now.steady - ago, wall: now.wall - ago };
         self.model.alter_event(call, &mut event);
         trace::event(self.now, call, &event);
         self.client.set_online(self.model.says_online(self.now.at));
@@ -76,7 +85,7 @@ impl<M: Model> World<M> {
     fn recover(&mut self, key: JobKey, mut actions: Vec<Action>) {
         self.call(key).upsets.push(Upset::Faulted);
         actions.retain(Action::survives_fault);
-        actions.extend(self.decide(key, Event::Fault));
+        actions.extend(self.decide(key, Event::Fault, Duration::ZERO));
         self.perform_all(key, actions);
         self.call(key).caller_response.get_or_insert(CallerResponse::Nothing);
         for other in self.calls.keys().copied().collect::<Vec<_>>() {
@@ -132,13 +141,8 @@ impl<M: Model> World<M> {
             Action::Ask(id, request) => self.transmit(key, id, Purpose::Lookup, request),
             Action::Lend(loan) => self.lend(loan),
             Action::Await(id) => self.await_reply(key, id),
-            Action::Read { request, with_bytes } => {
-                if let Some(at) = call.view_mut(request).begin_read() {
-                    let from = call.view(request).exchange.sent;
-                    self.expect(key, at, Awaited::Chunk { request, from, with_bytes });
-                }
-            }
-            Action::Pass(request) => self.perform(key, Action::Read { request, with_bytes: false }),
+            Action::Read { request, with_bytes } => self.read(key, request, with_bytes),
+            Action::Pass(request) => self.begin_passing(key, request),
             Action::Events(id, packed) => {
                 let fields = std::str::from_utf8(&packed).unwrap().split('\r');
                 let data = fields.skip(2).step_by(3).map(String::from).collect();
@@ -146,6 +150,7 @@ impl<M: Model> World<M> {
             }
             Action::ReplaceHeld(id, bytes) => call.view_mut(id).replace_held(bytes),
             Action::Continuation(Continuation { request, onto, .. }) => {
+                call.holdings.passing = None;
                 let mut sequel = call.holdings.views.remove(&request).unwrap();
                 sequel.purpose = Purpose::Send;
                 sequel.held = std::mem::take(&mut call.view_mut(onto).held);
@@ -245,7 +250,15 @@ impl<M: Model> World<M> {
         }
     }
 
-    fn release(&mut self, key: JobKey, id: AttemptId) {
+    pub(super) fn read(&mut self, key: JobKey, request: AttemptId, with_bytes: bool) {
+        let view = self.call(key).view_mut(request);
+        if let Some(at) = view.begin_read() {
+            let from = view.exchange.sent;
+            self.expect(key, at, Awaited::Chunk { request, from, with_bytes });
+        }
+    }
+
+    pub(super) fn release(&mut self, key: JobKey, id: AttemptId) {
         let (now, call) = (self.now, self.call(key));
         let view = call.view_mut(id);
         view.can_be_lent = false;

@@ -4,6 +4,7 @@ mod call;
 mod driver;
 mod model;
 mod network;
+mod passing;
 mod results;
 pub mod trace;
 

@@ -93,7 +93,7 @@ impl<M: Model> World<M> {
             Awaited::Chunk { request, with_bytes, .. } => {
                 let update =
                     holdings.views.get_mut(&request).map(|view| view.end_read(with_bytes, holdings.backlog));
-                Event::Request(request, update.unwrap_or(RequestEvent::BodyCut))
+                self.pass(key, request, update.unwrap_or(RequestEvent::BodyCut))?
             }
             Awaited::Inspection(Inspection { request, json, .. }) => {
                 let held = &holdings.views.get(&request)?.held;
