@@ -18,6 +18,8 @@ pub mod dialect;
 #[cfg(feature = "kernel")]
 pub mod finding;
 #[cfg(any(feature = "kernel", feature = "edge"))]
+pub mod framing;
+#[cfg(any(feature = "kernel", feature = "edge"))]
 pub mod host;
 #[cfg(any(feature = "kernel", feature = "edge"))]
 pub mod stream;

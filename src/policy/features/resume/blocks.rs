@@ -1,6 +1,7 @@
 //! Cuts an event stream at its blank lines, and keeps the bytes as they were.
 
-use crate::policy::http::stream::parser::{append, without_bom};
+use crate::policy::http::framing::without_bom;
+use crate::policy::http::stream::parser::append;
 
 /// One event or comment.
 #[derive(Default)]

@@ -2,9 +2,8 @@
 
 use super::Interest;
 use crate::policy::http::dialect::{Dialect, End, Item};
+use crate::policy::http::framing::{BOM, Framing, without_bom};
 use crate::policy::http::host::ParseJson;
-use crate::policy::http::stream::Framing;
-use crate::policy::http::stream::parser::{BOM, without_bom};
 
 /// A portal's page often lacks the first few of these.
 const PAGE_TAGS: &[&str] = &["<!doctype html", "<html", "<head", "<body", "<meta", "<title", "<script"];
@@ -72,7 +71,7 @@ fn of_markup(mut text: &[u8]) -> Shape {
 
 /// A plain answer may be one line too, so NDJSON shows by a second, or by a first that is not its dialect's last.
 fn of_object(text: &[u8], interest: Interest, is_all: bool, parse: ParseJson) -> Shape {
-    let end = text.iter().position(|byte| *byte == b'\n');
+    let end = memchr::memchr(b'\n', text);
     let Some((line, rest)) = end.or(is_all.then_some(text.len())).map(|end| text.split_at(end)) else {
         return Shape::FirstLine;
     };

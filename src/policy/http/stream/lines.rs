@@ -1,6 +1,7 @@
 //! NDJSON: each line that is not blank is an event.
 
-use super::parser::{RawEvent, TooLarge, append, without_bom};
+use super::parser::{RawEvent, TooLarge, append};
+use crate::policy::http::framing::without_bom;
 use memchr::memchr;
 use std::mem::take;
 

@@ -1,22 +1,22 @@
 //! Follows one attempt's stream, and says whether what arrived is whole.
 
-mod framing;
 mod label;
 mod lines;
 pub mod parser;
 mod scan;
+mod splitter;
 mod tracker;
 
-pub use framing::Framing;
+pub use super::framing::Framing;
 
 use crate::policy::base::value::Value;
 use crate::policy::base::vocabulary::Effect;
 use crate::policy::http::dialect::{Dialect, End, Finish};
 use crate::policy::http::headers::Headers;
 use crate::policy::http::host::ParseJson;
-use framing::Splitter;
 use label::{Finding, LabelCheck};
 use parser::RawEvent;
+use splitter::Splitter;
 use tracker::{DONE, Meaning, Proof, Tracker};
 
 /// Ends each of an event's type, id and data on the way to the driver. No field can hold one.

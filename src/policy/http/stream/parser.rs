@@ -1,12 +1,11 @@
 //! Server-sent events as the HTML standard defines them, parsed from bytes in chunks of any size.
 
+use crate::policy::http::framing::without_bom;
 use memchr::memchr2;
 use std::mem::take;
 
 /// Past this a buffer grows in small steps, and is given back: wasm memory never shrinks.
 const SMALL_BUFFER: usize = 64 * 1024;
-
-pub const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// Decoding is left to the host. Line ends are ASCII, so no character is ever split.
 pub struct RawEvent<'a> {
@@ -120,10 +119,6 @@ impl Parser {
             _ => {}
         }
     }
-}
-
-pub fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix(BOM).unwrap_or(bytes)
 }
 
 /// The value after a field's name; `None` if the name goes on.

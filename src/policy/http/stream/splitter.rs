@@ -1,29 +1,8 @@
-//! The two ways in which a body is cut into events.
+//! Cuts a body into events, by either framing.
 
 use super::lines::Lines;
 use super::parser::{Parser, RawEvent, TooLarge};
-use crate::policy::http::classify::Head;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Framing {
-    /// Server-sent events.
-    Events,
-    /// NDJSON.
-    Lines,
-}
-
-impl Framing {
-    /// What the `Content-Type` says.
-    pub fn of(head: &Head) -> Option<Framing> {
-        let is_lines =
-            ["ndjson", "jsonl", "json-lines", "stream+json"].iter().any(|name| head.has_type(name));
-        if head.has_type("text/event-stream") {
-            Some(Framing::Events)
-        } else {
-            is_lines.then_some(Framing::Lines)
-        }
-    }
-}
+use crate::policy::http::framing::Framing;
 
 pub enum Splitter {
     Events(Parser),
