@@ -15,13 +15,13 @@ const atLeast = (version, major, minor) => {
   return first > major || (first === major && second >= minor);
 };
 
-const isRustRecent = () => atLeast(ask("rustc", ["--version"]), 1, 89);
+const isRustRecent = () => atLeast(ask("rustc", ["--version"]), 1, 95);
 const hasTarget = () => existsSync(ask("rustc", ["--print", "target-libdir", "--target", TARGET]) ?? "");
 
 const rustPrefix = join(cache, `rust-${RUST}`);
 if (isRustRecent() && !hasTarget() && !isInstalled(rustPrefix)) ask("rustup", ["target", "add", TARGET]);
 if (!isRustRecent() || !hasTarget()) {
-  const advice = `Install Rust 1.89 or later with "rustup target add ${TARGET}"`;
+  const advice = `Install Rust 1.95 or later with "rustup target add ${TARGET}"`;
   useCondaForge(rustPrefix, [`rust=${RUST}`, `rust-std-${TARGET}=${RUST}`], advice);
 }
 
