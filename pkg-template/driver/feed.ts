@@ -70,9 +70,9 @@ export class Feed {
     this.#wake();
   }
 
-  /** The body in one piece, if all of it is here. */
+  /** The body in one piece, if all of it is here and a `Response` would not take long to copy it. */
   takeWhole(): Uint8Array<ArrayBuffer> | undefined {
-    return this.#state === "whole" ? bytesOf(this.#chunks.splice(0)) : undefined;
+    return this.#state === "whole" && this.backlog < BACKED_UP_BYTES ? bytesOf(this.#chunks.splice(0)) : undefined;
   }
 
   /** The next chunk, or `undefined` at a whole body's end. What came before a cut is read before it throws. */

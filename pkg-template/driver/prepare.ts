@@ -28,14 +28,14 @@ export function prepareAtOnce(call: CallArguments, preparation: Preparation): Pr
   const content = call.body ? "replayable" in call.body && call.body.replayable : "";
   const { keyToScope, wantsDigest, needsModel, boundary } = preparation;
   if (keyToScope || content === false || ((wantsDigest || needsModel) && content instanceof Blob)) return undefined;
-  const digest = wantsDigest && !(content instanceof Blob) ? bodyDigest(content, boundary) : "";
+  const bytes = wantsDigest && !(content instanceof Blob) ? bytesOf(content) : undefined;
   return {
-    digest,
+    digest: bytes ? bodyDigest(bytes, boundary) : "",
     scopedKey: undefined,
     replayable: true,
     flows: false,
     ...promptIn(call, preparation),
-    size: sizeOf(call),
+    size: bytes?.length || sizeOf(call),
     instance: 0,
   };
 }

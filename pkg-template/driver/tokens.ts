@@ -26,7 +26,8 @@ export function inputTokens(json: string): number {
 
 /** `max_tokens`, under any provider's name for it, or 0. */
 export function outputTokens(json: string): number {
-  return Number(OUTPUT_LIMIT.exec(json)?.[1] ?? 0);
+  const start = json.indexOf('"max');
+  return start < 0 ? 0 : Number(OUTPUT_LIMIT.exec(json.slice(start))?.[1] ?? 0);
 }
 
 /** A letter, a digit, `/` or `+`. */

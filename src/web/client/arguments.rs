@@ -5,7 +5,7 @@ use crate::policy::base::field::Mistake;
 use crate::policy::base::value::Value;
 use crate::policy::call::destination::Destination;
 use crate::policy::call::plan::{Mode, Redirect, Request};
-use crate::policy::http::sdk::is_inference_route;
+use crate::policy::http::sdk::needs_fields;
 use crate::web::convert::{copy, from_js, headers_of};
 use crate::web::typed::Thrown;
 use js_sys::Object;
@@ -83,11 +83,12 @@ impl Arguments {
     }
 
     pub fn read(&self, mode: Mode, destination: Destination) -> Thrown<Request> {
-        let may_be_inference = mode == Mode::Sdk && is_inference_route(destination.url.path());
+        let headers = headers_of(&self.header_lines());
+        let may_be_inference = mode == Mode::Sdk && needs_fields(&headers, destination.url.path());
         Ok(Request {
             mode,
             method: self.method(),
-            headers: headers_of(&self.header_lines()),
+            headers,
             layers: copy_if_any(self.layers())?,
             init: copy_if_any(self.given())?,
             effect: if self.has_effect() {

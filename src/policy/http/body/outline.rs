@@ -29,13 +29,14 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn feed(&mut self, chunk: &[u8]) {
+    pub fn feed(&mut self, mut chunk: &[u8]) {
         self.read = self.read.saturating_add(chunk.len());
-        for byte in chunk {
-            if self.has_given_up() {
-                return self.kept = Vec::new();
-            }
+        if self.has_given_up() {
+            return self.kept = Vec::new();
+        }
+        while let Some([byte, rest @ ..]) = self.next_of_note(chunk).and_then(|at| chunk.get(at..)) {
             self.take(*byte);
+            chunk = rest;
         }
     }
 
@@ -49,6 +50,23 @@ impl Outline {
 
     pub fn text(&self) -> Option<&[u8]> {
         (self.depth == 0 && (1..MOST_KEPT).contains(&self.kept.len())).then_some(&self.kept)
+    }
+
+    /// Most of a long answer is dropped, and changes nothing.
+    fn next_of_note(&self, bytes: &[u8]) -> Option<usize> {
+        match self.place {
+            Place::Text if self.text_length > LONGEST_TEXT => memchr::memchr2(b'"', b'\\', bytes),
+            // Digits, signs and commas all lie in this range.
+            Place::Between if self.depth > self.deepest() => {
+                bytes.iter().position(|byte| !(b'+'..=b'9').contains(byte))
+            }
+            _ => Some(0),
+        }
+    }
+
+    /// An array around the whole answer does not count.
+    fn deepest(&self) -> u32 {
+        DEEPEST + u32::from(self.kept.first() == Some(&b'['))
     }
 
     fn take(&mut self, byte: u8) {
@@ -70,10 +88,8 @@ impl Outline {
             (Place::Digits(left @ 2..), _) => self.place = Place::Digits(left - 1),
             (Place::AfterBackslash | Place::Digits(_), _) => self.place = Place::Text,
         }
-        // An array around the whole answer does not count.
-        let deepest = DEEPEST + u32::from(self.kept.first() == Some(&b'['));
         let is_dropped =
-            was_in_text && self.text_length > LONGEST_TEXT || self.depth.min(depth_before) > deepest;
+            was_in_text && self.text_length > LONGEST_TEXT || self.depth.min(depth_before) > self.deepest();
         if !is_dropped && self.kept.len() < MOST_KEPT {
             self.kept.push(byte);
         }

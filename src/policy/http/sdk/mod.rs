@@ -56,6 +56,11 @@ impl Sdk {
     }
 }
 
+/// Whether [`effect_of_post`] needs the body's fields, which takes parsing it.
+pub fn needs_fields(headers: &Headers, path: &str) -> bool {
+    matches!(Sdk::of(headers, path), Sdk::Vercel | Sdk::Other) && is_inference_route(path)
+}
+
 /// `fields` are those of the body, if it could be read at once.
 pub fn effect_of_post(headers: &Headers, path: &str, fields: Option<&[String]>) -> Effect {
     let is_inference = match Sdk::of(headers, path) {
