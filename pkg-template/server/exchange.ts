@@ -74,3 +74,6 @@ export class CallerLeft extends Error {
     super("resilient-fetch: the connection closed, and no answer was finished");
   }
 }
+
+/** The header or query parameter that src/policy/http/fence_token.rs names. */
+export const FENCE_TOKEN = "x-job-fence";

@@ -1,6 +1,6 @@
 // `idempotent` as Express middleware. It needs only Node's own request and response.
 
-import type { Incoming, Reply, RequestHead } from "./exchange.js";
+import { FENCE_TOKEN, type Incoming, type Reply, type RequestHead } from "./exchange.js";
 import { guard, optionsByRequest } from "./guard.js";
 import { HeldResponse, type NodeResponse } from "./held-response.js";
 import { NodeBody, type NodeRequest } from "./node-body.js";
@@ -70,5 +70,5 @@ function replaceQuery(req: NodeRequest, search: string): void {
   req.url = withSearch(req.url);
   req.originalUrl &&= withSearch(req.originalUrl);
   // Express 4 has parsed it already.
-  delete req.query?.["x-job-fence"];
+  delete req.query?.[FENCE_TOKEN];
 }

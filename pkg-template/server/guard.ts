@@ -9,6 +9,7 @@ import {
   type Answered,
   CallerLeft,
   type Exchange,
+  FENCE_TOKEN,
   type Replied,
   type Reply,
   type RequestHead,
@@ -98,7 +99,7 @@ class GuardedWrite<Subject, Tx, Given extends Reply> {
   async run({ key, maxBytes }: Extract<Intake, { kind: "guard" }>): Promise<Decided<Given>> {
     const [exchange, { fingerprint, label, onError }] = [this.#exchange, this.#options];
     const { method, headers, url } = exchange;
-    const { token, search } = decide((policy) => policy.takeFence(headers["x-job-fence"] ?? "", url.search));
+    const { token, search } = decide((policy) => policy.takeFence(headers[FENCE_TOKEN] ?? "", url.search));
     if (search !== url.search) exchange.replaceQuery((url.search = search));
     const payload = await exchange.readBody(maxBytes);
     if (!payload) return answered(decide((policy) => policy.answerTooLarge(maxBytes)));

@@ -15,6 +15,7 @@ use crate::policy::call::options::{
 use crate::policy::call::parent::{Numbering, Parent};
 use crate::policy::call::time_limits::TimeLimits;
 use crate::policy::http::credentials::CredentialRule;
+use crate::policy::http::fence_token::{TOKEN_NAME, is_token};
 use crate::policy::http::headers::Headers;
 use crate::policy::http::host::Host;
 use crate::policy::http::method::effect_of_method;
@@ -226,7 +227,7 @@ impl Plan {
             has_parent: !request.parent_headers.is_empty(),
             parents_token: request
                 .parent_headers
-                .get("x-job-fence")
+                .get(TOKEN_NAME)
                 .filter(|it| borrows_key && is_token(it))
                 .map(String::from),
             numbering: parent.numbering,
@@ -346,11 +347,6 @@ impl Plan {
         }
         Ok(())
     }
-}
-
-/// Whether a ledger could have given it with a fence.
-pub fn is_token(text: &str) -> bool {
-    (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
 /// Whether the parent says who is calling, and the call passes none of that on.

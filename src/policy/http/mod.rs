@@ -3,6 +3,7 @@
 pub mod classify;
 pub mod coding;
 pub mod credentials;
+pub mod fence_token;
 pub mod headers;
 pub mod method;
 pub mod multipart;

@@ -4,6 +4,7 @@ use crate::policy::base::clock::Instant;
 use crate::policy::base::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy};
 use crate::policy::http::classify::{Head, identifier};
 use crate::policy::http::coding::Decoder;
+use crate::policy::http::fence_token::TOKEN_NAME;
 use crate::policy::http::headers::Headers;
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +13,7 @@ const NOT_FORWARDED: &[&str] = &["content-length", "set-cookie", "alt-svc", "str
 
 /// What a ledger says to the first caller, through any layers.
 const FOR_THE_CALLER: &[&str] =
-    &["x-job-commit", "x-job-fence", "x-job-fingerprint", "x-job-ledger", "x-job-run"];
+    &["x-job-commit", TOKEN_NAME, "x-job-fingerprint", "x-job-ledger", "x-job-run"];
 
 /// A status or outcome that a caller hands back. Its words may be a later release's, so they are read as text.
 #[derive(Default, Deserialize)]

@@ -2,14 +2,12 @@
 
 use super::intake;
 use super::order::Command;
+use crate::policy::http::fence_token::{TOKEN_NAME, is_token};
 use crate::policy::http::headers::Headers;
 use serde::Serialize;
 
 /// Follows the key in a look-up that is to fence it. No key has this character.
 const MARK: char = '§';
-/// A header, or from another origin a query parameter.
-pub const TOKEN_NAME: &str = "x-job-fence";
-const MOST_TOKEN_BYTES: usize = 64;
 
 /// What a look-up asks of the ledger.
 #[derive(Debug, PartialEq, Serialize)]
@@ -47,7 +45,7 @@ pub fn presented(header: &str, search: &str) -> Presented {
     }
     let query = kept.join("&");
     Presented {
-        token: token.filter(|text| text.len() <= MOST_TOKEN_BYTES).map(String::from),
+        token: token.filter(|text| is_token(text)).map(String::from),
         search: if query.is_empty() { query } else { format!("?{query}") },
     }
 }

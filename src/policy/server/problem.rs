@@ -4,9 +4,9 @@
 //! or to doubt.
 
 use super::answer::{Answer, AnswerBody, FenceMembers};
-use super::fence::TOKEN_NAME;
 use crate::policy::base::clock::as_millis;
 use crate::policy::base::vocabulary::{Reason, State};
+use crate::policy::http::fence_token::TOKEN_NAME;
 use std::time::Duration;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -6,11 +6,11 @@ use super::server::{Request, reply_of};
 use crate::common::{at, value};
 use crate::world::{Call, Exchange, HOME, Model, Reply, Spec, World, host};
 use resilient_fetch::policy::http::coding::Decoder;
+use resilient_fetch::policy::http::fence_token::TOKEN_NAME;
 use resilient_fetch::policy::http::headers::Headers;
 use resilient_fetch::policy::http::host::{Host, Runtime};
 use resilient_fetch::policy::http::reply::reply;
 use resilient_fetch::policy::job::{Event, RequestEvent};
-use resilient_fetch::policy::server::fence::TOKEN_NAME;
 use serde_json::json;
 use std::rc::Rc;
 

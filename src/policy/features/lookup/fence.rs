@@ -8,8 +8,9 @@ use crate::policy::base::value::Value;
 use crate::policy::base::vocabulary::{Effect, Reason, StoppedBy, Verdict};
 use crate::policy::call::options::Lookup;
 use crate::policy::call::outgoing::{InitParts, Outgoing};
-use crate::policy::call::plan::{Mode, is_token};
+use crate::policy::call::plan::Mode;
 use crate::policy::http::classify::KeyUse;
+use crate::policy::http::fence_token::{TOKEN_NAME, is_token};
 use crate::policy::job::attempt::AttemptEnd;
 use crate::policy::job::evidence::{Doubt, Question, Standing, Version};
 use crate::policy::job::progress::Start;
@@ -17,7 +18,6 @@ use crate::policy::job::step::{Step, stop};
 use crate::policy::job::{Job, claims};
 use crate::policy::limits::endpoints::Target;
 
-const TOKEN: &str = "x-job-fence";
 /// Two tabs that keep fencing each other must come to an end.
 const MOST_REPEATS: u32 = 3;
 
@@ -52,10 +52,10 @@ pub fn add_token(job: &mut Job, outgoing: &mut Outgoing) {
     let own = job.extensions.get::<Token>().map(|token| token.text.as_str());
     let Some(token) = own.or(job.plan.parents_token.as_deref()) else { return };
     if job.shared.host.is_same_site(outgoing.url.origin()) {
-        outgoing.headers.set(TOKEN, token);
+        outgoing.headers.set(TOKEN_NAME, token);
     } else {
         // A new header would fail the preflight.
-        outgoing.url = outgoing.url.with_last_parameter(TOKEN, token);
+        outgoing.url = outgoing.url.with_last_parameter(TOKEN_NAME, token);
         outgoing.parts = InitParts::BodyAndFields;
     }
 }
@@ -66,7 +66,7 @@ pub fn weigh_refusal(job: &mut Job, end: &AttemptEnd) -> bool {
     let Some(head) = end.head().filter(|_| is_own_write && end.found.verdict == Verdict::Refused) else {
         return false;
     };
-    let given = Some(head.headers.get(TOKEN).unwrap_or(end.json.text_of("fence")))
+    let given = Some(head.headers.get(TOKEN_NAME).unwrap_or(end.json.text_of("fence")))
         .filter(|it| head.status == 428 && is_token(it));
     if let Some(given) = given {
         let token = job.extension::<Token>();
