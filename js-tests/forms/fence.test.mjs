@@ -11,7 +11,7 @@ import { proxy } from "resilient-fetch/workers";
 import { listen } from "../server/setup.mjs";
 import { assertHas } from "../support/expect.mjs";
 import { quick } from "../support/server.mjs";
-import { answerLost, LOOKUP, openHotel, requestLost, SOLD_OUT } from "./hotel.mjs";
+import { answerLost, LOOKUP, openHotel, relay, requestLost, SOLD_OUT } from "./hotel.mjs";
 
 const clientOf = (origin, options) => new ResilientFetch({ ...quick, lookup: origin + LOOKUP, ...options });
 const booking = (room, init) => ({ method: "POST", body: JSON.stringify({ room }), jobId: "a7", ...init });
@@ -90,6 +90,46 @@ test("check gives failed to the client that sent the write, or with startedAt, a
   assert.equal((await hotel.posts()[0].deliver()).status, 428);
   assertHas(await client.send(hotel.url, booking("12")), { state: "succeeded" });
   assert.deepEqual(hotel.rooms, ["12"]);
+});
+
+test("a check does not take a fence for a verdict on a send that came after it", async (t) => {
+  const hotel = await openHotel(t);
+  const [fenced, sent] = [Promise.withResolvers(), Promise.withResolvers()];
+  let fences = 0;
+  async function withFirstFenceLate(url, init) {
+    const response = await fetch(url, init);
+    if (`${url}`.endsWith("%C2%A7") && ++fences === 1) await (fenced.resolve(), sent.promise);
+    return response;
+  }
+  const client = clientOf(hotel.origin, { fetch: withFirstFenceLate });
+  const checking = client.check("a7", { startedAt: Date.now() });
+  await fenced.promise;
+  assertHas(await client.send(hotel.url, booking("12")), { state: "succeeded" });
+  sent.resolve();
+  assertHas(await checking, { state: "succeeded" });
+});
+
+test("a resumed call that shares a refused one's job settles its own doubt", async (t) => {
+  const hotel = await openHotel(t);
+  const client = clientOf(hotel.origin);
+  const inits = [{}, { resume: true, startedAt: Date.now() }];
+  for (const outcome of await Promise.all(inits.map((init) => client.send(hotel.url, booking(SOLD_OUT, init))))) {
+    assertHas(outcome, { state: "failed", providerCode: "sold_out" });
+  }
+});
+
+test("a lost idempotent write under an id that is applied with another body is settled only by a ledger", async (t) => {
+  for (const [isLedger, verdict] of [
+    [true, { state: "failed", reason: "key_conflict" }],
+    [false, { state: "unknown", stoppedBy: "attempts" }],
+  ]) {
+    const hotel = await openHotel(t, relay, requestLost);
+    const unnamed = (url, init) => fetch(url, init).then(({ body, status }) => new Response(body, { status }));
+    const client = clientOf(hotel.origin, { effect: "idempotent", maxAttempts: 1, fetch: isLedger ? fetch : unnamed });
+    assertHas(await client.send(hotel.url, booking("12")), { state: "succeeded" });
+    assertHas(await client.send(hotel.url, booking("14")), verdict);
+    assert.deepEqual(hotel.rooms, ["12"]);
+  }
 });
 
 test("resume sends a write that never arrived only with startedAt", async (t) => {

@@ -240,6 +240,11 @@ impl Memory {
         self.by_caller.get(identity.job).map_or(Known::Nothing, |record| record.known)
     }
 
+    /// It changes whenever more becomes known of the id.
+    pub fn revision(&self, identity: &Identity) -> u64 {
+        self.by_caller.get(identity.job).map_or(0, |record| record.serial)
+    }
+
     /// Whether the id has been applied with other content, as an `idempotent` write's may be.
     pub fn has_applied_another(&self, identity: &Identity) -> bool {
         self.by_caller.get(identity.job).is_some_and(|record| record.follows_success)
@@ -297,6 +302,7 @@ impl Memory {
             // After a reload, the request in doubt need not be the one that was applied.
             (Standing::OtherApplied, Known::InDoubt(doubt, ending))
                 if !plan.options.resume
+                    && !earlier.follows_success
                     && !ending.has_fingerprint_in(progress)
                     && earlier.identity != Some(*identity) =>
             {
@@ -329,7 +335,9 @@ impl Memory {
         let (known, worth) = match (earlier.known, progress.evidence.standing()) {
             // A check has no request to compare, so the next call must ask which one was applied.
             (Known::InDoubt(doubt, ending), Standing::Applied)
-                if ending.may_be_anothers || ending.has_fingerprint_in(progress) =>
+                if ending.may_be_anothers
+                    || earlier.follows_success
+                    || ending.has_fingerprint_in(progress) =>
             {
                 (Known::InDoubt(Doubt { word: ServersWord::Accepted, ..doubt }, ending), earlier.worth)
             }

@@ -6,6 +6,8 @@ use crate::policy::base::vocabulary::{Effect, Reason, StatusPhase, StoppedBy};
 use crate::policy::call::identity::Identity;
 use crate::policy::call::observation::WaitCause;
 use crate::policy::call::plan::{IdSource, Mode};
+#[cfg(feature = "lookup")]
+use crate::policy::features::lookup;
 #[cfg(feature = "single-flight")]
 use crate::policy::features::single_flight;
 use crate::policy::http::classify::KeyUse;
@@ -24,9 +26,9 @@ pub async fn claim(task: &mut Task) -> Step<Learned> {
         inherit_for_check(task);
     }
     while let Some(identity) = task.caller.identity.filter(|_| !claims::may_send(task)) {
+        #[cfg(feature = "lookup")]
         if task.plan.effect == Effect::Idempotent && task.shared.memory.has_applied_another(&identity) {
-            // It would report the other request's success.
-            task.plan.options.lookup = None;
+            lookup::set_aside(task);
         }
         match claims::claim_of(task) {
             Some(claim) if claim.identity.request != identity.request => {

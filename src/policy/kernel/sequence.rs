@@ -119,7 +119,13 @@ fn recover(job: &mut Job) -> Step<Next> {
         return Ok(Next::LookUp(lookup::When::Now));
     }
     if is_in_doubt || job.progress.has_tried() {
-        Ok(Next::Send(retry::plan(job)?))
+        match retry::plan(job) {
+            #[cfg(feature = "lookup")]
+            Err(why) if is_in_doubt && why != StoppedBy::Deadline && lookup::take_up_again(job) => {
+                Ok(Next::LookUp(lookup::When::Now))
+            }
+            backoff => Ok(Next::Send(backoff?)),
+        }
     } else if job.has_attempts_left() {
         Ok(Next::Send(None))
     } else {

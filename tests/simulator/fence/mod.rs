@@ -81,7 +81,8 @@ fn the_fence_holds_in_100_000_schedules() {
     let count = schedules(100_000);
     let mut seen = vec![0; SIGHTINGS.len()];
     let mut failures: BTreeMap<Rule, Vec<(u64, u64)>> = BTreeMap::new();
-    for seed in 0..count {
+    let first = std::env::var("FIRST_SEED").map_or(0, |text| text.parse().unwrap());
+    for seed in first..first + count {
         let history = play(seed, None);
         for rule in broken_rules(&history) {
             failures.entry(rule).or_default().push((history.steps, seed));
@@ -93,6 +94,7 @@ fn the_fence_holds_in_100_000_schedules() {
     for (rule, seeds) in &failures {
         let (_, seed) = *seeds.iter().min().unwrap();
         println!("BROKEN {rule:?}, {} times. Shortest: seed {seed}", seeds.len());
+        println!("Others: {:?}", seeds.iter().take(20).map(|(_, seed)| seed).collect::<Vec<_>>());
         trace::turn_on();
         let History { schedule, endings, .. } = play(seed, None);
         println!("{schedule:?}\n{endings:?}");
@@ -100,6 +102,18 @@ fn the_fence_holds_in_100_000_schedules() {
     assert!(failures.is_empty(), "broken: {:?}", failures.keys());
     for (times, (what, _)) in seen.into_iter().zip(SIGHTINGS) {
         assert_often_seen(what, times, count);
+    }
+}
+
+/// Longer searches have found these.
+#[test]
+fn rare_schedules_keep_the_rules() {
+    let seeds = [
+        (135_545, "a check hears of its fence after a send from its own page has succeeded"),
+        (361_204, "a resumed call shares the job of one that is refused, and is left with its doubt"),
+    ];
+    for (seed, what) in seeds {
+        assert_eq!(broken_rules(&play(seed, None)), [], "{what}");
     }
 }
 

@@ -5,7 +5,7 @@ use super::schedule::{Act, HEALS_AFTER, QUIET_AFTER};
 use super::server::Applied;
 use crate::scenario::Luck;
 use resilient_fetch::policy::base::clock::Instant;
-use resilient_fetch::policy::base::vocabulary::{Effect, Reason, State};
+use resilient_fetch::policy::base::vocabulary::{Reason, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
@@ -72,17 +72,9 @@ fn settles_once_healed(history: &History, act: &Act, ending: &Ending) -> bool {
     // One that has used up its attempts leaves the job to a call that shares it.
     let is_shared = acts.iter().filter(|other| other.shares_page_with(act) && !other.is_check()).count() > 1;
     let has_left = !is_last && is_shared && ending.state == State::Pending;
-    // An `idempotent` write is not looked up where another body's success could pass for its own.
-    let has_other_body =
-        |other: &Act| other.shares_page_with(act) && applied_for(history, other).next().is_none();
-    let is_blind = history.schedule.effect == Effect::Idempotent
-        && !act.is_check()
-        && !history.server.applied.is_empty()
-        && acts.iter().any(has_other_body);
     !(can_be_settled(history) && (is_last || is_patient) && is_dated)
         || has_yielded
         || has_left
-        || is_blind
         || matches!(ending.state, State::Succeeded | State::Failed)
 }
 

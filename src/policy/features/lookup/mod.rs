@@ -51,6 +51,23 @@ struct Found {
 struct Contest {
     is_other_running: bool,
     had_free_send: bool,
+    /// The client has seen that one succeed.
+    is_other_applied: bool,
+    set_aside: Option<Lookup>,
+}
+
+/// The id has been applied with other content, whose success a look-up could pass off as this request's.
+pub fn set_aside(job: &mut Job) {
+    if let route @ Some(Lookup::Template(_)) = job.plan.options.lookup.take() {
+        let contest = job.extension::<Contest>();
+        (contest.is_other_applied, contest.set_aside) = (true, route);
+    }
+}
+
+/// For a job that can send no more. The route may be a ledger's, which says what request it holds.
+pub fn take_up_again(job: &mut Job) -> bool {
+    job.plan.options.lookup = job.extension::<Contest>().set_aside.take();
+    job.plan.options.lookup.is_some()
 }
 
 /// Looks the write up until there is something to do about it.
@@ -60,8 +77,8 @@ pub async fn look_up(task: &mut Task, mut when: When) -> Step<Learned> {
             let until = rest_until(task, rest)?;
             task.sleep(WaitCause::Lookup, until).await?;
         }
-        let (began_at, mut survey) = (task.now.steady, Survey::of(task));
-        let found = loop {
+        let (began_at, revision, mut survey) = (task.now.steady, revision_checked(task), Survey::of(task));
+        let mut found = loop {
             let target = survey.target(task).unwrap_or_else(|| route::target_now(task));
             let is_marked = matches!(when, When::Fence);
             let Some(mut found) = ask(task, target, is_marked, survey.is_on()).await? else {
@@ -74,6 +91,10 @@ pub async fn look_up(task: &mut Task, mut when: When) -> Step<Learned> {
                 break found;
             }
         };
+        // A send has come and gone meanwhile, and the answer may be from before it.
+        if found.finding != Some(Finding::Applied) && revision != revision_checked(task) {
+            found.finding = None;
+        }
         match weigh(task, found, began_at)? {
             Ok(learned) => return Ok(learned),
             Err(rest) => when = When::After(rest),
@@ -81,12 +102,19 @@ pub async fn look_up(task: &mut Task, mut when: When) -> Step<Learned> {
     }
 }
 
+/// A `check` does not hold its id, so other calls may use it.
+fn revision_checked(job: &Job) -> Option<u64> {
+    let identity = job.caller.identity.filter(|_| job.plan.mode == Mode::Check)?;
+    Some(job.shared.memory.revision(&identity))
+}
+
 /// A ledger runs nothing under a key that it holds, so a job whose own send has used its last attempt may still ask it
 /// to judge. A resumed job asks before it has sent anything.
 fn leave_to_a_send(job: &mut Job) -> Learned {
     let is_spent = !job.has_attempts_left() || job.progress.outlook == Outlook::Hopeless;
+    let has_asked_first = job.plan.options.resume && !job.extension::<Contest>().is_other_applied;
     let is_free =
-        is_spent && job.progress.evidence.is_contested() && !job.plan.has_parent && !job.plan.options.resume;
+        is_spent && job.progress.evidence.is_contested() && !job.plan.has_parent && !has_asked_first;
     if is_free && !std::mem::replace(&mut job.extension::<Contest>().had_free_send, true) {
         job.progress.outlook = Outlook::FreeRepeat;
         return Learned::Mended;
@@ -154,12 +182,18 @@ async fn ask_route(
         follows: Follows::SeeOther,
         may_be_refused: is_survey,
     };
-    let Some(Reply { answer, redirects, .. }) = request::ask(task, inquiry).await? else {
+    let Some(Reply { mut answer, redirects, .. }) = request::ask(task, inquiry).await? else {
         return Ok(Some(Found::default()));
     };
     // The server knew the job, or it would not have said where to look.
     let mut finding =
         Finding::of(&answer.head).filter(|finding| *finding != Finding::Absent || redirects == 0);
+    let is_unnamed = finding.is_some_and(|it| it != Finding::Absent) && !answer.head.headers.has(FINGERPRINT);
+    if is_unnamed && task.extension::<Contest>().is_other_applied {
+        task.act(answer.abandon());
+        task.plan.options.lookup = None;
+        return Ok(None);
+    }
     let (mut reading, mut fence) = (Reading::new(answer, Goal::Peek), fence::State::default());
     let classify = finding == Some(Finding::Applied) && task.plan.options.has_classify;
     let json = finding == Some(Finding::Absent)
@@ -201,8 +235,9 @@ async fn ask_route(
 async fn is_about_this_request(task: &mut Task, target: Target, reading: &mut Reading) -> Step<bool> {
     let (doubt, head) = (task.progress.evidence.doubt(), reading.answer.head.clone());
     task.progress.is_fingerprinted = head.headers.has(FINGERPRINT);
-    let may_differ =
-        task.plan.options.resume || doubt.is_some_and(|doubt| doubt.question == Question::UnseenCopy);
+    let may_differ = task.plan.options.resume
+        || task.extension::<Contest>().is_other_applied
+        || doubt.is_some_and(|doubt| doubt.question == Question::UnseenCopy);
     // A job's own send may have been lost, and another tab's applied.
     let may_be_overtaken =
         head.status == 200 && !task.plan.has_parent && doubt.is_some_and(|it| !it.is_of_identity());

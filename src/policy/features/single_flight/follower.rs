@@ -134,12 +134,17 @@ fn read(job: &mut Job, notice: Notice) -> Step<Option<Handover>> {
             return Ok(Some(attempt.map_or(Handover::Progress, |attempt| take_request(job, *attempt))));
         }
         Notice::Ended(progress, answer, end) => {
+            let was_refused = progress.evidence.standing() == Standing::NotApplied;
             adopt(job, *progress);
             job.last_answer = match (job.last_answer.take(), answer) {
                 // A read that it gave up may still report, and would be taken for one of the new view's.
                 (Some(own), Some(shared)) if own.id == shared.id && !own.is_whole() => Some(own),
                 (own, shared) => shared.or(own.filter(Answer::is_stream)),
             };
+            // The leader had no doubt to look up.
+            if was_refused && job.progress.evidence.doubt().is_some() && job.plan.options.lookup.is_some() {
+                return Ok(Some(Handover::Vacancy));
+            }
             return Err(end);
         }
         Notice::Vacant(leader) => {
