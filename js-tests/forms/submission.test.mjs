@@ -231,3 +231,55 @@ test("a bundle that does not use it has none of it", async () => {
   };
   assert.deepEqual([await has("ResilientFetch"), await has("submission")], [false, true]);
 });
+
+const NO_OWNER = {
+  throws: [() => Promise.reject(new Error("token=secret")), { reason: "auth", next: "sign_in" }],
+  hangs: [() => new Promise(() => {}), { reason: "timeout", stoppedBy: "deadline" }],
+};
+
+for (const [fault, [broken, why]] of Object.entries(NO_OWNER)) {
+  async function openFor(t, faults) {
+    const user = { ask: () => "mai", givenUp: [] };
+    const options = { owner: () => user.ask(), deadlineMs: 1000, onGiveUp: ({ state }) => user.givenUp.push(state) };
+    const opened = await open(t, faults, options);
+    Object.defineProperties(opened.storage, {
+      length: { get: () => opened.storage.items.size },
+      key: { value: (at) => [...opened.storage.items.keys()][at] },
+    });
+    return { ...opened, user };
+  }
+
+  test(`while owner ${fault}, a form with no job is failed, and works again afterwards`, async (t) => {
+    const { hotel, form, user } = await openFor(t);
+    const logged = t.mock.method(console, "error");
+    user.ask = broken;
+    const outcome = await form.submit({ room: "12" });
+    assertHas(outcome, { state: "failed", attempts: 0, ...why });
+    assert.deepEqual([form.getSnapshot().message, user.givenUp], [outcome.message, ["failed"]]);
+    user.ask = () => "mai";
+    assertHas(await form.submit({ room: "14" }, { deadlineMs: 10_000 }), SUCCEEDED);
+    assert.deepEqual([hotel.rooms, logged.mock.callCount()], [["14"], 0]);
+  });
+
+  test(`while owner ${fault}, a job in doubt stays unknown through a reload, and its old body is dropped`, async (t) => {
+    const { hotel, form, load, user } = await openFor(t, [requestLost]);
+    await leaveInDoubt(hotel, form);
+    user.ask = broken;
+    const outcomes = await Promise.all([form.recover(), form.submit({ room: "14" }), load().submit({ room: "12" })]);
+    for (const outcome of outcomes) assertHas(outcome, { state: "unknown", ...why });
+    user.ask = () => "mai";
+    assertHas(await form.recover(), { state: "failed", next: "try_later" });
+    assert.deepEqual(hotel.rooms, []);
+  });
+}
+
+test("an abort ends the wait for an owner, whose late answer sends nothing", async (t) => {
+  const [late, stop] = [Promise.withResolvers(), new AbortController()];
+  const server = await serve(t, ok);
+  const form = submission(new ResilientFetch({ owner: () => late.promise }), { name: "booking", url: server.url });
+  const sending = form.submit({ room: "12" }, { signal: stop.signal });
+  stop.abort();
+  assertHas(await sending, { state: "cancelled", stoppedBy: "abort" });
+  late.resolve("mai");
+  assert.deepEqual([await form.recover(), server.calls], [undefined, []]);
+});

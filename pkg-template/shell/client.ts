@@ -12,16 +12,13 @@ import type { CallOptions, ClientOptions, ResilientInit, RunInit, SdkOptions } f
 import type { Stats } from "../types/stats.js";
 import type { EventStream, JobStore, Outcome } from "../types/status.js";
 import { copy, copyFields, copyInput } from "./copy.js";
+import { deadlineOf } from "./deadline.js";
 import { laterStream } from "./later-stream.js";
 import { Core, lastFailure, load, waiters, watchers } from "./loading.js";
 import { type Cause, Unsent, waitingStatus } from "./unsent.js";
 
 const TAP = Symbol.for("resilient-fetch.tap");
 const WAITED = Symbol.for("resilient-fetch.waited");
-
-/** The defaults of src/policy/call/plan.rs. */
-const DEADLINE_MS = 60_000;
-const DEADLINE_TO_GENERATE_MS = 300_000;
 
 type Init = ResilientInit & { [TAP]?: ClientOptions["onStatus"]; [WAITED]?: number; [OWN_REQUEST]?: true };
 
@@ -226,10 +223,7 @@ export class ResilientFetch implements Omit<Client, "with"> {
         });
       };
 
-      const usual = options.effect === "generate" ? DEADLINE_TO_GENERATE_MS : DEADLINE_MS;
-      // One that is no time at all is a mistake, which the core will name.
-      const deadlineMs = options.deadlineMs! > 0 ? options.deadlineMs! : usual;
-      const timer = setTimeout(end, Math.min(deadlineMs, LONGEST_TIMER_MS), { kind: "deadline" });
+      const timer = setTimeout(end, deadlineOf(options), { kind: "deadline" });
       for (const signal of signals) signal?.addEventListener?.("abort", onAbort);
       waiters.add(waiter);
       if (typeof named === "string") this.#board.post(waitingStatus(named, options));

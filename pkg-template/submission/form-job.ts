@@ -16,11 +16,10 @@ type Job = JobRecord & { readonly standing: Standing };
 
 const isConflict = ({ state, reason }: Outcome): boolean => state === "failed" && reason === "key_conflict";
 
-function newJob(): Job {
-  // `randomUUID` is missing on a page that is served over plain HTTP.
-  const jobId = crypto.randomUUID?.() ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-  return { jobId, startedAt: Date.now(), standing: { is: "unapplied" } };
-}
+/** `randomUUID` is missing on a page that is served over plain HTTP. */
+export const newJobId = (): string => crypto.randomUUID?.() ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+const newJob = (): Job => ({ jobId: newJobId(), startedAt: Date.now(), standing: { is: "unapplied" } });
 
 export class FormJob {
   readonly #saved: SavedJob;

@@ -2,12 +2,12 @@
 
 import type { ResilientFetch } from "../client.js";
 import { callerMistake } from "../core/mistake.js";
-import { notify } from "../driver/callbacks.js";
+import { ignore, notify } from "../driver/callbacks.js";
 import { linkOf } from "../driver/client-link.js";
 import type { Outcome, Status } from "../types/status.js";
-import { FormJob } from "./form-job.js";
+import { FormJob, newJobId } from "./form-job.js";
 import { isSame, type Payload, payloadOf } from "./payload.js";
-import { Run } from "./run.js";
+import { type Hindrance, Run } from "./run.js";
 import { SavedJob } from "./saved-job.js";
 import type { Submission, SubmissionOptions, SubmitInit } from "./types.js";
 
@@ -31,6 +31,13 @@ interface Session {
 
 type Ending = Promise<Outcome | undefined>;
 
+interface Decision {
+  readonly end: Ending;
+}
+
+type Start = (payload: Payload | undefined, init: SubmitInit | undefined) => Ending;
+type Decide = (session: Session, start: Start) => Decision | Promise<Decision>;
+
 /** Each caller may read the body. */
 function withOwnResponse(outcome: Outcome): Outcome {
   if (!outcome.response || outcome.response.bodyUsed) return outcome;
@@ -50,6 +57,8 @@ export class Form implements Submission {
   #session: Session | undefined;
   #admissions: Promise<unknown> = Promise.resolve();
   #unfinished = 0;
+  /** The status that is shown says only that `owner` gave no answer. */
+  #isUnidentified = false;
 
   constructor(client: ResilientFetch, options: SubmissionOptions) {
     linkOf(client, "a submission's client");
@@ -64,22 +73,22 @@ export class Form implements Submission {
 
   readonly submit: Submission["submit"] = async (body, init) => {
     const given = payloadOf(body);
-    const outcome = await this.#admit(async (session) => {
+    const outcome = await this.#admit("submit", init, async (session, start) => {
       const payload = (await isSame(given, session.last?.payload)) ? session.last!.payload : given;
       session.last = { payload, init: init && { ...init, signal: this.options.signal ?? null } };
-      return { end: session.running?.payload === payload ? session.running.end : this.#start(session, payload, init) };
+      return { end: session.running?.payload === payload ? session.running.end : start(payload, init) };
     });
     return outcome!;
   };
 
   readonly recover: Submission["recover"] = () =>
-    this.#admit((session) => {
+    this.#admit("recover", this.#session?.last?.init, (session, start) => {
       const { job, last, outcome, running } = session;
       if (running) return { end: running.end };
       const isDue = job.standing === "doubtful" || outcome?.next === "try_later" || outcome?.next === "regenerate";
-      if (isDue && job.standing !== "conflicting") return { end: this.#start(session, last?.payload, last?.init) };
+      if (isDue && job.standing !== "conflicting") return { end: start(last?.payload, last?.init) };
       const isChecked = job.standing === "conflicting" || (job.standing && !outcome);
-      return { end: isChecked ? this.#start(session, undefined, last?.init) : Promise.resolve(outcome) };
+      return { end: isChecked ? start(undefined, last?.init) : Promise.resolve(outcome) };
     });
 
   readonly reset: Submission["reset"] = () => {
@@ -107,47 +116,87 @@ export class Form implements Submission {
 
   /** Checks the job that an earlier page has left, if there is one. */
   restore(): void {
-    const checking = this.#admit((session) => {
+    const checking = this.#admit("restore", undefined, (session, start) => {
       const isUnseen = session.job.standing && !session.outcome && !session.running;
-      return { end: isUnseen ? this.#start(session, undefined, undefined) : Promise.resolve(undefined) };
-    }, false);
+      return { end: isUnseen ? start(undefined, undefined) : Promise.resolve(undefined) };
+    });
     checking.catch(console.error);
   }
 
   /** Decides in the order of the calls, though asking for the owner and comparing files take time. */
-  async #admit(decide: (session: Session) => { end: Ending } | Promise<{ end: Ending }>, isAsked = true): Ending {
-    const admission = this.#admissions.then(async () => decide(await this.#currentSession()));
-    this.#admissions = admission.catch(() => {});
-    const { end } = await (isAsked ? this.#whilePending(admission) : admission);
-    const outcome = await end;
+  async #admit(act: "submit" | "recover" | "restore", init: SubmitInit | undefined, decide: Decide): Ending {
+    const [began, earlier, jobId] = [performance.now(), this.#admissions, newJobId()];
+    const waiting = this.#runOf(init, began);
+    const identifying = this.#identify(waiting, earlier, jobId);
+    const admission = Promise.all([identifying, earlier]).then(([found]) => {
+      if (typeof found === "string") return act === "submit" ? this.#dropBody() : undefined;
+      const session = this.#sessionOf(found.owner);
+      return decide(session, (payload, own) => this.#start(session, payload, this.#runOf(own, began)));
+    });
+    this.#admissions = admission.catch(ignore);
+    const deciding = identifying.then<Decision | undefined>((found) => {
+      if (typeof found !== "string") return admission;
+      return { end: Promise.resolve(act === "restore" ? undefined : this.#endUnidentified(waiting, found, jobId)) };
+    });
+    const outcome = await (await (act === "restore" ? deciding : this.#whilePending(deciding)))!.end;
     return outcome && withOwnResponse(outcome);
   }
 
-  async #currentSession(): Promise<Session> {
-    const owner = (await linkOf(this.#client, "client").options.owner?.()) ?? null;
+  async #identify(run: Run, turn: Promise<unknown>, jobId: string): Promise<{ owner: string | null } | Hindrance> {
+    const link = linkOf(this.#client, "client");
+    const { owner } = link.options;
+    if (!owner) return { owner: null };
+    const asking = turn.then(async () => ({ owner: (await owner()) ?? null }));
+    // What it throws may quote a credential. A client whose core has not come has nobody to tell.
+    return run.within(asking.catch((error: unknown) => (link.blame?.(jobId, "owner")?.(error), "owner" as const)));
+  }
+
+  /** A body that is nobody's cannot be kept, and the one before it is no longer the last. */
+  #dropBody(): undefined {
+    this.#session?.running?.run.replace();
+    if (this.#session) this.#session.last = undefined;
+  }
+
+  /** With no owner there is no telling which job is meant, so any that may have been applied leaves a doubt. */
+  #endUnidentified(run: Run, why: Hindrance, jobId: string): Outcome {
+    const [session, { name, storage }] = [this.#session, this.options];
+    const isInDoubt =
+      (session?.job.standing ?? "unapplied") !== "unapplied" ||
+      (new SavedJob(name, null, storage).hasAnyInDoubt() ?? !session);
+    const outcome = run.unidentified(jobId, why, isInDoubt);
+    run.report(outcome);
+    this.#isUnidentified = true;
+    return outcome;
+  }
+
+  #sessionOf(owner: string | null): Session {
     if (this.#session?.owner !== owner) {
       this.#session?.running?.run.replace();
       this.#session = { owner, job: new FormJob(new SavedJob(this.options.name, owner, this.options.storage)) };
       this.#publish({ status: undefined });
-    }
+    } else if (this.#isUnidentified) this.#publish({ status: this.#session.outcome });
+    this.#isUnidentified = false;
     if (!this.#session.running) this.#session.job.load();
     return this.#session;
   }
 
-  /** Sends `payload`, or with none checks, once the run before has ended. */
-  #start(session: Session, payload: Payload | undefined, own: SubmitInit | undefined): Ending {
+  #runOf(own: SubmitInit | undefined, began: number): Run {
     const { name: _, storage: __, url, ...shared } = this.options;
     const headers = new Headers(shared.headers);
     new Headers(own?.headers).forEach((value, name) => headers.set(name, value));
     const target = { client: this.#client, url: `${url}`, init: { ...shared, ...own, headers } };
-    const run = new Run(target, (status) => this.#publish({ status }));
+    return new Run(target, began, (status) => this.#publish({ status }));
+  }
+
+  /** Sends `payload`, or with none checks, once the run before has ended. */
+  #start(session: Session, payload: Payload | undefined, run: Run): Ending {
     const { job, running: earlier } = session;
     const wasSettled = job.standing !== "doubtful";
     earlier?.run.replace();
 
     const perform = async (): Ending => {
       // A body that was given in the same tick takes this one's place before anything is sent.
-      await Promise.allSettled([earlier?.end, this.#admissions]);
+      await Promise.allSettled([earlier?.end, run.within(this.#admissions)]);
       try {
         if (run.isReplaced) return payload && (await run.send(payload, {}));
         const outcome = await (payload ? job.send(run, payload, wasSettled) : job.check(run));

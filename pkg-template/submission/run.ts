@@ -1,9 +1,11 @@
 // One `submit` or `recover`, as calls of the client. A later body can take its place.
 
 import type { ResilientFetch } from "../client.js";
-import { notify } from "../driver/callbacks.js";
+import { ignore, notify } from "../driver/callbacks.js";
 import { linkOf } from "../driver/client-link.js";
+import type { Facts } from "../messages/compose.js";
 import { messageFor } from "../messages/index.js";
+import { deadlineOf } from "../shell/deadline.js";
 import type { ClientOptions, Lookup, ResilientInit } from "../types/options.js";
 import type { Outcome, Status } from "../types/status.js";
 import type { Payload } from "./payload.js";
@@ -23,23 +25,28 @@ export interface Target {
   readonly init: SubmitInit;
 }
 
+/** What has kept a run from its first call. */
+export type Hindrance = "owner" | "deadline" | "abort";
+
 export class Run {
   readonly #target: Target;
   /** The client's options, with the run's own over them. */
   readonly #options: ClientOptions;
   readonly #show: (status: Status) => void;
   readonly #stop = new AbortController();
-  readonly #began = performance.now();
+  readonly #began: number;
   #isInFlight = false;
   #isReplaced = false;
   #grace: ReturnType<typeof setTimeout> | undefined;
   /** The client's last status, held back since a run may go on to another call. */
   #ending: Status | undefined;
 
-  constructor(target: Target, show: (status: Status) => void) {
+  /** `began` is when the person asked, by `performance.now()`. */
+  constructor(target: Target, began: number, show: (status: Status) => void) {
     const given = Object.entries(target.init).filter(([, value]) => value !== undefined);
     this.#target = target;
     this.#options = { ...linkOf(target.client, "client").options, ...Object.fromEntries(given) };
+    this.#began = began;
     this.#show = show;
   }
 
@@ -70,11 +77,38 @@ export class Run {
     );
   }
 
+  /** Waits for `work`, but not past the run's deadline or an abort. */
+  async within<Result>(work: Promise<Result>): Promise<Result | "deadline" | "abort"> {
+    const { signal } = this.#target.init;
+    let [timer, onAbort] = [undefined as ReturnType<typeof setTimeout> | undefined, ignore];
+    const end = new Promise<"deadline" | "abort">((resolve) => {
+      // The client has the last word on a call that is aborted already, if `work` takes no time.
+      const leftMs = signal?.aborted ? 0 : deadlineOf(this.#options) - (performance.now() - this.#began);
+      timer = setTimeout(resolve, Math.max(leftMs, 0), signal?.aborted ? "abort" : "deadline");
+      signal?.addEventListener("abort", (onAbort = () => resolve("abort")));
+    });
+    try {
+      return await Promise.race([work, end]);
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", onAbort);
+    }
+  }
+
+  /** For a run that never learned whose form it is. `isInDoubt` says that its body may have been sent before. */
+  unidentified(jobId: string, why: Hindrance, isInDoubt: boolean): Outcome {
+    const state = isInDoubt ? "unknown" : why === "abort" ? "cancelled" : "failed";
+    const next = why === "owner" ? "sign_in" : isInDoubt ? "check_status" : why === "abort" ? "none" : "try_later";
+    const reason = ({ owner: "auth", deadline: "timeout", abort: undefined } as const)[why];
+    const effect = typeof this.#options.effect === "string" ? this.#options.effect : "write";
+    const facts = { state, next, ...(reason && { reason }), effect } as const;
+    return this.#endUnsent(jobId, facts, why === "owner" ? "not_retryable" : why);
+  }
+
   /** For a body whose job turns out to have been applied with another. */
   conflict({ jobId, effect }: Outcome): Outcome {
     const facts = { state: "failed", reason: "key_conflict", next: "check_status", ...(effect && { effect }) } as const;
-    this.#ending = Object.freeze({ ...facts, jobId, attempts: 0, message: messageFor(facts, this.#options) });
-    return Object.freeze({ ...this.#ending, stoppedBy: "not_retryable", possiblyBilled: 0, history: [] });
+    return this.#endUnsent(jobId, facts, "not_retryable");
   }
 
   /** Tells the app how the run has ended. One that was replaced leaves that to its successor. */
@@ -86,6 +120,12 @@ export class Run {
     if (outcome.state === "failed" || outcome.state === "unknown") {
       notify(this.#options.onGiveUp, outcome, console.error);
     }
+  }
+
+  #endUnsent(jobId: string, facts: Facts, stoppedBy: NonNullable<Outcome["stoppedBy"]>): Outcome {
+    const status = { ...facts, jobId, attempts: 0, message: messageFor(facts, this.#options) } as Status;
+    this.#ending = Object.freeze(status);
+    return Object.freeze({ ...status, stoppedBy, possiblyBilled: 0, history: [] });
   }
 
   /** `check` has no request, so this does for it what `send` does with a template. */

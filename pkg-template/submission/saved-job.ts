@@ -14,11 +14,13 @@ export interface JobRecord {
 
 /** Where storage is blocked or full the form still works, for as long as its page lives. */
 export class SavedJob {
+  readonly #prefix: string;
   readonly #key: string;
   readonly #storage: SubmissionStorage | undefined;
 
   constructor(name: string, owner: string | null, storage: SubmissionStorage | undefined) {
-    this.#key = `resilient-fetch:${JSON.stringify([name, owner])}`;
+    this.#prefix = `resilient-fetch:[${JSON.stringify(name)},`;
+    this.#key = `${this.#prefix}${JSON.stringify(owner)}]`;
     this.#storage = storage;
   }
 
@@ -34,6 +36,18 @@ export class SavedJob {
   /** Another tab may have put its own job there since. */
   remove(jobId: string): void {
     if (this.read()?.jobId === jobId) this.#use((storage) => storage.removeItem(this.#key));
+  }
+
+  /** Whether any owner's job of this form is in doubt. `undefined` if the storage cannot list its keys. */
+  hasAnyInDoubt(): boolean | undefined {
+    const isInDoubt = (storage: SubmissionStorage, key: string | null): boolean =>
+      !!key?.startsWith(this.#prefix) && !(JSON.parse(storage.getItem(key)!) as JobRecord).hasFailed;
+    const found = this.#use((storage) => {
+      const { length } = storage as Storage;
+      if (length === undefined) return "unlisted";
+      return Array.from({ length }, (_, at) => (storage as Storage).key(at)).some((key) => isInDoubt(storage, key));
+    });
+    return found === "unlisted" ? undefined : !!found;
   }
 
   #use<Result>(action: (storage: SubmissionStorage) => Result): Result | undefined {
