@@ -13,7 +13,7 @@ use resilient_fetch::policy::server::{fence, throw};
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut input = input!(
         bytes,
-        ["server/forward.rs", "server/fence.rs", "http/credentials.rs"],
+        ["server/forward.rs", "server/fence.rs", "http/fence_token.rs", "http/credentials.rs"],
         &[", ", "\\\"", "18446744073709551616"]
     );
     let mut headers = input.headers("idempotency-key content-length connection authorization");

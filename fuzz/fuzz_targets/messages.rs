@@ -11,7 +11,7 @@ use resilient_fetch::policy::server::fleet::{Coordinator, Limits};
 use resilient_fetch::policy::server::resumable::record::{self, StreamRecord};
 use resilient_fetch::policy::server::{handler, ledger, settings::ConsumerSettings};
 
-const TERMS: &str = "up down unclear rate lane circuit allowance requests tokens claim renew fence fenced settle review finish read append stop running applied accepted \
+const TERMS: &str = "up down unclear rate lane circuit allowance requests tokens claim renew fence fenced settle review retain finish read append stop running applied accepted \
     doubtful released granted resumed taken_over resting other_payload succeeded failed pending unknown cancelled \
     freed write generate not_retryable a b";
 const LIMITS: &str = r#"{"rateLimit":{"perSecond":5,"perMinute":9,"tokensPerMinute":900,"burst":2},"breaker":{"failures":1,"successes":1,"openMs":9},"cooldown":true}"#;
@@ -21,7 +21,8 @@ const QUESTION: &str = r#"{"origin":"a","lane":1,"timeLeftMs":60000,"reports":[{
     "readings":[{"unit":"tokens","limit":900,"remaining":5,"resetMs":900}]}}],
     "charge":{"lane":1,"id":1,"demand":{"input":9,"output":1,"cost":5}}}"#;
 const ROW: &str = r#"{"version":1,"standing":"running","fingerprint":"a","token":"a","busy_until":1.9e12,"expires_at":2e12,
-    "started_at":1,"notes":{"canonical":"a","ttl":1,"life":1,"fence":{"token":"a","until":2e12},"review":{"by":"a","count":1,"next_at":1}}}"#;
+    "started_at":1,"notes":{"canonical":"a","ttl":1,"life":1,"retentions":[{"life":1,"until":1.8e12}],
+    "fence":{"token":"a","until":2e12},"review":{"by":"a","count":1,"next_at":1}}}"#;
 const ORDER: &str = r#"{"command":"claim","fingerprint":"a","resumes":true,"standing":"applied","waitMs":1,"token":"a",
     "terms":{"leaseMs":900,"ttlMs":9000,"renewEveryMs":300,"keepUnknownMs":1},"content":{},"fence":"a","applied":true}"#;
 const STREAM_ORDER: &str = r#"{"command":{"kind":"claim","fingerprint":"a","news":{"from":0,"to":1,

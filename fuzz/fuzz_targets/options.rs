@@ -8,6 +8,7 @@ use resilient_fetch::policy::base::value::Value;
 use resilient_fetch::policy::call::destination::locate_endpoints;
 use resilient_fetch::policy::call::options::{ClientOptions, Options};
 use resilient_fetch::policy::queue::Settings;
+use resilient_fetch::policy::server::admin::Listing;
 use resilient_fetch::policy::server::fleet::Limits;
 use resilient_fetch::policy::server::resumable::settings::{Pace, StreamSettings};
 use resilient_fetch::policy::server::settings::{ConsumerSettings, HandlerSettings, OnceSettings};
@@ -32,6 +33,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             "call/options/protection.rs",
             "limits/endpoints.rs",
             "queue/settings.rs",
+            "server/admin.rs",
             "server/settings.rs",
             "server/resumable/settings.rs",
             "server/fleet/mod.rs"
@@ -46,7 +48,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             _ = Settings::read(&beside(&given, &input.like(r#"{"owner":null}"#)), &input.value(1))
                 .map(|settings| settings.limits())
         }
-        3 => _ = Limits::read(&given),
+        3 => _ = (Limits::read(&given), Listing::read(&given)),
         4 => {
             _ = ConsumerSettings::read(&beside(&given, &input.like(r#"{"request":"fn","deadLetter":"fn"}"#)))
         }
