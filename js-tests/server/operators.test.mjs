@@ -1,12 +1,17 @@
-// Runs the recipes of docs/operating.md as it prints them, with Stripe's SDK on a stand-in for its API.
+// An operator's work. It runs the recipes of docs/operating.md as printed, with Stripe's SDK on a stand-in for its API.
 
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { test } from "node:test";
-import { admin, idempotent, memoryLedger } from "resilient-fetch/server";
+import { admin, idempotent, memoryLedger, sqliteLedger } from "resilient-fetch/server";
 import { Stripe } from "stripe";
 import { importRecipe } from "../docs/blocks.mjs";
+import { testRoot } from "../support/bundle.mjs";
+import { until } from "../support/expect.mjs";
+import { seeded } from "../support/random.mjs";
 import { reply, serve } from "../support/server.mjs";
-import { fails, shown, userOf } from "./conformance.mjs";
+import { fails, shown, stateOf, userOf } from "./conformance.mjs";
+import { temporaryFile } from "./setup.mjs";
 
 const PAGE = "docs/operating.md";
 
@@ -71,4 +76,39 @@ test("each job that is not settled gets one alert, though the judge or the first
     await Promise.all([1, 2].map(() => reconcileOrAlert(ledger, judge, alert)));
   }
   assert.deepEqual([alerts.toSorted(), tries], [["judge fails", "left"], 3]);
+});
+
+test("a payment whose process was killed is listed with whose it is, and can be settled", async () => {
+  const file = temporaryFile();
+  assert.equal(spawnSync(process.execPath, ["server/killed-payment.mjs", file], { cwd: testRoot }).signal, "SIGKILL");
+  const user = userOf(sqliteLedger(file), { scope: "mai" });
+  const [tools, pay] = [admin(user.ledger), () => user.post("order-7", fails, { path: "/pay", body: "25 EUR" })];
+  await until(async () => (await tools.list()).jobs.length > 0);
+  const [{ id, startedAt, ...job }] = (await tools.list()).jobs;
+  const label = { customer: "mai", amount: 25 };
+  assert.deepEqual(job, { jobId: "order-7", state: "unknown", method: "POST", path: "/pay", label });
+  assert.deepEqual([startedAt <= Date.now(), await stateOf(pay())], [true, [502, "unknown"]]);
+
+  assert.equal(await tools.settle(id, { state: "succeeded", response: new Response("paid", { status: 201 }) }), true);
+  assert.deepEqual([await shown(pay()), user.runs, await tools.list()], [[201, "succeeded", "paid"], 0, { jobs: [] }]);
+});
+
+test("a cursor that has been tampered with is a TypeError, or gives the end of the list", async () => {
+  const random = seeded(1);
+  const pick = (choices) => choices[Math.floor(random() * choices.length)];
+  const PIECES = ["", "0", "9", "9".repeat(16), ".", "-", "e9", "'", "%", "~", " ", "\0", "\n", "é", "\ud800"];
+  for (const ledger of [memoryLedger(), sqliteLedger(temporaryFile())]) {
+    const [user, tools] = [userOf(ledger), admin(ledger)];
+    for (const key of "abcd") await user.post(key, fails);
+    const [{ jobs: all }, { cursor }] = [await tools.list(), await tools.list({ limit: 2 })];
+    const seen = new Set();
+    for (let round = 0; round < 500; round++) {
+      const at = pick([Math.floor(random() * 16), Math.floor(random() * cursor.length)]);
+      const changed = cursor.slice(0, at) + pick(PIECES) + cursor.slice(at + pick([0, 1, 5, 99]));
+      const { jobs } = await tools.list({ cursor: changed }).catch((error) => (assert.ok(error instanceof TypeError), {}));
+      if (jobs) assert.deepEqual(jobs, all.slice(all.length - jobs.length), changed);
+      seen.add(jobs?.length);
+    }
+    assert.ok([undefined, 0, 2, 4].every((length) => seen.has(length)));
+  }
 });

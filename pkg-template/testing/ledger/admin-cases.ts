@@ -72,6 +72,15 @@ export const ADMIN_CASES: Cases = {
     same([await stateOf(user.post(key, booked, { path: "/book/%3Cb%3E?secret=1" })), user.runs], [[502, "unknown"], 3]);
   },
 
+  async "a job in doubt can be settled after ttlMs, and its repeats then get the verdict"(user) {
+    const [id] = await throwIn(user, ["a"], { ttlMs: 1 });
+    await sleep(20);
+    same([await stateOf(user.post("a")), namesOf(await inDoubt(user))], [[502, "unknown"], ["a"]]);
+    same(await admin(user.ledger).settle(id!, SUCCEEDED), true);
+    await sleep(20);
+    same([await stateOf(user.post("a")), user.runs], [[204, "succeeded"], 1]);
+  },
+
   async "a job in doubt is forgotten after keepUnknownMs"(user) {
     await user.post("a", fails, { ...labelled(user), keepUnknownMs: 1 });
     await sleep(20);
