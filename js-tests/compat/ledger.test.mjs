@@ -93,7 +93,10 @@ test("a handler's rows and messages", async (t) => {
   assert.deepEqual(statuses, [404, 201, 201, 422, 200, 202, 400, 502, 502]);
   // A read's answer has since gained this field, which the released version ignores.
   for (const { asked, answered } of ledger.messages) if (asked[0].command === "read") delete answered[0].fingerprint;
-  assertPinned("ledger-handler", contentsOf(ledger));
+  // A 404 has since gained a read of the retention note, in an object of its own. The released version finds no such key.
+  const messages = ledger.messages.filter(({ asked }) => asked[0].key !== "retention");
+  const states = Object.fromEntries(Object.entries(ledger.states).filter(([, state]) => state.schema().length > 0));
+  assertPinned("ledger-handler", contentsOf({ messages, states }));
 });
 
 test("a consumer's rows and messages", async (t) => {

@@ -134,7 +134,64 @@ test("what has expired leaves nothing behind, and hides nothing from a list", as
   await user.post("kept", fails, { keepUnknownMs: 60_000 });
   await sleep(10);
   const { jobs } = await admin(ledger).list({ limit: 1 });
-  assert.deepEqual([jobs.map(({ jobId }) => jobId), (await own.call("KEYS", "*")).length], [["kept"], 2]);
+  // Its record, its list, and the ledger's note of the short `ttlMs`.
+  assert.deepEqual([jobs.map(({ jobId }) => jobId), (await own.call("KEYS", "*")).length], [["kept"], 3]);
+});
+
+const SYNCED = { appendonly: "yes", appendfsync: "always" };
+const NO_INFO = ["ACL", "SETUSER", "default", "-@dangerous"];
+const restart = (server) => server.crash().then(server.start);
+
+/** Ways to lose a write. A snapshot is taken just before it. */
+const LOSSES = {
+  "a restart with no persistence": { lose: restart },
+  "a restart from a snapshot": { snapshots: true, lose: restart },
+  "a restart from a snapshot, for a user who may not run INFO": {
+    before: (server) => server.call(...NO_INFO, "+save"),
+    snapshots: true,
+    lose: (server) => restart(server).then(() => server.call(...NO_INFO)),
+  },
+  "a flush": { settings: SYNCED, lose: (server) => server.call("FLUSHALL") },
+  "an eviction": {
+    settings: { "maxmemory-policy": "volatile-lru" },
+    lose: (server) => server.call("CONFIG", "SET", "maxmemory", "1"),
+  },
+  "the promotion of a replica that lacked it": {
+    async lose(server, t) {
+      const empty = await startRedis(t, { "repl-diskless-sync-delay": 0 });
+      await server.call("REPLICAOF", "127.0.0.1", empty.port);
+      await until(async () => (await server.call("INFO", "replication")).includes("master_link_status:up"));
+      await server.call("REPLICAOF", "NO", "ONE");
+    },
+  },
+};
+
+const remembered = async (user, key) => (await (await user.status(key)).json()).remembersMs;
+
+for (const [loss, { settings, before, snapshots, lose }] of Object.entries(LOSSES)) {
+  test(`after ${loss}, a look-up vouches only for the time since`, async (t) => {
+    const own = await startRedis(t, settings);
+    const user = userOf(redisLedger(await DRIVERS.redis(t, own.url), { allowEviction: loss === "an eviction" }));
+    await before?.(own);
+    await until(async () => (await remembered(user, "a")) > 0);
+    if (snapshots) await own.call("SAVE");
+    const sentAt = Date.now();
+    assert.equal((await user.post("a")).status, 201);
+    await lose(own, t);
+    await until(async () => (await user.status("a")).status === 404);
+    assert.ok((await remembered(user, "a")) < Date.now() - sentAt);
+  });
+}
+
+test("a Redis vouches for all of its uptime, and across a restart if it syncs each write", async (t) => {
+  const [plain, synced] = await Promise.all([startRedis(t), startRedis(t, SYNCED)]);
+  const user = userOf(redisLedger(await DRIVERS.redis(t, synced.url)));
+  await user.post("a");
+  await sleep(2000);
+  assert.ok((await remembered(userOf(redisLedger(await DRIVERS.redis(t, plain.url))), "b")) >= 1000);
+  await restart(synced);
+  await until(async () => (await user.status("a")).status === 200);
+  assert.ok((await remembered(user, "b")) >= 2000);
 });
 
 test("a wrong argument is a TypeError", async (t) => {

@@ -18,6 +18,9 @@ async function eventually(check) {
   }
 }
 
+const cleanUps = [];
+process.on("exit", () => cleanUps.forEach((cleanUp) => cleanUp()));
+
 /** `settings` are those of redis.conf. `crash` kills it, and so does the end of test `t`. */
 export async function startRedis(t, settings = {}) {
   const [dir, port] = [mkdtempSync(join(tmpdir(), "resilient-fetch-")), await freePort()];
@@ -26,7 +29,7 @@ export async function startRedis(t, settings = {}) {
     `${value}`,
   ]);
   let child;
-  process.on("exit", () => (child.kill("SIGKILL"), rmSync(dir, { recursive: true, force: true, maxRetries: 5 })));
+  cleanUps.push(() => (child.kill("SIGKILL"), rmSync(dir, { recursive: true, force: true, maxRetries: 5 })));
   const server = {
     port,
     url: `redis://127.0.0.1:${port}`,

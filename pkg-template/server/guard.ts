@@ -18,9 +18,9 @@ import {
 import { fingerprintsOf } from "./fingerprint.js";
 import { labelText } from "./label.js";
 import { errorListener, LedgerLink } from "./ledger-link.js";
-import { noteMemory } from "./lookup.js";
 import { type IdempotentOptions, type MiddlewareOptions, scoped, settingsOf, unscoped } from "./options.js";
 import { checkThrow, readReply } from "./reply.js";
+import { addRoute, noteRetention } from "./retention.js";
 import { type AnyLedger, type Claim, type Concluded, type Grant, ledgerOf, runOnce } from "./run.js";
 import type { Ledger } from "./store.js";
 
@@ -38,9 +38,8 @@ export async function guard<Subject, Tx, Given extends Reply>(
   if (intake.kind === "pass") return intake;
 
   const write = new GuardedWrite(ledger, exchange, options, intake.terms);
-  const running = track(given, intake.kind === "guard" ? write.run(intake) : write.runUnrecorded());
+  const running = track(given, intake.kind === "guard" ? write.run(given, intake) : write.runUnrecorded());
   options.ctx?.waitUntil(running.catch(ignore));
-  if (intake.kind === "guard") noteMemory(given, intake.terms);
   const ruling = await Promise.race([running, write.earlyRuling]);
   return intake.kind === "guard" ? withNotice(ruling) : ruling;
 }
@@ -53,7 +52,7 @@ export function optionsByRequest<Context>(
   const sample = settingsOf(unscoped(options));
   const terms = decide((policy) => policy.handlerTerms(sample));
   ledgerOf(ledger, terms);
-  noteMemory(ledger, terms);
+  addRoute(ledger, terms);
   return async ({ method, headers }, context) => {
     const key = headers["idempotency-key"];
     const { kind } = decide((policy) =>
@@ -96,7 +95,7 @@ class GuardedWrite<Subject, Tx, Given extends Reply> {
     this.earlyRuling = new Promise((resolve) => (this.#begin = resolve));
   }
 
-  async run({ key, maxBytes }: Extract<Intake, { kind: "guard" }>): Promise<Decided<Given>> {
+  async run(given: AnyLedger<Tx>, { key, maxBytes }: Extract<Intake, { kind: "guard" }>): Promise<Decided<Given>> {
     const [exchange, { fingerprint, label, onError }] = [this.#exchange, this.#options];
     const { method, headers, url } = exchange;
     const { token, search } = decide((policy) => policy.takeFence(headers[FENCE_TOKEN] ?? "", url.search));
@@ -107,6 +106,9 @@ class GuardedWrite<Subject, Tx, Given extends Reply> {
     const labelOf = (): unknown => (typeof label === "function" ? exchange.lend(label as () => unknown) : label);
     const labelled = label === undefined ? undefined : await labelText(labelOf, errorListener(onError));
     const job = { jobId: key, method, path: url.pathname, label: labelled };
+    if (!(await noteRetention(given, this.#ledger, this.#terms, errorListener(onError)))) {
+      return answered(decide((policy) => policy.answerClaim({}, undefined))!);
+    }
     return this.#runAs(key, { command: "claim", ...fingerprints, fence: token, job }, "recorded");
   }
 

@@ -26,8 +26,8 @@ export interface Ledger<Tx = unknown> {
   openListed(id: string, access: Access): Slot<Tx> | undefined;
   /** The next keys that are running or in doubt, oldest first. None means that there are no more. */
   listOpen(query: OpenKeysQuery, access: Access): Promise<OpenKey[]>;
-  /** For a ledger that forgets everything when its process ends: how long it has been remembering. */
-  ageMs?(): number;
+  /** For a ledger that can lose what it holds, as by a restart: for how long it has lost nothing near this key. */
+  ageMs?(place: Place): number | Promise<number>;
 }
 
 export interface Access {
@@ -38,7 +38,7 @@ export interface Access {
 
 export interface Place extends Access {
   /** Keys in different books never meet. This form is hashed into what is stored. */
-  readonly book: readonly [kind: "scope" | "once" | "queue" | "stream", name: string];
+  readonly book: readonly [kind: "scope" | "once" | "queue" | "stream" | "ledger", name: string];
   readonly key: string;
 }
 

@@ -332,3 +332,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_short_life_bounds_what_is_remembered_only_while_its_keys_may_matter() {
+    const MINUTE: f64 = 60_000.0;
+    let mut note = Key::default();
+    let mut retain = |at: f64, ttl: f64, keep_unknown: f64| {
+        note = Key { row: note.row.take(), now: at, ..Key::keeping(ttl, keep_unknown) };
+        note.order("route", Command::Retain, None);
+        (note.order("reader", Command::Read, None).remembers, note.row.clone().unwrap())
+    };
+    let (remembers, first) = retain(0.0, DAY, 500.0);
+    assert_eq!(remembers, Some(ms(500)));
+    // The first note covers this route too, so nothing is written.
+    assert_eq!(retain(MINUTE, 60.0 * MINUTE, DAY), (Some(ms(500)), first));
+    // The first route has stopped, and its last claim was by the 20th minute.
+    assert_eq!(retain(50.0 * MINUTE, 60.0 * MINUTE, DAY).0, Some(ms(30.0 * MINUTE)));
+    assert_eq!(retain(100.0 * MINUTE, 60.0 * MINUTE, DAY).0, Some(ms(60.0 * MINUTE)));
+    assert_eq!(retain(2.0 * DAY, 60.0 * MINUTE, DAY).1.notes.retentions.len(), 1);
+}

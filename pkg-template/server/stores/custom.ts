@@ -44,6 +44,8 @@ export function ledgerOn(store: LedgerStore, awaited: string): Ledger<never> {
       const keys = records.map(({ listedAs, value }) => openKeyOf(idListedAs(listedAs), rowIn(value), timeOf(now)));
       return inScope(keys, scope);
     },
+    ageMs: (place) =>
+      store.ageMs ? within(place.timeouts!.shortMs, awaited, async () => store.ageMs!(await idOf(place))) : Infinity,
   };
 }
 

@@ -22,6 +22,9 @@ export interface LedgerStore {
 
   /** Up to `limit` of the records whose `listedAs` sorts after `after`, in that order. None means that there are no more. */
   list(after: string, limit: number): Promise<{ now: number; records: readonly ListedRecord[] }>;
+
+  /** For a store that can lose records, as by a restart: for how many milliseconds it cannot have lost this one. */
+  ageMs?(id: string): number | Promise<number>;
 }
 
 export interface RecordChange {

@@ -12,11 +12,11 @@ interface KeptRecord extends Pick<RecordChange, "value" | "expiresAt"> {
 
 /** A ledger for one process, which forgets everything when that ends. */
 export function memoryLedger(): Ledger<never> {
-  const ageMs = stopwatch();
-  return { ...ledgerOn(memoryStore(ageMs), "the ledger"), ageMs };
+  return ledgerOn(memoryStore(), "the ledger");
 }
 
-function memoryStore(ageMs: () => number): LedgerStore {
+function memoryStore(): LedgerStore {
+  const ageMs = stopwatch();
   const records = new Map<string, KeptRecord>();
   const listed = new Map<string, { listedAs: string; value: string }>();
   let [sweeping, madeAt] = [records.entries(), undefined as number | undefined];
@@ -33,6 +33,7 @@ function memoryStore(ageMs: () => number): LedgerStore {
   }
 
   return {
+    ageMs,
     async read(id, { after, limit }) {
       const { value, chunks = [] } = records.get(id) ?? {};
       const first = chunks.findLastIndex(({ number }) => number <= after) + 1;

@@ -70,3 +70,33 @@ return {now, ''}`;
 /** Its key only picks the node. Gives nothing to a user who may not run INFO. */
 export const INFO = `local info = redis.pcall('INFO')
 return {type(info) == 'string' and info or ''}`;
+
+/**
+ * Gives the time since which this node has lost no key. The only key is a mark, which says how the node stood when it
+ * was last asked. ARGV: its `appendfsync`, or '' for as before. Where the mark cannot be written the result still holds.
+ */
+export const WHOLE_SINCE: string = `${NOW}
+local info = redis.pcall('INFO', 'all')
+local function fact(name)
+  return type(info) == 'string' and string.match(info, '\\n' .. name .. ':([^,\\r]*)') or nil
+end
+-- Without INFO, the address of a table tells one process from the next.
+local run = fact('run_id') or tostring(redis)
+local losses = fact('evicted_keys') or ''
+local mark = redis.call('HMGET', KEYS[1], 'run', 'losses', 'since', 'synced')
+local isOriginal = fact('second_repl_offset') == '-1' and losses == '0'
+local hasLog = fact('aof_enabled') == '1' and fact('cluster_enabled') == '0'
+local since = now
+if mark[1] == run then
+  if mark[2] == losses then since = mark[3] end
+elseif isOriginal and hasLog and mark[4] == 'always' then
+  since = mark[3]
+elseif isOriginal and not (fact('cmdstat_flushall') or fact('cmdstat_flushdb')) then
+  -- Uptime is in whole seconds.
+  since = math.max(math.min(now, (time[1] - fact('uptime_in_seconds') + 1) * 1000), mark[3] or 0)
+end
+local synced = not hasLog and '' or ARGV[1] ~= '' and ARGV[1] or mark[1] == run and mark[4] or ''
+if mark[1] ~= run or mark[2] ~= losses or mark[4] ~= synced then
+  redis.pcall('HSET', KEYS[1], 'run', run, 'losses', losses, 'since', string.format('%d', since), 'synced', synced)
+end
+return {now, string.format('%d', since)}`;

@@ -5,7 +5,7 @@ import { idListedAs, ledgerOn } from "./custom.js";
 import type { LedgerStore, RecordChange } from "./ledger-store.js";
 import { checkedOptions } from "./options.js";
 import { type RedisClient, RedisScripts } from "./redis-client.js";
-import { INFO, RANGE, READ, READ_LISTED, REMOVE, WRITE } from "./redis-scripts.js";
+import { INFO, RANGE, READ, READ_LISTED, REMOVE, WHOLE_SINCE, WRITE } from "./redis-scripts.js";
 
 export interface RedisLedgerOptions {
   /** Use a Redis whose `maxmemory-policy` may evict keys. A write whose key is evicted can run again. Default `false`. */
@@ -18,9 +18,11 @@ const SHARDS: string[] = /* @__PURE__ */ Array.from({ length: 64 }, (_, shard) =
 const POLICY_TRUSTED_MS = 60_000;
 
 const listOf = (shard: string): string => `${shard}listed`;
+const markOf = (shard: string): string => `${shard}whole`;
+const shardOf = (id: string): string => SHARDS[Number.parseInt(id.slice(0, 2), 16) % SHARDS.length]!;
 
 function keysOf(id: string): string[] {
-  const shard = SHARDS[Number.parseInt(id.slice(0, 2), 16) % SHARDS.length]!;
+  const shard = shardOf(id);
   return [shard + id, listOf(shard)];
 }
 
@@ -41,6 +43,8 @@ class RedisStore implements LedgerStore {
   readonly #scripts: RedisScripts;
   #trustedUntil: number;
   #vetting: Promise<void> | undefined;
+  /** Then one mark speaks for every shard. */
+  #isOneNode = false;
 
   constructor(scripts: RedisScripts, allowEviction: boolean) {
     this.#scripts = scripts;
@@ -79,6 +83,11 @@ class RedisStore implements LedgerStore {
     return { now: Number(ranges[0]![0]), records };
   }
 
+  async ageMs(id: string): Promise<number> {
+    const [now, since] = await this.#run(WHOLE_SINCE, [markOf(this.#isOneNode ? SHARDS[0]! : shardOf(id))], [""]);
+    return Math.max(Number(now) - Number(since), 0);
+  }
+
   async #change(script: string, id: string, values: string[]): Promise<{ now: number; written: boolean }> {
     const [now, written] = await this.#run(script, keysOf(id), values);
     return { now: Number(now), written: written === "1" };
@@ -105,6 +114,11 @@ class RedisStore implements LedgerStore {
       const error = new Error(`resilient-fetch: ${complaint}; set it to noeviction, or pass { allowEviction: true }`);
       // Asking again at once would get the same answer.
       throw Object.assign(error, { overloaded: true });
+    }
+    this.#isOneNode = first.includes("cluster_enabled:0");
+    // Only a mark from before a restart can show that the log brought every key back.
+    if (this.#isOneNode && first.includes("aof_enabled:1")) {
+      await this.#scripts.run(WHOLE_SINCE, [markOf(SHARDS[0]!)], [(await this.#scripts.setting("appendfsync")) ?? "no"]);
     }
     this.#trustedUntil = performance.now() + POLICY_TRUSTED_MS;
   }

@@ -1,8 +1,9 @@
 // The fence, as docs/protocol.md has it. These hold with and without `transaction`.
 
-import { booked, gate, type Options, sleep, stateOf, type User } from "./actors.js";
+import { type AnyLedger, booked, gate, type Options, sleep, stateOf, type User } from "./actors.js";
 import type { Cases } from "./case.js";
 import { matches, same } from "./expect.js";
+import { newUser } from "./new-user.js";
 
 const tokenIn = async (answer: Response): Promise<string | undefined> =>
   ((await answer.json()) as { fence?: string }).fence;
@@ -18,6 +19,10 @@ export async function fence(user: User, key: string): Promise<string> {
 export const withToken = (token: string): Options => ({ headers: { "x-job-fence": token } });
 
 const refuses = (): Response => new Response("sold out", { status: 400 });
+
+/** The same ledger, of whose routes this process knows nothing. */
+const elsewhere = (ledger: AnyLedger): AnyLedger =>
+  "open" in ledger ? { ...ledger } : { idFromName: (name) => ledger.idFromName(name), get: (id) => ledger.get(id) };
 
 export const FENCE_CASES: Cases = {
   async "a fence shuts out every copy that lacks its latest token, and a plain look-up sets none"(user) {
@@ -49,6 +54,13 @@ export const FENCE_CASES: Cases = {
     same((await user.post("a", booked, { ...withToken(token), body: "room 2", ttlMs: 1 })).status, 201);
     await sleep(20);
     same([(await user.status("a")).status, (await user.post("a")).status, user.runs], [404, 428, 2]);
+  },
+
+  async "a status route in another process promises no more than the write route keeps"(user) {
+    await user.post("a", booked, { ttlMs: 1 });
+    await sleep(20);
+    const answer = await newUser(elsewhere(user.ledger), user.options).status("a§");
+    same([answer.status, ((await answer.json()) as { remembersMs: number }).remembersMs <= 1], [404, true]);
   },
 
   async "of a write and a fence that race, never both succeed"(user) {

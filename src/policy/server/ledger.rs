@@ -2,7 +2,8 @@
 //!
 //! A store reads the key's row, calls [`step`], and makes the change, all as one transaction.
 
-use super::order::{Command, Finding, KeyState, Order, Receipt};
+use super::order::{Command, Expiry, Finding, KeyState, Order, Receipt};
+use super::retention::Retention;
 pub use super::row::Row;
 use super::row::{Fence, Fingerprints, Notes, Review, VERSION};
 use crate::policy::base::clock::Instant;
@@ -19,6 +20,7 @@ const SWEEP_GAP: Duration = Duration::from_secs(60);
 const CLAIM_SWEEP_GAP: Duration = Duration::from_secs(1);
 /// The most rows that one sweep deletes, so that a backlog holds nobody up.
 pub const SWEEP_BATCH: u32 = 500;
+const NO_REQUEST: Fingerprints = Fingerprints { exact: "", canonical: None };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(target_arch = "wasm32", derive(tsify::Tsify))]
@@ -56,6 +58,7 @@ pub fn step(stored: Option<&Row>, order: &Order, now: Instant) -> Step {
         Command::Fence => key.fence_off(),
         Command::Settle { applied } => key.settle(*applied),
         Command::Review => key.review(),
+        Command::Retain => key.retain(),
         Command::Read => key.read(),
     }
 }
@@ -160,7 +163,24 @@ impl Key<'_> {
     fn read(&self) -> Step {
         let mut step = self.as_found(Change::None);
         step.receipt.fingerprint = self.stored.and_then(|row| row.shown_fingerprint(self.now));
+        step.receipt.remembers = self.retentions().iter().map(|it| it.remembers(self.now)).min();
         step
+    }
+
+    fn retain(&self) -> Step {
+        let Expiry { ttl, keep_unknown, .. } = self.order.expiry;
+        let life = ttl.min(keep_unknown.unwrap_or(ttl));
+        let Some(added) = Retention::missing_from(self.retentions(), life, self.now) else {
+            return self.as_found(Change::None);
+        };
+        let kept = self.retentions().iter().filter(|it| it.life < life && self.now < it.ends_at());
+        let mut row = self.row(KeyState::Released, NO_REQUEST, self.now, added.ends_at().since(self.now));
+        row.notes.retentions = kept.copied().chain([added]).collect();
+        self.as_found(Change::Replace { row })
+    }
+
+    fn retentions(&self) -> &[Retention] {
+        self.stored.map_or(&[], |row| &row.notes.retentions)
     }
 
     /// A key that has only expired may have been applied, so it gets no fence, which would prove that it was not.
@@ -261,9 +281,8 @@ impl Key<'_> {
     }
 
     fn fenced(&self, fence: Fence) -> Change {
-        let no_request = Fingerprints { exact: "", canonical: None };
         // It never rests, even by a clock that is a little behind.
-        let row = self.row(KeyState::Fenced, no_request, Instant::ZERO, Duration::ZERO);
+        let row = self.row(KeyState::Fenced, NO_REQUEST, Instant::ZERO, Duration::ZERO);
         Change::Replace { row: Row { expires_at: fence.until, ..row }.behind(Some(&fence)) }
     }
 

@@ -13,6 +13,7 @@ pub mod once;
 pub mod order;
 pub mod problem;
 pub mod resumable;
+pub mod retention;
 pub mod row;
 pub mod settings;
 pub mod statements;

@@ -135,6 +135,8 @@ pub enum Command {
     },
     /// Asks for the turn to judge a key in doubt.
     Review,
+    /// Notes how soon keys are forgotten under the order's terms.
+    Retain,
     /// A later release's command is taken for this one, which changes nothing.
     #[serde(other)]
     Read,
@@ -186,6 +188,15 @@ pub struct Receipt {
     /// The fence's token: a new one for a `fence` that was set, and the current one for a claim that lacked it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fence: Option<String>,
+    /// For a read of what `retain` has noted: how far back the ledger remembers in spite of it.
+    #[serde(
+        rename = "remembersMs",
+        default,
+        with = "optional_millis",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[cfg_attr(target_arch = "wasm32", tsify(type = "number"))]
+    pub remembers: Option<Duration>,
     /// For a finish: it was not recorded, since the key has been settled or taken over.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub overruled: bool,

@@ -1,6 +1,7 @@
 //! What the ledger stores of one key, and what that says at a given time. Stored names never change.
 
 use super::order::{Finding, KeyState};
+use super::retention::Retention;
 use super::word::if_known;
 use crate::policy::base::clock::{Instant, optional_millis};
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,9 @@ pub struct Notes {
     pub fence: Option<Fence>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
+    /// Only the row that is about the ledger itself has any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retentions: Vec<Retention>,
 }
 
 /// While it stands, only a request with its token is run.

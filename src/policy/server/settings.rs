@@ -15,6 +15,7 @@ use std::time::Duration;
 
 const LEASE: Duration = Duration::from_secs(15);
 const DAY: Duration = Duration::from_secs(86_400);
+pub const DEFAULT_TTL: Duration = DAY;
 /// Long enough for a person to come to it, and for a card's dispute to begin.
 const KEEP_UNKNOWN: Duration = Duration::from_secs(90 * 86_400);
 
@@ -70,7 +71,7 @@ pub struct HandlerSettings {
 impl HandlerSettings {
     pub fn read(options: &Value) -> Checked<HandlerSettings> {
         let mut requires_key = true;
-        let settings = HandlerSettings::read_with(options, DAY, &mut |field| match field.name {
+        let settings = HandlerSettings::read_with(options, DEFAULT_TTL, &mut |field| match field.name {
             "required" => Some(field.flag().map(|given| requires_key = given)),
             // One that cannot be kept is dropped, and holds up no write.
             "label" => Some(Ok(())),
@@ -102,7 +103,7 @@ pub struct OnceSettings {
 impl OnceSettings {
     pub fn read(options: &Value) -> Checked<OnceSettings> {
         let (mut wait, mut effect) = (Duration::from_secs(30), Effect::Write);
-        let terms = Terms::read(options, DAY, &mut |field| match field.name {
+        let terms = Terms::read(options, DEFAULT_TTL, &mut |field| match field.name {
             "waitMs" => {
                 let given = field.within(0.0, f64::INFINITY, "a number, 0 or more");
                 Some(given.map(|given| wait = from_millis(given)))

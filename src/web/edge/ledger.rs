@@ -4,8 +4,8 @@ use super::json;
 use crate::policy::base::clock::{Instant, as_millis, from_millis};
 use crate::policy::server::ledger::{self, Row, Step};
 use crate::policy::server::order::{self, Command, Order};
-use crate::policy::server::timeouts;
 use crate::policy::server::transaction::{self, Aftermath, RunEnd};
+use crate::policy::server::{retention, timeouts};
 use crate::web::typed::{Thrown, read, write};
 use serde::de::DeserializeOwned;
 use tsify::{Ts, Tsify};
@@ -41,6 +41,11 @@ pub fn ending_after(aftermath: &Ts<Aftermath>) -> Thrown<Ts<RunEnd>> {
 #[wasm_bindgen(js_name = pollDelay)]
 pub fn poll_delay(waited_ms: f64) -> f64 {
     as_millis(timeouts::poll_delay(from_millis(waited_ms)))
+}
+
+#[wasm_bindgen(js_name = retentionTrustedMs)]
+pub fn retention_trusted_ms(life_ms: f64) -> Option<f64> {
+    retention::trusted_for(from_millis(life_ms)).map(as_millis)
 }
 
 #[wasm_bindgen(js_name = sweepBatch)]
