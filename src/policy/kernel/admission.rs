@@ -84,8 +84,8 @@ fn choose(job: &mut Job) -> Step<Choice> {
     };
     // An earlier attempt's cause is the better one, unless it has been mended.
     let progress = &mut job.progress;
-    if !progress.has_tried() && progress.evidence.doubt().is_none() || progress.outlook == Outlook::FreeRepeat
-    {
+    let is_mended = progress.outlook == Outlook::FreeRepeat && !progress.evidence.is_contested();
+    if !progress.has_tried() && progress.evidence.doubt().is_none() || is_mended {
         progress.cause.reason = Some(choice.reason);
     }
     progress.retry_at = Some(choice.ready_at).filter(|at| *at < Instant::NEVER);
