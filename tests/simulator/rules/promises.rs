@@ -7,6 +7,7 @@ use resilient_fetch::policy::base::status::AttemptRecord;
 use resilient_fetch::policy::base::vocabulary::{Effect, Reason, State, Verdict};
 use resilient_fetch::policy::call::plan::Mode;
 use resilient_fetch::policy::job::CallerResponse;
+use resilient_fetch::policy::job::protocol::Purpose;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -61,8 +62,14 @@ pub fn keeps_the_servers_waits(history: &History, call: &Call) -> bool {
 }
 
 /// The attempts of a shared job count for each of its calls. A request that met a 401 goes once more for nothing.
+/// So may one, after a ledger has said that it holds another request, and will run none.
 pub fn keeps_to_its_attempts(history: &History, call: &Call) -> bool {
-    let allowed = history.wish(call).attempts_allowed();
+    let names_another = |asked: &Exchange| {
+        let held = asked.heard().and_then(|answer| answer.head.headers.get("x-job-fingerprint"));
+        asked.purpose == Purpose::Lookup && held.is_some_and(|held| held != call.spec.body)
+    };
+    let allowed =
+        history.wish(call).attempts_allowed() + usize::from(call.requests.iter().any(|it| names_another(it)));
     let is_counted = |send: &&Rc<Exchange>| send.heard().is_none_or(|answer| answer.head.status != 401);
     let is_refused = |entry: &Entry| entry.record.cause.http_status == Some(401);
     let is_shared = |entry: &Entry| entry.own.as_ref().is_none_or(|own| own.exchange.sender != call.number);
