@@ -50,7 +50,9 @@ export function openAi(limits, reports = "truly") {
       if (!waitMs) tokens.take(charge);
       /** @type {Record<string, string>} */
       const headers = waitMs ? { "retry-after-ms": `${waitMs}`, "retry-after": `${Math.ceil(waitMs / 1000)}` } : {};
-      for (const [unit, { limit, level, untilFull }] of Object.entries(reports === "nothing" ? {} : { tokens, requests })) {
+      for (const [unit, { limit, level, untilFull }] of Object.entries(
+        reports === "nothing" ? {} : { tokens, requests },
+      )) {
         const isJunk = reports === "junk";
         headers[`x-ratelimit-limit-${unit}`] = isJunk ? "-1" : `${limit}`;
         headers[`x-ratelimit-remaining-${unit}`] = isJunk ? "-1" : `${Math.floor(Math.max(0, level))}`;
@@ -71,7 +73,9 @@ export function anthropic(limits) {
   let written = 0;
   return {
     serve(now, usage) {
-      const wait = Math.ceil(Math.max(input.waitFor(now, usage.input), output.waitFor(now, 1), requests.waitFor(now, 1)));
+      const wait = Math.ceil(
+        Math.max(input.waitFor(now, usage.input), output.waitFor(now, 1), requests.waitFor(now, 1)),
+      );
       /** @type {Record<string, string>} */
       const headers = { date: new Date().toUTCString(), ...(wait && { "retry-after": `${wait}` }) };
       if (!wait) {

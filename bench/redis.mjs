@@ -48,16 +48,14 @@ export default async function redis() {
   })) {
     const server = await startRedis(undefined, settings);
     const client = await createClient({ url: server.url }).connect();
-    const subjects = Object.entries(ROUTES).map(
-      ([name, routeOn]) => {
-        const counted = Object.create(client);
-        const subject = { name, roundTrips: 0 };
-        for (const command of ["get", "set", "del", "eval", "evalSha"]) {
-          counted[command] = (/** @type {unknown[]} */ ...args) => (subject.roundTrips++, client[command](...args));
-        }
-        return Object.assign(subject, { route: routeOn(counted) });
-      },
-    );
+    const subjects = Object.entries(ROUTES).map(([name, routeOn]) => {
+      const counted = Object.create(client);
+      const subject = { name, roundTrips: 0 };
+      for (const command of ["get", "set", "del", "eval", "evalSha"]) {
+        counted[command] = (/** @type {unknown[]} */ ...args) => (subject.roundTrips++, client[command](...args));
+      }
+      return Object.assign(subject, { route: routeOn(counted) });
+    });
     tables.push(await compareWrites(heading, subjects));
     client.destroy();
     await server.crash();

@@ -128,9 +128,13 @@ export default async function tokens() {
       const jobs = results.flatMap((result) => result.jobs);
       const share = results.reduce((sum, result) => sum + result.share, 0) / results.length;
       const last = batch.required.addedMs ? `${addedMs(jobs).toFixed(0)} ms added` : percent(share);
-      row.push([doneOf(jobs.filter(isPossible)), doneOf(jobs.filter(isLong)), callsAJob(jobs).toFixed(2), last].join(", "));
+      row.push(
+        [doneOf(jobs.filter(isPossible)), doneOf(jobs.filter(isLong)), callsAJob(jobs).toFixed(2), last].join(", "),
+      );
       if (batch !== BATCHES[0]) continue;
-      const slowest = results.map((it) => Math.max(...it.jobs.map((job) => (isLong(job) && !job.error ? job.took : 0))));
+      const slowest = results.map((it) =>
+        Math.max(...it.jobs.map((job) => (isLong(job) && !job.error ? job.took : 0))),
+      );
       slowestRow.push(`${Math.min(...slowest).toFixed(1)}–${Math.max(...slowest).toFixed(1)} s`);
     }
     rows.push(row);

@@ -59,7 +59,8 @@ impl Server<'_> {
                     true => format!("anthropic-ratelimit-{unit}-{field}"),
                     false => format!("x-ratelimit-{field}-{unit}"),
                 };
-                headers.set(&name, if input.byte() < 0xf0 { input.pick(values).into() } else { input.text() });
+                headers
+                    .set(&name, if input.byte() < 0xf0 { input.pick(values).into() } else { input.text() });
             }
         }
         headers
@@ -110,7 +111,8 @@ fn spec(input: &mut Input) -> Spec {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut input = input!(bytes, ["http/wait/rate_limit.rs"], &["fence", "pending", "failed", "unknown", "1"]);
+    let mut input =
+        input!(bytes, ["http/wait/rate_limit.rs"], &["fence", "pending", "failed", "unknown", "1"]);
     let host = Host { resends_unseen: input.flag(), ..world::host(Runtime::Server) };
     let options = json!({ "breaker": input.flag(), "maxAttempts": 1 + input.byte() % 6 });
     let calls: Vec<_> =

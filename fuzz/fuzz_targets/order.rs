@@ -33,7 +33,8 @@ impl Job {
         let (own, other) = (&self.address, &earlier.address);
         let is_nested = self.segments.iter().zip(&earlier.segments).all(|(one, other)| one == other);
         let are_posts = self.segments == earlier.segments && own.method == "POST" && other.method == "POST";
-        let clashes = self.is_write && earlier.is_write && self.origin == earlier.origin && is_nested && !are_posts;
+        let clashes =
+            self.is_write && earlier.is_write && self.origin == earlier.origin && is_nested && !are_posts;
         !own.waits_for_nothing && (clashes || own.group.is_some() && own.group == other.group)
     }
 
@@ -66,7 +67,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             let Task::Take { job, .. } = task else { panic!("{task:?}") };
             running.push(job);
         }
-        let is_free = |job: &usize| !left.iter().any(|other| other < job && jobs[*job].waits_for(&jobs[*other]));
+        let is_free =
+            |job: &usize| !left.iter().any(|other| other < job && jobs[*job].waits_for(&jobs[*other]));
         running.sort();
         assert_eq!(running, left.iter().copied().filter(is_free).collect::<Vec<_>>());
         // It ends, or is taken away while it waits.

@@ -105,7 +105,9 @@ test("a cursor that has been tampered with is a TypeError, or gives the end of t
     for (let round = 0; round < 500; round++) {
       const at = pick([Math.floor(random() * 16), Math.floor(random() * cursor.length)]);
       const changed = cursor.slice(0, at) + pick(PIECES) + cursor.slice(at + pick([0, 1, 5, 99]));
-      const { jobs } = await tools.list({ cursor: changed }).catch((error) => (assert.ok(error instanceof TypeError), {}));
+      const { jobs } = await tools
+        .list({ cursor: changed })
+        .catch((error) => (assert.ok(error instanceof TypeError), {}));
       if (jobs) assert.deepEqual(jobs, all.slice(all.length - jobs.length), changed);
       seen.add(jobs?.length);
     }

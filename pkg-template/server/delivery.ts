@@ -119,7 +119,9 @@ export class Delivery {
     if (opening.kind === "dispose") return opening.disposal;
 
     const checkpoint = await link.holdDuring(() => this.#round(link, url, init, opening.checkpoint));
-    const closing = decide((policy) => policy.closeDelivery(settings, this.#facts, this.#outcome, checkpoint, Date.now()));
+    const closing = decide((policy) =>
+      policy.closeDelivery(settings, this.#facts, this.#outcome, checkpoint, Date.now()),
+    );
     await link.ask(closing.command, checkpoint);
     return closing.disposal;
   }
@@ -132,7 +134,12 @@ export class Delivery {
   }
 
   /** Gives what the next delivery has to know. */
-  async #round(link: LedgerLink<Checkpoint>, url: string | URL, init: ResilientInit, checkpoint: Checkpoint): Promise<Checkpoint> {
+  async #round(
+    link: LedgerLink<Checkpoint>,
+    url: string | URL,
+    init: ResilientInit,
+    checkpoint: Checkpoint,
+  ): Promise<Checkpoint> {
     const hooks: RoundHooks = {
       checkpoint,
       // The client remembers ids too, and must not take one queue's job for another's.

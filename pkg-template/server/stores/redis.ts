@@ -118,7 +118,11 @@ class RedisStore implements LedgerStore {
     this.#isOneNode = first.includes("cluster_enabled:0");
     // Only a mark from before a restart can show that the log brought every key back.
     if (this.#isOneNode && first.includes("aof_enabled:1")) {
-      await this.#scripts.run(WHOLE_SINCE, [markOf(SHARDS[0]!)], [(await this.#scripts.setting("appendfsync")) ?? "no"]);
+      await this.#scripts.run(
+        WHOLE_SINCE,
+        [markOf(SHARDS[0]!)],
+        [(await this.#scripts.setting("appendfsync")) ?? "no"],
+      );
     }
     this.#trustedUntil = performance.now() + POLICY_TRUSTED_MS;
   }
