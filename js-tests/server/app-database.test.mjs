@@ -131,6 +131,19 @@ describe("PostgreSQL's roles and isolation", () => {
     assert.deepEqual([await whoAmI(pool), user.errors], [guest, []]);
   });
 
+  test("a transaction's claim takes the ledger's role, if the app's has no right to the table or its schema", async (t) => {
+    for (const schema of ["public", "private"]) {
+      const guest = role();
+      const { pool } = connect(t, await databaseWith(`CREATE ROLE ${guest}`), { max: 1 });
+      const user = ann(postgresLedger(pool, { schema }), { transaction: true });
+      await user.post("a");
+      await pool.query(`SET ROLE ${guest}`);
+      const whoAmI = async ({ tx }) => (await tx.query("SELECT current_user")).rows[0].current_user;
+      for (const key of "bc") assert.equal((await user.once(key, whoAmI)).value, guest);
+      assert.deepEqual([await isReplay(user.post("a")), user.errors], [true, []]);
+    }
+  });
+
   test("under serializable, the ledger's own statements make no transaction fail", async (t) => {
     const { ledger } = connect(t, await postgres.database(), {
       options: "-c default_transaction_isolation=serializable",

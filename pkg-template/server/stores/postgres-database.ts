@@ -14,6 +14,8 @@ export interface Connection<Client extends PgClient = PgClient> {
   readonly session: Session<Client>;
   readonly sql: Statements;
   readonly prepared: PreparedStatements;
+  /** Whether the app has been seen to leave a role with no rights on the pool's connections. */
+  readonly appRole: { isDenied: boolean };
   /** Runs one statement that commits by itself. */
   run(text: string, values: unknown[]): Promise<PgResult>;
   /** Runs `work` again if it finds a table missing or out of date, after seeing to that. */
@@ -25,8 +27,7 @@ export class PostgresDatabase<Client extends PgClient = PgClient> {
   readonly #schema: string | undefined;
   /** Kept from the first time that it served. */
   #home: Home | undefined;
-  /** Whether the app has been seen to leave a role with no rights on the pool's connections. */
-  #needsOwnRole = false;
+  readonly #appRole = { isDenied: false };
 
   constructor(pool: PgPool<Client>, schema: string | undefined) {
     this.#pool = pool;
@@ -42,6 +43,7 @@ export class PostgresDatabase<Client extends PgClient = PgClient> {
         session,
         sql: home.sql,
         prepared: home.prepared,
+        appRole: this.#appRole,
         run: (text, values) => this.#run(session, home, text, values),
         withTables: (work) => this.#withTables(session, home, work),
       };
@@ -74,7 +76,7 @@ export class PostgresDatabase<Client extends PgClient = PgClient> {
 
   /** A transaction of its own costs two more round trips, so it has one only where the app's settings are in the way. */
   async #run(session: Session, { sql, prepared }: Home, text: string, values: unknown[]): Promise<PgResult> {
-    let isDenied = this.#needsOwnRole;
+    let { isDenied } = this.#appRole;
     if (!isDenied) {
       try {
         return await session.query(text, values, prepared.nameOf(text));
@@ -86,7 +88,7 @@ export class PostgresDatabase<Client extends PgClient = PgClient> {
     await session.query(sql.beginOwn);
     const result = await session.query(text, values);
     await session.query("COMMIT");
-    this.#needsOwnRole ||= isDenied;
+    this.#appRole.isDenied ||= isDenied;
     return result;
   }
 }

@@ -7,8 +7,9 @@ const MISMATCHES: unknown[] = ["26000", "42P05"];
 
 export class PreparedStatements {
   readonly #names = new Map<string, string>();
-  /** What each connection has had a `PREPARE` for. The driver keeps track of the others. */
-  readonly #declared = new WeakMap<object, Set<string>>();
+  /** The name of each `PREPARE` that a connection has had, by its text. The driver keeps track of the others. */
+  readonly #declared = new WeakMap<object, Map<string, string>>();
+  #declarations = 0;
 
   /** Behind a pooler there must be no `texts`, since each transaction may get another session. */
   constructor(texts: readonly string[]) {
@@ -23,11 +24,12 @@ export class PreparedStatements {
 
   /** SQL that runs a statement among others in one round trip, if it is one to prepare. */
   execution({ client }: Session, text: string, literals: readonly string[]): string | undefined {
-    const name = this.nameOf(text);
-    if (!name) return undefined;
-    const declared = this.#declared.get(client) ?? new Set<string>();
-    const declaration = declared.has(name) ? "" : `PREPARE ${name} AS ${text}; `;
-    this.#declared.set(client, declared.add(name));
+    if (!this.#names.has(text)) return undefined;
+    const declared = this.#declared.get(client) ?? new Map<string, string>();
+    // A new name each time, since the session may still have one that was forgotten.
+    const name = declared.get(text) ?? `${this.nameOf(text)}_${this.#declarations++}`;
+    const declaration = declared.has(text) ? "" : `PREPARE ${name} AS ${text}; `;
+    this.#declared.set(client, declared.set(text, name));
     return `${declaration}EXECUTE ${name}(${literals.join()})`;
   }
 

@@ -66,8 +66,8 @@ export function statementsFor(schema: string, role: string) {
   /** Locks belong to the database, so the table's oid keeps the ledgers of two schemas apart. */
   const lock = (number: string, which: number): string => `(${number}::bigint # ${keysOid}::bigint) * 2 + ${which}`;
   const isFree = (number: string): string => `pg_try_advisory_xact_lock_shared(${lock(number, SECOND_LOCK)})`;
-  const takeRole = `SELECT ${TRANSACTION_ID}, set_config(${APP_ROLE}, current_setting('role'), true),
-    set_config('role', ${literal(role)}, true)`;
+  const takeRole = `ARRAY[set_config(${APP_ROLE}, current_setting('role'), true),
+    set_config('role', ${literal(role)}, true)]::text`;
   /**
    * It gives a row if it got the lock `$13`, with times if it wrote. It reads nothing, so under `serializable` it
    * conflicts with nothing.
@@ -87,12 +87,14 @@ export function statementsFor(schema: string, role: string) {
     /** Opens a transaction of the ledger's own, which none of the app's settings reach. */
     beginOwn: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 5000;
       SET LOCAL ROLE ${quoteName(role)}`,
-    takeRole,
+    /** `taken` is null if the ledger's role is in use already, and there is then none to restore. */
+    takeRole: `SELECT ${TRANSACTION_ID}, CASE WHEN current_user <> ${literal(role)} THEN ${takeRole} END AS taken`,
+    /** The last result but one is the statement's. */
+    inOwnRole: (statement: string): string => `SELECT ${takeRole}; ${statement}; ${RESTORE_ROLE}`,
 
-    /** Opens a handler's transaction with one of the claims. The last result but one is the claim's. */
+    /** Opens a handler's transaction with one of the claims. */
     begin: (statement: string, leaseMs: number): string =>
-      `BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(leaseMs)}; ${takeRole};
-      ${statement}; ${RESTORE_ROLE}`,
+      `BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(leaseMs)}; ${statement}`,
     claimAbsent: claim("ON CONFLICT (id) DO NOTHING"),
     /** For a row that is still at revision `$14`. */
     claimOver: claim(`${OVERWRITE} WHERE kept.xmin::text = $14`),

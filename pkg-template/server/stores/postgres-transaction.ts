@@ -10,6 +10,7 @@ import { changeRow, keptChanging, mayRaceAgain } from "./optimistic.js";
 import { type Connection, SERIALIZATION_FAILURE } from "./postgres-database.js";
 import { NO_ROW, type PostgresRow } from "./postgres-row.js";
 import { codeOf, type PgClient, type PgResult } from "./postgres-session.js";
+import { NO_PRIVILEGE } from "./postgres-setup.js";
 import { literal, lockNumber, RESTORE_ROLE, TRANSACTION_ID, withLiterals } from "./postgres-sql.js";
 import { judge } from "./rows.js";
 
@@ -31,7 +32,7 @@ export async function claimInTransaction(
   claim: Order,
   deadline: Deadline,
 ): Promise<Claimed | Entry> {
-  const { session, sql, prepared } = connection;
+  const { session, sql } = connection;
   for (let lost = 0, seen = NO_ROW; !deadline.hasPassed; lost++) {
     const { entry, write } = judge(seen, claim);
     if (write.kind !== "put") return entry;
@@ -39,22 +40,37 @@ export async function claimInTransaction(
     // Nobody else sees this row, and an operator's facts are not for a statement's text.
     const bare = { ...write.row, job: null, content: null, body: null };
     const values = [...row.valuesOf(bare, seen), lockNumber(row.id), ...(seen.revision ? [seen.revision] : [])];
-    const [text, literals] = [seen.revision ? sql.claimOver : sql.claimAbsent, values.map(literal)];
-    const statement = prepared.execution(session, text, literals) ?? withLiterals(text, literals);
-    const results = await session.queryAll(sql.begin(statement, claim.terms!.leaseMs)).catch((error: unknown) => {
-      if (codeOf(error) === SERIALIZATION_FAILURE || prepared.giveUpAfter(error)) return;
-      prepared.forget(session);
-      throw error;
-    });
-    const outcome = results?.at(-2)!.rows[0];
+    const result = await beginWith(connection, seen.revision ? sql.claimOver : sql.claimAbsent, values, claim);
+    const outcome = result?.rows[0];
     if (outcome?.["transaction"] && !deadline.hasPassed) {
       row.remember(bare, outcome);
       return { transactionId: outcome["transaction"], address: outcome["address"]! };
     }
     await session.query("ROLLBACK");
-    seen = await row.read(connection, () => !!results && !outcome);
+    seen = await row.read(connection, () => !!result && !outcome);
   }
   return {};
+}
+
+/** Gives the claim's result, or nothing if it failed in a way that another try may not. */
+async function beginWith(
+  { session, sql, prepared, appRole }: Connection,
+  text: string,
+  values: readonly unknown[],
+  { terms }: Order,
+): Promise<PgResult | undefined> {
+  const [literals, { isDenied }] = [values.map(literal), appRole];
+  const statement = prepared.execution(session, text, literals) ?? withLiterals(text, literals);
+  try {
+    const results = await session.queryAll(sql.begin(isDenied ? sql.inOwnRole(statement) : statement, terms!.leaseMs));
+    return results.at(isDenied ? -2 : -1);
+  } catch (error) {
+    if (codeOf(error) === SERIALIZATION_FAILURE || prepared.giveUpAfter(error)) return undefined;
+    prepared.forget(session);
+    if (isDenied || codeOf(error) !== NO_PRIVILEGE) throw error;
+    appRole.isDenied = true;
+    return undefined;
+  }
 }
 
 interface Surroundings extends Claimed {
@@ -110,7 +126,8 @@ export class PostgresTransaction<Client extends PgClient> implements Transaction
   record(finish: Order, body?: Bytes): Promise<boolean> {
     const [{ session, sql }, row] = [this.#own, this.#row];
     return this.#inTime(async () => {
-      if (!this.#isStillOpen(await this.#query(sql.takeRole))) {
+      const role = await this.#query(sql.takeRole);
+      if (!this.#isStillOpen(role)) {
         row.written = undefined;
         return (
           await changeRow(
@@ -125,7 +142,7 @@ export class PostgresTransaction<Client extends PgClient> implements Transaction
       if (write.kind === "delete") await session.query(sql.erase(this.#around.address));
       else await this.#query(sql.overwrite, row.valuesOf(write.row, row.written!));
       // The handler's deferred triggers run at the commit.
-      this.#commit = `${RESTORE_ROLE}; COMMIT`;
+      if (role.rows[0]!["taken"]) this.#commit = `${RESTORE_ROLE}; COMMIT`;
       return true;
     });
   }
