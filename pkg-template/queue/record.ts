@@ -62,10 +62,8 @@ export function parseRecord(text: string): unknown {
   }
 }
 
-/** An option of `Infinity` would be written as `null`. A replacer is slow, so it is used only where one may have been. */
+/** An option of `Infinity` would be written as `null`. */
 export function printRecord(record: StoredRecord): string {
-  const text = JSON.stringify(record);
-  if (!text.replace('"owner":null', "").includes("null")) return text;
   return JSON.stringify(record, (_, value) => (value === Infinity ? Number.MAX_VALUE : value));
 }
 
