@@ -208,6 +208,32 @@ test("a second click after unknown is looked up, not sent", async (t) => {
   assertHas(withAnotherToken, { state: "unknown", providerCode: "owner_needed", attempts: 0 });
 });
 
+test("a body that differs in any one byte, or only in length, is another request", async () => {
+  const client = new ResilientFetch({ fetch: async () => new Response() });
+  for (const length of [1, 4, 7, 10]) {
+    const click = (body) => client.send("http://127.0.0.1/", { method: "POST", body, jobId: `${length}` });
+    const body = new Uint8Array(length);
+    await click(body);
+    for (const other of [...Array.from(body, (_, at) => body.with(at, 0x80)), new Uint8Array(length + 3)]) {
+      assertHas(await click(other), { state: "failed", reason: "key_conflict" });
+    }
+    assertHas(await click(new Uint8Array(length + 1).subarray(1)), { state: "succeeded", attempts: 0 });
+  }
+});
+
+test("a large answer to send is whole, however it is read", async (t) => {
+  const text = "é0123456789".repeat(30_000);
+  const server = await serve(t, (_request, response) => response.end(text));
+  for (const read of [
+    (response) => response.text(),
+    (response) => response.clone().text(),
+    async (response) => Buffer.from(await response.arrayBuffer()).toString(),
+    async (response) => Buffer.concat(await Array.fromAsync(response.body)).toString(),
+  ]) {
+    assert.equal(await read((await send(server)).response), text);
+  }
+});
+
 test("after a reload, resume starts in doubt", async (t) => {
   const server = await serve(t, withLookup([ok], [ok]));
   assertHas(await send(server, { jobId: "draft-1", resume: true }), { state: "unknown" });

@@ -77,7 +77,7 @@ function kindOf(error) {
 }
 
 /** The same seed gives the same errand. A browser cannot stream a request over HTTP/1.1. */
-export function errandOf(seed, canStream) {
+function errandOf(seed, canStream) {
   let state = Math.imul(seed + 1, 0x9e3779b1);
   const random = () => {
     state = Math.imul(state ^ (state >>> 15), 0x2c1b3c6d) + 0x6d2b79f5;
