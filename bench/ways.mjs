@@ -6,7 +6,7 @@ import { ResilientFetch } from "resilient-fetch";
 import { proxy } from "resilient-fetch/workers";
 import { median, microseconds, table, withSpread } from "./report.mjs";
 
-const ROUNDS = 21;
+const [WARM_UP_ROUNDS, ROUNDS] = [20, 21];
 const SIZES = { "100 B": 100, "1 MB": 1e6 };
 const url = "http://127.0.0.1/v1/rooms";
 
@@ -14,7 +14,7 @@ const url = "http://127.0.0.1/v1/rooms";
 
 /** @type {(bytes: number) => [name: string, peer: string, own: Call, peers: Call][]} Both bodies have that size. */
 function waysAt(bytes) {
-  const content = "x".repeat(bytes);
+  const content = "".padEnd(bytes, 'The room, "12", is free from May 3 to 9.\n');
   const body = JSON.stringify({ choices: [{ message: { role: "assistant", content }, finish_reason: "stop" }] });
   const encoded = new TextEncoder().encode(body);
   const fetch = async () => new Response(encoded, { headers: { "content-type": "application/json" } });
@@ -48,9 +48,12 @@ export default async function ways() {
   /** @type {string[][]} */
   const rows = [];
   for (const bytes of Object.values(SIZES)) {
-    for (const [index, [name, peer, own, peers]] of waysAt(bytes).entries()) {
-      const rounds = [];
-      for (let round = -10; round < ROUNDS; round++) rounds.push([await microseconds(own), await microseconds(peers)]);
+    const all = waysAt(bytes).map(([name, peer, own, peers]) => ({ name, peer, own, peers, rounds: [] }));
+    // The ways take turns, so that the first does not pay for compiling the code that they share.
+    for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
+      for (const { own, peers, rounds } of all) rounds.push([await microseconds(own), await microseconds(peers)]);
+    }
+    for (const [index, { name, peer, rounds }] of all.entries()) {
       const warm = rounds.slice(-ROUNDS);
       (rows[index] ??= [name, peer]).push(
         median(warm.map(([time]) => time)).toFixed(0),
