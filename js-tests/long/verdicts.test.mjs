@@ -131,6 +131,44 @@ describe("what an answer says of its job", { concurrency: true }, () => {
     const found = await start(done, { effect: "write", lookup: "/status/{jobId}" });
     assert.deepEqual([found.state, await found.response.json()], ["succeeded", { room: 7 }]);
   });
+
+  test("the same holds where the look-up, or the place to poll, is a function", async (t) => {
+    const template = "/status/{jobId}";
+    const byFunction = (server) => async () => ({ state: "applied", response: await fetch(server.url + "/status/1") });
+    const replayed = reply(200, { id: "p1", status: "starting", urls: { get: Replicate.polled } });
+    const url = async (response) => (await response.json()).urls?.get;
+    const read = async (response) => ({ state: (await response.json()).status === "failed" ? "rejected" : "applied" });
+    for (const [lookupOn, poll, state] of [
+      [() => template, { url }, "unknown"],
+      [() => template, { read }, "failed"],
+      [byFunction, true, "unknown"],
+      [byFunction, { url }, "unknown"],
+    ]) {
+      const server = await serve(t, withLookup([reset], [replayed, Replicate.failures.failed]));
+      assertHas(await start(server, { effect: "write", lookup: lookupOn(server), poll }), { state });
+      assert.deepEqual([server.calls.at(-1).url, writesTo(server).length], [Replicate.polled, 1]);
+    }
+    for (const [body, outcome] of [
+      [{ room: 7 }, clean],
+      [{ status: "queued" }, nowhere],
+      [{ status: "failed" }, { state: "unknown", providerCode: "failed" }],
+    ]) {
+      const server = await serve(t, withLookup([reset], [reply(200, body)]));
+      const found = await start(server, { effect: "write", lookup: byFunction(server) });
+      assertHas(found, outcome);
+      assert.deepEqual(await found.response.json(), body);
+    }
+  });
+
+  test("a look-up function's bare applied ends a job only if it has followed the job", async (t) => {
+    for (const [states, outcome] of [
+      [["applied"], nowhere],
+      [["processing", "applied"], clean],
+    ]) {
+      const lookup = () => ({ state: states.shift() });
+      assertHas(await start(await serve(t, reset), { effect: "write", lookup }), outcome);
+    }
+  });
 });
 
 describe("the same jobId after pending", { concurrency: true }, () => {

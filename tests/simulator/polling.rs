@@ -56,6 +56,7 @@ struct Studio {
     fate: Fate,
     ends_at: Instant,
     is_flaky: bool,
+    loses_acceptance: bool,
     sabotage: Option<Sabotage>,
     call: Option<Call>,
     rng: Rng,
@@ -123,9 +124,14 @@ impl Studio {
 }
 
 impl Model for Studio {
-    fn respond(&mut self, now: Moment, _: &Call, purpose: Purpose, _: &Outgoing) -> (Duration, Reply) {
+    fn respond(&mut self, now: Moment, _: &Call, purpose: Purpose, request: &Outgoing) -> (Duration, Reply) {
         let reply = match self.rng.u8(..12) {
+            _ if purpose == Purpose::Send && self.loses_acceptance => Reply::Error("ECONNRESET"),
             _ if purpose == Purpose::Send => Reply::Answer(self.accept()),
+            _ if request.url.path().starts_with("/by-ref") => {
+                let replay = self.accept();
+                Reply::Answer(Answer { head: Head { status: 200, ..replay.head }, ..replay })
+            }
             0 if self.is_flaky => Reply::Error("ECONNRESET"),
             1 if self.is_flaky => Reply::Silence,
             2 if self.is_flaky => Reply::status(500),
@@ -137,6 +143,10 @@ impl Model for Studio {
             _ => Reply::Answer(self.report(now.at)),
         };
         (up_to(&mut self.rng, 50), reply)
+    }
+
+    fn look_up(&mut self, _: Moment, _: &Call) -> Option<(Duration, &'static str)> {
+        Some((ms(10), "applied"))
     }
 
     fn ended(&mut self, call: Call) {
@@ -157,21 +167,27 @@ impl Model for Studio {
 }
 
 fn play(seed: u64, sabotage: Option<Sabotage>) -> Studio {
+    play_with(seed, |studio, _| studio.sabotage = sabotage)
+}
+
+fn play_with(seed: u64, change: impl FnOnce(&mut Studio, &mut Json)) -> Studio {
     use Convention::*;
     let rng = &mut Rng::with_seed(seed);
     let (effect, longest) =
         (pick(rng, &[Effect::Generate, Effect::Idempotent, Effect::Write]), pick(rng, &[5, 900]));
-    let studio = Studio {
+    let mut studio = Studio {
         convention: pick(rng, &[Location, Azure, Google, Replicate]),
         effect,
         fate: pick(rng, &[Fate::Succeeds, Fate::Fails, Fate::Vanishes]),
         ends_at: Instant::ZERO + up_to(rng, longest * 1000),
         is_flaky: rng.bool(),
-        sabotage,
+        loses_acceptance: false,
+        sabotage: None,
         call: None,
         rng: rng.fork(),
     };
-    let init = json!({ "poll": true, "effect": effect.word(), "deadlineMs": DEADLINE.as_millis() });
+    let mut init = json!({ "poll": true, "effect": effect.word(), "deadlineMs": DEADLINE.as_millis() });
+    change(&mut studio, &mut init);
     let url = format!("{}/v1/jobs", crate::world::HOME);
     let spec = Spec { method: "POST", url, ..Rc::into_inner(Spec::get(init)).unwrap() };
     let mut world = World::new(json!({}), Runtime::Server, studio, seed);
@@ -193,6 +209,21 @@ fn a_job_is_sent_once_and_followed_to_its_true_end() {
     }
     for state in [State::Succeeded, State::Failed, State::Unknown, State::Pending] {
         assert!(states.iter().filter(|seen| **seen == state).count() > 100, "too seldom seen: {state:?}");
+    }
+}
+
+#[test]
+fn a_job_that_a_lookup_finds_accepted_is_not_taken_for_done() {
+    for seed in 0..400 {
+        let lookup = ["fn", "/by-ref/{jobId}"][seed as usize % 2];
+        let poll = [json!(true), json!({ "url": "fn" })][seed as usize / 2 % 2].clone();
+        let studio = play_with(seed, |studio, init| {
+            (studio.convention, studio.effect) = (Convention::Replicate, Effect::Write);
+            studio.loses_acceptance = true;
+            (init["effect"], init["lookup"], init["poll"]) = ("write".into(), lookup.into(), poll);
+        });
+        let breaches = studio.breaches();
+        assert!(!breaches.contains(&Rule::TrueVerdict) && !breaches.contains(&Rule::OnePost), "seed {seed}");
     }
 }
 

@@ -166,9 +166,8 @@ fn follow(job: &mut Job, wait: Option<Duration>) -> Step<Next> {
 /// For a job that is polled, a look-up has found only that it was accepted.
 fn take_found(job: &mut Job, answer: Option<Answer>) -> Step<Next> {
     #[cfg(feature = "poll")]
-    if poll::adopt_looked_up(job) {
-        job.act(answer.and_then(|mut answer| answer.abandon()));
-        return Ok(Next::Poll(poll::When::Now));
+    if job.plan.poll().is_some() {
+        return Ok(Next::Poll(poll::When::LookedUp(answer)));
     }
     job.progress.cause = answer.as_ref().map(|answer| answer.head.cause()).unwrap_or_default();
     job.last_answer = answer;

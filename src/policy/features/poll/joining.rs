@@ -12,7 +12,6 @@ use crate::policy::call::audience::Reach;
 use crate::policy::call::checkpoint::Subject;
 use crate::policy::call::identity::Identity;
 use crate::policy::call::location::{Location, Withheld};
-use crate::policy::call::options::Lookup;
 use crate::policy::call::options::login::HeaderSource;
 use crate::policy::call::options::poll::PollUrl;
 use crate::policy::call::plan::Mode;
@@ -30,20 +29,13 @@ pub fn find_job(
     ruling: &Value,
 ) {
     let answer = answer.as_ref().filter(|answer| answer.head.is_ok() && !found.is_failure());
-    let (Some(options), Some(answer)) = (job.plan.poll(), answer) else { return };
-    let (head, composer) = (&*answer.head, job.composer(attempt.target));
-    let Ok(request) = composer.attempt_url() else { return };
-    let source = match &options.url {
-        PollUrl::ByConvention => Source::Convention,
-        PollUrl::Template(template) => Source::Caller(composer.lookup_url(template, "").ok()),
-        PollUrl::Function => {
-            Source::Caller(job.shared.host.link(ruling.get("poll").text_of("url"), &request))
-        }
-    };
+    let Some(answer) = answer else { return };
+    let head = &*answer.head;
     let is_result = ruling.is_true("applied")
         || matches!(&attempt.redirects, Redirects::ByClient(trail) if trail.ended_at_see_other());
     let is_cut = !answer.has_ended() && found.cause.reason != Some(Reason::TooLarge);
-    match Acceptance::of(exchange(job, &request, head, json), source, is_cut, job.now.steady) {
+    let Some(acceptance) = acceptance_in(job, attempt.target, head, json, ruling, is_cut) else { return };
+    match acceptance {
         Acceptance::Accepted(Some(operation)) => {
             accept(job, found, head, None);
             begin(job, *operation, attempt.target);
@@ -60,20 +52,25 @@ pub fn find_job(
     }
 }
 
-/// A look-up has found the request applied. Says whether there is a job to poll.
-pub fn adopt_looked_up(job: &mut Job) -> bool {
-    let Some(options) = job.plan.poll() else { return false };
-    let (template, is_at_lookup) = match (&options.url, &job.plan.options.lookup) {
-        (PollUrl::Template(template), _) => (template, false),
-        (PollUrl::ByConvention, Some(Lookup::Template(template))) if !options.has_read => (template, true),
-        _ => return false,
+/// What an answer to the call's own request says of a job, if the call is polled.
+pub(super) fn acceptance_in(
+    job: &Job,
+    target: Target,
+    head: &Head,
+    json: &Value,
+    ruling: &Value,
+    is_cut: bool,
+) -> Option<Acceptance> {
+    let (options, composer) = (job.plan.poll()?, job.composer(target));
+    let request = composer.attempt_url().ok()?;
+    let source = match &options.url {
+        PollUrl::ByConvention => Source::Convention,
+        PollUrl::Template(template) => Source::Caller(composer.lookup_url(template, "").ok()),
+        PollUrl::Function => {
+            Source::Caller(job.shared.host.link(ruling.get("poll").text_of("url"), &request))
+        }
     };
-    let (target, now) = (route::target_now(job), job.now.steady);
-    let Ok(url) = job.composer(target).lookup_url(template, "") else { return false };
-    job.progress.evidence.note_accepted(now, Some(target));
-    job.progress.evidence.note_working(true);
-    begin(job, Operation { is_at_lookup, ..Operation::at(Location::at(&url), Subject::Either, now) }, target);
-    true
+    Some(Acceptance::of(exchange(job, &request, head, json), source, is_cut, job.now.steady))
 }
 
 /// A `check`, a stored job's later round, or the same call again, goes on from a `location`.
@@ -123,7 +120,7 @@ pub(super) fn exchange<'a>(job: &'a Job, url: &'a Url, head: &'a Head, json: &'a
     Exchange { method: &job.plan.method, url, head, json, host: &job.shared.host }
 }
 
-fn begin(job: &mut Job, mut operation: Operation, target: Target) {
+pub(super) fn begin(job: &mut Job, mut operation: Operation, target: Target) {
     withhold(job, &mut operation, target);
     operation::set(job, operation);
 }

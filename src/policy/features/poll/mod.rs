@@ -5,28 +5,32 @@ mod answers;
 pub mod conventions;
 mod items;
 mod joining;
+mod looked_up;
 mod operation;
 pub mod report;
 mod unfinished;
 
 use crate::policy::base::clock::Instant;
+use crate::policy::base::status::Cause;
 use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
 use crate::policy::call::checkpoint::Subject;
 use crate::policy::call::observation::WaitCause;
 use crate::policy::http::wait::retry_after;
+use crate::policy::job::answer::Answer;
 use crate::policy::job::report as status;
 use crate::policy::job::step::{Learned, Step, Success, stop};
 use crate::policy::job::task::Task;
 use crate::policy::job::{Job, permits, route, throttle};
 use crate::policy::limits::endpoints::Target;
 use answers::PollEnd;
-pub use joining::{adopt, adopt_looked_up, find_job, remember};
+pub use joining::{adopt, find_job, remember};
 pub use operation::Operation;
 use std::time::Duration;
 
-#[derive(Clone, Copy)]
 pub enum When {
     Now,
+    /// A look-up has found the request applied, and may have given an answer.
+    LookedUp(Option<Answer>),
     /// The server has just accepted the job, and may have said when to ask.
     Accepted {
         wait: Option<Duration>,
@@ -41,15 +45,20 @@ struct Gap {
 }
 
 /// Polls the job until it has ended, or there is no point in going on.
-pub async fn follow(task: &mut Task, when: When) -> Step<Learned> {
+pub async fn follow(task: &mut Task, mut when: When) -> Step<Learned> {
+    if let When::LookedUp(answer) = &mut when
+        && let Some(success) = looked_up::find_job(task, answer.take()).await?
+    {
+        return Ok(Learned::Applied(success));
+    }
     let Some(mut operation) = operation::of(task).cloned() else { return Ok(Learned::Nothing) };
     let mut gap = match when {
         When::Accepted { wait } => Some(Gap { servers_wait: wait, ..Gap::default() }),
         // The server may have named its wait to an earlier call.
-        When::Now if operation.not_before > task.now.steady => {
+        _ if operation.not_before > task.now.steady => {
             Some(Gap { servers_wait: Some(operation.not_before.since(task.now.steady)), ..Gap::default() })
         }
-        When::Now => None,
+        _ => None,
     };
     loop {
         if let Some(gap) = gap {
@@ -112,15 +121,7 @@ fn weigh(job: &mut Job, operation: &mut Operation, heard: PollEnd) -> Step<Resul
             (operation.progress, job.last_answer) = (operation.progress.and(Some(1.0)), answer);
             return Ok(Ok(success));
         }
-        PollEnd::Failed(cause, answer) => {
-            progress.evidence.note_working(false);
-            // A write may have been applied in part.
-            if !job.plan.effect.changes_state() {
-                progress.evidence.rule_out();
-            }
-            (progress.cause, progress.retry_at, job.last_answer) = (cause, None, Some(answer));
-            return stop(StoppedBy::NotRetryable);
-        }
+        PollEnd::Failed(cause, answer) => return fail(job, cause, answer),
         PollEnd::Running { head, done, cause } => {
             (operation.progress, operation.dead_ends, progress.cause) =
                 (done.or(operation.progress), 0, cause);
@@ -155,6 +156,18 @@ fn weigh(job: &mut Job, operation: &mut Operation, heard: PollEnd) -> Step<Resul
         return stop(StoppedBy::UnsafeToRepeat);
     }
     Ok(Err(Gap { servers_wait, at_least: job.pacing.next_delay(&job.plan.options.backoff, &mut job.rng) }))
+}
+
+/// The server says that the job has failed.
+fn fail<T>(job: &mut Job, cause: Cause, answer: Answer) -> Step<T> {
+    let progress = &mut job.progress;
+    progress.evidence.note_working(false);
+    // A write may have been applied in part.
+    if !job.plan.effect.changes_state() {
+        progress.evidence.rule_out();
+    }
+    (progress.cause, progress.retry_at, job.last_answer) = (cause, None, Some(answer));
+    stop(StoppedBy::NotRetryable)
 }
 
 crate::words!(PollFault { PollLocationMissing, PollReadFailed, PollStatusMissing });
