@@ -115,7 +115,7 @@ function checkRequired({ title, required }, { jobs, share }) {
 const percent = (/** @type {number} */ share) => `${Math.floor(share * 1000 + 1e-6) / 10}%`;
 const doneOf = (/** @type {Job[]} */ jobs) => percent(jobs.filter((job) => !job.error).length / jobs.length);
 
-export default async function tokens() {
+export default async function tokenLimits() {
   const [ky, rows] = [await peer("ky"), []];
   const clients = [ours, ky, await peer("openai"), behindBucket(ky)];
   const slowestRow = ["The first row's slowest long job that was done, over the seeds", ""];

@@ -27,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             "http/coding.rs",
             "http/sdk/mod.rs",
             "http/sdk/routes.rs",
-            "http/stream/framing.rs",
+            "http/framing.rs",
             "http/transport.rs"
         ],
         &["multipart/form-data; boundary=", "succeeded", "pending", "unknown"]
