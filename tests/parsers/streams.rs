@@ -16,7 +16,11 @@ const RULES: Rules = Rules {
 
 /// The events, and whether the stream is whole at a clean end of file.
 fn read<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> (Vec<u8>, bool) {
-    let mut stream = EventStream::new(RULES, &Headers::default());
+    read_under(RULES, chunks)
+}
+
+fn read_under<'a>(rules: Rules, chunks: impl IntoIterator<Item = &'a [u8]>) -> (Vec<u8>, bool) {
+    let mut stream = EventStream::new(rules, &Headers::default());
     let mut events: Vec<u8> = chunks.into_iter().flat_map(|chunk| stream.feed(chunk)).collect();
     events.extend(stream.close(Stop::EndOfFile));
     (events, stream.finish(Stop::EndOfFile).is_some_and(|finish| !finish.is_failure()))
@@ -111,6 +115,22 @@ proptest! {
             for length in 0..stream.trim_end().len() {
                 prop_assert!(!read([&stream.as_bytes()[..length]]).1, "whole after {length} bytes of {stream}");
             }
+        }
+    }
+}
+
+#[test]
+fn text_beside_events_is_no_proof_of_an_answer() {
+    for (body, is_whole) in [
+        ("<?x\ndata:\n\n?>\ntext\n", false),
+        ("Warning: no session\ndata:\n\n", false),
+        ("<br>Warning: no session\nevent: ping\ndata: 1\n\n", false),
+        ("Warning: no session\ndata: Hello\n\n", true),
+        ("Hello, with no event\n", true),
+    ] {
+        for size in 1..=body.len() {
+            let found = read_under(Rules { takes_plain: true, ..RULES }, body.as_bytes().chunks(size));
+            assert_eq!(found.1, is_whole, "{body:?} in chunks of {size}");
         }
     }
 }

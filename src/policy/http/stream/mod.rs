@@ -73,6 +73,8 @@ pub struct EventStream {
     splitter: Splitter,
     standing: Standing,
     label_check: Option<LabelCheck>,
+    /// Of bytes that are no events. If events follow, these prove nothing about the answer.
+    plain_seen: Seen,
 }
 
 impl Standing {
@@ -116,7 +118,8 @@ impl EventStream {
         let tracker = Tracker::new(Dialect::of_headers(headers));
         let standing = Standing { tracker, seen: Seen::KeepAlives, course: Course::Running, events: 0 };
         let label_check = LabelCheck::new(&rules);
-        EventStream { splitter: Splitter::new(rules.framing), rules, standing, label_check }
+        let splitter = Splitter::new(rules.framing);
+        EventStream { splitter, rules, standing, label_check, plain_seen: Seen::KeepAlives }
     }
 
     /// The events that `chunk` completes, as UTF-8. What follows an ending is left out.
@@ -128,17 +131,16 @@ impl EventStream {
             Finding::Right => self.label_check = None,
             Finding::Reframed(framing, bytes) => {
                 (self.rules.framing, self.splitter) = (framing, Splitter::new(framing));
-                (self.label_check, self.standing.seen) = (None, Seen::KeepAlives);
+                (self.label_check, self.plain_seen) = (None, Seen::KeepAlives);
                 return self.split(&bytes);
             }
             Finding::Json => {
                 // Held as an opening is, since it may be an error that is worth a retry.
-                self.standing.seen =
-                    if self.rules.effect == Effect::Generate { Seen::Opening } else { plain };
+                self.plain_seen = if self.rules.effect == Effect::Generate { Seen::Opening } else { plain };
                 return Vec::new();
             }
-            Finding::Page => self.standing.seen = Seen::Opening,
-            Finding::Text => self.standing.seen = plain,
+            Finding::Page => self.plain_seen = Seen::Opening,
+            Finding::Text => self.plain_seen = plain,
         }
         let packed = self.split(chunk);
         self.label_check.take_if(|_| !packed.is_empty() || !matches!(self.standing.course, Course::Running));
@@ -226,12 +228,12 @@ impl EventStream {
 
     /// Whether an event other than a keep-alive has come.
     pub fn has_events(&self) -> bool {
-        self.standing.seen >= Seen::Opening
+        self.standing.seen.max(self.plain_seen) >= Seen::Opening
     }
 
     /// Whether part of the answer itself has come.
     pub fn has_content(&self) -> bool {
-        self.standing.seen == Seen::Content
+        self.standing.seen.max(self.plain_seen) == Seen::Content
     }
 
     /// It changes with each event other than a keep-alive.
