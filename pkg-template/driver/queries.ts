@@ -4,7 +4,7 @@ import type { CallbackName } from "../types/events.js";
 import type { Classification, ClientOptions, PollOptions } from "../types/options.js";
 import { isRequest } from "./arguments.js";
 import { packRewritten } from "./request-init.js";
-import { attempt, type Blame, blamed, handled } from "./callbacks.js";
+import { attempt, type Blame, blamed, handled, ignore } from "./callbacks.js";
 import type { Caller } from "./caller.js";
 import type { Exchange } from "./exchange.js";
 import { bytesOf } from "./feed.js";
@@ -67,7 +67,10 @@ export class Queries implements Bindings.Queries {
     const prepared = prepareAtOnce(given, preparation);
     if (prepared) return prepared;
     const { signal } = (this.bodyReading = new AbortController());
-    return handled(prepare(given, preparation, signal, this.#call.bodyListener));
+    const preparing = prepare(given, preparation, signal, this.#call.bodyListener);
+    // An abort makes a `DOMException`, whose stack is costly.
+    preparing.then(() => (this.bodyReading = undefined), ignore);
+    return preparing;
   }
 
   probe(origin: string): Promise<void> {
