@@ -4,12 +4,12 @@ import { bundleSplit, gzippedSizes } from "../support/bundle.mjs";
 
 const CLIENT = 'import { ResilientFetch } from "resilient-fetch"; window.client = new ResilientFetch();';
 
-test("the client adds at most 6 KB gzipped before a page's code runs and 235 KB in all, and no other entry", async (t) => {
+test("the client adds at most 6 KB gzipped before a page's code runs and 229 KB in all, and no other entry", async (t) => {
   const built = await bundleSplit(CLIENT);
   const { before, inAll } = gzippedSizes(built);
   t.diagnostic(`${before} bytes before, ${inAll} in all`);
   assert.ok(before <= 6000, `${before} bytes before`);
-  assert.ok(inAll <= 235_000, `${inAll} bytes in all`);
+  assert.ok(inAll <= 229_000, `${inAll} bytes in all`);
   // The last is fflate's.
   const others = /indexedDB|customElements|useSyncExternalStore|idFromName|toResponse takes|invalid block type/;
   assert.doesNotMatch([...built.files.values()].join(""), others);

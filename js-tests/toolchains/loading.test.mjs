@@ -22,7 +22,7 @@ async function open(t, folder, isRefused) {
   return page;
 }
 
-test("in Vite, the client adds at most 6 KB gzipped before the page's code runs, and 235 KB in all", async (t) => {
+test("in Vite, the client adds at most 6 KB gzipped before the page's code runs, and 229 KB in all", async (t) => {
   const folder = app({ "index.js": 'import { client } from "./probe.js"; window.client = client;' });
   await run(bin("vite"), ["build"], folder);
   const [html, assets] = [readFileSync(join(folder, "dist/index.html"), "utf8"), join(folder, "dist/assets")];
@@ -30,7 +30,7 @@ test("in Vite, the client adds at most 6 KB gzipped before the page's code runs,
   const { before, inAll } = gzippedSizes({ files, first: [...files.keys()].filter((name) => html.includes(name)) });
   t.diagnostic(`${before} bytes before, ${inAll} in all`);
   assert.ok(before > 0 && before <= 6000, `${before} bytes before`);
-  assert.ok(inAll <= 235_000, `${inAll} bytes in all`);
+  assert.ok(inAll <= 229_000, `${inAll} bytes in all`);
 });
 
 test("a page with the queue takes a job when it goes offline just after loading, and sends it later", async (t) => {
