@@ -3,7 +3,7 @@
 import { globSync } from "node:fs";
 import { root } from "./shell.mjs";
 
-/** Each takes over ten seconds, with many rounds or a browser, workerd or database of its own. */
+/** Each takes about ten seconds or more, with many rounds or a browser, workerd or database of its own. */
 export const SLOW = [
   "check/check",
   "check/python",
@@ -13,6 +13,7 @@ export const SLOW = [
   "dropin/browser",
   "dropin/differential",
   "engines/batch-example",
+  "engines/deliver",
   "engines/recipes",
   "forms/browser",
   "forms/fence",
@@ -35,6 +36,7 @@ export const SLOW = [
   "resumable/handlers",
   "resumable/middleware",
   "resumable/stores",
+  "runtimes/loading",
   "runtimes/slim",
   "server/app-database",
   "server/custom",
@@ -47,13 +49,19 @@ export const SLOW = [
   "server/sqlite",
   "server/stores",
   "streams/dialects",
+  "streams/endings",
+  "streams/resuming",
   "streams/wholeness",
   "workers/browser",
   "workers/combinations",
+  "workers/consumer",
   "workers/fleet",
+  "workers/ledger",
+  "workers/proxy",
   "workers/recovery",
   "workers/sharing",
   "workers/short-lived-clients",
+  "workers/slow-owner",
 ].map((name) => `js-tests/${name}.test.mjs`);
 
 export const QUICK = globSync(["js-tests/!(toolchains)/*.test.mjs", "examples/*/*.test.mjs"], { cwd: root })

@@ -1,4 +1,4 @@
-// Four workers on each engine, through kills and redeliveries. WRITES=5000 gives the figures of docs/performance.md.
+// Four workers on each engine, through kills and redeliveries. WRITES=5000 makes a longer run.
 
 import assert from "node:assert/strict";
 import { fork } from "node:child_process";
