@@ -216,11 +216,17 @@ for (const objectsVersion of Object.keys(ROOTS)) {
           [reply(200, "", nothingLeft), "rate_limited"],
           [reply(500), "circuit_open"],
         ]) {
-          const [origin, other] = [await serve(t, answer, ok), await serve(t, ok)];
-          await ask(first, "send", { to: origin.url, init });
-          // The news travels with the next question.
-          assert.equal((await ask(first, "send", { to: other.url })).history[0].fleetUnreachable, undefined);
-          assertHas(await ask(second, "send", { to: origin.url, init }), { state: "failed", reason, attempts: 0 });
+          const [origin, other] = [await serve(t, answer, reply(429, "", nothingLeft), ok), await serve(t, ok)];
+          // A current coordinator tries a used-up allowance once, before it fails calls unsent.
+          const isTriedOnce = reason === "rate_limited" && objectsVersion === "current";
+          for (const version of isTriedOnce ? [first, second] : [first]) {
+            assertHas(await ask(version, "send", { to: origin.url, init }), { attempts: 1 });
+            // The news travels with the next question.
+            assert.equal((await ask(version, "send", { to: other.url })).history[0].fleetUnreachable, undefined);
+          }
+          for (const version of [second, first]) {
+            assertHas(await ask(version, "send", { to: origin.url, init }), { state: "failed", reason, attempts: 0 });
+          }
         }
       });
 
