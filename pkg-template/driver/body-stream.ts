@@ -46,17 +46,20 @@ export function streamOf(feed: Feed, listener: BodyListener): ReadableStream<Uin
     if (state === "idle" && feed.isSpent && (controller.desiredSize === 0 || feed.isStopped)) end();
   }
 
-  async function pull(): Promise<void> {
-    state = "pulling";
+  /** A stream would spend several promises on each one that this gave it. */
+  function pull(): void {
+    if (state === "idle") give();
+  }
+
+  function give(): void {
+    if (state === "ended") return;
     let chunk;
-    do chunk = await feed.read().catch(() => undefined);
+    do chunk = feed.take();
     while (chunk?.bytes.length === 0);
-    if (state !== "pulling") return;
-    if (!chunk) return end();
-    state = "idle";
+    state = chunk || feed.isSpent ? "idle" : "pulling";
     // The stream takes the buffer away, and other calls may share it.
-    controller.enqueue(chunk.isOwn ? (chunk.bytes as Uint8Array<ArrayBuffer>) : new Uint8Array(chunk.bytes));
-    endIfSpent();
+    if (chunk) controller.enqueue(chunk.isOwn ? (chunk.bytes as Uint8Array<ArrayBuffer>) : new Uint8Array(chunk.bytes));
+    else if (!feed.isSpent) void feed.ready().then(give);
   }
 
   function cancel(): void {

@@ -14,7 +14,7 @@ import { mapOfLines } from "./headers.js";
 import { isNode, isOnline, isWorkers } from "./host.js";
 import type { Instance } from "./instance.js";
 import { type Letter, Mailbox } from "./mailbox.js";
-import { Passing, type Stop } from "./passing.js";
+import { Passing } from "./passing.js";
 import type { BodyListener } from "./prepare.js";
 import { Queries } from "./queries.js";
 import { runRefresh } from "./refresh.js";
@@ -209,14 +209,14 @@ export class Call implements Bindings.Call {
     if (this.#passing) return;
     const body = new Passing(this.exchange(request), this.#feed);
     const passing = (this.#passing = { request, body });
-    const report = (stop: Stop | undefined): void =>
+    body.run(window, (stop) =>
       this.#mailbox.post((client) => {
-        if (!stop || this.#passing !== passing) return;
+        if (this.#passing !== passing) return;
         this.#passing = undefined;
         if (stop === "paused") client.passed(this, request, 0, this.backlog, 0);
         else client.bodyStopped(this, request, stop === "ended");
-      });
-    void body.run(window).then(report);
+      }),
+    );
   }
 
   deliver(kind: Bindings.ResponseKind, request: number, redirected: boolean, message: string): void {
@@ -252,9 +252,12 @@ export class Call implements Bindings.Call {
 
   /** The policy first hears of what has passed to the caller since its last turn. */
   #take(letter: Letter): void {
-    const [request, count] = [this.#passing?.request, this.#passing?.body.takeCount()];
-    if (count)
-      this.#take((client) => client.passed(this, request!, count.bytes, this.backlog, performance.now() - count.at));
+    const passing = this.#passing;
+    const count = passing?.body.takeCount();
+    if (count) {
+      const { bytes, at } = count;
+      this.#take((client) => client.passed(this, passing!.request, bytes, this.backlog, performance.now() - at));
+    }
     if (!this.#mailbox.isClosed && !this.#turn(letter)) this.#recover();
   }
 

@@ -50,19 +50,17 @@ export class Exchange implements Bindings.Exchange {
   }
 
   read(): Promise<Uint8Array | undefined> {
+    return handled(new Promise((resolve, reject) => this.readThen(resolve, reject)));
+  }
+
+  /** As `read`, with no promise of its own, for a loop over a long body. */
+  readThen(onRead: (bytes: Uint8Array | undefined) => void, onCut: (error: unknown) => void): void {
     if (this.#state === "idle") this.#state = "reading";
     const connection = this.#connection;
     // The end of a connection that has been replaced is not the body's.
-    const unlessReplaced = (end: () => Uint8Array | undefined): Promise<never> | Uint8Array | undefined =>
-      connection === this.#connection ? end() : new Promise(() => {});
-    return handled(
-      connection.after(this.#position).then(
-        (link) => unlessReplaced(() => this.#hold(link)),
-        (error: unknown) =>
-          unlessReplaced(() => {
-            throw error;
-          }),
-      ),
+    connection.after(this.#position).then(
+      (link) => connection === this.#connection && onRead(this.#hold(link)),
+      (error: unknown) => connection === this.#connection && onCut(error),
     );
   }
 
@@ -86,7 +84,8 @@ export class Exchange implements Bindings.Exchange {
   }
 
   release(): Chunk[] {
-    [this.#start, this.#replaceHeld] = [undefined, 0];
+    this.#start = undefined;
+    this.#replaceHeld = 0;
     if (this.#source.wasShared) for (const chunk of this.held) chunk.isOwn = false;
     return this.held.splice(0);
   }
@@ -108,7 +107,8 @@ export class Exchange implements Bindings.Exchange {
 
   #hold(link: Link): Uint8Array | undefined {
     if (this.#state === "abandoned") return link.bytes;
-    [this.#state, this.#position] = ["idle", link];
+    this.#state = "idle";
+    this.#position = link;
     if (link.bytes) this.held.push({ bytes: link.bytes, isOwn: this.#connection.givesBuffers });
     return link.bytes;
   }

@@ -75,24 +75,36 @@ export class Feed {
     return this.#state === "whole" && this.backlog < BACKED_UP_BYTES ? bytesOf(this.#chunks.splice(0)) : undefined;
   }
 
-  /** The next chunk, or `undefined` at a whole body's end. What came before a cut is read before it throws. */
-  async read(): Promise<Chunk | undefined> {
-    while (!this.#chunks.length && this.#state === "open") {
-      await new Promise<void>((resolve) => {
-        this.#waiters.push(resolve);
-        this.#onDrained();
-      });
-    }
+  /** Resolves when there is more to take, or no more will come. */
+  ready(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#waiters.push(resolve);
+      this.#onDrained();
+    });
+  }
+
+  take(): Chunk | undefined {
     const chunk = this.#chunks.shift();
     if (chunk) this.backlog -= chunk.bytes.length;
     if (this.isSpent) this.onSpent?.();
+    return chunk;
+  }
+
+  /** The next chunk, or `undefined` at a whole body's end. What came before a cut is read before it throws. */
+  async read(): Promise<Chunk | undefined> {
+    while (!this.#chunks.length && this.#state === "open") await this.ready();
+    const chunk = this.take();
     if (!chunk) this.rethrow();
     return chunk;
   }
 
   async rest(): Promise<Uint8Array> {
     const chunks: Chunk[] = [];
-    for (let chunk; (chunk = await this.read());) chunks.push(chunk);
+    do {
+      if (!this.#chunks.length && this.#state === "open") await this.ready();
+      for (let chunk; (chunk = this.take());) chunks.push(chunk);
+    } while (this.#state === "open");
+    this.rethrow();
     return chunks.length === 1 ? chunks[0]!.bytes : bytesOf(chunks);
   }
 

@@ -18,25 +18,22 @@ export class Passing {
     this.#feed = feed;
   }
 
-  /** Until the caller has `window` bytes to read. It gives nothing once the request has been abandoned. */
-  async run(window: number): Promise<Stop | undefined> {
+  /** Until the caller has `window` bytes to read. It says nothing once the request has been abandoned. */
+  run(window: number, onStop: (stop: Stop) => void): void {
     const [exchange, feed, reportAt] = [this.#exchange, this.#feed, performance.now() + LONGEST_UNREPORTED_MS];
-    try {
-      for (let chunk; (chunk = await exchange.read());) {
-        if (exchange.isAbandoned) return undefined;
-        const isKeepingUp = feed.isAwaited;
-        feed.add(exchange.release());
-        this.#bytes += chunk.length;
-        this.#lastChunkAt = performance.now();
-        if (this.#lastChunkAt > reportAt || (!isKeepingUp && feed.backlog >= window)) return "paused";
-      }
-    } catch {
-      return exchange.isAbandoned ? undefined : "cut";
-    }
-    if (exchange.isAbandoned) return undefined;
-    // Nothing hangs on the count of a body that is whole.
-    this.#bytes = 0;
-    return "ended";
+    const onCut = (): unknown => exchange.isAbandoned || onStop("cut");
+    const onRead = (chunk: Uint8Array | undefined): void => {
+      if (exchange.isAbandoned) return;
+      // Nothing hangs on the count of a body that is whole.
+      this.#bytes = chunk ? this.#bytes + chunk.length : 0;
+      if (!chunk) return onStop("ended");
+      const isKeepingUp = feed.isAwaited;
+      feed.add(exchange.release());
+      this.#lastChunkAt = performance.now();
+      if (this.#lastChunkAt > reportAt || (!isKeepingUp && feed.backlog >= window)) onStop("paused");
+      else exchange.readThen(onRead, onCut);
+    };
+    exchange.readThen(onRead, onCut);
   }
 
   /** What has passed since this was last asked, if anything has, and when the last of it did. */

@@ -74,8 +74,15 @@ export class Source {
     return (link.next ??= this.#read());
   }
 
-  async #read(): Promise<Link> {
-    const { done, value } = await (this.#reader ??= this.#reporting(() => this.#open())).read().catch(this.#onCut);
+  #read(): Promise<Link> {
+    try {
+      return (this.#reader ??= this.#reporting(() => this.#open())).read().then(this.#onRead, this.#onCut);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  readonly #onRead = ({ done, value }: ReadableStreamReadResult<Uint8Array>): Link => {
     // A cancelled body reads as one that has ended.
     if (this.#state === "stopped") throw new TypeError();
     if (!done && !ArrayBuffer.isView(value))
@@ -83,7 +90,7 @@ export class Source {
     if (!done) return { bytes: value };
     this.#state = "ended";
     return {};
-  }
+  };
 
   #open(): ReadableStreamDefaultReader<Uint8Array> {
     const { body: given, headers } = this.response!;
