@@ -27,8 +27,13 @@ export const MODULES = {
   }),
 };
 
-/** Their size matters more than their speed. */
-const FOR_PAGES = ["page", "queue", "reply", "slim"];
+/** One `memory.copy` is shorter than a run of loads and stores, and a little slower. */
+const SMALLER = ["-Cllvm-args=-max-store-memcpy=1"];
+/** A tenth faster than `z`, and a tenth larger. */
+const FASTER = ["-Copt-level=s"];
+
+/** @type {Record<string, string[]>} `client` is for servers, but also for web workers and the no-wasm entries. */
+const CODEGEN = { page: SMALLER, queue: SMALLER, reply: SMALLER, slim: SMALLER, edge: FASTER };
 
 /** What rustc uses, beyond what binaryen assumes. */
 const WASM_FEATURES = ["--enable-bulk-memory", "--enable-bulk-memory-opt", "--enable-nontrapping-float-to-int"];
@@ -65,8 +70,7 @@ export function compile(name, output) {
   const crate = ["--lib", "--crate-type", "cdylib", "--no-default-features", "--features", MODULES[name].features];
   // pkg-template/core/core.ts resets the stack pointer after a trap.
   const link = [`-Clink-arg=-zstack-size=${STACK_BYTES}`, "-Clink-arg=--export=__stack_pointer"];
-  // One `memory.copy` is shorter than a run of loads and stores, and a little slower.
-  const codegen = FOR_PAGES.includes(name) ? ["-Cllvm-args=-max-store-memcpy=1"] : [];
+  const codegen = CODEGEN[name] ?? [];
   const env = { ...process.env, CARGO_ENCODED_RUSTFLAGS: rustFlags.join("\x1f") };
   run("cargo", ["rustc", ...profile, ...crate, "--", ...link, ...codegen], { env, quiet: true });
   copyFileSync(join(root, TARGET_DIR, TARGET, PROFILE, "resilient_fetch.wasm"), join(root, output, "module.wasm"));
