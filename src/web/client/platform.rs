@@ -13,7 +13,7 @@ use tsify::Tsify;
 use wasm_bindgen::prelude::*;
 
 /// Random bytes are fetched in bulk, since each request for some costs microseconds.
-const POOL_BYTES: usize = 2048;
+const POOL_BYTES: usize = 16_384;
 
 #[wasm_bindgen]
 extern "C" {
