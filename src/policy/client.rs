@@ -1,36 +1,23 @@
 //! A client: its jobs, and what they share.
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::clock::Now;
-use crate::policy::base::field::{Checked, Field};
-use crate::policy::base::key_map::KeyMap;
 use crate::policy::base::status::{Cause, Outcome, Status, advice};
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::{Effect, Reason, State, StoppedBy};
+use crate::policy::base::{Checked, Effect, Field, Instant, KeyMap, Now, Reason, State, StoppedBy, Value};
 use crate::policy::call::audience::Audience;
-use crate::policy::call::checkpoint::{Checkpoint, PlanPreview, Recollection};
+use crate::policy::call::checkpoint::{PlanPreview, Recollection};
 use crate::policy::call::destination::{Destination, locate_endpoints};
-use crate::policy::call::identity::{BodyDigest, Login};
-use crate::policy::call::location::Withheld;
 use crate::policy::call::options::ClientOptions;
-use crate::policy::call::plan::{Mode, Plan, Request};
-#[cfg(feature = "meter")]
-use crate::policy::features::meter::{self, stats::AllowanceStatus};
-#[cfg(feature = "refresh")]
-use crate::policy::features::refresh;
-#[cfg(feature = "single-flight")]
-use crate::policy::features::single_flight;
-use crate::policy::http::host::Host;
-use crate::policy::job::Job;
+use crate::policy::call::plan::Request;
+use crate::policy::call::{BodyDigest, Checkpoint, Login, Mode, Plan, Withheld};
+use crate::policy::features;
+use crate::policy::http::Host;
 use crate::policy::job::memory::Known;
-use crate::policy::job::progress::Progress;
-use crate::policy::job::protocol::{Action, CallerResponse, Event, RefreshResult};
-use crate::policy::job::shared::Shared;
+use crate::policy::job::protocol::RefreshResult;
 use crate::policy::job::stats::{BreakerStatus, EndpointStats, LaneStatus, Stats};
 use crate::policy::job::task::Lent;
-use crate::policy::job::upload::Upload;
-use crate::policy::kernel::{finish, turn::Running};
-use crate::policy::limits::line::JobKey;
+use crate::policy::job::{Action, CallerResponse, Event, Job, Progress, Shared, Upload};
+use crate::policy::kernel::finish;
+use crate::policy::kernel::turn::Running;
+use crate::policy::limits::JobKey;
 use std::time::Duration;
 
 /// On Workers, a job this late for its wake-up loses what it holds.
@@ -56,9 +43,9 @@ impl Client {
         locate_endpoints(&mut options.protection.endpoints, &host)?;
         let mut shared = Shared::new(options, audience, host);
         #[cfg(feature = "refresh")]
-        shared.renew.replace(refresh::renew);
+        shared.renew.replace(features::refresh::renew);
         #[cfg(feature = "meter")]
-        shared.forecast.replace(meter::forecast);
+        shared.forecast.replace(features::meter::forecast);
         Ok(Client {
             shared: Lent::new(shared),
             jobs: KeyMap::default(),
@@ -111,7 +98,7 @@ impl Client {
     /// An [`Action::Refresh`] has ended. Gives the jobs to wake.
     #[cfg(feature = "refresh")]
     pub fn refreshed(&mut self, ticket: u32, result: RefreshResult) -> Vec<JobKey> {
-        let waiters = refresh::finish(&mut self.shared, ticket, result);
+        let waiters = features::refresh::finish(&mut self.shared, ticket, result);
         if self.shared.host.is_workers() { Vec::new() } else { waiters }
     }
 
@@ -178,8 +165,8 @@ impl Client {
     }
 
     #[cfg(feature = "meter")]
-    pub fn allowances(&self, now: Now) -> Vec<AllowanceStatus> {
-        meter::stats::allowances(&self.shared, now.steady)
+    pub fn allowances(&self, now: Now) -> Vec<features::meter::stats::AllowanceStatus> {
+        features::meter::stats::allowances(&self.shared, now.steady)
     }
 
     pub fn set_weights(&mut self, weights: &Value) -> Checked {
@@ -207,7 +194,7 @@ impl Client {
     /// Whether nothing is left of any job: no slot, place in line, hold on an id or unread notice.
     pub fn is_idle(&self) -> bool {
         #[cfg(feature = "single-flight")]
-        if !single_flight::is_idle(&self.shared) {
+        if !features::single_flight::is_idle(&self.shared) {
             return false;
         }
         let Shared { slots, claims, .. } = &*self.shared;
@@ -231,7 +218,7 @@ impl Client {
     fn forget(&mut self, key: JobKey) {
         self.jobs.remove(key.0);
         #[cfg(feature = "single-flight")]
-        single_flight::forget(&mut self.shared, key);
+        features::single_flight::forget(&mut self.shared, key);
     }
 
     fn sweep(&mut self, now: Now) {

@@ -1,6 +1,6 @@
 //! How long to sleep between tries, spread out so that clients which failed together do not return together.
 
-use crate::policy::base::clock::scale;
+use super::scale;
 use fastrand::Rng;
 use std::time::Duration;
 

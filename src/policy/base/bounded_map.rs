@@ -1,6 +1,6 @@
 //! State per job id, origin or path must stay bounded however many of them a client meets.
 
-use crate::policy::base::key_map::KeyMap;
+use super::KeyMap;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 

@@ -1,7 +1,6 @@
 //! Checks one option's type and range, and names it when it is wrong.
 
-use crate::policy::base::clock::from_millis;
-use crate::policy::base::value::Value;
+use super::{Value, from_millis};
 use std::time::Duration;
 
 /// The message of a `TypeError`. It never quotes a value, which might be a credential.

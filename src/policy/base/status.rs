@@ -1,7 +1,8 @@
 //! What a job reports: its status, its outcome, and a record of each attempt. The public types are made from these.
 
-use crate::policy::base::clock::{Instant, millis, optional_millis};
-use crate::policy::base::vocabulary::{Next, Reason, State, StatusPhase, StoppedBy, Verdict};
+use super::clock::{millis, optional_millis};
+use super::vocabulary::Next;
+use super::{Instant, Reason, State, StatusPhase, StoppedBy, Verdict};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

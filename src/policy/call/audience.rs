@@ -1,10 +1,9 @@
 //! The origins that the client's `headers` may go to. One client often calls third parties too.
 
-use crate::policy::base::field::{Checked, Field};
-use crate::policy::base::value::Value;
-use crate::policy::http::host::{Host, Runtime};
-use crate::policy::http::url::{Url, is_absolute};
-use crate::policy::limits::endpoints::{Endpoints, Target};
+use crate::policy::base::{Checked, Field, Value};
+use crate::policy::http::url::is_absolute;
+use crate::policy::http::{Host, Runtime, Url};
+use crate::policy::limits::{Endpoints, Target};
 
 #[derive(Default)]
 pub enum Audience {

@@ -1,8 +1,8 @@
 //! What a client and the queue of a stored job tell each other.
 
-use crate::policy::base::clock::{Instant, millis, optional_millis};
-use crate::policy::base::vocabulary::{Effect, State};
-use crate::policy::limits::endpoints::Target;
+use crate::policy::base::clock::{millis, optional_millis};
+use crate::policy::base::{Effect, Instant, State};
+use crate::policy::limits::Target;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

@@ -1,10 +1,9 @@
 //! Where a call goes: to a URL of its own, or to the same place under each of the client's endpoints.
 
-use crate::policy::base::field::Checked;
-use crate::policy::base::substring::Substring;
-use crate::policy::http::host::Host;
-use crate::policy::http::url::{Url, is_absolute};
-use crate::policy::limits::endpoints::{Endpoint, Endpoints};
+use crate::policy::base::{Checked, Substring};
+use crate::policy::http::url::is_absolute;
+use crate::policy::http::{Host, Url};
+use crate::policy::limits::{Endpoint, Endpoints};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 /// What `encodeURIComponent` encodes.

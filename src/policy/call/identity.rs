@@ -1,12 +1,11 @@
 //! Who is calling, and for what. Calls are told apart by keyed hashes, so that no credential is kept and none can be
 //! chosen to collide with another's.
 
-use crate::policy::base::vocabulary::Effect;
-use crate::policy::call::options::login::OwnerSource;
-use crate::policy::call::plan::Plan;
-use crate::policy::http::credentials::{CredentialRule, Role};
-use crate::policy::http::headers::Headers;
+use super::Plan;
+use super::options::login::OwnerSource;
+use crate::policy::base::Effect;
 use crate::policy::http::multipart::boundary;
+use crate::policy::http::{CredentialRule, Headers, Role};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// What a call's `owner` and `headers` gave.

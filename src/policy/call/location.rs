@@ -1,6 +1,6 @@
 //! Where a job is polled. The text of a location is all that outlives a reload, so it says how to ask as well as where.
 
-use crate::policy::http::url::Url;
+use crate::policy::http::Url;
 
 /// These go in the fragment, which is never sent.
 const FOREIGN: &str = "foreign";

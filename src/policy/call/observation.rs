@@ -2,10 +2,8 @@
 
 use crate::policy::base::clock::optional_millis;
 use crate::policy::base::status::AttemptId;
-use crate::policy::base::status::AttemptRecord;
-use crate::policy::base::vocabulary::Effect;
-use crate::policy::http::finding::Finding;
-use crate::policy::http::headers::Headers;
+use crate::policy::base::{AttemptRecord, Effect};
+use crate::policy::http::{Finding, Headers};
 use serde::Serialize;
 use std::time::Duration;
 

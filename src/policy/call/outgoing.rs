@@ -1,16 +1,11 @@
 //! The requests that leave: their URLs, and which headers and credentials each may carry.
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::field::Checked;
-use crate::policy::base::substring::Substring;
-use crate::policy::call::location::Withheld;
-use crate::policy::call::observation::Announcement;
-use crate::policy::call::plan::{Mode, Plan, Redirect, RunRequest};
-use crate::policy::http::credentials::{CredentialRule, Role};
-use crate::policy::http::headers::Headers;
-use crate::policy::http::host::Host;
-use crate::policy::http::url::{Parameter, Url};
-use crate::policy::limits::endpoints::{Endpoint, Endpoints, Target};
+use super::observation::Announcement;
+use super::{Mode, Plan, Redirect, RunRequest, Withheld};
+use crate::policy::base::{Checked, Instant, Substring};
+use crate::policy::http::url::Parameter;
+use crate::policy::http::{CredentialRule, Headers, Host, Role, Url};
+use crate::policy::limits::{Endpoint, Endpoints, Target};
 use std::time::Duration;
 
 const ABOUT_THE_REQUEST: &[&str] = &[

@@ -1,8 +1,8 @@
 //! What a call inherits from the request that it serves. The headers are untrusted, so they only tighten limits.
 
-use crate::policy::base::clock::FOREVER;
-use crate::policy::call::options::is_job_id;
-use crate::policy::http::headers::Headers;
+use super::options::is_job_id;
+use crate::policy::base::FOREVER;
+use crate::policy::http::Headers;
 use crate::policy::http::sdk::RETRY_COUNT;
 use crate::policy::http::wait::span::{count, in_units};
 use std::time::Duration;

@@ -1,26 +1,17 @@
 //! What is settled before a job starts: its effect, its id, its time and its headers.
 
-use crate::policy::base::clock::FOREVER;
-use crate::policy::base::field::{Checked, Field, Mistake};
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::Effect;
-use crate::policy::call::checkpoint::{Checkpoint, PlanPreview, Polled};
-use crate::policy::call::destination::Destination;
-use crate::policy::call::location::Withheld;
-use crate::policy::call::options::{EFFECTS, JOB_ID, Lookup, Options, is_job_id};
-use crate::policy::call::options::{
-    Hedge,
-    poll::{PollOptions, PollUrl},
-};
-use crate::policy::call::parent::{Numbering, Parent};
-use crate::policy::call::time_limits::TimeLimits;
-use crate::policy::http::credentials::CredentialRule;
+use super::checkpoint::PlanPreview;
+use super::destination::Destination;
+use super::options::poll::PollOptions;
+use super::options::{EFFECTS, Hedge, JOB_ID, is_job_id};
+use super::parent::{Numbering, Parent};
+use super::time_limits::TimeLimits;
+use super::{Checkpoint, Lookup, Options, PollUrl, Polled, Withheld};
+use crate::policy::base::{Checked, Effect, FOREVER, Field, Mistake, Value};
 use crate::policy::http::fence_token::{TOKEN_NAME, is_token};
-use crate::policy::http::headers::Headers;
-use crate::policy::http::host::Host;
 use crate::policy::http::method::effect_of_method;
-use crate::policy::http::sdk;
-use crate::policy::limits::endpoints::Endpoints;
+use crate::policy::http::{CredentialRule, Headers, Host, sdk};
+use crate::policy::limits::Endpoints;
 use serde::Deserialize;
 
 const NEEDS_SCOPE: &str = "a write that takes its key from \"parent\" without its credentials needs the option \"scope\", \

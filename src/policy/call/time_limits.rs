@@ -1,7 +1,6 @@
 //! How long a call may take. A deadline that someone gave is absolute, and the default one bounds only waiting.
 
-use crate::policy::base::clock::FOREVER;
-use crate::policy::base::vocabulary::Effect;
+use crate::policy::base::{Effect, FOREVER};
 use std::time::Duration;
 
 /// The slowest upload that the default deadline allows for.

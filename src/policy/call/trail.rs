@@ -1,11 +1,8 @@
 //! Redirects that the client follows itself, by the rules of `fetch`.
 
-use crate::policy::base::vocabulary::Effect;
-use crate::policy::call::outgoing::{InitParts, Outgoing};
-use crate::policy::call::plan::{Plan, Redirect};
-use crate::policy::http::classify::Head;
-use crate::policy::http::headers::Headers;
-use crate::policy::http::host::{Host, Runtime};
+use super::{InitParts, Outgoing, Plan, Redirect};
+use crate::policy::base::Effect;
+use crate::policy::http::{Head, Headers, Host, Runtime};
 
 /// As `fetch`.
 const MOST_REDIRECTS: u8 = 20;

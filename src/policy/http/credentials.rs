@@ -1,7 +1,7 @@
 //! The one rule for which headers and query parameters say who is calling. It goes by name, in any spelling: only
 //! letters and digits count, and their case does not.
 
-use crate::policy::base::substring::Substring;
+use crate::policy::base::Substring;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {

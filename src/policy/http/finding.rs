@@ -1,7 +1,7 @@
 //! What a look-up says of a write.
 
-use crate::policy::base::vocabulary::{Effect, State};
-use crate::policy::http::classify::Head;
+use super::Head;
+use crate::policy::base::{Effect, State};
 
 crate::words!(Finding { Applied, Rejected, Processing, Absent });
 

@@ -1,6 +1,6 @@
 //! The two ways in which a body is cut into events, and the mark that either may start with.
 
-use crate::policy::http::classify::Head;
+use super::Head;
 
 pub const BOM: &[u8] = "\u{feff}".as_bytes();
 

@@ -1,6 +1,6 @@
 //! The headers of a request or a response.
 
-use crate::policy::base::substring::Substring;
+use crate::policy::base::Substring;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde::{Serialize, Serializer};
 use std::fmt;

@@ -1,10 +1,8 @@
 //! What the policy knows of the place where it runs, and the parsers that it borrows from there.
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::field::{Checked, Mistake};
-use crate::policy::base::value::Value;
-use crate::policy::http::url::Url;
-use crate::policy::http::wait::date::{Calendar, ParseDate};
+use super::wait::date::ParseDate;
+use super::{Calendar, Url};
+use crate::policy::base::{Checked, Instant, Mistake, Value};
 
 /// Junk gives `Value::Absent`.
 pub type ParseJson = fn(&[u8]) -> Value;

@@ -1,6 +1,6 @@
 //! What HTTP itself says that a repeat of each method would cost.
 
-use crate::policy::base::vocabulary::Effect;
+use crate::policy::base::Effect;
 
 pub fn effect_of_method(method: &str) -> Effect {
     match method {

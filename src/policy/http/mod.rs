@@ -26,3 +26,15 @@ pub mod host;
 pub mod stream;
 #[cfg(feature = "kernel")]
 pub mod transport;
+
+pub use classify::{Assessment, Head, KeyUse, identifier};
+pub use credentials::{CredentialRule, Role};
+#[cfg(feature = "kernel")]
+pub use finding::Finding;
+#[cfg(any(feature = "kernel", feature = "edge"))]
+pub use framing::Framing;
+pub use headers::Headers;
+#[cfg(any(feature = "kernel", feature = "edge"))]
+pub use host::{Host, ParseJson, Runtime};
+pub use url::Url;
+pub use wait::{date::Calendar, retry_after};

@@ -1,6 +1,6 @@
 //! Each encoding of one form has its own boundary, so a fingerprint leaves it out.
 
-use crate::policy::base::substring::Substring;
+use crate::policy::base::Substring;
 
 const PARAMETER: &str = "boundary=";
 /// RFC 2046 allows 70 characters. A much longer one would only make the search for it slow.

@@ -1,11 +1,9 @@
 //! The answer that a layer gives the one above, so that the true state and cause travel back.
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy};
-use crate::policy::http::classify::{Head, identifier};
-use crate::policy::http::coding::Decoder;
-use crate::policy::http::fence_token::TOKEN_NAME;
-use crate::policy::http::headers::Headers;
+use super::coding::Decoder;
+use super::fence_token::TOKEN_NAME;
+use super::{Head, Headers, identifier};
+use crate::policy::base::{Effect, Instant, Reason, State, StatusPhase, StoppedBy};
 use serde::{Deserialize, Serialize};
 
 /// The body may have been decoded on the way in, and the upstream's cookies are not the caller's.

@@ -1,6 +1,6 @@
 //! What the error of a rejected `fetch` says about its request. Browsers say nothing.
 
-use crate::policy::base::substring::Substring;
+use crate::policy::base::Substring;
 
 /// The parts of a runtime's error that tell its kind.
 #[derive(Clone, Debug, Default)]

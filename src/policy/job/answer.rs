@@ -1,10 +1,9 @@
 //! A response, and how far its body has been read.
 
-use super::protocol::{Action, AttemptId, CallerResponse, RequestEvent};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::{Reason, State};
+use super::{Action, AttemptId, CallerResponse, RequestEvent};
+use crate::policy::base::{Instant, Reason, State};
+use crate::policy::http::Head;
 use crate::policy::http::body::{Shape, Watch};
-use crate::policy::http::classify::Head;
 use std::rc::Rc;
 
 /// The most that is read to classify an answer, and the most that is read ahead of a caller.

@@ -1,17 +1,13 @@
 //! One send, and how it ended.
 
-use super::answer::Answer;
 use super::login::Credentials;
 use super::permits::BreakerPass;
-use super::protocol::AttemptId;
-use crate::policy::base::clock::Instant;
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::{Reason, Verdict};
-use crate::policy::call::outgoing::Outgoing;
+use super::{Answer, AttemptId};
+use crate::policy::base::{Instant, Reason, Value, Verdict};
+use crate::policy::call::Outgoing;
 use crate::policy::call::trail::Trail;
-use crate::policy::http::classify::{Assessment, Head};
-use crate::policy::limits::endpoints::Target;
-use crate::policy::limits::lane::LanePasses;
+use crate::policy::http::{Assessment, Head};
+use crate::policy::limits::{LanePasses, Target};
 use std::rc::Rc;
 
 #[derive(Clone, Debug)]

@@ -1,14 +1,10 @@
 //! Reads as much of a plain body as a verdict needs, and has the driver parse it.
 
-use super::answer::{Answer, WINDOW_BYTES};
-use super::attempt::Attempt;
-use super::protocol::{Action, Event, Inspection, RequestEvent};
-use super::step::Step;
-use super::task::{Task, Wanted};
-use super::{Job, report, timeouts};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::{Effect, Reason};
+use super::{
+    Action, Answer, Attempt, Event, Inspection, Job, RequestEvent, Step, Task, WINDOW_BYTES, Wanted,
+};
+use super::{report, timeouts};
+use crate::policy::base::{Effect, Instant, Reason, Value};
 use crate::policy::http::body::{Shape, Watch};
 use std::time::Duration;
 

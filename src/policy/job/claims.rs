@@ -1,12 +1,9 @@
 //! One action, many calls: only one at a time holds an id, and may send.
 
 use super::Job;
-use crate::policy::base::clock::Instant;
-use crate::policy::base::key_map::KeyMap;
-use crate::policy::base::status::Status;
-use crate::policy::call::identity::Identity;
-use crate::policy::call::plan::{IdSource, Mode};
-use crate::policy::limits::line::JobKey;
+use crate::policy::base::{Instant, KeyMap, Status};
+use crate::policy::call::{IdSource, Identity, Mode};
+use crate::policy::limits::JobKey;
 
 pub struct Claim {
     pub holder: JobKey,

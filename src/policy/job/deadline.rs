@@ -1,6 +1,6 @@
 //! When a job's time is up. The default deadline is put off by all the time in which a body was moving.
 
-use crate::policy::base::clock::Instant;
+use crate::policy::base::Instant;
 use crate::policy::call::time_limits::TimeLimits;
 use std::time::Duration;
 

@@ -1,9 +1,8 @@
 //! What is known of a write. The verdict is a function of it, and only proof moves it towards "not applied".
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::{Effect, Reason, State, StoppedBy};
-use crate::policy::call::checkpoint::Checkpoint;
-use crate::policy::limits::endpoints::Target;
+use crate::policy::base::{Effect, Instant, Reason, State, StoppedBy};
+use crate::policy::call::Checkpoint;
+use crate::policy::limits::Target;
 
 /// It changes only through its methods.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

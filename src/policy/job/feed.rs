@@ -1,17 +1,12 @@
 //! Reads one connection of an event stream, and gives its events to the caller.
 
 use super::answer::{Answer, Delivery, Form, WINDOW_BYTES};
-use super::attempt::Attempt;
-use super::protocol::{Action, Event, RequestEvent};
-use super::step::{End, Step};
-use super::task::{Task, Wanted};
-use super::upload::Upload;
-use super::{Job, body, feedback, report, timeouts};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::{Effect, Reason};
-use crate::policy::call::plan::Mode;
-use crate::policy::http::classify::Head;
-use crate::policy::http::stream::{EventStream, Framing, Rules, Stop};
+use super::{Action, Attempt, End, Event, Job, RequestEvent, Step, Task, Upload, Wanted};
+use super::{body, feedback, report, timeouts};
+use crate::policy::base::{Effect, Instant, Reason};
+use crate::policy::call::Mode;
+use crate::policy::http::stream::{EventStream, Rules, Stop};
+use crate::policy::http::{Framing, Head};
 use std::time::Duration;
 
 /// The wait for what may follow a finished answer. Timers run late, and the stream must end within 5 s.

@@ -1,15 +1,11 @@
 //! What the end of a request teaches the whole client: its breaker, lanes, budget, keys and counts.
 
-use super::answer::Answer;
-use super::attempt::{Attempt, AttemptEnd, Stage};
-use super::{Job, permits, throttle};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::{Reason, State, StoppedBy, Verdict};
-use crate::policy::http::url::Url;
+use super::{Answer, Attempt, AttemptEnd, Job, Stage, permits, throttle};
+use crate::policy::base::{Instant, Reason, State, StoppedBy, Verdict};
+use crate::policy::http::Url;
 use crate::policy::http::wait::rate_limit::until_reset;
-use crate::policy::limits::breaker::Health;
 use crate::policy::limits::cooldown::Refusal;
-use crate::policy::limits::lane::{LaneName, LanePass, LanePasses, Width};
+use crate::policy::limits::{Health, LaneName, LanePass, LanePasses, Width};
 use std::time::Duration;
 
 /// What an attempt has shown of its server.

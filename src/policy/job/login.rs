@@ -1,21 +1,13 @@
 //! Who a job is for, and which of the client's `headers` go with each of its requests.
 
-use super::Job;
-use super::progress::Outlook;
-use super::protocol::{Action, Event, Identify, Purpose};
-use super::step::{End, Step};
-use super::task::{Task, Wanted};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::Cause;
-use crate::policy::base::vocabulary::{Reason, StoppedBy};
+use super::protocol::Identify;
+use super::{Action, End, Event, Job, Outlook, Purpose, Step, Task, Wanted};
+use crate::policy::base::{Cause, Instant, Reason, StoppedBy};
 use crate::policy::call::audience::Reach;
-use crate::policy::call::identity::{Identity, Login};
 use crate::policy::call::options::login::HeaderSource;
-use crate::policy::call::plan::Round;
-use crate::policy::http::classify::Head;
-use crate::policy::http::headers::Headers;
-use crate::policy::http::url::Url;
-use crate::policy::limits::endpoints::Target;
+use crate::policy::call::{Identity, Login, Round};
+use crate::policy::http::{Head, Headers, Url};
+use crate::policy::limits::Target;
 use crate::policy::limits::lane_key::LaneSeed;
 
 #[derive(Default)]

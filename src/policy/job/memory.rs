@@ -1,15 +1,11 @@
 //! What a client remembers of writes that have ended, for later calls with their ids.
 
-use super::evidence::{Doubt, Question, ServersWord, Standing, Version};
-use super::progress::{Progress, Start};
-use crate::policy::base::bounded_map::{BoundedMap, Evictable, Worth};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::Cause;
-use crate::policy::base::vocabulary::Reason;
-use crate::policy::call::identity::Identity;
-use crate::policy::call::options::Lookup;
-use crate::policy::call::plan::{IdSource, Plan};
-use crate::policy::limits::endpoints::Target;
+use super::evidence::{Question, ServersWord, Version};
+use super::progress::Start;
+use super::{Doubt, Progress, Standing};
+use crate::policy::base::{BoundedMap, Cause, Evictable, Instant, Reason, Worth};
+use crate::policy::call::{IdSource, Identity, Lookup, Plan};
+use crate::policy::limits::Target;
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 

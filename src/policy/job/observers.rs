@@ -1,17 +1,12 @@
 //! Tells the client's observers of each request, answer and wait. Nothing here changes what a job does.
 
-use super::Job;
-use super::progress::AttemptHeaders;
-use super::protocol::{Action, AttemptId, Event, RequestEvent};
 use super::task::Pause;
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::{AttemptRecord, Cause};
-use crate::policy::base::vocabulary::{Reason, StoppedBy, Verdict};
-use crate::policy::call::observation::{Additions, Announcement, Observation, RequestKind, WaitCause};
-use crate::policy::call::outgoing::Outgoing;
-use crate::policy::http::classify::identifier;
-use crate::policy::http::finding::Finding;
-use crate::policy::limits::endpoints::Target;
+use super::{Action, AttemptHeaders, AttemptId, Event, Job, RequestEvent};
+use crate::policy::base::{AttemptRecord, Cause, Instant, Reason, StoppedBy, Verdict};
+use crate::policy::call::observation::{Additions, Announcement, Observation};
+use crate::policy::call::{Outgoing, RequestKind, WaitCause};
+use crate::policy::http::{Finding, identifier};
+use crate::policy::limits::Target;
 
 /// What observers have heard the start of, and not the end.
 #[derive(Default)]

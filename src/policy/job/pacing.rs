@@ -1,8 +1,7 @@
 //! When a job next asks about itself, by a look-up or a poll.
 
-use crate::policy::base::backoff::{Backoff, Delays};
-use crate::policy::base::clock::Instant;
-use crate::policy::http::finding::Finding;
+use crate::policy::base::{Backoff, Delays, Instant};
+use crate::policy::http::Finding;
 use fastrand::Rng;
 use std::time::Duration;
 

@@ -1,16 +1,11 @@
 //! What a job holds of the client's own limits: a place in line, a slot, and a breaker's pass.
 
-use super::protocol::Action;
-use super::shared::Shared;
+use super::stats::BreakerStatus;
 use super::throttle::Throttle;
-use super::{Job, throttle};
-use crate::policy::base::clock::Instant;
-use crate::policy::job::stats::BreakerStatus;
-use crate::policy::limits::breaker::{BreakerState, Health};
-use crate::policy::limits::endpoints::Target;
-use crate::policy::limits::lane::LanePasses;
-use crate::policy::limits::line::{JobKey, Line};
+use super::{Action, Job, Shared, throttle};
+use crate::policy::base::Instant;
 use crate::policy::limits::pace::{Pace, TIMER_SLACK};
+use crate::policy::limits::{BreakerState, Health, JobKey, LanePasses, Line, Target};
 use rustc_hash::FxHashSet;
 use std::time::Duration;
 

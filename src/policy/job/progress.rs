@@ -1,14 +1,10 @@
 //! What a job has done and learned. When calls share a job, this is what one hands to the next.
 
 use super::evidence::Evidence;
-use crate::policy::base::backoff::Delays;
-use crate::policy::base::clock::Instant;
-use crate::policy::base::clock::Now;
-use crate::policy::base::status::{Cause, Polling};
-use crate::policy::call::checkpoint::{Checkpoint, Polled};
-use crate::policy::call::plan::{Mode, Plan};
-use crate::policy::http::url::Url;
-use crate::policy::limits::endpoints::{Endpoints, Target};
+use crate::policy::base::{Cause, Delays, Instant, Now, Polling};
+use crate::policy::call::{Checkpoint, Mode, Plan, Polled};
+use crate::policy::http::Url;
+use crate::policy::limits::{Endpoints, Target};
 use std::any::Any;
 use std::rc::Rc;
 

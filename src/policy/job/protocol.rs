@@ -1,19 +1,15 @@
 //! What passes between a job and its driver: an event goes in, and actions come out.
 
-use crate::policy::base::clock::{Instant, millis};
+use super::stats::BreakerStatus;
+use crate::policy::base::clock::millis;
 pub use crate::policy::base::status::AttemptId;
-use crate::policy::base::status::{AttemptRecord, Outcome, Status};
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::Reason;
-use crate::policy::call::checkpoint::{Checkpoint, Snapshot};
-use crate::policy::call::identity::Login;
+use crate::policy::base::{AttemptRecord, Instant, Outcome, Reason, Status, Value};
 use crate::policy::call::observation::Observation;
-use crate::policy::call::outgoing::Outgoing;
-use crate::policy::http::classify::Head;
+use crate::policy::call::{Checkpoint, Login, Outgoing, Snapshot};
+use crate::policy::http::Head;
 use crate::policy::http::transport::Rejection;
-use crate::policy::job::stats::BreakerStatus;
+use crate::policy::limits::JobKey;
 use crate::policy::limits::fleet_link::{Grant, Question};
-use crate::policy::limits::line::JobKey;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

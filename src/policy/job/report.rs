@@ -1,13 +1,11 @@
 //! What a job says of itself: its statuses, the record of each attempt, and its outcome.
 
-use super::answer::{Answer, Delivery};
-use super::attempt::AttemptEnd;
-use super::protocol::{Action, AttemptId, Loaded, RequestEvent};
-use super::{Job, observers};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::{AttemptRecord, Cause, Outcome, Polling, Status, advice};
+use super::protocol::Loaded;
+use super::{Action, Answer, AttemptEnd, AttemptId, Delivery, Job, RequestEvent, observers};
+use crate::policy::base::status::advice;
 use crate::policy::base::vocabulary::{Effect, Next, Reason, State, StatusPhase, StoppedBy, Verdict};
-use crate::policy::call::plan::{IdSource, Mode};
+use crate::policy::base::{AttemptRecord, Cause, Instant, Outcome, Polling, Status};
+use crate::policy::call::{IdSource, Mode};
 use std::time::Duration;
 
 /// The two clocks tick apart, so one instant can round to neighbouring milliseconds.

@@ -1,20 +1,16 @@
 //! What every request goes through on its way out, and the whole of one that only asks.
 
-use super::answer::Answer;
 use super::login::{Credentials, Signed};
 use super::observers::Opened;
-use super::protocol::{Action, AttemptId, Event, Purpose, RequestEvent};
-use super::step::{Step, Unauthorized, stop};
-use super::task::{Task, Wanted};
+use super::step::Unauthorized;
+use super::{Action, Answer, AttemptId, Event, Purpose, RequestEvent, Step, Task, Wanted, stop};
 use super::{login, observers, timeouts};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::StoppedBy;
-use crate::policy::call::observation::RequestKind;
-use crate::policy::call::outgoing::{Composer, InitParts, Outgoing};
+use crate::policy::base::{Instant, StoppedBy};
+use crate::policy::call::outgoing::Composer;
 use crate::policy::call::trail::location_in;
-use crate::policy::http::headers::Headers;
-use crate::policy::http::url::Url;
-use crate::policy::limits::endpoints::Target;
+use crate::policy::call::{InitParts, Outgoing, RequestKind};
+use crate::policy::http::{Headers, Url};
+use crate::policy::limits::Target;
 use std::time::Duration;
 
 /// Nor may `rewrite` take over half of the time left, so that another endpoint has a chance.

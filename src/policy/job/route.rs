@@ -1,14 +1,9 @@
 //! Chooses the endpoint and key for the next request.
 
-use super::shared::Shared;
-use super::upload::Upload;
-use super::{Job, throttle};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::{Reason, StoppedBy};
-use crate::policy::limits::Origin;
+use super::{Job, Shared, Upload, throttle};
+use crate::policy::base::{Instant, Reason, StoppedBy};
 use crate::policy::limits::cooldown::LaneState;
-use crate::policy::limits::endpoints::Target;
-use crate::policy::limits::lane::Width;
+use crate::policy::limits::{Origin, Target, Width};
 use std::time::Duration;
 
 /// A wait shorter than this is no reason to go elsewhere.

@@ -1,26 +1,22 @@
 //! What the jobs of one client share. It is all plain data: on Workers, one request may not touch another's I/O.
 
-use super::Job;
 use super::claims::Claims;
 use super::memory::Memory;
 use super::permits::Slots;
-use super::protocol::AttemptId;
 use super::step::Unauthorized;
-use super::task::{BoxedStep, Task};
-use crate::policy::base::bounded_map::BoundedMap;
-use crate::policy::base::clock::Instant;
+use super::task::BoxedStep;
+use super::{AttemptId, Job, Task};
+use crate::policy::base::{BoundedMap, Instant};
 use crate::policy::call::audience::Audience;
-use crate::policy::call::identity::{BodyDigest, Identifier, Identity, Login};
+use crate::policy::call::identity::Identifier;
+use crate::policy::call::options::ClientOptions;
 use crate::policy::call::options::login::LoginOptions;
 use crate::policy::call::options::protection::Protection;
-use crate::policy::call::options::{ClientOptions, Options};
-use crate::policy::call::plan::Plan;
-use crate::policy::http::host::Host;
-use crate::policy::limits::Origin;
+use crate::policy::call::{BodyDigest, Identity, Login, Options, Plan};
+use crate::policy::http::Host;
 use crate::policy::limits::answer_times::AnswerTimes;
-use crate::policy::limits::endpoints::Target;
-use crate::policy::limits::lane::Lane;
 use crate::policy::limits::tally::Tally;
+use crate::policy::limits::{Lane, Origin, Target};
 use anymap3::AnyMap;
 
 /// Gets new credentials after a 401.

@@ -1,12 +1,10 @@
 //! What `client.stats()` gives.
 
-use crate::policy::base::clock::{Instant, Now, as_millis};
-use crate::policy::base::vocabulary::Reason;
-use crate::policy::limits::breaker::BreakerState;
+use crate::policy::base::{Instant, Now, Reason, as_millis};
 use crate::policy::limits::cooldown::LaneState;
-use crate::policy::limits::lane::{Lane, LaneName};
+use crate::policy::limits::key::Key;
 use crate::policy::limits::tally::Tally;
-use crate::policy::limits::{endpoints::Endpoint, key::Key};
+use crate::policy::limits::{BreakerState, Endpoint, Lane, LaneName};
 use serde::Serialize;
 
 /// Counts since the client was made, and how it stands now.

@@ -1,10 +1,8 @@
 //! What a step of a job gives back: something that it has learned, or the job's end.
 
-use super::answer::Answer;
 use super::login::Signature;
-use super::protocol::Purpose;
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::StoppedBy;
+use super::{Answer, Purpose};
+use crate::policy::base::{Instant, StoppedBy};
 use std::time::Duration;
 
 /// An `Err` says that the job cannot go on. Its verdict still comes from its evidence.

@@ -3,12 +3,10 @@
 //!
 //! The job's state stays outside the future. A task holds it while it runs, and hands it back whenever it waits.
 
-use super::Job;
 use super::attempt::BranchId;
-use super::protocol::{Action, AttemptId, Event, RequestEvent};
-use super::step::{End, Step};
-use crate::policy::base::clock::Instant;
-use crate::policy::call::observation::WaitCause;
+use super::{Action, AttemptId, End, Event, Job, RequestEvent, Step};
+use crate::policy::base::Instant;
+use crate::policy::call::WaitCause;
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};

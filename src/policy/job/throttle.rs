@@ -1,16 +1,13 @@
 //! The lines in which a job waits for the server's sake: a lane's cool-down, or else the retry budget.
 
-use super::Job;
-use super::progress::Outlook;
-use crate::policy::base::clock::Instant;
+use super::{Job, Outlook};
+use crate::policy::base::Instant;
 use crate::policy::base::stable_hash::stable_hash;
-use crate::policy::http::host::Host;
-use crate::policy::limits::Origin;
+use crate::policy::http::Host;
 use crate::policy::limits::budget::HANDFUL;
 use crate::policy::limits::cooldown::{Applicant, LaneState};
-use crate::policy::limits::endpoints::Target;
-use crate::policy::limits::lane::{Lane, LanePass, Width};
-use crate::policy::limits::line::{Line, Waiter};
+use crate::policy::limits::line::Waiter;
+use crate::policy::limits::{Lane, LanePass, Line, Origin, Target, Width};
 use std::time::Duration;
 
 /// Each holds the key of its lane or origin.

@@ -1,13 +1,10 @@
 //! How long one request, and one silence in a body, may take.
 
-use super::Job;
-use super::answer::Answer;
-use super::attempt::Attempt;
-use crate::policy::base::clock::{FOREVER, Instant};
-use crate::policy::base::vocabulary::Effect;
+use super::{Answer, Attempt, Job};
+use crate::policy::base::{Effect, FOREVER, Instant};
+use crate::policy::call::Mode;
 use crate::policy::call::outgoing::Timeout;
-use crate::policy::call::plan::Mode;
-use crate::policy::http::stream::Framing;
+use crate::policy::http::Framing;
 use std::time::Duration;
 
 const IDLE: Duration = Duration::from_secs(60);

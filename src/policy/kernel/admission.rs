@@ -2,31 +2,22 @@
 //! A job passes through all of them again each time that it is woken.
 
 use super::offline;
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
-use crate::policy::call::observation::WaitCause;
-#[cfg(feature = "fleet")]
-use crate::policy::features::fleet;
-#[cfg(feature = "meter")]
-use crate::policy::features::meter;
+use crate::policy::base::{Instant, Reason, StatusPhase, StoppedBy};
+use crate::policy::call::WaitCause;
+use crate::policy::features;
 use crate::policy::job::permits::SlotLinePlace;
-use crate::policy::job::progress::Outlook;
 use crate::policy::job::route::Choice;
-use crate::policy::job::shared::Shared;
-use crate::policy::job::step::{End, Step, stop};
-use crate::policy::job::task::Task;
 use crate::policy::job::throttle::Throttle;
-use crate::policy::job::{Job, permits, report, route, throttle};
+use crate::policy::job::{End, Job, Outlook, Shared, Step, Task, permits, report, route, stop, throttle};
 use crate::policy::limits::answer_times::{AnswerTimes, Needs};
-use crate::policy::limits::endpoints::Target;
-use crate::policy::limits::lane::Width;
 #[cfg(feature = "fleet")]
 use crate::policy::limits::meter::demand::Demand;
+use crate::policy::limits::{Target, Width};
 
 /// Gives the target, once the job holds a slot and may leave for it.
 pub async fn admit(task: &mut Task) -> Step<Target> {
     #[cfg(feature = "meter")]
-    meter::declared::check_cost(task)?;
+    features::meter::declared::check_cost(task)?;
     loop {
         let choice = choose(task)?;
         let target = choice.target;
@@ -39,16 +30,16 @@ pub async fn admit(task: &mut Task) -> Step<Target> {
             continue;
         }
         #[cfg(feature = "fleet")]
-        if fleet::must_consult(task) {
+        if features::fleet::must_consult(task) {
             let demand = demand_for_fleet(task, target);
-            Box::pin(fleet::consult(task, target, demand)).await?;
+            Box::pin(features::fleet::consult(task, target, demand)).await?;
             continue;
         }
         // A request about a run takes no slot, as the run's own stream may hold the last.
         if task.plan.run_request.is_none() {
             let affordable_at = None;
             #[cfg(feature = "meter")]
-            let affordable_at = affordable_at.or_else(|| meter::declared::ready_at(task, target));
+            let affordable_at = affordable_at.or_else(|| features::meter::declared::ready_at(task, target));
             if let Some(until) = permits::wait_for_slot(task, affordable_at) {
                 wait(task, until).await?;
                 continue;
@@ -115,10 +106,12 @@ fn wait_for_server(job: &mut Job, Choice { target, ready_at, reason, .. }: Choic
 fn wait_for_allowances(job: &mut Job, target: Target) -> Option<Instant> {
     // A fleet's coordinator decides for a first attempt, which waits here only so as not to pass a refused job.
     #[cfg(feature = "fleet")]
-    if fleet::is_booked(job, target) || fleet::must_consult(job) && !meter::has_others_ahead(job, target) {
+    if features::fleet::is_booked(job, target)
+        || features::fleet::must_consult(job) && !features::meter::has_others_ahead(job, target)
+    {
         return None;
     }
-    meter::wait_at(job, target)
+    features::meter::wait_at(job, target)
 }
 
 #[cfg(feature = "fleet")]
@@ -126,7 +119,8 @@ fn wait_for_allowances(job: &mut Job, target: Target) -> Option<Instant> {
 pub(super) fn demand_for_fleet(job: &Job, target: Target) -> Option<Demand> {
     let demand = None;
     #[cfg(feature = "meter")]
-    let demand = demand.or_else(|| meter::demand_at(job, target).filter(|_| job.shared.protection.has_fleet));
+    let demand = demand
+        .or_else(|| features::meter::demand_at(job, target).filter(|_| job.shared.protection.has_fleet));
     demand
 }
 

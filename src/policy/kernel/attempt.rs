@@ -1,35 +1,21 @@
 //! One send, from its leaving to the headers of its answer.
 
 use super::{conclude, judge};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::Cause;
-use crate::policy::base::vocabulary::{Reason, StoppedBy, Verdict};
-use crate::policy::call::observation::RequestKind;
-use crate::policy::call::outgoing::{Numbers, Outgoing};
-use crate::policy::call::plan::Redirect;
+use crate::policy::base::{Cause, Instant, Reason, StoppedBy, Verdict};
+use crate::policy::call::outgoing::Numbers;
 use crate::policy::call::trail::{Hop, Trail, location_in};
-#[cfg(feature = "lookup")]
-use crate::policy::features::lookup;
-#[cfg(feature = "meter")]
-use crate::policy::features::meter;
-#[cfg(feature = "single-flight")]
-use crate::policy::features::single_flight;
-use crate::policy::http::classify::{Assessment, Head};
-use crate::policy::http::headers::Headers;
-use crate::policy::http::url::Url;
-use crate::policy::job::answer::Answer;
+use crate::policy::call::{Outgoing, Redirect, RequestKind};
+use crate::policy::features;
+use crate::policy::http::{Assessment, Head, Headers, Url};
 use crate::policy::job::attempt::{Attempt, AttemptEnd, Blame, BranchId, Redirects, Stage};
 use crate::policy::job::login::{Credentials, Signed};
 use crate::policy::job::observers::Opened;
-use crate::policy::job::progress::{AttemptHeaders, Outlook};
 use crate::policy::job::protocol::{Action, Event, Purpose, RequestEvent};
 use crate::policy::job::request::RewriteFault;
-use crate::policy::job::step::{End, Learned, Step, stop};
 use crate::policy::job::task::{BoxedStep, Task, Wanted};
-use crate::policy::job::upload::Upload;
-use crate::policy::job::{Job, claims, login, permits, report, request, timeouts};
-use crate::policy::limits::breaker::Health;
-use crate::policy::limits::endpoints::Target;
+use crate::policy::job::{Answer, AttemptHeaders, End, Job, Learned, Outlook, Step, Upload, stop};
+use crate::policy::job::{claims, login, permits, report, request, timeouts};
+use crate::policy::limits::{Health, Target};
 use std::rc::Rc;
 
 pub fn make(task: &mut Task, target: Target) -> BoxedStep<'_, Learned> {
@@ -40,7 +26,7 @@ pub fn make(task: &mut Task, target: Target) -> BoxedStep<'_, Learned> {
             .map_err(|_| task.refuse("the URL leaves its endpoint's baseUrl"))?;
         permits::take_probes(task, target);
         #[cfg(feature = "meter")]
-        meter::charge(task, target);
+        features::meter::charge(task, target);
         report::publish_sending(task);
         let Some(signed) = request::authorize(task, Purpose::Send, target, Some(&url)).await? else {
             return Ok(skip(task, target, &url));
@@ -96,10 +82,10 @@ async fn exchange(task: &mut Task, mut attempt: Attempt, mut outgoing: Option<Ou
             Hop::Arrived => {
                 login::note_answer(task, attempt.credentials, &head);
                 #[cfg(feature = "meter")]
-                meter::note_headers(task, &attempt, &head);
+                features::meter::note_headers(task, &attempt, &head);
                 let answer = Answer::new(attempt.id, head, task.now.steady);
                 #[cfg(feature = "single-flight")]
-                single_flight::offer(task, &attempt, &answer);
+                features::single_flight::offer(task, &attempt, &answer);
                 return judge::judge(task, attempt, answer).await;
             }
             Hop::Broken => {
@@ -199,7 +185,7 @@ fn compose(
     let mut outgoing =
         job.composer(target).attempt(url, &login, numbers, job.progress.evidence.is_contested());
     #[cfg(feature = "lookup")]
-    lookup::fence::add_token(job, &mut outgoing);
+    features::lookup::fence::add_token(job, &mut outgoing);
     // Node keeps a copy of all that it has streamed, in case of a redirect, unless redirects are errors.
     if job.upload == Upload::Once && job.shared.host.is_server() && job.plan.redirect.is_none() {
         outgoing.redirect.get_or_insert(Redirect::Error);

@@ -1,25 +1,17 @@
 //! A call takes its job's id, and inherits what earlier calls with that id found out.
 
 use super::attempt;
-use crate::policy::base::status::Cause;
-use crate::policy::base::vocabulary::{Effect, Reason, StatusPhase, StoppedBy};
-use crate::policy::call::identity::Identity;
-use crate::policy::call::observation::WaitCause;
-use crate::policy::call::plan::{IdSource, Mode};
-#[cfg(feature = "lookup")]
-use crate::policy::features::lookup;
+use crate::policy::base::{Cause, Effect, Reason, StatusPhase, StoppedBy};
+use crate::policy::call::{IdSource, Identity, Mode, WaitCause};
+use crate::policy::features;
 #[cfg(feature = "single-flight")]
-use crate::policy::features::single_flight;
-use crate::policy::http::classify::KeyUse;
-use crate::policy::job::evidence::{Doubt, Question, ServersWord, Version};
+use crate::policy::features::single_flight::Handover;
+use crate::policy::http::KeyUse;
+use crate::policy::job::evidence::{Question, ServersWord, Version};
 use crate::policy::job::memory::Known;
 use crate::policy::job::progress::Start;
-use crate::policy::job::report::Reporter;
-use crate::policy::job::step::{End, Learned, Step, Success};
-use crate::policy::job::task::{POLL, Task};
-use crate::policy::job::{Job, claims, report, route};
-#[cfg(feature = "single-flight")]
-use single_flight::Handover;
+use crate::policy::job::task::POLL;
+use crate::policy::job::{Doubt, End, Job, Learned, Reporter, Step, Success, Task, claims, report, route};
 
 pub async fn claim(task: &mut Task) -> Step<Learned> {
     if task.plan.mode == Mode::Check {
@@ -28,14 +20,14 @@ pub async fn claim(task: &mut Task) -> Step<Learned> {
     while let Some(identity) = task.caller.identity.filter(|_| !claims::may_send(task)) {
         #[cfg(feature = "lookup")]
         if task.plan.effect == Effect::Idempotent && task.shared.memory.has_applied_another(&identity) {
-            lookup::set_aside(task);
+            features::lookup::set_aside(task);
         }
         match claims::claim_of(task) {
             Some(claim) if claim.identity.request != identity.request => {
                 return Err(yield_to_other_request(task, &identity));
             }
             #[cfg(feature = "single-flight")]
-            Some(_) => match Box::pin(single_flight::share(task)).await? {
+            Some(_) => match Box::pin(features::single_flight::share(task)).await? {
                 Handover::Answer(attempt, answer) => {
                     return attempt::take_answer(task, attempt, answer).await;
                 }

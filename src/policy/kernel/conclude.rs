@@ -1,32 +1,16 @@
 //! What the end of an attempt means for its job. All that an attempt adds to the evidence is added here.
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::{Effect, Reason, State, StoppedBy, Verdict};
-use crate::policy::call::plan::Mode;
-#[cfg(feature = "failover")]
-use crate::policy::features::failover;
-#[cfg(feature = "fleet")]
-use crate::policy::features::fleet;
-#[cfg(feature = "hedge")]
-use crate::policy::features::hedge;
-#[cfg(feature = "lookup")]
-use crate::policy::features::lookup;
-#[cfg(feature = "meter")]
-use crate::policy::features::meter;
-#[cfg(feature = "refresh")]
-use crate::policy::features::refresh;
-#[cfg(feature = "single-flight")]
-use crate::policy::features::single_flight;
-use crate::policy::http::classify::{Assessment, identifier, retry_header};
+use crate::policy::base::{Effect, Instant, Reason, State, StoppedBy, Verdict};
+use crate::policy::call::Mode;
+use crate::policy::features;
+use crate::policy::http::classify::retry_header;
 use crate::policy::http::transport::{Fault, Rejection};
-use crate::policy::job::answer::Answer;
+use crate::policy::http::{Assessment, identifier};
 use crate::policy::job::attempt::{Attempt, AttemptEnd, Blame, Heard};
-use crate::policy::job::evidence::{Doubt, ServersWord};
-use crate::policy::job::progress::{AttemptHeaders, Outlook};
-use crate::policy::job::step::{Learned, Step, Success};
-use crate::policy::job::{Job, body, feedback, permits, report};
-use crate::policy::limits::breaker::Health;
-use crate::policy::limits::endpoints::Target;
+use crate::policy::job::evidence::ServersWord;
+use crate::policy::job::{Answer, AttemptHeaders, Doubt, Job, Learned, Outlook, Step, Success};
+use crate::policy::job::{body, feedback, permits, report};
+use crate::policy::limits::{Health, Target};
 
 pub fn conclude(job: &mut Job, mut end: Box<AttemptEnd>) -> Learned {
     job.progress.last_target = Some(end.attempt.target);
@@ -42,7 +26,7 @@ pub fn conclude(job: &mut Job, mut end: Box<AttemptEnd>) -> Learned {
     end.attempt.credentials.explain(&mut end.found.cause);
 
     #[cfg(feature = "failover")]
-    if failover::runs::has_more_to_stop(job, &mut end) {
+    if features::failover::runs::has_more_to_stop(job, &mut end) {
         job.last_answer = end.answer;
         return Learned::Nothing;
     }
@@ -59,7 +43,7 @@ pub fn conclude(job: &mut Job, mut end: Box<AttemptEnd>) -> Learned {
         _ => note_failure(job, &end, billed > 0),
     };
     #[cfg(feature = "single-flight")]
-    single_flight::withdraw_offer(job);
+    features::single_flight::withdraw_offer(job);
     if end.found.is_failure() || end.found.verdict == Verdict::Accepted && job.plan.mode == Mode::Send {
         job.take_parents_abort();
     }
@@ -133,14 +117,19 @@ fn tell_client(job: &mut Job, end: &AttemptEnd) {
         job.branches.win();
     }
     #[cfg(feature = "hedge")]
-    hedge::dismiss_loser(job);
+    features::hedge::dismiss_loser(job);
     if job.branches.current.owned == Some(end.attempt.id) {
         #[cfg_attr(not(feature = "fleet"), expect(unused_variables))]
         let feedback = feedback::note_attempt(job, end);
         #[cfg(feature = "fleet")]
-        fleet::report(job, end, feedback, super::admission::demand_for_fleet(job, end.attempt.target));
+        features::fleet::report(
+            job,
+            end,
+            feedback,
+            super::admission::demand_for_fleet(job, end.attempt.target),
+        );
         #[cfg(feature = "meter")]
-        meter::note_end(job, end);
+        features::meter::note_end(job, end);
     }
 }
 
@@ -169,13 +158,13 @@ fn note_evidence(job: &mut Job, AttemptEnd { attempt, found, .. }: &AttemptEnd) 
 
 fn note_failure(job: &mut Job, end: &AttemptEnd, is_billed: bool) -> Learned {
     #[cfg(feature = "lookup")]
-    if lookup::fence::weigh_refusal(job, end) {
+    if features::lookup::fence::weigh_refusal(job, end) {
         job.progress.outlook = Outlook::FreeRepeat;
         return Learned::Mended;
     }
     let refused = None;
     #[cfg(feature = "refresh")]
-    let refused = refused.or_else(|| refresh::mendable(job, end));
+    let refused = refused.or_else(|| features::refresh::mendable(job, end));
     route_around(job, end, refused.is_some());
     let progress = &mut job.progress;
     if is_billed
@@ -191,7 +180,7 @@ fn note_failure(job: &mut Job, end: &AttemptEnd, is_billed: bool) -> Learned {
 
 fn route_around(job: &mut Job, end: &AttemptEnd, is_mendable: bool) {
     #[cfg(feature = "failover")]
-    if failover::note_failure(job, end, is_mendable) {
+    if features::failover::note_failure(job, end, is_mendable) {
         return;
     }
     let (AttemptEnd { attempt, found, .. }, progress) = (end, &mut job.progress);

@@ -1,29 +1,13 @@
 //! How a job ends: its verdict, what the client keeps of it, and what its caller gets.
 
 use super::{prepare, relay};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::clock::Now;
-use crate::policy::base::status::{Cause, Outcome};
-use crate::policy::base::vocabulary::{Reason, State, StatusPhase, StoppedBy};
-use crate::policy::call::plan::Mode;
-#[cfg(feature = "failover")]
-use crate::policy::features::failover;
-#[cfg(feature = "poll")]
-use crate::policy::features::poll;
-#[cfg(feature = "refresh")]
-use crate::policy::features::refresh;
-#[cfg(feature = "sdk")]
-use crate::policy::features::sdk;
-#[cfg(feature = "single-flight")]
-use crate::policy::features::single_flight;
-use crate::policy::job::answer::{Answer, Delivery};
+use crate::policy::base::{Cause, Instant, Now, Outcome, Reason, State, StatusPhase, StoppedBy};
+use crate::policy::call::Mode;
+use crate::policy::features;
 use crate::policy::job::attempt::{InFlight, Stage};
-use crate::policy::job::evidence::{Doubt, Standing};
 use crate::policy::job::protocol::{Action, CallerResponse, Event};
-use crate::policy::job::report::Reporter;
-use crate::policy::job::step::{End, Success};
-use crate::policy::job::task::{Task, Wanted};
-use crate::policy::job::{Job, claims, observers, permits, report};
+use crate::policy::job::{Answer, Delivery, Doubt, End, Job, Reporter, Standing, Success, Task, Wanted};
+use crate::policy::job::{claims, observers, permits, report};
 use std::time::Duration;
 
 /// Even with no time left, a `fallback` that answers at once is heard.
@@ -35,7 +19,7 @@ pub async fn finish(task: &mut Task, end: End) {
     let mut outcome = judge(task, end);
     permits::give_back(task);
     #[cfg(feature = "refresh")]
-    refresh::leave(task);
+    features::refresh::leave(task);
 
     let mut response = match end {
         End::Succeeded(Success::Read) => CallerResponse::PollResult,
@@ -73,7 +57,7 @@ pub fn let_go(job: &mut Job, now: Now) {
     permits::give_back(job);
     permits::release_slot(job);
     #[cfg(feature = "refresh")]
-    refresh::note_vanished(job);
+    features::refresh::note_vanished(job);
     if claims::is_holder(job) {
         let evidence = job.progress.evidence;
         doubt_unjudged_send(job);
@@ -85,7 +69,7 @@ pub fn let_go(job: &mut Job, now: Now) {
 /// The end that the job really has.
 fn weigh(job: &mut Job, end: End) -> End {
     #[cfg(feature = "single-flight")]
-    let end = single_flight::leave_job(job, end);
+    let end = features::single_flight::leave_job(job, end);
     let progress = &mut job.progress;
     let repeats_a_success =
         matches!(progress.evidence.standing(), Standing::AppliedEarlier(_)) && !progress.has_tried();
@@ -127,9 +111,9 @@ fn judge_stop(job: &mut Job, why: StoppedBy) -> State {
     }
     if state == State::Failed {
         #[cfg(feature = "failover")]
-        failover::recall_first_failure(job);
+        features::failover::recall_first_failure(job);
         #[cfg(feature = "sdk")]
-        sdk::note_refusal(job);
+        features::sdk::note_refusal(job);
     }
     state
 }
@@ -159,12 +143,12 @@ fn leave(job: &mut Job, why: StoppedBy) -> Outcome {
 
 fn release_id(job: &mut Job, end: End) {
     #[cfg(feature = "single-flight")]
-    single_flight::inherit_later_attempts(job);
+    features::single_flight::inherit_later_attempts(job);
     #[cfg(feature = "poll")]
-    poll::remember(job);
+    features::poll::remember(job);
     claims::remember(job);
     #[cfg(feature = "single-flight")]
-    single_flight::disband(job, end);
+    features::single_flight::disband(job, end);
     claims::release(job);
 }
 

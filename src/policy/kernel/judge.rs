@@ -1,23 +1,15 @@
 //! Reads as much of an answer as its verdict needs, and judges it.
 
 use super::{conclude, stream, wholeness};
-use crate::policy::base::vocabulary::{Effect, Reason, Verdict};
-use crate::policy::call::options::poll::PollUrl;
-use crate::policy::call::plan::Mode;
-#[cfg(feature = "poll")]
-use crate::policy::features::poll;
-#[cfg(feature = "resume")]
-use crate::policy::features::resume;
+use crate::policy::base::{Effect, Reason, Verdict};
+use crate::policy::call::{Mode, PollUrl};
+use crate::policy::features;
 use crate::policy::http::body::{Shape, Watch};
-use crate::policy::http::classify::Head;
-use crate::policy::http::stream::Framing;
-use crate::policy::job::answer::{Answer, WINDOW_BYTES};
-use crate::policy::job::attempt::{Attempt, AttemptEnd, Heard};
+use crate::policy::http::{Framing, Head};
 use crate::policy::job::body::{Goal, Inspected, Reading};
 use crate::policy::job::protocol::{Inspection, PollFunction};
-use crate::policy::job::step::{End, Learned, Step};
-use crate::policy::job::task::Task;
-use crate::policy::job::{Job, body, timeouts};
+use crate::policy::job::{Answer, Attempt, AttemptEnd, End, Heard, Job, Learned, Step, Task, WINDOW_BYTES};
+use crate::policy::job::{body, timeouts};
 
 pub async fn judge(task: &mut Task, mut attempt: Attempt, answer: Answer) -> Step<Learned> {
     timeouts::lift_default(task, &mut attempt);
@@ -25,7 +17,7 @@ pub async fn judge(task: &mut Task, mut attempt: Attempt, answer: Answer) -> Ste
     let framing = framing_of(task, &answer.head);
     let mut reading = Reading::new(answer, Goal::Peek);
     #[cfg(feature = "resume")]
-    resume::download::mark(task, &mut reading.answer);
+    features::resume::download::mark(task, &mut reading.answer);
     let inspected = match read(task, &attempt, &mut reading, framing).await {
         Err(End::Stopped(_)) => {
             task.act(reading.break_off(Reason::Timeout));
@@ -63,7 +55,7 @@ pub async fn judge(task: &mut Task, mut attempt: Attempt, answer: Answer) -> Ste
     let mut end = AttemptEnd::answered(attempt, found, answer, if is_read { heard } else { Heard::Part });
     end.json = inspected.json;
     #[cfg(feature = "poll")]
-    poll::find_job(task, &mut end, &ruling);
+    features::poll::find_job(task, &mut end, &ruling);
     Ok(conclude::conclude(task, end))
 }
 
@@ -78,7 +70,9 @@ async fn read(
         loop {
             body::read(task, reading, Some(attempt)).await?;
             #[cfg(feature = "resume")]
-            if reading.broke_midway && Box::pin(resume::download::rejoin_reading(task, reading)).await? {
+            if reading.broke_midway
+                && Box::pin(features::resume::download::rejoin_reading(task, reading)).await?
+            {
                 continue;
             }
             break;

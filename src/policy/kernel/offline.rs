@@ -2,13 +2,10 @@
 //! flag can be stuck, and a server on the same machine needs no network. So a harmless request decides.
 
 use crate::policy::base::probe::{PROBE_EVERY, PROBE_TIME};
-use crate::policy::base::vocabulary::{Effect, Reason, StatusPhase};
-use crate::policy::call::observation::WaitCause;
-use crate::policy::job::protocol::{Action, RequestEvent};
-use crate::policy::job::step::Step;
-use crate::policy::job::task::Task;
-use crate::policy::job::{permits, report};
-use crate::policy::limits::endpoints::Target;
+use crate::policy::base::{Effect, Reason, StatusPhase};
+use crate::policy::call::WaitCause;
+use crate::policy::job::{Action, RequestEvent, Step, Task, permits, report};
+use crate::policy::limits::Target;
 
 /// The job keeps its place while it asks. If the answer is no, it has given that up and waited.
 pub async fn is_connected(task: &mut Task, target: Target) -> Step<bool> {

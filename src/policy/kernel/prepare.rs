@@ -1,23 +1,13 @@
 //! Before a job can claim its id, it must know who is calling and what they ask for.
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::Cause;
-use crate::policy::base::vocabulary::{Effect, Reason, StoppedBy};
-use crate::policy::call::identity::{BodyDigest, Login};
-use crate::policy::call::plan::{IdSource, Mode, Round, RunRequest};
-#[cfg(feature = "meter")]
-use crate::policy::features::meter;
-#[cfg(feature = "sdk")]
-use crate::policy::features::sdk;
-use crate::policy::http::headers::Headers;
+use crate::policy::base::{Cause, Effect, Instant, Reason, StoppedBy};
+use crate::policy::call::{BodyDigest, IdSource, Login, Mode, Round, RunRequest};
+use crate::policy::features;
+use crate::policy::http::Headers;
 use crate::policy::http::multipart::boundary;
-use crate::policy::job::evidence::Doubt;
-use crate::policy::job::protocol::{Action, Event, Identify, KeyToScope, Preparation, Prepared};
-use crate::policy::job::report::Reporter;
-use crate::policy::job::step::{End, Step};
-use crate::policy::job::task::{Task, Wanted};
-use crate::policy::job::upload::Upload;
-use crate::policy::job::{Job, claims, login, observers};
+use crate::policy::job::protocol::{Identify, KeyToScope, Preparation, Prepared};
+use crate::policy::job::{Action, Doubt, End, Event, Job, Reporter, Step, Task, Upload, Wanted};
+use crate::policy::job::{claims, login, observers};
 use crate::policy::limits::lane_key::{LaneSeed, Traffic};
 use std::time::Duration;
 
@@ -61,7 +51,7 @@ pub async fn prepare(task: &mut Task) -> Step<()> {
     }
     task.caller.fresh_headers = by_headers.then_some(login.headers);
     #[cfg(feature = "sdk")]
-    sdk::hold_back_own_retry(task);
+    features::sdk::hold_back_own_retry(task);
     Ok(())
 }
 
@@ -125,7 +115,7 @@ fn note_owner(job: &mut Job, owner: Option<String>) {
 
 fn note_body(job: &mut Job, login: &Headers, prepared: Prepared) {
     #[cfg(feature = "meter")]
-    meter::note_body(job, &prepared);
+    features::meter::note_body(job, &prepared);
     let Prepared { digest, scoped_key, replayable, flows, model, size, instance, .. } = prepared;
     job.deadline.allow_for_body(size as u64);
     job.upload = match replayable {

@@ -3,21 +3,15 @@
 //! `fetch` cannot wait for the end of a slow or long answer, so that end may correct the outcome.
 
 use super::wholeness;
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::Outcome;
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::{Effect, Reason, State, StatusPhase, StoppedBy};
+use crate::policy::base::{Effect, Instant, Outcome, Reason, State, StatusPhase, StoppedBy, Value};
 #[cfg(feature = "resume")]
 use crate::policy::features::resume;
 use crate::policy::http::body::Shape;
 use crate::policy::http::stream::{EventStream, Stop};
 use crate::policy::job::answer::{Answer, Delivery, Form, WINDOW_BYTES};
-use crate::policy::job::attempt::Heard;
 use crate::policy::job::feed::TRAILER_TIME;
-use crate::policy::job::protocol::{Event, RequestEvent};
-use crate::policy::job::step::{End, Step};
-use crate::policy::job::task::{Task, Wanted};
-use crate::policy::job::{Job, claims, feed, permits, report, timeouts};
+use crate::policy::job::{End, Event, Heard, Job, RequestEvent, Step, Task, Wanted};
+use crate::policy::job::{claims, feed, permits, report, timeouts};
 use std::time::Duration;
 
 /// A plain body that its caller has left unread for this long gives its slot back.

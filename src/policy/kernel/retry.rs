@@ -1,13 +1,10 @@
 //! Whether another attempt may be made, and when.
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::StoppedBy;
-use crate::policy::call::plan::Mode;
+use crate::policy::base::{Instant, StoppedBy};
+use crate::policy::call::Mode;
 #[cfg(feature = "meter")]
 use crate::policy::features::meter;
-use crate::policy::job::progress::Outlook;
-use crate::policy::job::upload::Upload;
-use crate::policy::job::{Job, route};
+use crate::policy::job::{Job, Outlook, Upload, route};
 
 /// The end of the backoff, if there is to be one, or what stands in the way.
 pub fn plan(job: &mut Job) -> Result<Option<Instant>, StoppedBy> {

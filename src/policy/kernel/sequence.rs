@@ -1,24 +1,12 @@
 //! A job, from top to bottom: do something, learn from it, and decide what to do next.
 
 use super::{admission, attempt, claim, finish, prepare, retry};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
-use crate::policy::call::observation::WaitCause;
-use crate::policy::call::plan::Mode;
-#[cfg(feature = "hedge")]
-use crate::policy::features::hedge;
-#[cfg(feature = "lookup")]
-use crate::policy::features::lookup;
-#[cfg(feature = "poll")]
-use crate::policy::features::poll;
-#[cfg(feature = "refresh")]
-use crate::policy::features::refresh;
-use crate::policy::job::answer::Answer;
-use crate::policy::job::progress::Outlook;
-use crate::policy::job::step::{End, Learned, Rest, Step, Success, Unauthorized, stop};
-use crate::policy::job::task::Task;
-use crate::policy::job::upload::Upload;
-use crate::policy::job::{Job, claims, permits, report};
+use crate::policy::base::{Instant, Reason, StatusPhase, StoppedBy};
+use crate::policy::call::{Mode, WaitCause};
+use crate::policy::features;
+use crate::policy::job::step::{Rest, Unauthorized};
+use crate::policy::job::{Answer, End, Job, Learned, Outlook, Step, Success, Task, Upload, stop};
+use crate::policy::job::{claims, permits, report};
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -30,9 +18,9 @@ enum Next {
     #[cfg(feature = "refresh")]
     Renew(Unauthorized),
     #[cfg(feature = "lookup")]
-    LookUp(lookup::When),
+    LookUp(features::lookup::When),
     #[cfg(feature = "poll")]
-    Poll(poll::When),
+    Poll(features::poll::When),
 }
 
 pub async fn run(task: &mut Task) {
@@ -48,11 +36,13 @@ async fn pursue(task: &mut Task) -> Step<Infallible> {
             Next::Claim => claim::claim(task).await?,
             Next::Send(backoff) => send(task, backoff).await?,
             #[cfg(feature = "refresh")]
-            Next::Renew(refused) => refresh::renew(task, refused).await.map(|()| Learned::Mended)?,
+            Next::Renew(refused) => {
+                features::refresh::renew(task, refused).await.map(|()| Learned::Mended)?
+            }
             #[cfg(feature = "lookup")]
-            Next::LookUp(when) => Box::pin(lookup::look_up(task, when)).await?,
+            Next::LookUp(when) => Box::pin(features::lookup::look_up(task, when)).await?,
             #[cfg(feature = "poll")]
-            Next::Poll(when) => Box::pin(poll::follow(task, when)).await?,
+            Next::Poll(when) => Box::pin(features::poll::follow(task, when)).await?,
         };
         next = decide(task, learned)?;
     }
@@ -67,8 +57,8 @@ async fn send(task: &mut Task, backoff: Option<Instant>) -> Step<Learned> {
     }
     let target = admission::admit(task).await?;
     #[cfg(feature = "hedge")]
-    if hedge::applies(task) {
-        return Box::pin(hedge::race(task, target, attempt::make)).await;
+    if features::hedge::applies(task) {
+        return Box::pin(features::hedge::race(task, target, attempt::make)).await;
     }
     attempt::make(task, target).await
 }
@@ -87,10 +77,10 @@ fn decide(job: &mut Job, learned: Learned) -> Step<Next> {
         #[cfg(feature = "lookup")]
         (Learned::Absent(rest), _) => match retry::plan(job) {
             Ok(backoff) => Ok(Next::Send(backoff)),
-            Err(_) if rest.can_fence => Ok(Next::LookUp(lookup::When::Fence)),
+            Err(_) if rest.can_fence => Ok(Next::LookUp(features::lookup::When::Fence)),
             // One more look, once it has settled, can still turn `unknown` into `failed`.
             Err(why) if why == StoppedBy::UnsafeToRepeat || rest.settled_at < job.deadline.at() => {
-                Ok(Next::LookUp(lookup::When::After(rest)))
+                Ok(Next::LookUp(features::lookup::When::After(rest)))
             }
             Err(why) => stop(why),
         },
@@ -101,7 +91,7 @@ fn decide(job: &mut Job, learned: Learned) -> Step<Next> {
 /// The job has no success yet.
 fn recover(job: &mut Job) -> Step<Next> {
     #[cfg(feature = "poll")]
-    poll::adopt(job);
+    features::poll::adopt(job);
     let (is_in_doubt, outlook) = (job.progress.evidence.doubt().is_some(), job.progress.outlook);
     if job.has_given_content() {
         return stop(StoppedBy::UnsafeToRepeat);
@@ -112,17 +102,17 @@ fn recover(job: &mut Job) -> Step<Next> {
     }
     #[cfg(feature = "poll")]
     if job.progress.operation.is_some() {
-        return Ok(Next::Poll(poll::When::Now));
+        return Ok(Next::Poll(features::poll::When::Now));
     }
     #[cfg(feature = "lookup")]
     if is_in_doubt && job.plan.options.lookup.is_some() {
-        return Ok(Next::LookUp(lookup::When::Now));
+        return Ok(Next::LookUp(features::lookup::When::Now));
     }
     if is_in_doubt || job.progress.has_tried() {
         match retry::plan(job) {
             #[cfg(feature = "lookup")]
-            Err(why) if is_in_doubt && why != StoppedBy::Deadline && lookup::take_up_again(job) => {
-                Ok(Next::LookUp(lookup::When::Now))
+            Err(why) if is_in_doubt && why != StoppedBy::Deadline && features::lookup::take_up_again(job) => {
+                Ok(Next::LookUp(features::lookup::When::Now))
             }
             backoff => Ok(Next::Send(backoff?)),
         }
@@ -155,9 +145,9 @@ fn follow(job: &mut Job, wait: Option<Duration>) -> Step<Next> {
     report::publish(job, StatusPhase::Accepted, None);
     match is_polled {
         #[cfg(feature = "poll")]
-        true => Ok(Next::Poll(poll::When::Accepted { wait })),
+        true => Ok(Next::Poll(features::poll::When::Accepted { wait })),
         #[cfg(feature = "lookup")]
-        false => Ok(Next::LookUp(lookup::When::After(Rest::until_asked(wait)))),
+        false => Ok(Next::LookUp(features::lookup::When::After(Rest::until_asked(wait)))),
         #[cfg(not(all(feature = "poll", feature = "lookup")))]
         _ => Err(End::Accepted),
     }
@@ -167,7 +157,7 @@ fn follow(job: &mut Job, wait: Option<Duration>) -> Step<Next> {
 fn take_found(job: &mut Job, answer: Option<Answer>) -> Step<Next> {
     #[cfg(feature = "poll")]
     if job.plan.poll().is_some() {
-        return Ok(Next::Poll(poll::When::LookedUp(answer)));
+        return Ok(Next::Poll(features::poll::When::LookedUp(answer)));
     }
     job.progress.cause = answer.as_ref().map(|answer| answer.head.cause()).unwrap_or_default();
     job.last_answer = answer;

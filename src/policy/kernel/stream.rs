@@ -1,19 +1,17 @@
 //! An event stream may be tried again until an event has gone to the caller, and never after.
 
 use super::wholeness;
-use crate::policy::base::vocabulary::{Reason, StatusPhase, Verdict};
-use crate::policy::call::plan::Mode;
+use crate::policy::base::{Reason, StatusPhase, Verdict};
+use crate::policy::call::Mode;
 #[cfg(feature = "resume")]
 use crate::policy::features::resume;
+use crate::policy::http::Framing;
 use crate::policy::http::dialect::Finish;
-use crate::policy::http::stream::{Framing, Stop};
-use crate::policy::job::answer::{Answer, Form};
-use crate::policy::job::attempt::{Attempt, AttemptEnd, Heard, Stage};
+use crate::policy::http::stream::Stop;
+use crate::policy::job::answer::Form;
 use crate::policy::job::feed::{Break, Feed};
-use crate::policy::job::protocol::RequestEvent;
-use crate::policy::job::step::{End, Step};
-use crate::policy::job::task::Task;
-use crate::policy::job::{Job, report};
+use crate::policy::job::report;
+use crate::policy::job::{Answer, Attempt, AttemptEnd, End, Heard, Job, RequestEvent, Stage, Step, Task};
 use std::time::Duration;
 
 /// The driver says at once whether the caller's `isLastEvent` held.

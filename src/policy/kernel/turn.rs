@@ -1,21 +1,12 @@
 //! One turn of a job: an event goes in, its future is polled, and actions come out.
 
 use super::{prepare, sequence};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::clock::Now;
-use crate::policy::base::vocabulary::{StatusPhase, StoppedBy};
-use crate::policy::call::observation::WaitCause;
-#[cfg(feature = "refresh")]
-use crate::policy::features::refresh;
-#[cfg(feature = "single-flight")]
-use crate::policy::features::single_flight;
-use crate::policy::job::answer::Delivery;
-use crate::policy::job::attempt::{BranchId, Stage};
-use crate::policy::job::protocol::{Action, Event};
-use crate::policy::job::shared::Shared;
-use crate::policy::job::step::End;
-use crate::policy::job::task::{JobCell, Lent, Pause, Task, Waiting};
-use crate::policy::job::{Job, observers};
+use crate::policy::base::{Instant, Now, StatusPhase, StoppedBy};
+use crate::policy::call::WaitCause;
+use crate::policy::features;
+use crate::policy::job::attempt::BranchId;
+use crate::policy::job::task::{JobCell, Lent, Pause, Waiting};
+use crate::policy::job::{Action, Delivery, End, Event, Job, Shared, Stage, Task, observers};
 use std::pin::Pin;
 use std::task::{Context as PollContext, Waker};
 use std::time::Duration;
@@ -61,7 +52,7 @@ impl Running {
         let interruption = hear(&mut self.job, &event);
         let has_notices = false;
         #[cfg(feature = "single-flight")]
-        let has_notices = has_notices || single_flight::begin_turn(&mut self.job);
+        let has_notices = has_notices || features::single_flight::begin_turn(&mut self.job);
         if interruption.is_none() || has_notices {
             self.job.inbox.event = Some(event);
             self.poll();
@@ -105,7 +96,7 @@ impl Running {
             *why = *self.job.interrupted.get_or_insert(*why);
         }
         #[cfg(feature = "single-flight")]
-        let end = single_flight::leave_request(&mut self.job, end);
+        let end = features::single_flight::leave_request(&mut self.job, end);
         self.job.inbox.interruption = Some(end);
         self.poll();
         self.job.inbox.interruption = None;
@@ -167,9 +158,9 @@ fn count_sleep(job: &mut Job, now: Now) {
 fn end_turn(job: &mut Job) {
     job.caller.fresh_headers = None;
     #[cfg(feature = "refresh")]
-    refresh::note_accepted(job);
+    features::refresh::note_accepted(job);
     #[cfg(feature = "single-flight")]
-    single_flight::broadcast(job);
+    features::single_flight::broadcast(job);
     observers::end_turn(job);
     // A stored job's queue hears of each wait, so that a crash during it leaves a true record.
     if let (Some(Pause { cause, .. }), Some(_)) = (job.waiting.pause, &job.plan.round)

@@ -1,15 +1,12 @@
 //! Whether a 2xx is the answer that was asked for, and all of it.
 
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::{Effect, Reason, Verdict};
+use crate::policy::base::{Effect, Reason, Value, Verdict};
 use crate::policy::http::body::{Interest, Shape};
-use crate::policy::http::classify::{Assessment, Head};
 use crate::policy::http::dialect::Finish;
 use crate::policy::http::sdk::is_inference_route;
-use crate::policy::job::Job;
-use crate::policy::job::answer::Answer;
-use crate::policy::job::attempt::Heard;
-use crate::policy::limits::endpoints::Target;
+use crate::policy::http::{Assessment, Head};
+use crate::policy::job::{Answer, Heard, Job};
+use crate::policy::limits::Target;
 
 /// What the body of an answer that does not call itself a stream must be looked at for.
 pub fn interest_in(job: &Job, head: &Head) -> Option<Interest> {

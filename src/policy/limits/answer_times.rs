@@ -1,8 +1,7 @@
 //! How long a route takes to answer, so that a job which cannot make it gives its place to one that can.
 
 use super::recent_times::RecentTimes;
-use crate::policy::base::bounded_map::{Evictable, Worth};
-use crate::policy::base::clock::scale;
+use crate::policy::base::{Evictable, Worth, scale};
 use std::time::Duration;
 
 const FEWEST: usize = 20;

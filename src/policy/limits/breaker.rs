@@ -1,6 +1,6 @@
 //! Stops calling an origin that keeps failing, and lets one probe at a time find out when it is back.
 
-use crate::policy::base::clock::Instant;
+use crate::policy::base::Instant;
 use std::time::Duration;
 
 const SHORTEST_LEASE: Duration = Duration::from_secs(1);

@@ -1,6 +1,6 @@
 //! When everything fails, retries multiply the load. Each one waits until recent answers have paid for it.
 
-use crate::policy::base::clock::{Instant, from_millis};
+use crate::policy::base::{Instant, from_millis};
 use std::time::Duration;
 
 /// This many jobs are no load, and their retries are free.

@@ -1,13 +1,13 @@
 //! The base URLs that a client may use, their share of the traffic, and their pools of keys.
 
-use super::{key::Key, model_rule::ModelRule, recent_times::RecentTimes, tally::Tally};
-use crate::policy::base::clock::Instant;
+use super::key::Key;
+use super::model_rule::ModelRule;
+use super::recent_times::RecentTimes;
+use super::tally::Tally;
 use crate::policy::base::field::is_printable;
-use crate::policy::base::field::{Checked, Field};
 use crate::policy::base::stable_hash::stable_hash;
-use crate::policy::base::value::Value;
-use crate::policy::http::headers::Headers;
-use crate::policy::http::url::Url;
+use crate::policy::base::{Checked, Field, Instant, Value};
+use crate::policy::http::{Headers, Url};
 use serde::{Deserialize, Serialize};
 
 /// Where an attempt goes, and with which pooled key.

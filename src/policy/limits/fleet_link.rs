@@ -1,10 +1,8 @@
 //! What a client and a fleet's coordinator tell each other.
 
-use super::breaker::Health;
-use super::meter::demand::Demand;
-use crate::policy::base::clock::{Instant, from_millis, millis, optional_millis};
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::Reason;
+use super::{Demand, Health};
+use crate::policy::base::clock::{millis, optional_millis};
+use crate::policy::base::{Instant, Reason, Value, from_millis};
 use crate::policy::http::wait::allowance::Reading;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;

@@ -1,7 +1,6 @@
 //! One key of an endpoint's pool.
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::Reason;
+use crate::policy::base::{Instant, Reason};
 use std::time::Duration;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(5);

@@ -2,10 +2,10 @@
 
 use super::cooldown::Cooldown;
 use super::lane_key::route_of;
-use super::line::{JobKey, Line, Waiter};
-use super::meter::Meters;
-use crate::policy::base::bounded_map::{Evictable, Worth};
-use crate::policy::http::url::Url;
+use super::line::Waiter;
+use super::{JobKey, Line, Meters};
+use crate::policy::base::{Evictable, Worth};
+use crate::policy::http::Url;
 
 /// Every call is in one lane of each width, with the calls to the same origin that have the same credential.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,12 +1,9 @@
 //! Names the calls that one of a server's limits covers. A fleet's coordinator stores its pauses under
 //! [`LaneSeed::for_fleet`], and hears it from Workers of different releases, so that hash is a stored format.
 
-use super::endpoints::Target;
-use super::lane::Width;
+use super::{Target, Width};
 use crate::policy::base::stable_hash::stable_hash;
-use crate::policy::http::credentials::{CredentialRule, Role};
-use crate::policy::http::headers::Headers;
-use crate::policy::http::url::Url;
+use crate::policy::http::{CredentialRule, Headers, Role, Url};
 use std::fmt::Write;
 
 /// The order in which the format hashes these credentials. Any others follow.

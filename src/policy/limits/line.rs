@@ -1,6 +1,6 @@
 //! Jobs waiting their turn, lowest ticket first.
 
-use crate::policy::base::clock::Instant;
+use crate::policy::base::Instant;
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 

@@ -17,11 +17,13 @@ pub mod pace;
 pub mod recent_times;
 pub mod tally;
 
-use crate::policy::base::bounded_map::{Evictable, Worth};
-use crate::policy::base::clock::Instant;
-use breaker::{Breaker, BreakerState};
+use crate::policy::base::{Evictable, Instant, Worth};
+pub use breaker::{Breaker, BreakerState, Health};
 use budget::Budget;
-use line::Line;
+pub use endpoints::{Endpoint, Endpoints, Target};
+pub use lane::{Lane, LaneName, LanePass, LanePasses, Width};
+pub use line::{JobKey, Line};
+pub use meter::{Meters, bucket::Bucket, demand::Demand};
 
 #[derive(Default)]
 pub struct Origin {

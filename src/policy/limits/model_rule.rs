@@ -1,6 +1,6 @@
 //! What an endpoint calls the model that a request's body names.
 
-use crate::policy::base::field::{Checked, Field};
+use crate::policy::base::{Checked, Field};
 
 #[derive(Default)]
 pub enum ModelRule {

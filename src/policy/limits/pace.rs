@@ -1,6 +1,6 @@
 //! Spaces calls out in time. One number is enough: the instant at which the next may go.
 
-use crate::policy::base::clock::{Instant, from_millis};
+use crate::policy::base::{Instant, from_millis};
 use std::time::Duration;
 
 /// Timers fire late. A call that waited may make up this much, or high rates would never be reached.

@@ -1,7 +1,6 @@
 //! Counts for `client.stats()`.
 
-use crate::policy::base::status::Status;
-use crate::policy::base::vocabulary::{Reason, State};
+use crate::policy::base::{Reason, State, Status};
 use serde::{Serialize, Serializer};
 
 #[derive(Clone, Default, Serialize)]

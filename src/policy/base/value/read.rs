@@ -1,6 +1,6 @@
 //! Reads a [`Value`] into any type that derives `Deserialize`.
 
-use super::Value;
+use crate::policy::base::Value;
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer, SeqDeserializer};
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, Visitor};
 use std::fmt;

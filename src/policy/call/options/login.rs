@@ -1,9 +1,7 @@
 //! The options that say who is calling. They belong to a client, not to a call.
 
-use crate::policy::base::field::{Checked, Field};
-use crate::policy::base::value::Value;
-use crate::policy::http::credentials::CredentialRule;
-use crate::policy::http::headers::Headers;
+use crate::policy::base::{Checked, Field, Value};
+use crate::policy::http::{CredentialRule, Headers};
 
 pub const NAMES: &[&str] = &["headers", "owner", "refresh", "credentialNames", "origins"];
 

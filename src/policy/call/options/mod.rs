@@ -4,13 +4,9 @@ pub mod login;
 pub mod poll;
 pub mod protection;
 
-use crate::policy::base::backoff::{Backoff, Jitter};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::clock::from_millis;
-use crate::policy::base::field::{Checked, Field, is_printable};
-use crate::policy::base::substring::Substring;
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::Effect;
+use crate::policy::base::backoff::Jitter;
+use crate::policy::base::field::is_printable;
+use crate::policy::base::{Backoff, Checked, Effect, Field, Instant, Substring, Value, from_millis};
 use login::LoginOptions;
 use poll::PollOptions;
 use protection::Protection;

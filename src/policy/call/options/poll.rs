@@ -1,7 +1,7 @@
 //! The `poll` option.
 
 use super::Checked;
-use crate::policy::base::field::Field;
+use crate::policy::base::Field;
 
 #[derive(Clone, Debug, Default)]
 pub struct PollOptions {

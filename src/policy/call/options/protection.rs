@@ -1,12 +1,10 @@
 //! The options that protect a service. They belong to a client, not to a call.
 
-use crate::policy::base::field::{Checked, Field};
-use crate::policy::base::value::Value;
+use crate::policy::base::{Checked, Field, Value};
 use crate::policy::http::wait::allowance::Unit;
 use crate::policy::limits::breaker::BreakerRule;
-use crate::policy::limits::endpoints::Endpoints;
-use crate::policy::limits::meter::bucket::Bucket;
 use crate::policy::limits::pace::Rate;
+use crate::policy::limits::{Bucket, Endpoints};
 use std::time::Duration;
 
 pub const NAMES: &[&str] = &[

@@ -2,14 +2,9 @@
 
 pub mod runs;
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::Cause;
-use crate::policy::base::vocabulary::{Reason, Verdict};
-use crate::policy::job::Job;
-use crate::policy::job::answer::Answer;
-use crate::policy::job::attempt::AttemptEnd;
-use crate::policy::job::protocol::{Action, AttemptId};
-use crate::policy::limits::endpoints::Target;
+use crate::policy::base::{Cause, Instant, Reason, Verdict};
+use crate::policy::job::{Action, Answer, AttemptEnd, AttemptId, Job};
+use crate::policy::limits::Target;
 
 const MISSING_MODEL: &[&str] = &[
     "DeploymentNotFound",

@@ -1,12 +1,9 @@
 //! `stop` does not know which endpoint has the run, so it asks each.
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::Verdict;
-use crate::policy::call::plan::RunRequest;
-use crate::policy::job::Job;
-use crate::policy::job::attempt::AttemptEnd;
-use crate::policy::job::evidence::Doubt;
-use crate::policy::limits::endpoints::Target;
+use crate::policy::base::{Instant, Verdict};
+use crate::policy::call::RunRequest;
+use crate::policy::job::{AttemptEnd, Doubt, Job};
+use crate::policy::limits::Target;
 
 /// What `stop` has heard so far.
 #[derive(Default)]

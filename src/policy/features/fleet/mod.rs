@@ -1,22 +1,13 @@
 //! A client's side of fleet-wide limits. A call has one round trip to the coordinator, before its first attempt, so
 //! what its attempts learn travels with a later call's question.
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::Cause;
-use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
-use crate::policy::call::observation::WaitCause;
+use crate::policy::base::{Cause, Instant, Reason, StatusPhase, StoppedBy};
+use crate::policy::call::WaitCause;
 use crate::policy::http::wait::allowance;
-use crate::policy::job::attempt::AttemptEnd;
 use crate::policy::job::feedback::Feedback;
-use crate::policy::job::protocol::{Action, Event};
-use crate::policy::job::report;
-use crate::policy::job::step::{Step, stop};
-use crate::policy::job::task::{Task, Wanted};
-use crate::policy::job::{Job, permits, route};
-use crate::policy::limits::endpoints::Target;
+use crate::policy::job::{Action, AttemptEnd, Event, Job, Step, Task, Wanted, permits, report, route, stop};
 use crate::policy::limits::fleet_link::{Charge, Grant, Metering, Question, Report};
-use crate::policy::limits::lane::Width;
-use crate::policy::limits::meter::demand::Demand;
+use crate::policy::limits::{Demand, Target, Width};
 use std::collections::VecDeque;
 use std::time::Duration;
 

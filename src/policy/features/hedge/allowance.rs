@@ -1,6 +1,6 @@
 //! How many hedges a client may make, and when one is due.
 
-use crate::policy::base::bounded_map::{Evictable, Worth};
+use crate::policy::base::{Evictable, Worth};
 use crate::policy::limits::recent_times::RecentTimes;
 use std::time::Duration;
 

@@ -2,22 +2,15 @@
 
 mod allowance;
 
-use crate::policy::base::bounded_map::BoundedMap;
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::Cause;
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::{Effect, Reason, StoppedBy, Verdict};
+use crate::policy::base::{BoundedMap, Cause, Effect, Instant, Reason, StoppedBy, Value, Verdict};
 use crate::policy::call::options::Hedge;
-use crate::policy::http::classify::Assessment;
-use crate::policy::job::attempt::{AttemptEnd, BranchId, InFlight, Race, Stage};
+use crate::policy::http::Assessment;
+use crate::policy::job::attempt::{BranchId, InFlight, Race};
 use crate::policy::job::claims::Sharing;
-use crate::policy::job::protocol::Action;
-use crate::policy::job::step::{Learned, Step};
-use crate::policy::job::task::{BoxedStep, Task};
-use crate::policy::job::upload::Upload;
-use crate::policy::job::{Job, claims, permits, report, route, throttle};
-use crate::policy::limits::breaker::{BreakerState, Health};
-use crate::policy::limits::endpoints::Target;
+use crate::policy::job::task::BoxedStep;
+use crate::policy::job::{Action, AttemptEnd, Job, Learned, Stage, Step, Task, Upload};
+use crate::policy::job::{claims, permits, report, route, throttle};
+use crate::policy::limits::{BreakerState, Health, Target};
 use allowance::{ContentTimes, HedgeCredit};
 use std::task::{Context as PollContext, Poll, Waker};
 use std::time::Duration;

@@ -2,21 +2,14 @@
 //! it failed, and gives a token for the next send. docs/protocol.md has the messages.
 
 use super::Contest;
-use crate::policy::base::clock::{Instant, from_millis};
-use crate::policy::base::status::Cause;
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::{Effect, Reason, StoppedBy, Verdict};
-use crate::policy::call::options::Lookup;
-use crate::policy::call::outgoing::{InitParts, Outgoing};
-use crate::policy::call::plan::Mode;
-use crate::policy::http::classify::KeyUse;
+use crate::policy::base::{Cause, Effect, Instant, Reason, StoppedBy, Value, Verdict, from_millis};
+use crate::policy::call::{InitParts, Lookup, Mode, Outgoing};
+use crate::policy::http::KeyUse;
 use crate::policy::http::fence_token::{TOKEN_NAME, is_token};
-use crate::policy::job::attempt::AttemptEnd;
-use crate::policy::job::evidence::{Doubt, Question, Standing, Version};
+use crate::policy::job::evidence::{Question, Version};
 use crate::policy::job::progress::Start;
-use crate::policy::job::step::{Step, stop};
-use crate::policy::job::{Job, claims};
-use crate::policy::limits::endpoints::Target;
+use crate::policy::job::{AttemptEnd, Doubt, Job, Standing, Step, claims, stop};
+use crate::policy::limits::Target;
 
 /// Two tabs that keep fencing each other must come to an end.
 const MOST_REPEATS: u32 = 3;

@@ -3,27 +3,18 @@
 pub mod fence;
 mod survey;
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::Cause;
-use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
-use crate::policy::call::observation::{RequestKind, WaitCause};
-use crate::policy::call::options::Lookup;
-use crate::policy::call::plan::Mode;
-use crate::policy::http::classify::Head;
-use crate::policy::http::finding::Finding;
-use crate::policy::http::url::Url;
-use crate::policy::http::wait::retry_after;
-use crate::policy::job::answer::{Answer, WINDOW_BYTES};
+use crate::policy::base::{Cause, Instant, Reason, StatusPhase, StoppedBy};
+use crate::policy::call::{Lookup, Mode, RequestKind, WaitCause};
+use crate::policy::http::{Finding, Head, Url, retry_after};
 use crate::policy::job::body::{Goal, Reading};
 use crate::policy::job::evidence::{Doubt, Question, Version};
 use crate::policy::job::observers::Opened;
-use crate::policy::job::progress::Outlook;
 use crate::policy::job::protocol::{Action, Event, Inspection, Purpose, RequestEvent};
 use crate::policy::job::request::{Compose, Follows, Inquiry, Reply};
 use crate::policy::job::step::{Learned, Rest, Step, stop};
-use crate::policy::job::task::{Task, Wanted};
-use crate::policy::job::{Job, body, observers, permits, report, request, route, timeouts};
-use crate::policy::limits::endpoints::Target;
+use crate::policy::job::{Answer, Job, Outlook, Task, WINDOW_BYTES, Wanted};
+use crate::policy::job::{body, observers, permits, report, request, route, timeouts};
+use crate::policy::limits::Target;
 use std::time::Duration;
 use survey::Survey;
 

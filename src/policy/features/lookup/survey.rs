@@ -1,12 +1,11 @@
 //! A write from before a reload may have failed over to any endpoint, so each is asked in turn.
 
 use super::{Found, fence};
-use crate::policy::call::options::Lookup;
-use crate::policy::http::finding::Finding;
+use crate::policy::call::Lookup;
+use crate::policy::http::Finding;
 use crate::policy::http::url::is_absolute;
-use crate::policy::job::Job;
-use crate::policy::job::answer::Answer;
-use crate::policy::limits::endpoints::Target;
+use crate::policy::job::{Answer, Job};
+use crate::policy::limits::Target;
 
 #[derive(Default)]
 pub struct Survey {

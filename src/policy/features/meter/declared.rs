@@ -1,14 +1,10 @@
 //! `rateLimit`'s `perMinute` and `tokensPerMinute`, which are for the whole client. Jobs wait for them in the line for a slot.
 
 use super::{demand, meters};
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::Cause;
-use crate::policy::base::vocabulary::{Reason, StoppedBy};
+use crate::policy::base::{Cause, Instant, Reason, StoppedBy};
 use crate::policy::http::wait::allowance::Unit;
-use crate::policy::job::Job;
-use crate::policy::job::step::{Step, stop};
-use crate::policy::limits::endpoints::Target;
-use crate::policy::limits::meter::Meters;
+use crate::policy::job::{Job, Step, stop};
+use crate::policy::limits::{Meters, Target};
 
 /// Ends a job whose `cost` no wait makes room for.
 pub fn check_cost(job: &mut Job) -> Step<()> {

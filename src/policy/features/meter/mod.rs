@@ -3,18 +3,14 @@
 pub mod declared;
 pub mod stats;
 
-use crate::policy::base::clock::Instant;
-use crate::policy::base::vocabulary::Reason;
-use crate::policy::http::classify::Head;
+use crate::policy::base::{Instant, Reason};
+use crate::policy::http::Head;
 use crate::policy::http::wait::allowance;
-use crate::policy::job::attempt::{Attempt, AttemptEnd};
 use crate::policy::job::protocol::Prepared;
 use crate::policy::job::route::TOLERANCE;
-use crate::policy::job::{Job, feedback, permits, throttle};
-use crate::policy::limits::endpoints::Target;
-use crate::policy::limits::lane::Width;
-use crate::policy::limits::meter::demand::Demand;
-use crate::policy::limits::meter::{CallId, Meters};
+use crate::policy::job::{Attempt, AttemptEnd, Job, feedback, permits, throttle};
+use crate::policy::limits::meter::CallId;
+use crate::policy::limits::{Demand, Meters, Target, Width};
 
 /// For a body whose tokens were not counted. A large one is a file, whose length says little of its cost.
 const BYTES_A_TOKEN: f64 = 4.0;

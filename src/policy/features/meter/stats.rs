@@ -1,10 +1,9 @@
 //! What `stats()` shows of each allowance.
 
-use crate::policy::base::clock::Instant;
+use crate::policy::base::Instant;
 use crate::policy::http::wait::allowance::Unit;
-use crate::policy::job::shared::Shared;
-use crate::policy::limits::lane::LaneName;
-use crate::policy::limits::meter::bucket::Bucket;
+use crate::policy::job::Shared;
+use crate::policy::limits::{Bucket, LaneName};
 
 pub struct AllowanceStatus {
     /// `None` for one that `rateLimit` declares.

@@ -3,9 +3,9 @@
 use super::conventions::Exchange;
 use super::report::{Report, Stand, has_status, is_torn};
 use super::{Operation, Subject};
-use crate::policy::base::clock::Instant;
-use crate::policy::call::location::Location;
-use crate::policy::http::url::Url;
+use crate::policy::base::Instant;
+use crate::policy::call::Location;
+use crate::policy::http::Url;
 
 pub enum Acceptance {
     /// It says nothing of a job.

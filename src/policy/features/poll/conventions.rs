@@ -1,14 +1,11 @@
 //! How each provider says where to ask about a job. A new one is a row.
 
 use super::report::{is_operation, provisioning_state, says_unfinished};
-use crate::policy::base::substring::Substring;
-use crate::policy::base::value::Value;
-use crate::policy::call::checkpoint::Subject;
+use crate::policy::base::{Substring, Value};
 use crate::policy::call::destination::encode_component;
-use crate::policy::call::location::{Location, is_resource_name};
-use crate::policy::http::classify::Head;
-use crate::policy::http::host::Host;
-use crate::policy::http::url::Url;
+use crate::policy::call::location::is_resource_name;
+use crate::policy::call::{Location, Subject};
+use crate::policy::http::{Head, Host, Url};
 
 enum Place {
     /// One of [`MONITOR_HEADERS`]. The result is elsewhere.

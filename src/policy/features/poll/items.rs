@@ -1,6 +1,6 @@
 //! A job of many items "completes" whatever became of them. Only its counts say how many were done.
 
-use crate::policy::base::value::Value;
+use crate::policy::base::Value;
 
 /// OpenAI's and Anthropic's batches, OpenAI's vector stores, Gemini's and Vertex's batches, and Veo on each of those.
 const DONE: &[&str] = &[

@@ -5,22 +5,14 @@ use super::conventions::Exchange;
 use super::report::Stand;
 use super::unfinished::{Unfinished, UnfinishedJobs};
 use super::{Operation, PollFault, operation};
-use crate::policy::base::status::Cause;
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::{Reason, Verdict};
+use crate::policy::base::{Cause, Reason, Value, Verdict};
 use crate::policy::call::audience::Reach;
-use crate::policy::call::checkpoint::Subject;
-use crate::policy::call::identity::Identity;
-use crate::policy::call::location::{Location, Withheld};
 use crate::policy::call::options::login::HeaderSource;
-use crate::policy::call::options::poll::PollUrl;
-use crate::policy::call::plan::Mode;
-use crate::policy::http::classify::{Assessment, Head};
-use crate::policy::http::url::Url;
-use crate::policy::http::wait::retry_after;
-use crate::policy::job::attempt::{AttemptEnd, Redirects};
-use crate::policy::job::{Job, claims, route};
-use crate::policy::limits::endpoints::Target;
+use crate::policy::call::{Identity, Location, Mode, PollUrl, Subject, Withheld};
+use crate::policy::http::{Assessment, Head, Url, retry_after};
+use crate::policy::job::attempt::Redirects;
+use crate::policy::job::{AttemptEnd, Job, claims, route};
+use crate::policy::limits::Target;
 
 /// Reads a success for what it says of a job. `ruling` is what `classify` and the `poll.url` function gave.
 pub fn find_job(

@@ -4,16 +4,10 @@ use super::acceptance::Acceptance;
 use super::joining::{acceptance_in, begin};
 use super::report::Stand;
 use super::{Operation, PollFault, fail};
-use crate::policy::call::checkpoint::Subject;
-use crate::policy::call::location::Location;
-use crate::policy::call::options::Lookup;
-use crate::policy::call::options::poll::PollUrl;
-use crate::policy::job::answer::Answer;
+use crate::policy::call::{Location, Lookup, PollUrl, Subject};
 use crate::policy::job::body::{Goal, Inspected, Reading};
-use crate::policy::job::protocol::{Inspection, PollFunction};
-use crate::policy::job::step::{End, Step, Success};
-use crate::policy::job::task::Task;
-use crate::policy::job::{Job, body, route, timeouts};
+use crate::policy::job::protocol::PollFunction;
+use crate::policy::job::{Answer, End, Inspection, Job, Step, Success, Task, body, route, timeouts};
 
 /// Gives the job's success, or else leaves it with an operation to poll.
 pub async fn find_job(task: &mut Task, answer: Option<Answer>) -> Step<Option<Success>> {

@@ -1,11 +1,9 @@
 //! A job at the server, as the client follows it.
 
 use super::conventions::Exchange;
-use crate::policy::base::clock::Instant;
-use crate::policy::base::status::Polling;
-use crate::policy::call::checkpoint::{Polled, Subject};
-use crate::policy::call::location::Location;
-use crate::policy::http::url::Url;
+use crate::policy::base::{Instant, Polling};
+use crate::policy::call::{Location, Polled, Subject};
+use crate::policy::http::Url;
 use crate::policy::job::Job;
 use crate::policy::job::progress::RemoteJob;
 use std::any::Any;

@@ -1,10 +1,10 @@
 //! What a server's answer about a job says, in any provider's words.
 
 use super::{Subject, items};
-use crate::policy::base::status::Cause;
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::Reason;
-use crate::policy::http::classify::{Assessment, Context, Head, error_body::has_any_field, identifier};
+use crate::policy::base::{Cause, Reason, Value};
+use crate::policy::http::classify::Context;
+use crate::policy::http::classify::error_body::has_any_field;
+use crate::policy::http::{Assessment, Head, identifier};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stand {

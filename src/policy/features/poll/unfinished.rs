@@ -1,9 +1,9 @@
 //! The jobs that a server was still working on when their calls ended. The same call again goes on polling.
 
 use super::Operation;
-use crate::policy::base::bounded_map::{BoundedMap, Evictable, Worth};
-use crate::policy::call::identity::Identity;
-use crate::policy::limits::endpoints::Target;
+use crate::policy::base::{BoundedMap, Evictable, Worth};
+use crate::policy::call::Identity;
+use crate::policy::limits::Target;
 
 #[derive(Clone)]
 pub struct Unfinished {

@@ -3,17 +3,16 @@
 mod renewal;
 mod sessions;
 
-use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy, Verdict};
-use crate::policy::call::observation::WaitCause;
-use crate::policy::http::url::Url;
-use crate::policy::job::attempt::AttemptEnd;
+use crate::policy::base::{Reason, StatusPhase, StoppedBy, Verdict};
+use crate::policy::call::WaitCause;
+use crate::policy::http::Url;
 use crate::policy::job::login::Credentials;
-use crate::policy::job::protocol::{Action, Purpose, Refresh, RefreshResult};
-use crate::policy::job::shared::Shared;
-use crate::policy::job::step::{End, Step, Unauthorized, stop};
-use crate::policy::job::task::{BoxedStep, POLL, Task};
-use crate::policy::job::{Job, login, permits, report};
-use crate::policy::limits::line::JobKey;
+use crate::policy::job::protocol::{Refresh, RefreshResult};
+use crate::policy::job::step::Unauthorized;
+use crate::policy::job::task::{BoxedStep, POLL};
+use crate::policy::job::{Action, AttemptEnd, End, Job, Purpose, Shared, Step, Task, stop};
+use crate::policy::job::{login, permits, report};
+use crate::policy::limits::JobKey;
 use renewal::{Refreshes, Remedy, Renewal};
 use sessions::{Sessions, lock_for};
 

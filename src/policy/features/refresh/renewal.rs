@@ -1,7 +1,6 @@
 //! A job's way back from a 401: newer headers if there are any, else one refresh, and never a loop.
 
-use crate::policy::base::backoff::Delays;
-use crate::policy::base::vocabulary::Reason;
+use crate::policy::base::{Delays, Reason};
 use crate::policy::job::login::Signature;
 use crate::policy::job::protocol::RefreshResult;
 

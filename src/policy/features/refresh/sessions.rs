@@ -1,10 +1,9 @@
 //! One refresh serves all of an owner's calls: a refresh token often works only once.
 
 use super::renewal::Refreshes;
-use crate::policy::base::bounded_map::{BoundedMap, Evictable, Worth};
-use crate::policy::base::clock::Instant;
+use crate::policy::base::{BoundedMap, Evictable, Instant, Worth};
 use crate::policy::job::protocol::RefreshLock;
-use crate::policy::limits::line::JobKey;
+use crate::policy::limits::JobKey;
 use std::time::Duration;
 
 /// A refresh that hangs must not block its owner for ever.

@@ -2,14 +2,11 @@
 
 use super::range::{Download, Rest};
 use super::{Broken, may_reconnect, reconnect};
-use crate::policy::base::vocabulary::{Effect, StatusPhase};
-use crate::policy::call::outgoing::Sequel;
-use crate::policy::job::answer::Answer;
+use crate::policy::base::{Effect, StatusPhase};
+use crate::policy::call::Sequel;
 use crate::policy::job::body::{Goal, Reading};
-use crate::policy::job::protocol::{Action, Continuation, RequestEvent};
-use crate::policy::job::step::Step;
-use crate::policy::job::task::Task;
-use crate::policy::job::{Job, report};
+use crate::policy::job::protocol::Continuation;
+use crate::policy::job::{Action, Answer, Job, RequestEvent, Step, Task, report};
 use std::time::Duration;
 
 /// Notes whether the rest of an answer could be asked for.

@@ -8,19 +8,12 @@ mod replay;
 pub mod splice;
 pub mod stream;
 
-use crate::policy::base::backoff::Delays;
 use crate::policy::base::probe::PROBE_EVERY;
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::{StatusPhase, StoppedBy};
-use crate::policy::call::observation::{RequestKind, WaitCause};
-use crate::policy::call::outgoing::Sequel;
-use crate::policy::http::classify::Assessment;
-use crate::policy::job::answer::Answer;
-use crate::policy::job::protocol::Action;
+use crate::policy::base::{Delays, StatusPhase, StoppedBy, Value};
+use crate::policy::call::{RequestKind, Sequel, WaitCause};
+use crate::policy::http::Assessment;
 use crate::policy::job::request::{Compose, Follows, Inquiry, Reply};
-use crate::policy::job::step::{End, Step, stop};
-use crate::policy::job::task::Task;
-use crate::policy::job::{Job, report, request};
+use crate::policy::job::{Action, Answer, End, Job, Step, Task, report, request, stop};
 use std::time::Duration;
 
 /// Reconnects in a row that have brought nothing.

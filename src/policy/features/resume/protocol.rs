@@ -1,9 +1,9 @@
 //! How each kind of source names a place in its stream, and is asked for what follows.
 
-use crate::policy::base::value::Value;
+use crate::policy::base::Value;
+use crate::policy::call::Sequel;
 use crate::policy::call::destination::encode_component;
-use crate::policy::call::outgoing::Sequel;
-use crate::policy::http::url::Url;
+use crate::policy::http::Url;
 
 /// An API that streams a stored answer again from `GET {route}/{id}?stream=true`.
 pub struct Provider {

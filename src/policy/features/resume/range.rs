@@ -1,9 +1,6 @@
 //! The rest of a download, by `Range`. `If-Range` would need a preflight, so the client checks the answer itself.
 
-use crate::policy::http::classify::Head;
-use crate::policy::http::headers::Headers;
-use crate::policy::http::url::Url;
-use crate::policy::http::wait::date::Calendar;
+use crate::policy::http::{Calendar, Head, Headers, Url};
 use std::time::Duration;
 
 /// A `Content-Range`. Its ends are both in it.

@@ -3,11 +3,9 @@
 use super::blocks::{Block, Blocks};
 use super::protocol::Protocol;
 use super::replay::{Mark, Novelty, Replay};
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::Reason;
-use crate::policy::call::outgoing::Sequel;
-use crate::policy::http::host::ParseJson;
-use crate::policy::http::url::Url;
+use crate::policy::base::{Reason, Value};
+use crate::policy::call::Sequel;
+use crate::policy::http::{ParseJson, Url};
 use std::time::Duration;
 
 /// No more will come, on any connection.

@@ -2,14 +2,13 @@
 
 use super::splice::{Close, Splicer};
 use super::{Broken, may_reconnect, reconnect};
-use crate::policy::base::vocabulary::{Reason, StatusPhase, StoppedBy};
-use crate::policy::call::plan::Mode;
-use crate::policy::http::stream::{Framing, Stop};
+use crate::policy::base::{Reason, StatusPhase, StoppedBy};
+use crate::policy::call::Mode;
+use crate::policy::http::Framing;
+use crate::policy::http::stream::Stop;
 use crate::policy::job::feed::{Break, Chunk, Feed};
-use crate::policy::job::protocol::{Action, Continuation, RequestEvent};
-use crate::policy::job::step::Step;
-use crate::policy::job::task::Task;
-use crate::policy::job::{Job, report};
+use crate::policy::job::protocol::Continuation;
+use crate::policy::job::{Action, Job, RequestEvent, Step, Task, report};
 
 /// Reads a stream over as many connections as it takes.
 pub async fn read(task: &mut Task, feed: &mut Feed) -> Step<Break> {

@@ -2,11 +2,10 @@
 
 mod refusals;
 
-use crate::policy::call::plan::Mode;
+use crate::policy::call::Mode;
 use crate::policy::http::sdk::{RETRY_COUNT, is_own_retry};
-use crate::policy::job::Job;
-use crate::policy::job::evidence::Doubt;
 use crate::policy::job::progress::Start;
+use crate::policy::job::{Doubt, Job};
 use refusals::{Refusals, SdkTry};
 
 pub fn hold_back_own_retry(job: &mut Job) {

@@ -1,8 +1,7 @@
 //! An SDK that renews its own token repeats a call after a 401. That looks like its repeat after a timeout, which must
 //! be held back, so each 401 is kept for the repeat that may follow.
 
-use crate::policy::base::bounded_map::{BoundedMap, Evictable, Worth};
-use crate::policy::base::clock::Instant;
+use crate::policy::base::{BoundedMap, Evictable, Instant, Worth};
 use std::time::Duration;
 
 const REPEATED_WITHIN: Duration = Duration::from_secs(60);

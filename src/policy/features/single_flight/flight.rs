@@ -1,18 +1,10 @@
 //! The calls that share one job, and what they tell each other.
 
-use crate::policy::base::key_map::KeyMap;
-use crate::policy::base::status::{AttemptRecord, Status};
-use crate::policy::base::vocabulary::StoppedBy;
-use crate::policy::job::answer::Answer;
-use crate::policy::job::attempt::Attempt;
+use crate::policy::base::{AttemptRecord, KeyMap, Status, StoppedBy};
 use crate::policy::job::claims::{Limits, Sharing};
 use crate::policy::job::permits::BreakerPass;
-use crate::policy::job::progress::Progress;
-use crate::policy::job::protocol::AttemptId;
-use crate::policy::job::report::Reporter;
-use crate::policy::job::step::End;
-use crate::policy::job::{Job, claims};
-use crate::policy::limits::line::JobKey;
+use crate::policy::job::{Answer, Attempt, AttemptId, End, Job, Progress, Reporter, claims};
+use crate::policy::limits::JobKey;
 use std::rc::Rc;
 use std::time::Duration;
 

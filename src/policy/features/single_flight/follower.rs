@@ -1,21 +1,15 @@
 //! A call that finds its id held by the same request.
 
-use super::flight::{self, Member, Notice, Offer, SharedAnswer};
-use super::{can_share, leader};
-use crate::policy::base::status::Status;
-use crate::policy::base::vocabulary::Reason;
-use crate::policy::call::observation::WaitCause;
-use crate::policy::job::answer::Answer;
-use crate::policy::job::attempt::Attempt;
+use super::flight::{Member, Notice, Offer, SharedAnswer};
+use super::{can_share, flight, leader};
+use crate::policy::base::{Reason, Status};
+use crate::policy::call::WaitCause;
 use crate::policy::job::claims::{Limits, Sharing};
-use crate::policy::job::evidence::Standing;
-use crate::policy::job::progress::Progress;
 use crate::policy::job::protocol::{Action, AttemptId, Loan};
-use crate::policy::job::report::Reporter;
-use crate::policy::job::step::{End, Step};
-use crate::policy::job::task::{Pause, Task};
-use crate::policy::job::{Job, claims, report, timeouts};
-use crate::policy::limits::line::JobKey;
+use crate::policy::job::task::Pause;
+use crate::policy::job::{Answer, Attempt, End, Job, Progress, Reporter, Standing, Step, Task};
+use crate::policy::job::{claims, report, timeouts};
+use crate::policy::limits::JobKey;
 
 /// What a call is to go on with.
 pub enum Handover {

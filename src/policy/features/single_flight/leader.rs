@@ -1,18 +1,14 @@
 //! What the call that leads a job tells the others, and what becomes of the job when that call leaves or ends.
 
-use super::can_share;
-use super::flight::{self, Notice, Offer, SharedAnswer, outlasts, tell};
-use crate::policy::base::vocabulary::{StatusPhase, StoppedBy, Verdict};
-use crate::policy::job::answer::Answer;
-use crate::policy::job::attempt::{Attempt, InFlight, Stage};
+use super::flight::{Notice, Offer, SharedAnswer, outlasts, tell};
+use super::{can_share, flight};
+use crate::policy::base::{StatusPhase, StoppedBy, Verdict};
+use crate::policy::job::attempt::InFlight;
 use crate::policy::job::claims::Limits;
-use crate::policy::job::evidence::{Doubt, Standing};
-use crate::policy::job::progress::Progress;
 use crate::policy::job::protocol::{Action, AttemptId, Loan};
-use crate::policy::job::report::Reporter;
-use crate::policy::job::step::{End, Success};
-use crate::policy::job::{Job, claims, permits, report};
-use crate::policy::limits::line::JobKey;
+use crate::policy::job::{Answer, Attempt, Doubt, End, Job, Progress, Reporter, Stage, Standing, Success};
+use crate::policy::job::{claims, permits, report};
+use crate::policy::limits::JobKey;
 use std::rc::Rc;
 
 /// Passes on what the job has reported since this was last called.

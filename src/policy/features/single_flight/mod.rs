@@ -5,9 +5,8 @@ mod flight;
 mod follower;
 mod leader;
 
-use crate::policy::job::Job;
-use crate::policy::job::shared::Shared;
-use crate::policy::limits::line::JobKey;
+use crate::policy::job::{Job, Shared};
+use crate::policy::limits::JobKey;
 use flight::{Flights, Notice};
 pub use follower::{Handover, share};
 pub use leader::{

@@ -6,8 +6,8 @@ mod shape;
 
 pub use shape::Shape;
 
-use crate::policy::base::value::Value;
-use crate::policy::http::host::ParseJson;
+use super::ParseJson;
+use crate::policy::base::Value;
 use outline::Outline;
 use shape::{shape_of, text_of};
 

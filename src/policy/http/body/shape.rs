@@ -2,8 +2,8 @@
 
 use super::Interest;
 use crate::policy::http::dialect::{Dialect, End, Item};
-use crate::policy::http::framing::{BOM, Framing, without_bom};
-use crate::policy::http::host::ParseJson;
+use crate::policy::http::framing::{BOM, without_bom};
+use crate::policy::http::{Framing, ParseJson};
 
 /// A portal's page often lacks the first few of these.
 const PAGE_TAGS: &[&str] = &["<!doctype html", "<html", "<head", "<body", "<meta", "<title", "<script"];

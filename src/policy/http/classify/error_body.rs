@@ -1,10 +1,8 @@
 //! Providers wrap their errors in different envelopes. This finds the same few facts in each.
 
 use super::rules::{GEMINI_BLOCKED, Z_AI_SPENT};
-use crate::policy::base::clock::from_millis;
-use crate::policy::base::substring::Substring;
-use crate::policy::base::value::Value;
-use crate::policy::http::headers::Headers;
+use crate::policy::base::{Substring, Value, from_millis};
+use crate::policy::http::Headers;
 use crate::policy::http::wait::span::duration;
 use std::time::Duration;
 

@@ -2,12 +2,8 @@
 
 use super::error_body::ErrorBody;
 use super::rules::{Refusal, look_up};
-use super::{Assessment, Head, KeyUse, identifier};
-use crate::policy::base::clock::from_millis;
-use crate::policy::base::status::Cause;
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::{Reason, StoppedBy, Verdict};
-use crate::policy::http::host::ParseJson;
+use crate::policy::base::{Cause, Reason, StoppedBy, Value, Verdict, from_millis};
+use crate::policy::http::{Assessment, Head, KeyUse, ParseJson, identifier};
 
 /// `chatError` writes JSON as the event's `errorText`, with its call's outcome under this key.
 const OUTCOME_KEY: &str = "resilientFetch";

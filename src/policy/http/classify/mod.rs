@@ -5,12 +5,9 @@ pub mod error_body;
 mod error_event;
 mod rules;
 
-use crate::policy::base::status::Cause;
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::{Effect, Reason, State, Verdict};
-use crate::policy::http::headers::Headers;
-use crate::policy::http::url::Url;
-use crate::policy::http::wait::{date::Calendar, rate_limit::until_reset, retry_after};
+use super::wait::rate_limit::until_reset;
+use super::{Calendar, Headers, Url, retry_after};
+use crate::policy::base::{Cause, Effect, Reason, State, Value, Verdict};
 use error_body::ErrorBody;
 use rules::{Handling, Refusal};
 use std::time::Duration;

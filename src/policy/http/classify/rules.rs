@@ -1,10 +1,10 @@
 //! The classification table: one row per fact about a provider or a status. The first row that matches wins.
 
-use super::{KeyUse, error_body::ErrorBody};
-use crate::policy::base::substring::Substring;
+use super::error_body::ErrorBody;
+use crate::policy::base::Substring;
 use crate::policy::base::vocabulary::Reason::{self, *};
-use crate::policy::http::headers::Headers;
 use crate::policy::http::wait::span::count;
+use crate::policy::http::{Headers, KeyUse};
 use Handling::*;
 use Sign::*;
 use std::time::Duration;

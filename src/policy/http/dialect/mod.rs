@@ -7,9 +7,9 @@ mod table;
 pub use sign::Item;
 use sign::Sign;
 
-use crate::policy::base::value::Value;
-use crate::policy::http::classify::{error_body::reports_error, identifier};
-use crate::policy::http::headers::Headers;
+use super::classify::error_body::reports_error;
+use super::{Headers, identifier};
+use crate::policy::base::Value;
 use table::DIALECTS;
 
 /// As [`Value::find`] takes them.

@@ -1,7 +1,7 @@
 //! The tests that a row of the table can put to an event or a plain answer.
 
 use super::{Paths, Signs, is_word};
-use crate::policy::base::value::Value;
+use crate::policy::base::Value;
 use crate::policy::http::classify::error_body::reports_error;
 
 /// Any one will do. A `*` at the start or the end stands for any text.

@@ -2,12 +2,11 @@
 
 mod routes;
 
+use super::Headers;
+use super::reply::status_for;
+use super::wait::span::count;
 use crate::policy::base::clock::millis;
-use crate::policy::base::substring::Substring;
-use crate::policy::base::vocabulary::{Effect, Reason, State};
-use crate::policy::http::headers::Headers;
-use crate::policy::http::reply::status_for;
-use crate::policy::http::wait::span::count;
+use crate::policy::base::{Effect, Reason, State, Substring};
 pub use routes::is_inference_route;
 use std::time::Duration;
 

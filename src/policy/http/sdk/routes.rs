@@ -1,6 +1,6 @@
 //! Inference routes. `/api/chat` or `/responses` may be an app's own write, so the body must agree with the path.
 
-use crate::policy::base::substring::Substring;
+use crate::policy::base::Substring;
 
 struct Route {
     /// The path ends with one of these,

@@ -1,7 +1,8 @@
 //! A body that calls itself a stream may be framed the other way, or be a plain answer, such as an error.
 
-use super::{Framing, Rules};
-use crate::policy::base::vocabulary::Effect;
+use super::Rules;
+use crate::policy::base::Effect;
+use crate::policy::http::Framing;
 use crate::policy::http::body::{Interest, Shape, Watch};
 use crate::policy::http::dialect::Finish;
 

@@ -9,11 +9,9 @@ mod tracker;
 
 pub use super::framing::Framing;
 
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::Effect;
-use crate::policy::http::dialect::{Dialect, End, Finish};
-use crate::policy::http::headers::Headers;
-use crate::policy::http::host::ParseJson;
+use super::dialect::{Dialect, End, Finish};
+use super::{Headers, ParseJson};
+use crate::policy::base::{Effect, Value};
 use label::{Finding, LabelCheck};
 use parser::RawEvent;
 use splitter::Splitter;

@@ -2,7 +2,7 @@
 
 use super::lines::Lines;
 use super::parser::{Parser, RawEvent, TooLarge};
-use crate::policy::http::framing::Framing;
+use crate::policy::http::Framing;
 
 pub enum Splitter {
     Events(Parser),

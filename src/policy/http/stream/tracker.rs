@@ -2,9 +2,9 @@
 
 use super::parser::RawEvent;
 use super::scan::{is_delta, may_be_notable};
-use super::{Framing, Rules, Stop};
-use crate::policy::base::value::Value;
-use crate::policy::base::vocabulary::Effect;
+use super::{Rules, Stop};
+use crate::policy::base::{Effect, Value};
+use crate::policy::http::Framing;
 use crate::policy::http::dialect::{Choices, Dialect, End, Finish, Item, is_word};
 
 /// A dialect shows in a stream's first events. Later ones are parsed only when they look notable.

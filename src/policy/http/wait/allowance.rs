@@ -1,10 +1,9 @@
 //! What OpenAI's and Anthropic's headers, and their imitators', say of each allowance.
 
-use super::date::Calendar;
 use super::server_now;
 use super::span::{count, duration};
 use crate::policy::base::clock::millis;
-use crate::policy::http::headers::Headers;
+use crate::policy::http::{Calendar, Headers};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! Instants as servers write them. `Date.parse` reads the asctime form as local time, refuses a leap second, and finds
 //! dates in junk such as `-1`. So each form is first put into the one that ECMAScript specifies.
 
-use crate::policy::base::clock::Instant;
+use crate::policy::base::Instant;
 use std::time::Duration;
 
 /// Reads `YYYY-MM-DDTHH:MM:SS+HH:MM`, where the digits may still be out of range.

@@ -5,8 +5,8 @@ pub mod date;
 pub mod rate_limit;
 pub mod span;
 
-use crate::policy::base::clock::Instant;
-use crate::policy::http::headers::Headers;
+use super::Headers;
+use crate::policy::base::Instant;
 use date::Calendar;
 use span::{duration, in_units};
 use std::time::Duration;

@@ -2,7 +2,7 @@
 //! two of them, over the time between them, are its rate.
 
 use super::noise::AUDIBLE;
-use crate::policy::base::clock::Instant;
+use crate::policy::base::Instant;
 use std::time::Duration;
 
 /// A count that may start with a full limiter is spread over at least this long.

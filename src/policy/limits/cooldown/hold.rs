@@ -1,6 +1,6 @@
 //! Times before which the server's own word keeps calls back.
 
-use crate::policy::base::clock::Instant;
+use crate::policy::base::Instant;
 use std::time::Duration;
 
 /// One wild header must not shut a path for weeks.

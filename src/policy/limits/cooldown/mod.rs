@@ -13,8 +13,7 @@ mod probe;
 mod refusals;
 mod round;
 
-use crate::policy::base::clock::{FOREVER, Instant};
-use crate::policy::base::vocabulary::Reason;
+use crate::policy::base::{FOREVER, Instant, Reason};
 use goodput::{Goodput, Mark};
 use hold::Hold;
 use newcomers::Newcomers;

@@ -1,6 +1,6 @@
 //! The share of calls that a server refuses at any pace. Slowing down for those would only lose work.
 
-use crate::policy::base::clock::Instant;
+use crate::policy::base::Instant;
 use std::time::Duration;
 
 const MEMORY: Duration = Duration::from_secs(60);

@@ -3,7 +3,7 @@
 use super::Applicant;
 use super::refusals::Refusal;
 use super::round::Round;
-use crate::policy::base::clock::Instant;
+use crate::policy::base::Instant;
 use std::time::Duration;
 
 const LONGEST_GAP: Duration = Duration::from_secs(2);

@@ -2,9 +2,7 @@
 
 use super::HERD;
 use super::noise::Sample;
-use crate::policy::base::clock::Instant;
-use crate::policy::base::key_map::KeyMap;
-use crate::policy::base::vocabulary::Reason;
+use crate::policy::base::{Instant, KeyMap, Reason};
 use std::collections::VecDeque;
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 use super::goodput::Measure;
 use super::noise::{AUDIBLE, unlikely_count};
 use super::refusals::{Refusals, WINDOW};
-use crate::policy::base::clock::Instant;
+use crate::policy::base::Instant;
 use crate::policy::limits::pace::{Pace, Rate, TIMER_SLACK};
 use std::time::Duration;
 

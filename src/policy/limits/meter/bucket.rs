@@ -1,6 +1,6 @@
 //! An allowance that refills at a steady rate.
 
-use crate::policy::base::clock::{Instant, as_millis, from_millis};
+use crate::policy::base::{Instant, as_millis, from_millis};
 use crate::policy::http::wait::allowance::{Reading, Unit};
 
 const MINUTE_MS: f64 = 60_000.0;

@@ -7,8 +7,8 @@ pub mod bucket;
 pub mod demand;
 mod pause;
 
-use super::line::{JobKey, Line};
-use crate::policy::base::clock::Instant;
+use super::{JobKey, Line};
+use crate::policy::base::Instant;
 use crate::policy::http::wait::allowance::{Reading, Unit};
 use bucket::Bucket;
 use demand::Demand;

@@ -3,7 +3,7 @@
 //! A wait may be about one call, or be the same figure for every refusal. But waits that count down to one instant, with
 //! nothing accepted between them, are a limit's. From then on each holds the lane, and calls resume one by one.
 
-use crate::policy::base::clock::{Instant, scale};
+use crate::policy::base::{Instant, scale};
 use std::time::Duration;
 
 /// Servers round their waits to this.
