@@ -46,12 +46,8 @@ impl Client {
         shared.renew.replace(features::refresh::renew);
         #[cfg(feature = "meter")]
         shared.forecast.replace(features::meter::forecast);
-        Ok(Client {
-            shared: Lent::new(shared),
-            jobs: KeyMap::default(),
-            calls: 0,
-            swept_at: Instant::LONG_AGO,
-        })
+        let shared = Lent::new(shared);
+        Ok(Client { shared, jobs: KeyMap::default(), calls: 0, swept_at: Instant::LONG_AGO })
     }
 
     /// Where a call to this URL goes.
@@ -115,11 +111,8 @@ impl Client {
         now: Now,
     ) -> Checked<Recollection> {
         let plan = self.plan(request)?;
-        let identity = self.shared.identify(
-            &plan,
-            &Login { owner, ..Login::default() },
-            BodyDigest { text: digest, instance: 0 },
-        );
+        let login = Login { owner, ..Login::default() };
+        let identity = self.shared.identify(&plan, &login, BodyDigest { text: digest, instance: 0 });
         let (state, ending, checkpoint) = match self.shared.memory.recall(&identity) {
             _ if self.shared.claims.get(&identity).is_some() => (Some(State::Pending), None, None),
             Known::InDoubt(doubt, ending) => {
@@ -147,6 +140,7 @@ impl Client {
             state: origin.breaker.state(),
             retry_at: origin.breaker.open_until(now.steady).map(|at| now.wall_time_of(at)),
         });
+        let endpoints = shared.protection.endpoints.0.iter().map(|endpoint| EndpointStats::of(endpoint, now));
         Stats {
             calls: self.calls,
             tally: shared.tally.clone(),
@@ -154,13 +148,7 @@ impl Client {
             waiting: shared.slots.waiting.len(),
             lanes,
             breakers: breakers.collect(),
-            endpoints: shared
-                .protection
-                .endpoints
-                .0
-                .iter()
-                .map(|endpoint| EndpointStats::of(endpoint, now))
-                .collect(),
+            endpoints: endpoints.collect(),
         }
     }
 
@@ -176,11 +164,8 @@ impl Client {
     pub fn set_keys(&mut self, endpoint: &Value, keys: &Value) -> Checked {
         let index = Field { owner: "", name: "endpoint", value: endpoint }.count(0)?;
         let endpoint = self.shared.protection.endpoints.0.get_mut(index as usize);
-        endpoint.ok_or("there is no endpoint with that index")?.set_keys(Field {
-            owner: "",
-            name: "keys",
-            value: keys,
-        })
+        let endpoint = endpoint.ok_or("there is no endpoint with that index")?;
+        endpoint.set_keys(Field { owner: "", name: "keys", value: keys })
     }
 
     pub fn has_job(&self, key: JobKey) -> bool {

@@ -5,8 +5,9 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 /// How much is lost by forgetting an entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Worth {
+    #[default]
     Low,
     Medium,
     High,

@@ -110,11 +110,8 @@ impl Now {
 
 /// A span as JavaScript gives it. `Infinity` is [`FOREVER`], and what is below zero or no number is zero.
 pub fn from_millis(millis: f64) -> Duration {
-    Duration::try_from_secs_f64(millis / 1000.0).unwrap_or(if millis > 0.0 {
-        FOREVER
-    } else {
-        Duration::ZERO
-    })
+    let out_of_range = if millis > 0.0 { FOREVER } else { Duration::ZERO };
+    Duration::try_from_secs_f64(millis / 1000.0).unwrap_or(out_of_range)
 }
 
 pub fn as_millis(span: Duration) -> f64 {

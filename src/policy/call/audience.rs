@@ -52,14 +52,12 @@ impl Audience {
         let is_trusted_endpoint = |target: Target| {
             endpoints.takes_credentials(target) && endpoints.of(target).is_some_and(|it| it.origin == origin)
         };
+        let is_pages = matches!(&host.runtime, Runtime::Browser { origin: page } if page == origin);
         match self {
             Audience::Listed(_) if self.lists(origin) => Reach::Allowed,
             Audience::Listed(_) => Reach::Withheld,
             Audience::WithFirstCall(first) if first == origin => Reach::Allowed,
-            _ if matches!(&host.runtime, Runtime::Browser { origin: page } if page == origin) => {
-                Reach::Allowed
-            }
-            _ if endpoints.targets_from(0).any(is_trusted_endpoint) => Reach::Allowed,
+            _ if is_pages || endpoints.targets_from(0).any(is_trusted_endpoint) => Reach::Allowed,
             _ => Reach::IfUrlIsRead,
         }
     }

@@ -23,6 +23,7 @@ const ABOUT_THE_REQUEST: &[&str] = &[
     "x-http-method-override",
     "x-method-override",
 ];
+const STARTS_ABOUT_THE_REQUEST: &[&str] = &["content-", "if-", "repeatability-", "x-amz-checksum-"];
 
 crate::words!(
     /// How much of the call, beyond what is spelled out here, goes with a request.
@@ -58,6 +59,11 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
+    fn new(method: &str, url: Url, headers: Headers, parts: InitParts) -> Outgoing {
+        let method = method.into();
+        Outgoing { url, method, headers, redirect: None, parts, model: None, body: None, announcement: None }
+    }
+
     pub fn follows_redirects(&self, plan: &Plan) -> bool {
         self.redirect.or(plan.redirect).is_none_or(|mode| mode == Redirect::Follow)
     }
@@ -108,13 +114,9 @@ pub struct Composer<'a> {
 
 impl Composer<'_> {
     pub fn attempt_url(&self) -> Checked<Url> {
-        let url = self.plan.destination.url_at(self.endpoints.of(self.target), self.host)?;
-        if self.takes_credentials() {
-            return Ok(url);
-        }
-        Ok(url
-            .filtered(|part| self.rule.of_parameter(&part.name, &part.value) != Role::Credential)
-            .into_owned())
+        let url = self.plan.destination.url_at(self.endpoint(), self.host)?;
+        let may_go = |part: &Parameter| self.rule.of_parameter(&part.name, &part.value) != Role::Credential;
+        Ok(if self.takes_credentials() { url } else { url.filtered(may_go).into_owned() })
     }
 
     /// `login` is what the `headers` option gave.
@@ -139,28 +141,16 @@ impl Composer<'_> {
         if plan.run_request == Some(RunRequest::Stop) {
             headers.set("accept", "text/event-stream, */*");
         }
-        let endpoint = self.endpoints.of(self.target);
+        let endpoint = self.endpoint();
         let model = endpoint.and_then(|endpoint| endpoint.model.replacement(self.model)).map(String::from);
         if model.is_some() || endpoint.is_some_and(|endpoint| endpoint.has_rewrite) {
             headers = headers.filtered(|name| name != "content-length");
         }
         let holds = endpoint.is_some_and(Endpoint::has_private_headers);
         let redirect = (holds && plan.redirect.is_none()).then_some(Redirect::Manual);
-        let parts = if plan.destination.relative.is_some() {
-            InitParts::BodyAndFields
-        } else {
-            InitParts::Everything
-        };
-        Outgoing {
-            url,
-            method: plan.method.clone(),
-            headers,
-            redirect,
-            parts,
-            model,
-            body: None,
-            announcement: None,
-        }
+        let is_relative = plan.destination.relative.is_some();
+        let parts = if is_relative { InitParts::BodyAndFields } else { InitParts::Everything };
+        Outgoing { redirect, model, ..Outgoing::new(&plan.method, url, headers, parts) }
     }
 
     /// The call's own request once more, as a GET for the rest of its answer.
@@ -184,7 +174,7 @@ impl Composer<'_> {
         self.plan.destination.lookup_url(
             template,
             &[&self.plan.key, mark].concat(),
-            self.endpoints.of(self.target),
+            self.endpoint(),
             self.host,
         )
     }
@@ -199,16 +189,7 @@ impl Composer<'_> {
         } else {
             (url, Headers::default(), InitParts::Proxy)
         };
-        Outgoing {
-            url,
-            method: "GET".into(),
-            headers,
-            redirect: Some(Redirect::Manual),
-            parts,
-            model: None,
-            body: None,
-            announcement: None,
-        }
+        Outgoing { redirect: Some(Redirect::Manual), ..Outgoing::new("GET", url, headers, parts) }
     }
 
     /// A browser hides where a redirect leads, so there `fetch` must follow it. It drops only `Authorization` on the way.
@@ -218,7 +199,7 @@ impl Composer<'_> {
             outgoing.headers.set("content-type", "application/json");
             return Outgoing { method: "POST".into(), body, ..outgoing };
         }
-        let has_rewrite = self.endpoints.of(self.target).is_some_and(|endpoint| endpoint.has_rewrite);
+        let has_rewrite = self.endpoint().is_some_and(|endpoint| endpoint.has_rewrite);
         let is_callers = |(name, value): (&str, &str)| {
             self.plan.headers.get(name) == Some(value) && self.rule.of_header(name) == Role::Other
         };
@@ -237,12 +218,10 @@ impl Composer<'_> {
     }
 
     pub fn is_own_origin(&self, url: &Url) -> bool {
-        match self.endpoints.of(self.target) {
+        let own = self.plan.destination.url.origin();
+        match self.endpoint() {
             Some(endpoint) => url.origin() == endpoint.origin,
-            None => {
-                url.origin() == self.plan.destination.url.origin()
-                    && self.plan.withheld() != Withheld::Everything
-            }
+            None => url.origin() == own && self.plan.withheld() != Withheld::Everything,
         }
     }
 
@@ -250,10 +229,12 @@ impl Composer<'_> {
     fn is_about_the_request(&self, name: &str) -> bool {
         name == self.plan.options.key_header()
             || ABOUT_THE_REQUEST.contains(&name)
-            || ["content-", "if-", "repeatability-", "x-amz-checksum-"]
-                .iter()
-                .any(|start| name.starts_with(start))
+            || STARTS_ABOUT_THE_REQUEST.iter().any(|start| name.starts_with(start))
             || name.holds("idempoten")
+    }
+
+    fn endpoint(&self) -> Option<&Endpoint> {
+        self.endpoints.of(self.target)
     }
 
     fn takes_credentials(&self) -> bool {
@@ -271,11 +252,11 @@ impl Composer<'_> {
                 headers.set(name, value);
             }
         }
-        if let Some(endpoint) = self.endpoints.of(self.target) {
+        if let Some(endpoint) = self.endpoint() {
             headers.overlay(&endpoint.headers);
         }
         if let Some(key) = self.endpoints.key(self.target) {
-            match self.endpoints.of(self.target).and_then(|endpoint| endpoint.key_header.as_deref()) {
+            match self.endpoint().and_then(|endpoint| endpoint.key_header.as_deref()) {
                 Some(name) => headers.set(name, &key.token),
                 None => headers.set("authorization", format!("Bearer {}", key.token)),
             }
@@ -289,13 +270,8 @@ impl Composer<'_> {
                 || self.takes_credentials() && self.rule.may_be_credential(&part.name, &part.value)
         };
         let is_missing = |part: &Parameter| url.parameters().all(|other| other.name != part.name);
-        let added: Vec<_> = self
-            .plan
-            .destination
-            .url
-            .parameters()
-            .filter(|part| says_who(part) && is_missing(part))
-            .collect();
+        let own = self.plan.destination.url.parameters();
+        let added: Vec<_> = own.filter(|part| says_who(part) && is_missing(part)).collect();
         if added.is_empty() || self.plan.mode == Mode::Check {
             return url;
         }

@@ -16,6 +16,8 @@ use serde::Deserialize;
 
 const NEEDS_SCOPE: &str = "a write that takes its key from \"parent\" without its credentials needs the option \"scope\", \
     or one user could be replayed another's answer: give the user's id, or null if keys cannot collide";
+const NEEDS_KNOWN_ID: &str =
+    "option \"lookup\" needs an id that the server knows: pass jobId, or set attemptHeaders";
 
 crate::words!(
     /// Which method of the client was called.
@@ -151,22 +153,20 @@ impl Plan {
         rule: &CredentialRule,
         host: &Host,
     ) -> Checked<Plan> {
-        let layered = request.layers.items().iter().try_fold(defaults.clone(), Options::with)?;
+        let (layers, inherited) = (request.layers.items(), &request.parent_headers);
+        let layered = layers.iter().try_fold(defaults.clone(), Options::with)?;
         let mut options = layered.for_call(&request.init)?;
         let declared = declared_effect(&request)?;
         let effect = declared.unwrap_or_else(|| default_effect(&request));
-        let parent = Parent::read(&request.parent_headers, options.key_header());
+        let parent = Parent::read(inherited, options.key_header());
 
         let own_key = request.headers.get(options.key_header());
         if options.job_id.is_none() && own_key.is_some_and(|key| !is_job_id(key)) {
             return Err(Mistake(format!("header \"{}\" must be {JOB_ID}", options.key_header()).into()));
         }
         let borrows_key = options.job_id.is_none() && own_key.is_none() && parent.job_id.is_some();
-        if borrows_key
-            && effect.changes_state()
-            && !options.has_chosen_scope
-            && hides_its_user(&request, rule)
-        {
+        let may_cross_users = borrows_key && effect.changes_state() && !options.has_chosen_scope;
+        if may_cross_users && hides_its_user(&request, rule) {
             return Err(NEEDS_SCOPE.into());
         }
         let run_request =
@@ -209,15 +209,9 @@ impl Plan {
                 || declared == Some(Effect::Idempotent)
                 || request.mode == Mode::Check && request.effect.text() == Some(Effect::Idempotent.word())
                 || options.resumable && (request.method != "GET" || options.job_id.is_some()),
-            guards_any_body: request
-                .layers
-                .items()
-                .iter()
-                .chain([&request.init])
-                .any(|it| it.has("idleTimeoutMs")),
-            has_parent: !request.parent_headers.is_empty(),
-            parents_token: request
-                .parent_headers
+            guards_any_body: layers.iter().chain([&request.init]).any(|it| it.has("idleTimeoutMs")),
+            has_parent: !inherited.is_empty(),
+            parents_token: inherited
                 .get(TOKEN_NAME)
                 .filter(|it| borrows_key && is_token(it))
                 .map(String::from),
@@ -226,9 +220,7 @@ impl Plan {
             mode: request.mode,
             method: request.method,
             destination: request.destination,
-            forwarded: request
-                .parent_headers
-                .filtered(|name| request.headers.get(name) == request.parent_headers.get(name)),
+            forwarded: inherited.filtered(|name| request.headers.get(name) == inherited.get(name)),
             headers: request.headers,
             redirect: request.redirect,
             binds_redirects: request.binds_redirects,
@@ -293,10 +285,13 @@ impl Plan {
         }
     }
 
+    /// The `poll.url` option, if it is no function.
+    fn poll_template(&self) -> Option<&str> {
+        if let PollUrl::Template(template) = &self.options.poll.as_ref()?.url { Some(template) } else { None }
+    }
+
     fn check_poll_url(&self, endpoints: &Endpoints, host: &Host) -> Checked {
-        let Some(PollUrl::Template(template)) = self.options.poll.as_ref().map(|poll| &poll.url) else {
-            return Ok(());
-        };
+        let Some(template) = self.poll_template() else { return Ok(()) };
         let endpoint = endpoints.0.first().filter(|_| self.destination.relative.is_some());
         match self.destination.lookup_url(template, "id", endpoint, host) {
             Ok(url) if url.is_http() => Ok(()),
@@ -306,15 +301,10 @@ impl Plan {
 
     /// A look-up that could never work must be found out before anything is sent.
     fn check_lookup(&self, endpoints: &Endpoints, host: &Host) -> Checked {
-        let Some(lookup) = &self.options.lookup else {
-            let has_poll_url =
-                self.options.poll.as_ref().is_some_and(|it| matches!(it.url, PollUrl::Template(_)));
-            return if self.mode == Mode::Check && !has_poll_url {
-                Err("check needs the option \"lookup\", or \"poll\" with a URL".into())
-            } else {
-                Ok(())
-            };
-        };
+        if self.mode == Mode::Check && self.options.lookup.is_none() && self.poll_template().is_none() {
+            return Err("check needs the option \"lookup\", or \"poll\" with a URL".into());
+        }
+        let Some(lookup) = &self.options.lookup else { return Ok(()) };
         let places: Vec<_> = match self.destination.relative {
             Some(_) => endpoints.0.iter().map(Some).collect(),
             None => vec![None],
@@ -330,10 +320,7 @@ impl Plan {
                 || self.insists_on_key
                 || self.sends_attempt_headers_to(origin, host);
             if self.effect.changes_state() && !id_reaches_server {
-                return Err(
-                    "option \"lookup\" needs an id that the server knows: pass jobId, or set attemptHeaders"
-                        .into(),
-                );
+                return Err(NEEDS_KNOWN_ID.into());
             }
         }
         Ok(())

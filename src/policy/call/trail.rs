@@ -45,12 +45,8 @@ impl Trail {
             return None;
         }
         request.redirect = Some(Redirect::Manual);
-        Some(Trail {
-            request: request.clone(),
-            private: login.names().map(String::from).collect(),
-            redirects: 0,
-            status: 0,
-        })
+        let private = login.names().map(String::from).collect();
+        Some(Trail { request: request.clone(), private, redirects: 0, status: 0 })
     }
 
     pub fn was_redirected(&self) -> bool {

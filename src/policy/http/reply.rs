@@ -75,9 +75,8 @@ pub fn reply(outcome: &Reported, upstream: Option<&Head>, decoder: Decoder, wall
     if let Some(reason) = reason {
         headers.set("x-job-reason", reason.word());
     }
-    for (name, text) in
-        [("x-job-provider-code", &outcome.provider_code), ("x-request-id", &outcome.request_id)]
-    {
+    let codes = [("x-job-provider-code", &outcome.provider_code), ("x-request-id", &outcome.request_id)];
+    for (name, text) in codes {
         if let Some(text) = text.as_deref().and_then(identifier) {
             headers.set(name, text);
         }

@@ -86,24 +86,18 @@ impl Url {
     pub fn with_parameters<'a>(&self, parameters: impl Iterator<Item = Parameter<'a>>) -> Url {
         let query = parameters.map(|parameter| parameter.text).collect::<Vec<_>>().join("&");
         let mark = if query.is_empty() { "" } else { "?" };
-        let fragment = self.part(self.query_end, self.href.len());
-        Url::from_href([self.part(0, self.path_end), mark, &query, fragment].concat())
+        Url::from_href([self.part(0, self.path_end), mark, &query, self.fragment()].concat())
     }
 
     /// `value` must need no encoding.
     pub fn with_last_parameter(&self, name: &str, value: &str) -> Url {
         let mark = if self.query_end == self.path_end { "?" } else { "&" };
-        Url::from_href(
-            [
-                self.part(0, self.query_end),
-                mark,
-                name,
-                "=",
-                value,
-                self.part(self.query_end, self.href.len()),
-            ]
-            .concat(),
-        )
+        Url::from_href([self.part(0, self.query_end), mark, name, "=", value, self.fragment()].concat())
+    }
+
+    /// With its `#`.
+    fn fragment(&self) -> &str {
+        self.part(self.query_end, self.href.len())
     }
 
     fn has_host(&self) -> bool {

@@ -243,9 +243,8 @@ impl Head {
 
     /// A length or a range counts coded bytes, and `fetch` gives decoded ones.
     pub fn is_coded(&self) -> bool {
-        self.headers
-            .values("content-encoding")
-            .any(|coding| !coding.is_empty() && !coding.eq_ignore_ascii_case("identity"))
+        let mut codings = self.headers.values("content-encoding");
+        codings.any(|coding| !coding.is_empty() && !coding.eq_ignore_ascii_case("identity"))
     }
 
     fn lacks_first_body(&self) -> bool {

@@ -63,7 +63,8 @@ pub struct AttemptEnd {
     pub json: Value,
     pub heard: Heard,
     pub error_code: Option<String>,
-    pub blame: Blame,
+    /// One of the app's functions failed, which says nothing about the server.
+    pub is_apps_fault: bool,
 }
 
 /// Whether the server finished saying what it had to say.
@@ -73,32 +74,14 @@ pub enum Heard {
     Part,
 }
 
-/// Whom an attempt's end says something about.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Blame {
-    Server,
-    /// One of the app's functions failed.
-    App,
-}
-
 impl AttemptEnd {
-    pub fn unanswered(attempt: Attempt, found: Assessment) -> Box<AttemptEnd> {
-        let (json, heard) = (Value::Absent, Heard::Part);
-        Box::new(AttemptEnd {
-            attempt,
-            found,
-            answer: None,
-            json,
-            heard,
-            error_code: None,
-            blame: Blame::Server,
-        })
+    pub fn new(attempt: Attempt, found: Assessment, answer: Option<Answer>, heard: Heard) -> Box<AttemptEnd> {
+        let json = Value::Absent;
+        Box::new(AttemptEnd { attempt, found, answer, json, heard, error_code: None, is_apps_fault: false })
     }
 
-    pub fn answered(attempt: Attempt, found: Assessment, answer: Answer, heard: Heard) -> Box<AttemptEnd> {
-        let mut end = AttemptEnd::unanswered(attempt, found);
-        (end.answer, end.heard) = (Some(answer), heard);
-        end
+    pub fn unanswered(attempt: Attempt, verdict: Verdict, reason: Reason) -> Box<AttemptEnd> {
+        AttemptEnd::new(attempt, Assessment::new(verdict, Some(reason)), None, Heard::Part)
     }
 
     pub fn head(&self) -> Option<&Head> {
@@ -148,16 +131,8 @@ impl Branch {
         self.in_flight.as_ref().filter(|it| it.stage >= Stage::Sent)
     }
 
-    pub fn track(&mut self, attempt: &Attempt, stage: Stage) {
-        self.in_flight = Some(InFlight { attempt: attempt.clone(), stage, head: None });
-    }
-
-    pub fn track_answer(&mut self, attempt: &Attempt, answer: &Answer) {
-        self.in_flight = Some(InFlight {
-            attempt: attempt.clone(),
-            stage: Stage::Answered,
-            head: Some(answer.head.clone()),
-        });
+    pub fn track(&mut self, attempt: &Attempt, stage: Stage, head: Option<Rc<Head>>) {
+        self.in_flight = Some(InFlight { attempt: attempt.clone(), stage, head });
     }
 
     pub fn advance(&mut self, stage: Stage) {

@@ -70,11 +70,8 @@ pub async fn read(task: &mut Task, reading: &mut Reading, attempt: Option<&Attem
         task.act(reading.answer.read());
         let has_content = attempt.is_none() || task.branches.current.has_content;
         let is_arriving = reading.goal != Goal::Peek && (has_content || task.plan.effect != Effect::Generate);
-        let limit = until.min(
-            attempt
-                .filter(|_| reading.answer.head.is_ok())
-                .map_or(Instant::NEVER, |it| timeouts::content_due_at(task, it)),
-        );
+        let succeeding = attempt.filter(|_| reading.answer.head.is_ok());
+        let limit = until.min(succeeding.map_or(Instant::NEVER, |it| timeouts::content_due_at(task, it)));
         let stalls_at = timeouts::stalls_at(task, &reading.answer);
         let wanted = Wanted::Body { request: reading.answer.id, is_arriving };
         let Some(Event::Request(_, update)) = task.wait(wanted, limit.min(stalls_at)).await? else {

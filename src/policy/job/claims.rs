@@ -1,7 +1,7 @@
 //! One action, many calls: only one at a time holds an id, and may send.
 
 use super::Job;
-use crate::policy::base::{Instant, KeyMap, Status};
+use crate::policy::base::{Instant, KeyMap, Status, Worth};
 use crate::policy::call::{IdSource, Identity, Mode};
 use crate::policy::limits::JobKey;
 
@@ -89,7 +89,7 @@ pub fn take(job: &mut Job, identity: Identity) {
     let claim = Claim { holder: job.key, identity, limits: Limits::of(job), status: None, sharing };
     let (plan, shared) = (&job.plan, &mut *job.shared);
     if plan.effect.changes_state() {
-        shared.memory.mark_as_running(&plan.job_id);
+        shared.memory.mark_as_write(&plan.job_id, Worth::Low);
         if plan.id_source == IdSource::Chosen {
             shared.claims.by_action.insert(identity.action, identity.job);
         }

@@ -76,10 +76,8 @@ impl Feed {
             None if self.answer.has_ended() => Err(Break::Closed),
             None => self.receive(task).await?,
         };
-        if chunk.is_ok()
-            && task.delivery == Delivery::Nothing
-            && self.answer.held() > task.plan.options.max_body_bytes
-        {
+        let is_held = task.delivery == Delivery::Nothing;
+        if chunk.is_ok() && is_held && self.answer.held() > task.plan.options.max_body_bytes {
             return Ok(Err(Break::Over(self.cut(task, Reason::TooLarge))));
         }
         Ok(chunk)
@@ -136,11 +134,8 @@ impl Feed {
             if let Some(read) = (!self.is_backed_up).then(|| self.answer.read()).flatten() {
                 task.act(read);
                 (stalls_at, releases_at) = (timeouts::stalls_at(task, &self.answer), self.releases_at);
-                ends_at = if task.delivery == Delivery::Nothing {
-                    self.attempt.times_out_at
-                } else {
-                    Instant::NEVER
-                };
+                let is_held = task.delivery == Delivery::Nothing;
+                ends_at = if is_held { self.attempt.times_out_at } else { Instant::NEVER };
                 if self.events.is_trailing() {
                     ends_at = ends_at.min(stalls_at).min(self.last_event_at + TRAILER_TIME);
                 }
@@ -209,7 +204,7 @@ impl Feed {
         let is_worth_holding = may_be_retried(job) || job.plan.mode == Mode::Sdk;
         let is_held_enough = events.has_events() && (now >= *releases_at || !is_worth_holding);
         // Then the caller has asked for a stalled stream to be replaced.
-        let holds_until_content = job.plan.times_content() || job.shared.protection.endpoints.0.len() > 1;
+        let holds_until_content = job.plan.times_content() || job.endpoints().0.len() > 1;
         if events.has_content() || !has_failed && (is_held_enough || answer.held() > WINDOW_BYTES) {
             job.branches.win();
             job.delivery = if events.has_content() { Delivery::Content } else { Delivery::Opening };

@@ -35,13 +35,8 @@ pub struct Passage<'a> {
 }
 
 impl Passage<'_> {
-    fn of(attempt: &Attempt) -> Passage<'_> {
-        Passage {
-            passes: attempt.passes,
-            is_retry: !attempt.is_first,
-            sent_at: attempt.sent_at,
-            url: &attempt.url,
-        }
+    fn of(Attempt { passes, is_first, sent_at, url, .. }: &Attempt) -> Passage<'_> {
+        Passage { passes: *passes, is_retry: !is_first, sent_at: *sent_at, url }
     }
 }
 
@@ -120,12 +115,8 @@ pub fn count_accepted(job: &mut Job, Passage { passes, is_retry, .. }: Passage) 
     }
 }
 
-pub fn count_refused(
-    job: &mut Job,
-    Passage { passes, is_retry, sent_at, url }: Passage,
-    reason: Reason,
-    wait: Option<Duration>,
-) {
+pub fn count_refused(job: &mut Job, passage: Passage, reason: Reason, wait: Option<Duration>) {
+    let Passage { passes, is_retry, sent_at, url } = passage;
     let (now, mut within) = (job.now.steady, None);
     for pass in passes.into_iter().flatten() {
         if !is_retry && job.shared.lanes.get(pass.key).is_some_and(|lane| lane.cooldown.refuses_newcomers()) {

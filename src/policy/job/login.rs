@@ -148,7 +148,7 @@ fn reach(job: &Job, target: Target, url: &Url) -> Option<Reach> {
     } else if has_own_headers {
         Some(Reach::Allowed)
     } else {
-        Some(shared.audience.reach(url.origin(), &shared.protection.endpoints, &shared.host))
+        Some(shared.audience.reach(url.origin(), job.endpoints(), &shared.host))
     }
 }
 
@@ -156,14 +156,9 @@ fn signed(job: &Job, target: Target, reach: Option<Reach>, asked: Login, asked_a
     let source = &job.shared.login.headers;
     let has_headers = *source != HeaderSource::None;
     let unsigned = |credentials| Signed { headers: Headers::default(), credentials };
-    match reach {
-        None => return unsigned(Credentials::Foreign),
-        Some(Reach::Withheld) if !has_headers => return unsigned(Credentials::Foreign),
-        Some(Reach::Withheld) => return unsigned(Credentials::Withheld),
-        Some(Reach::IfUrlIsRead) if has_headers && !asked.has_read_url => {
-            return unsigned(Credentials::Withheld);
-        }
-        Some(_) => {}
+    let Some(reach) = reach else { return unsigned(Credentials::Foreign) };
+    if reach == Reach::Withheld || reach == Reach::IfUrlIsRead && has_headers && !asked.has_read_url {
+        return unsigned(if has_headers { Credentials::Withheld } else { Credentials::Foreign });
     }
     let headers = match source {
         HeaderSource::Fixed(headers) if !asks_headers(job) => headers.clone(),

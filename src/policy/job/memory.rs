@@ -45,6 +45,11 @@ impl Known {
         }
     }
 
+    /// A doubt about a request that has ended, so that nothing is still on its way.
+    fn old_doubt(about: Version, question: Question, word: ServersWord, target: Option<Target>) -> Known {
+        Known::InDoubt(Doubt { since: Instant::LONG_AGO, target, word, about, question }, Ending::default())
+    }
+
     fn is_of_identity(self) -> bool {
         matches!(self, Known::InDoubt(doubt, _) if doubt.is_of_identity())
     }
@@ -81,7 +86,7 @@ impl Ending {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Record {
     known: Known,
     /// The call that it is about.
@@ -93,12 +98,6 @@ struct Record {
     follows_success: bool,
 }
 
-impl Default for Record {
-    fn default() -> Self {
-        Record { known: Known::Nothing, identity: None, serial: 0, worth: Worth::Low, follows_success: false }
-    }
-}
-
 impl Evictable for Record {
     const CAPACITY: usize = CAPACITY;
 
@@ -108,13 +107,8 @@ impl Evictable for Record {
 }
 
 /// Some caller has used an id for a write.
+#[derive(Default)]
 struct Mark(Worth);
-
-impl Default for Mark {
-    fn default() -> Self {
-        Mark(Worth::Low)
-    }
-}
 
 impl Evictable for Mark {
     const CAPACITY: usize = CAPACITY;
@@ -185,19 +179,10 @@ impl Memory {
                     true => Version::This,
                     false => Version::Earlier,
                 };
-                let doubt = Doubt {
-                    about,
-                    question: Question::SameUser,
-                    ..Doubt::new(Instant::LONG_AGO, success.target)
-                };
-                Known::InDoubt(doubt, Ending::default())
+                Known::old_doubt(about, Question::SameUser, ServersWord::Nothing, success.target)
             }
             (Known::Applied(_, target), _) if is_uncompared => {
-                let doubt = Doubt::new(Instant::LONG_AGO, target);
-                Known::InDoubt(
-                    Doubt { about: Version::Uncompared, word: ServersWord::Accepted, ..doubt },
-                    Ending::default(),
-                )
+                Known::old_doubt(Version::Uncompared, Question::Applied, ServersWord::Accepted, target)
             }
             _ => known,
         }
@@ -218,14 +203,9 @@ impl Memory {
             }
             (Known::OtherApplied, Some(other)) if !is_same => other.known,
             // A ledger has refused one request, and has not said which it holds.
-            (Known::OtherApplied, _) if !is_same => Known::InDoubt(
-                Doubt {
-                    about: Version::Earlier,
-                    word: ServersWord::Accepted,
-                    ..Doubt::new(Instant::LONG_AGO, None)
-                },
-                Ending::default(),
-            ),
+            (Known::OtherApplied, _) if !is_same => {
+                Known::old_doubt(Version::Earlier, Question::Applied, ServersWord::Accepted, None)
+            }
             (Known::Applied(..), _) => Known::OtherApplied,
             (known, _) => known,
         }
@@ -255,11 +235,7 @@ impl Memory {
         self.by_id.get(FxBuildHasher.hash_one(job_id)).is_some()
     }
 
-    pub fn mark_as_running(&mut self, job_id: &str) {
-        self.mark_as_write(job_id, Worth::Low);
-    }
-
-    fn mark_as_write(&mut self, job_id: &str, worth: Worth) {
+    pub fn mark_as_write(&mut self, job_id: &str, worth: Worth) {
         let mark = self.by_id.entry(FxBuildHasher.hash_one(job_id));
         mark.0 = mark.0.max(worth);
     }
@@ -273,14 +249,9 @@ impl Memory {
             || reason == Some(Reason::KeyConflict)
             || progress.evidence.doubt().is_some_and(|doubt| doubt.question == Question::UnseenCopy)
             || matches!(earlier.known, Known::InDoubt(_, it) if it.may_be_anothers);
-        let ending = Ending {
-            reason,
-            http_status,
-            retry_at: progress.retry_at,
-            start: progress.start,
-            may_be_anothers,
-            can_compare: matches!(plan.options.lookup, Some(Lookup::Template(_))),
-        };
+        let can_compare = matches!(plan.options.lookup, Some(Lookup::Template(_)));
+        let Progress { retry_at, start, .. } = *progress;
+        let ending = Ending { reason, http_status, retry_at, start, may_be_anothers, can_compare };
         let (known, about) = match (progress.evidence.standing(), earlier.known) {
             (Standing::Applied, known) => {
                 (Known::Applied(ending, progress.last_target.or(known.target())), Some(*identity))
@@ -316,11 +287,8 @@ impl Memory {
         };
         self.mark_as_write(job_id, worth);
         let follows_success = self.has_applied_another(identity);
-        self.store(
-            identity.job,
-            Record { known, identity: about, serial: 0, worth, follows_success },
-            source,
-        );
+        let record = Record { known, identity: about, serial: 0, worth, follows_success };
+        self.store(identity.job, record, source);
     }
 
     /// Keeps what `check` found out about a doubt.

@@ -33,7 +33,7 @@ use crate::policy::call::outgoing::Composer;
 use crate::policy::call::{Mode, Plan, Snapshot};
 use crate::policy::http::classify::Context;
 use crate::policy::http::{Calendar, KeyUse};
-use crate::policy::limits::{JobKey, Target};
+use crate::policy::limits::{Endpoints, JobKey, Target};
 pub use answer::{Answer, Delivery, WINDOW_BYTES};
 use anymap3::AnyMap;
 pub use attempt::{Attempt, AttemptEnd, Branches, Heard, Stage};
@@ -44,7 +44,7 @@ use login::Caller;
 use observers::Observed;
 use pacing::Pacing;
 use permits::Place;
-pub use progress::{AttemptHeaders, Outlook, Progress};
+pub use progress::{Outlook, Progress};
 pub use protocol::{Action, AttemptId, CallerResponse, Event, Inspection, Purpose, RequestEvent};
 pub use report::{Reported, Reporter};
 pub use shared::Shared;
@@ -150,6 +150,15 @@ impl Job {
         End::Mistake
     }
 
+    pub fn endpoints(&self) -> &Endpoints {
+        &self.shared.protection.endpoints
+    }
+
+    /// From now on the write may have been applied, at that target if it is known.
+    pub fn cast_doubt(&mut self, target: Option<Target>) {
+        self.progress.evidence.cast_doubt(Doubt::new(self.now.steady, target));
+    }
+
     pub fn time_left(&self) -> Duration {
         self.deadline.at().since(self.now.steady)
     }
@@ -210,16 +219,12 @@ impl Job {
         let (plan, host) = (&self.plan, &self.shared.host);
         let is_offered =
             plan.effect.changes_state() && plan.sends_attempt_headers_to(self.origin_name(target), host);
-        Context {
-            effect: plan.effect,
-            key: match (plan.insists_on_key, is_offered) {
-                (true, _) => KeyUse::ReliedOn,
-                (_, true) => KeyUse::Offered,
-                _ => KeyUse::Unsent,
-            },
-            in_browser: host.is_browser(),
-            calendar: self.calendar(),
-        }
+        let key = match (plan.insists_on_key, is_offered) {
+            (true, _) => KeyUse::ReliedOn,
+            (_, true) => KeyUse::Offered,
+            _ => KeyUse::Unsent,
+        };
+        Context { effect: plan.effect, key, in_browser: host.is_browser(), calendar: self.calendar() }
     }
 
     pub fn composer(&self, target: Target) -> Composer<'_> {
@@ -227,22 +232,21 @@ impl Job {
             plan: &self.plan,
             target,
             model: self.caller.model.as_deref(),
-            endpoints: &self.shared.protection.endpoints,
+            endpoints: self.endpoints(),
             rule: &self.shared.login.rule,
             host: &self.shared.host,
         }
     }
 
     pub fn origin_name(&self, target: Target) -> &str {
-        let endpoint = self.shared.protection.endpoints.of(target);
-        endpoint.map_or(self.plan.destination.url.origin(), |endpoint| &endpoint.origin)
+        self.endpoints().of(target).map_or(self.plan.destination.url.origin(), |endpoint| &endpoint.origin)
     }
 
     /// In a browser, a redirect may lead to an origin whose preflight refuses them.
     pub fn attempt_headers_may_fail(&self, target: Target) -> bool {
         self.shared.host.is_browser()
             && self.plan.effect == Effect::Read
-            && self.progress.attempt_headers == AttemptHeaders::AsPlanned
+            && !self.progress.withholds_attempt_headers
             && self.plan.sends_attempt_headers_to(self.origin_name(target), &self.shared.host)
     }
 

@@ -1,7 +1,7 @@
 //! Tells the client's observers of each request, answer and wait. Nothing here changes what a job does.
 
 use super::task::Pause;
-use super::{Action, AttemptHeaders, AttemptId, Event, Job, RequestEvent};
+use super::{Action, AttemptId, Event, Job, RequestEvent};
 use crate::policy::base::{AttemptRecord, Cause, Instant, Reason, StoppedBy, Verdict};
 use crate::policy::call::observation::{Additions, Announcement, Observation};
 use crate::policy::call::{Outgoing, RequestKind, WaitCause};
@@ -82,13 +82,8 @@ pub fn open(job: &mut Job, opened: Opened, method: &str, url: &str) -> Option<Ob
         error_code: None,
         finding: None,
     });
-    Some(Observation::Request {
-        id: opened.id,
-        kind: opened.kind,
-        attempt,
-        method: method.into(),
-        url: url.into(),
-    })
+    let Opened { id, kind, .. } = opened;
+    Some(Observation::Request { id, kind, attempt, method: method.into(), url: url.into() })
 }
 
 pub fn note_finding(job: &mut Job, finding: Option<Finding>) {
@@ -100,13 +95,8 @@ pub fn note_finding(job: &mut Job, finding: Option<Finding>) {
 
 pub fn record(job: &mut Job, id: AttemptId, record: &AttemptRecord) {
     for request in take_requests(job, &|open| open == id) {
-        let record = Box::new(record.clone());
-        job.act(Action::Observe(Observation::Answer {
-            id,
-            kind: request.opened.kind,
-            finding: None,
-            record,
-        }));
+        let (kind, record) = (request.opened.kind, Box::new(record.clone()));
+        job.act(Action::Observe(Observation::Answer { id, kind, finding: None, record }));
     }
 }
 
@@ -154,22 +144,14 @@ fn takes_added_headers(job: &Job, kind: RequestKind, outgoing: &Outgoing) -> boo
     let may_meet_a_store =
         outgoing.follows_redirects(plan) && (kind == RequestKind::Poll || !plan.options.resumable);
     plan.sends_attempt_headers_to(outgoing.url.origin(), host)
-        && job.progress.attempt_headers == AttemptHeaders::AsPlanned
+        && !job.progress.withholds_attempt_headers
         && !(host.is_browser() && may_meet_a_store)
 }
 
 /// For a request that has no record of its own.
 fn record_of(job: &Job, request: OpenRequest) -> Box<AttemptRecord> {
-    let OpenRequest {
-        opened: Opened { kind, target, .. },
-        attempt,
-        method,
-        url,
-        sent_at,
-        heard,
-        error_code,
-        ..
-    } = request;
+    let OpenRequest { opened, attempt, method, url, sent_at, heard, error_code, .. } = request;
+    let Opened { kind, target, .. } = opened;
     let silence = (job.interrupted != Some(StoppedBy::Abort)).then_some(Reason::Timeout);
     let is_send = matches!(kind, RequestKind::Attempt | RequestKind::Hedge);
     let (result, cause) = match heard {

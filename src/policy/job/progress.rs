@@ -22,15 +22,6 @@ pub enum Outlook {
     Hopeless,
 }
 
-/// Whether attempts carry their headers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum AttemptHeaders {
-    #[default]
-    AsPlanned,
-    /// They may be why a read failed.
-    Withheld,
-}
-
 /// A job that the server has accepted, and that is asked about at a URL of its own.
 pub trait RemoteJob: Any {
     fn url(&self) -> &Url;
@@ -78,7 +69,8 @@ pub struct Progress {
     pub outlook: Outlook,
     pub routing: Routing,
     pub delays: Delays,
-    pub attempt_headers: AttemptHeaders,
+    /// They may be why a read failed.
+    pub withholds_attempt_headers: bool,
     pub operation: Option<Rc<dyn RemoteJob>>,
 }
 
@@ -95,14 +87,13 @@ impl Progress {
             _ if is_resumed => Start::Unknown,
             _ => Start::At(now),
         };
+        let preferred = plan.destination.relative.as_ref().map(|_| endpoints.pick(&plan.job_id));
         Progress {
             attempts: checkpoint.attempts,
             possibly_billed: checkpoint.possibly_billed,
             evidence: Evidence::inherited(checkpoint, is_resumed, now.steady),
             start,
-            routing: Routing::starting_at(
-                plan.destination.relative.as_ref().map(|_| endpoints.pick(&plan.job_id)),
-            ),
+            routing: Routing { preferred, ..Routing::default() },
             ..Progress::default()
         }
     }
@@ -149,10 +140,6 @@ struct Bar {
 }
 
 impl Routing {
-    pub fn starting_at(preferred: Option<usize>) -> Routing {
-        Routing { preferred, ..Routing::default() }
-    }
-
     pub fn preferred(&self) -> Option<usize> {
         self.preferred
     }

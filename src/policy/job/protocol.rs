@@ -334,6 +334,10 @@ pub struct RefreshError {
     pub status: u16,
 }
 
+const TIMEOUT_NAMES: &[&str] = &["TimeoutError", "AbortError", "ETIMEDOUT", "ECONNABORTED", "timeout"];
+const NETWORK_NAMES: &[&str] =
+    &["TypeError", "AuthRetryableFetchError", "ERR_NETWORK", "auth/network-request-failed"];
+
 impl From<RefreshEnd> for RefreshResult {
     fn from(end: RefreshEnd) -> RefreshResult {
         let Some(RefreshError { names, status }) = end.error else {
@@ -346,18 +350,8 @@ impl From<RefreshEnd> for RefreshResult {
             408 | 504 => Reason::Timeout,
             500.. => Reason::ServerError,
             400.. => return RefreshResult::Refused,
-            _ if is_named(&["TimeoutError", "AbortError", "ETIMEDOUT", "ECONNABORTED", "timeout"]) => {
-                Reason::Timeout
-            }
-            _ if is_named(&[
-                "TypeError",
-                "AuthRetryableFetchError",
-                "ERR_NETWORK",
-                "auth/network-request-failed",
-            ]) =>
-            {
-                Reason::Network
-            }
+            _ if is_named(TIMEOUT_NAMES) => Reason::Timeout,
+            _ if is_named(NETWORK_NAMES) => Reason::Network,
             _ => return RefreshResult::Refused,
         })
     }

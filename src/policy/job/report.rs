@@ -208,14 +208,11 @@ fn status(job: &Job, state: State, phase: Option<StatusPhase>, retry_at: Option<
         || cause.http_status >= Some(400) && cause.reason.is_some_and(|reason| !reason.is_transient());
     let is_cut_short = job.delivery == Delivery::Content && !is_lasting
         || is_generated && cause.reason == Some(Reason::Incomplete);
+    let may_regenerate = state == State::Failed && is_cut_short;
     Status {
         state,
         phase,
-        next: if state == State::Failed && is_cut_short {
-            Next::Regenerate
-        } else {
-            advice(state, cause.reason)
-        },
+        next: if may_regenerate { Next::Regenerate } else { advice(state, cause.reason) },
         attempts: job.progress.attempts,
         possibly_billed: job.progress.possibly_billed,
         retry_at: retry_at.filter(|at| *at > job.now.steady).map(|at| job.now.wall_time_of(at)),

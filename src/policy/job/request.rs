@@ -53,7 +53,7 @@ pub async fn finalize(
     until: Instant,
 ) -> Step<Result<(), RewriteFault>> {
     outgoing.announcement = observers::announce(task, opened, outgoing);
-    let endpoint = task.shared.protection.endpoints.of(opened.target);
+    let endpoint = task.endpoints().of(opened.target);
     let has_rewrite = endpoint.is_some_and(|it| it.has_rewrite && it.origin == outgoing.url.origin());
     let Some(endpoint) = opened.target.endpoint.filter(|_| has_rewrite) else { return Ok(Ok(())) };
     let until = until.min(task.now.steady + REWRITE_TIME.min(task.time_left() / 2));
@@ -79,16 +79,9 @@ pub struct Inquiry<'a> {
     pub target: Target,
     pub url: Url,
     pub compose: Compose<'a>,
-    pub follows: Follows,
+
     /// A 401 to credentials that are not the user's is an answer like any other.
     pub may_be_refused: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Follows {
-    Nothing,
-    SeeOther,
-    Redirects,
 }
 
 pub struct Reply {
@@ -102,7 +95,7 @@ pub struct Reply {
 
 /// `None` if no answer came.
 pub async fn ask(task: &mut Task, inquiry: Inquiry<'_>) -> Step<Option<Reply>> {
-    let Inquiry { kind, target, mut url, compose, follows, may_be_refused } = inquiry;
+    let Inquiry { kind, target, mut url, compose, may_be_refused } = inquiry;
     let (mut redirects, mut saw_other, mut is_hop) = (0, false, false);
     loop {
         let Some(Signed { headers, credentials }) =
@@ -125,10 +118,10 @@ pub async fn ask(task: &mut Task, inquiry: Inquiry<'_>) -> Step<Option<Reply>> {
         let Some(RequestEvent::Headers(head)) = answer_to(task, id).await? else { return Ok(None) };
         let mut answer = Answer::new(id, head, task.now.steady);
         let status = answer.head.status;
-        is_hop = match follows {
-            Follows::Nothing => false,
-            Follows::SeeOther => status == 303,
-            Follows::Redirects => location_in(&answer.head).is_some(),
+        is_hop = match kind {
+            RequestKind::Poll => location_in(&answer.head).is_some(),
+            RequestKind::Lookup => status == 303,
+            _ => false,
         };
         let location = answer.head.headers.get("location").filter(|_| is_hop && redirects < MOST_REDIRECTS);
         if let Some(next) = location.and_then(|location| task.shared.host.link(location, &url)) {

@@ -27,8 +27,7 @@ pub fn choose(job: &Job, at: Instant) -> Choice {
     let (Some(preferred), None) = (routing.preferred(), pinned) else {
         return weigh(job, pinned.unwrap_or_default(), at);
     };
-    let choices =
-        job.shared.protection.endpoints.targets_from(preferred).map(|target| weigh(job, target, at));
+    let choices = job.endpoints().targets_from(preferred).map(|target| weigh(job, target, at));
     let has_failed = |choice: &Choice| routing.barred_until(choice.target).is_some();
     let mut best = None;
     for choice in choices {
@@ -57,10 +56,7 @@ fn weigh(job: &Job, target: Target, at: Instant) -> Choice {
         ready_at = ready_at.max(lane.cooldown.exhausted_until());
     }
     let refuse = |reason, ready_at, why| Choice { target, ready_at, reason, refusal: Some(why) };
-    if protection
-        .endpoints
-        .of(target)
-        .is_some_and(|endpoint| !endpoint.model.serves(job.caller.model.as_deref()))
+    if job.endpoints().of(target).is_some_and(|endpoint| !endpoint.model.serves(job.caller.model.as_deref()))
     {
         return refuse(Reason::InvalidRequest, Instant::NEVER, StoppedBy::NotRetryable);
     }
@@ -90,7 +86,7 @@ fn expected_at(job: &Job, Choice { target, ready_at, refusal, .. }: &Choice) -> 
     let now = job.now.steady;
     let is_last_chance =
         job.progress.next_attempt_number() >= job.plan.options.max_attempts || job.upload == Upload::Once;
-    let rests_until = match job.shared.protection.endpoints.key(*target).filter(|_| refusal.is_none()) {
+    let rests_until = match job.endpoints().key(*target).filter(|_| refusal.is_none()) {
         Some(key) if key.set_aside.is_some() && is_last_chance => job.deadline.at(),
         Some(key) => key.rests_until,
         None => now,

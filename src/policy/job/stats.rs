@@ -102,15 +102,8 @@ impl LaneStatus {
         let state = cooldown.state(now.steady)?;
         let LaneName { origin, path, model } = name.as_deref()?.clone();
         let per_second = cooldown.per_second().filter(|_| state == LaneState::Pacing);
-        Some(LaneStatus {
-            origin,
-            path,
-            model,
-            state,
-            reason: cooldown.reason,
-            per_second,
-            waiting: line.len(),
-        })
+        let (reason, waiting) = (cooldown.reason, line.len());
+        Some(LaneStatus { origin, path, model, state, reason, per_second, waiting })
     }
 }
 

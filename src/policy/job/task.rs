@@ -20,6 +20,9 @@ pub const POLL: Duration = Duration::from_millis(25);
 
 pub type BoxedStep<'a, T> = Pin<Box<dyn Future<Output = Step<T>> + 'a>>;
 
+/// The event that ended a wait, or `None` if its time did.
+pub type Woken = Step<Option<Event>>;
+
 /// A value that passes between owners, each of which uses it only while it has it.
 pub struct Lent<T>(Option<Box<T>>);
 
@@ -176,7 +179,7 @@ impl Task {
     }
 
     /// The event that is `wanted`, or `None` once it is `until`.
-    pub fn wait(&mut self, wanted: Wanted, until: Instant) -> impl Future<Output = Step<Option<Event>>> {
+    pub fn wait(&mut self, wanted: Wanted, until: Instant) -> impl Future<Output = Woken> {
         self.wait_in(None, wanted, until)
     }
 
@@ -191,16 +194,12 @@ impl Task {
         }
     }
 
-    pub fn sleep(&mut self, cause: WaitCause, until: Instant) -> impl Future<Output = Step<Option<Event>>> {
+    pub fn sleep(&mut self, cause: WaitCause, until: Instant) -> impl Future<Output = Woken> {
         self.wait_in(Some(Pause { cause, is_timed: true }), Wanted::Nothing, until)
     }
 
     /// Until another job wakes this one, or at the latest `until`.
-    pub fn wait_for_turn(
-        &mut self,
-        cause: WaitCause,
-        until: Instant,
-    ) -> impl Future<Output = Step<Option<Event>>> {
+    pub fn wait_for_turn(&mut self, cause: WaitCause, until: Instant) -> impl Future<Output = Woken> {
         self.wait_in(Some(Pause { cause, is_timed: false }), Wanted::Tick, until)
     }
 
@@ -223,16 +222,11 @@ impl Task {
         pause: Option<Pause>,
         wanted: Wanted,
         until: Instant,
-    ) -> impl Future<Output = Step<Option<Event>>> {
+    ) -> impl Future<Output = Woken> {
         poll_fn(move |_| self.poll_wait(pause, wanted, until))
     }
 
-    fn poll_wait(
-        &mut self,
-        pause: Option<Pause>,
-        wanted: Wanted,
-        until: Instant,
-    ) -> Poll<Step<Option<Event>>> {
+    fn poll_wait(&mut self, pause: Option<Pause>, wanted: Wanted, until: Instant) -> Poll<Woken> {
         self.take_job();
         let Job { inbox, waiting, deadline, now, .. } = &mut *self.job;
         if let Some(event) = inbox.event.take_if(|event| wanted.takes(event)) {

@@ -6,24 +6,22 @@ use crate::policy::call::outgoing::Numbers;
 use crate::policy::call::trail::{Hop, Trail, location_in};
 use crate::policy::call::{Outgoing, Redirect, RequestKind};
 use crate::policy::features;
-use crate::policy::http::{Assessment, Head, Headers, Url};
-use crate::policy::job::attempt::{Attempt, AttemptEnd, Blame, BranchId, Redirects, Stage};
+use crate::policy::http::{Head, Headers, Url};
+use crate::policy::job::attempt::{Attempt, AttemptEnd, BranchId, Redirects, Stage};
 use crate::policy::job::login::{Credentials, Signed};
 use crate::policy::job::observers::Opened;
 use crate::policy::job::protocol::{Action, Event, Purpose, RequestEvent};
 use crate::policy::job::request::RewriteFault;
 use crate::policy::job::task::{BoxedStep, Task, Wanted};
-use crate::policy::job::{Answer, AttemptHeaders, End, Job, Learned, Outlook, Step, Upload, stop};
+use crate::policy::job::{Answer, End, Job, Learned, Outlook, Step, Upload, stop};
 use crate::policy::job::{claims, login, permits, report, request, timeouts};
 use crate::policy::limits::{Health, Target};
 use std::rc::Rc;
 
 pub fn make(task: &mut Task, target: Target) -> BoxedStep<'_, Learned> {
     Box::pin(async move {
-        let url = task
-            .composer(target)
-            .attempt_url()
-            .map_err(|_| task.refuse("the URL leaves its endpoint's baseUrl"))?;
+        let url = task.composer(target).attempt_url();
+        let url = url.map_err(|_| task.refuse("the URL leaves its endpoint's baseUrl"))?;
         permits::take_probes(task, target);
         #[cfg(feature = "meter")]
         features::meter::charge(task, target);
@@ -44,27 +42,20 @@ pub fn make(task: &mut Task, target: Target) -> BoxedStep<'_, Learned> {
     })
 }
 
-/// Waits for the answer to a request that another call has sent.
-#[cfg(feature = "single-flight")]
-pub fn take_request(task: &mut Task, attempt: Attempt) -> BoxedStep<'_, Learned> {
-    Box::pin(exchange(task, attempt, None))
-}
-
-/// Judges an answer that another call has had.
-#[cfg(feature = "single-flight")]
-pub fn take_answer(task: &mut Task, attempt: Attempt, answer: Answer) -> BoxedStep<'_, Learned> {
-    Box::pin(judge::judge(task, attempt, answer))
-}
-
-/// Sends a request, and one for each redirect that the client follows itself.
-async fn exchange(task: &mut Task, mut attempt: Attempt, mut outgoing: Option<Outgoing>) -> Step<Learned> {
+/// Sends a request, and one for each redirect that the client follows itself. With no `outgoing`, another call has
+/// sent the first.
+pub async fn exchange(
+    task: &mut Task,
+    mut attempt: Attempt,
+    mut outgoing: Option<Outgoing>,
+) -> Step<Learned> {
     let end = loop {
         if let Some(outgoing) = outgoing.take()
             && let Err(fault) = transmit(task, &attempt, outgoing).await?
         {
             break unwritten(attempt, fault);
         }
-        task.branches.current.track(&attempt, Stage::Sent);
+        task.branches.current.track(&attempt, Stage::Sent, None);
         let mut head = match wait_for_headers(task, &mut attempt).await? {
             Some(RequestEvent::Headers(head)) => head,
             Some(RequestEvent::NetworkError(rejection)) => {
@@ -72,10 +63,7 @@ async fn exchange(task: &mut Task, mut attempt: Attempt, mut outgoing: Option<Ou
             }
             _ => {
                 task.act(Action::Abandon(attempt.id));
-                break AttemptEnd::unanswered(
-                    attempt,
-                    Assessment::unanswered(Verdict::Doubtful, Some(Reason::Timeout)),
-                );
+                break AttemptEnd::unanswered(attempt, Verdict::Doubtful, Reason::Timeout);
             }
         };
         match next_hop(task, &mut attempt, &mut head) {
@@ -90,8 +78,9 @@ async fn exchange(task: &mut Task, mut attempt: Attempt, mut outgoing: Option<Ou
             }
             Hop::Broken => {
                 task.act(Action::Abandon(attempt.id));
-                let found = Assessment::unanswered(Verdict::Doubtful, Some(Reason::Network));
-                break AttemptEnd::unanswered(attempt, Assessment { retryable: false, ..found });
+                let mut end = AttemptEnd::unanswered(attempt, Verdict::Doubtful, Reason::Network);
+                end.found.retryable = false;
+                break end;
             }
             Hop::Next(next) => {
                 task.act(Action::Abandon(attempt.id));
@@ -108,7 +97,7 @@ async fn transmit(
     attempt: &Attempt,
     mut outgoing: Outgoing,
 ) -> Step<Result<(), RewriteFault>> {
-    task.branches.current.track(attempt, Stage::Rewriting);
+    task.branches.current.track(attempt, Stage::Rewriting, None);
     let kind = if attempt.is_hedge { RequestKind::Hedge } else { RequestKind::Attempt };
     let opened = Opened { id: attempt.id, kind, target: attempt.target };
     let written = match request::finalize(task, opened, &mut outgoing, attempt.times_out_at).await {
@@ -128,11 +117,10 @@ async fn wait_for_headers(task: &mut Task, attempt: &mut Attempt) -> Step<Option
     loop {
         let until = attempt.times_out_at.min(timeouts::content_due_at(task, attempt));
         match task.wait(Wanted::Request(attempt.id), until).await {
-            Ok(Some(Event::Request(
-                _,
-                update @ (RequestEvent::Headers(_) | RequestEvent::NetworkError(_)),
-            ))) => {
-                return Ok(Some(update));
+            Ok(Some(Event::Request(_, update))) => {
+                if matches!(update, RequestEvent::Headers(_) | RequestEvent::NetworkError(_)) {
+                    return Ok(Some(update));
+                }
             }
             Ok(Some(Event::BodyTaken(bytes))) => {
                 let now = task.now.steady;
@@ -151,7 +139,7 @@ fn begin(job: &mut Job, target: Target, url: &Url, credentials: Credentials) -> 
         id: job.shared.next_attempt_id(),
         number: job.progress.next_attempt_number(),
         target,
-        key_index: job.shared.protection.endpoints.key_index(target),
+        key_index: job.endpoints().key_index(target),
         url: url.for_log().into(),
         is_first: !job.progress.has_tried(),
         is_hedge: job.branches.id() == BranchId::Second,
@@ -173,15 +161,11 @@ fn begin(job: &mut Job, target: Target, url: &Url, credentials: Credentials) -> 
     attempt
 }
 
-fn compose(
-    job: &mut Job,
-    target: Target,
-    url: Url,
-    Signed { headers: login, credentials }: Signed,
-) -> (Attempt, Outgoing) {
+fn compose(job: &mut Job, target: Target, url: Url, signed: Signed) -> (Attempt, Outgoing) {
+    let Signed { headers: login, credentials } = signed;
     let mut attempt = begin(job, target, &url, credentials);
     let numbers = Numbers { attempt: attempt.number, timeout: timeouts::timeout_of(job, &attempt) };
-    let numbers = Some(numbers).filter(|_| job.progress.attempt_headers == AttemptHeaders::AsPlanned);
+    let numbers = Some(numbers).filter(|_| !job.progress.withholds_attempt_headers);
     let mut outgoing =
         job.composer(target).attempt(url, &login, numbers, job.progress.evidence.is_contested());
     #[cfg(feature = "lookup")]
@@ -201,8 +185,8 @@ fn compose(
 
 /// An attempt with no credentials to leave with. It says nothing of the server.
 fn skip(job: &mut Job, target: Target, url: &Url) -> Learned {
-    let found = Assessment::unanswered(Verdict::Unsent, Some(Reason::Auth));
-    let end = AttemptEnd::unanswered(begin(job, target, url, Credentials::Foreign), found);
+    let attempt = begin(job, target, url, Credentials::Foreign);
+    let end = AttemptEnd::unanswered(attempt, Verdict::Unsent, Reason::Auth);
     permits::report_health(job, Health::Unclear);
     report::record(job, &end);
     job.progress.cause = end.found.cause;
@@ -214,8 +198,8 @@ fn skip(job: &mut Job, target: Target, url: &Url) -> Learned {
 fn unwritten(attempt: Attempt, fault: RewriteFault) -> Box<AttemptEnd> {
     let verdict = if attempt.redirects.has_hopped() { Verdict::Doubtful } else { Verdict::Unsent };
     let reason = if fault == RewriteFault::TimedOut { Reason::Timeout } else { Reason::InvalidRequest };
-    let mut end = AttemptEnd::unanswered(attempt, Assessment::unanswered(verdict, Some(reason)));
-    (end.found.retryable, end.blame) = (false, Blame::App);
+    let mut end = AttemptEnd::unanswered(attempt, verdict, reason);
+    (end.found.retryable, end.is_apps_fault) = (false, true);
     end.found.cause.provider_code = Some(["rewrite_", fault.word()].concat());
     end
 }
@@ -241,11 +225,7 @@ fn arrange_redirects(job: &Job, target: Target, outgoing: &mut Outgoing, login: 
 fn next_hop(job: &Job, attempt: &mut Attempt, head: &mut Head) -> Hop {
     match &mut attempt.redirects {
         Redirects::ByClient(trail) if location_in(head).is_some() => {
-            let hop = Rc::make_mut(trail).follow(head, job.upload.can_be_repeated(), &job.shared.host);
-            if matches!(hop, Hop::Arrived) {
-                trail.mark(head);
-            }
-            hop
+            Rc::make_mut(trail).follow(head, job.upload.can_be_repeated(), &job.shared.host)
         }
         Redirects::ByClient(trail) => {
             trail.mark(head);

@@ -1,6 +1,6 @@
 //! A call takes its job's id, and inherits what earlier calls with that id found out.
 
-use super::attempt;
+use super::{attempt, judge};
 use crate::policy::base::{Cause, Effect, Reason, StatusPhase, StoppedBy};
 use crate::policy::call::{IdSource, Identity, Mode, WaitCause};
 use crate::policy::features;
@@ -29,9 +29,9 @@ pub async fn claim(task: &mut Task) -> Step<Learned> {
             #[cfg(feature = "single-flight")]
             Some(_) => match Box::pin(features::single_flight::share(task)).await? {
                 Handover::Answer(attempt, answer) => {
-                    return attempt::take_answer(task, attempt, answer).await;
+                    return Box::pin(judge::judge(task, attempt, answer)).await;
                 }
-                Handover::Request(attempt) => return attempt::take_request(task, attempt).await,
+                Handover::Request(attempt) => return Box::pin(attempt::exchange(task, attempt, None)).await,
                 Handover::Progress => break,
                 Handover::Vacancy => continue,
                 Handover::Nothing => {}

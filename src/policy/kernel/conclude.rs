@@ -1,20 +1,20 @@
 //! What the end of an attempt means for its job. All that an attempt adds to the evidence is added here.
 
+use super::admission;
 use crate::policy::base::{Effect, Instant, Reason, State, StoppedBy, Verdict};
 use crate::policy::call::Mode;
 use crate::policy::features;
 use crate::policy::http::classify::retry_header;
+use crate::policy::http::identifier;
 use crate::policy::http::transport::{Fault, Rejection};
-use crate::policy::http::{Assessment, identifier};
-use crate::policy::job::attempt::{Attempt, AttemptEnd, Blame, Heard};
 use crate::policy::job::evidence::ServersWord;
-use crate::policy::job::{Answer, AttemptHeaders, Doubt, Job, Learned, Outlook, Step, Success};
+use crate::policy::job::{Answer, Attempt, AttemptEnd, Doubt, Heard, Job, Learned, Outlook, Step, Success};
 use crate::policy::job::{body, feedback, permits, report};
 use crate::policy::limits::{Health, Target};
 
 pub fn conclude(job: &mut Job, mut end: Box<AttemptEnd>) -> Learned {
     job.progress.last_target = Some(end.attempt.target);
-    if end.blame == Blame::Server {
+    if !end.is_apps_fault {
         weigh_in_context(job, &mut end);
         tell_client(job, &end);
     }
@@ -32,7 +32,7 @@ pub fn conclude(job: &mut Job, mut end: Box<AttemptEnd>) -> Learned {
     }
     // `fetch` gives its response at the headers, and the verdict has to wait for the end of the body.
     if end.found.verdict == Verdict::Succeeded && end.answer.as_ref().is_some_and(Answer::awaits_commit) {
-        job.progress.evidence.cast_doubt(Doubt::new(job.now.steady, Some(end.attempt.target)));
+        job.cast_doubt(Some(end.attempt.target));
         (job.progress.cause, job.last_answer) = (end.found.cause, end.answer);
         return Learned::Uncommitted;
     }
@@ -64,7 +64,7 @@ pub fn conclude_rejection(job: &mut Job, attempt: Attempt, rejection: &Rejection
     };
     let may_go_without_headers =
         job.attempt_headers_may_fail(attempt.target) && job.has_attempts_left() && !job.branches.is_racing();
-    let mut end = AttemptEnd::unanswered(attempt, Assessment::unanswered(verdict, Some(reason)));
+    let mut end = AttemptEnd::unanswered(attempt, verdict, reason);
     (end.found.retryable, end.error_code) =
         (matches!(fault, Fault::Unreached | Fault::Lost), identifier(&rejection.code));
     match fault {
@@ -76,7 +76,7 @@ pub fn conclude_rejection(job: &mut Job, attempt: Attempt, rejection: &Rejection
         Fault::Lost if may_go_without_headers => {
             report::record(job, &end);
             permits::give_back(job);
-            (job.progress.cause, job.progress.attempt_headers) = (end.found.cause, AttemptHeaders::Withheld);
+            (job.progress.cause, job.progress.withholds_attempt_headers) = (end.found.cause, true);
             Ok(Learned::Mended)
         }
         _ => Ok(conclude(job, end)),
@@ -122,12 +122,7 @@ fn tell_client(job: &mut Job, end: &AttemptEnd) {
         #[cfg_attr(not(feature = "fleet"), expect(unused_variables))]
         let feedback = feedback::note_attempt(job, end);
         #[cfg(feature = "fleet")]
-        features::fleet::report(
-            job,
-            end,
-            feedback,
-            super::admission::demand_for_fleet(job, end.attempt.target),
-        );
+        features::fleet::report(job, end, feedback, admission::demand_for_fleet(job, end.attempt.target));
         #[cfg(feature = "meter")]
         features::meter::note_end(job, end);
     }
@@ -141,11 +136,8 @@ fn possibly_billed(job: &Job, AttemptEnd { found, heard, .. }: &AttemptEnd) -> u
 fn note_evidence(job: &mut Job, AttemptEnd { attempt, found, .. }: &AttemptEnd) {
     let (now, progress) = (job.now.steady, &mut job.progress);
     (progress.cause, progress.retry_at) = (found.cause.clone(), found.wait.map(|wait| now + wait));
-    let word = if found.verdict == Verdict::Accepted || found.running {
-        ServersWord::Working
-    } else {
-        ServersWord::Nothing
-    };
+    let is_working = found.verdict == Verdict::Accepted || found.running;
+    let word = if is_working { ServersWord::Working } else { ServersWord::Nothing };
     let doubt = Doubt { word, ..Doubt::new(now, Some(attempt.target)) };
     match found.verdict {
         Verdict::Succeeded => progress.evidence.note_applied(),
@@ -167,10 +159,8 @@ fn note_failure(job: &mut Job, end: &AttemptEnd, is_billed: bool) -> Learned {
     let refused = refused.or_else(|| features::refresh::mendable(job, end));
     route_around(job, end, refused.is_some());
     let progress = &mut job.progress;
-    if is_billed
-        && progress.outlook != Outlook::Hopeless
-        && progress.possibly_billed > job.plan.options.max_regenerations
-    {
+    let is_too_costly = is_billed && progress.possibly_billed > job.plan.options.max_regenerations;
+    if is_too_costly && progress.outlook != Outlook::Hopeless {
         progress.outlook = Outlook::TooCostly;
     }
     let Some(refused) = refused.filter(|_| !job.branches.is_racing()) else { return Learned::Nothing };
@@ -186,9 +176,8 @@ fn route_around(job: &mut Job, end: &AttemptEnd, is_mendable: bool) {
     let (AttemptEnd { attempt, found, .. }, progress) = (end, &mut job.progress);
     if found.retryable {
         let key = attempt.target.key.filter(|_| found.cause.reason == Some(Reason::RateLimited));
-        progress
-            .routing
-            .note_failure(Target { key, ..attempt.target }, progress.retry_at.unwrap_or(Instant::LONG_AGO));
+        let until = progress.retry_at.unwrap_or(Instant::LONG_AGO);
+        progress.routing.note_failure(Target { key, ..attempt.target }, until);
     } else {
         progress.outlook = Outlook::Hopeless;
     }

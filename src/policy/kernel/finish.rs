@@ -6,7 +6,7 @@ use crate::policy::call::Mode;
 use crate::policy::features;
 use crate::policy::job::attempt::{InFlight, Stage};
 use crate::policy::job::protocol::{Action, CallerResponse, Event};
-use crate::policy::job::{Answer, Delivery, Doubt, End, Job, Reporter, Standing, Success, Task, Wanted};
+use crate::policy::job::{Answer, Delivery, End, Job, Reporter, Standing, Success, Task, Wanted};
 use crate::policy::job::{claims, observers, permits, report};
 use std::time::Duration;
 
@@ -135,7 +135,7 @@ fn judge_breakdown(job: &mut Job, end: End) -> State {
 fn leave(job: &mut Job, why: StoppedBy) -> Outcome {
     (job.report.reporter, job.last_answer) = (Reporter::Follower, None);
     if job.plan.effect.changes_state() && job.progress.evidence.doubt().is_none() {
-        job.progress.evidence.cast_doubt(Doubt::new(job.now.steady, None));
+        job.cast_doubt(None);
     }
     let phase = job.report.phase().or_else(|| claims::claim_of(job)?.status.as_ref()?.phase);
     report::outcome(job, State::Pending, phase.or(Some(StatusPhase::Waiting)), Some(why))
@@ -159,7 +159,7 @@ fn doubt_unjudged_send(job: &mut Job) {
         && job.plan.effect.changes_state()
         && !job.progress.evidence.is_applied()
     {
-        job.progress.evidence.cast_doubt(Doubt::new(job.now.steady, Some(attempt.target)));
+        job.cast_doubt(Some(attempt.target));
     }
 }
 

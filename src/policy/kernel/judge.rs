@@ -6,14 +6,15 @@ use crate::policy::call::{Mode, PollUrl};
 use crate::policy::features;
 use crate::policy::http::body::{Shape, Watch};
 use crate::policy::http::{Framing, Head};
+use crate::policy::job::attempt::{Attempt, AttemptEnd, Heard, Stage};
 use crate::policy::job::body::{Goal, Inspected, Reading};
 use crate::policy::job::protocol::{Inspection, PollFunction};
-use crate::policy::job::{Answer, Attempt, AttemptEnd, End, Heard, Job, Learned, Step, Task, WINDOW_BYTES};
+use crate::policy::job::{Answer, End, Job, Learned, Step, Task, WINDOW_BYTES};
 use crate::policy::job::{body, timeouts};
 
 pub async fn judge(task: &mut Task, mut attempt: Attempt, answer: Answer) -> Step<Learned> {
     timeouts::lift_default(task, &mut attempt);
-    task.branches.current.track_answer(&attempt, &answer);
+    task.branches.current.track(&attempt, Stage::Answered, Some(answer.head.clone()));
     let framing = framing_of(task, &answer.head);
     let mut reading = Reading::new(answer, Goal::Peek);
     #[cfg(feature = "resume")]
@@ -52,7 +53,7 @@ pub async fn judge(task: &mut Task, mut attempt: Attempt, answer: Answer) -> Ste
     // The rest of a body cannot overturn what the caller has ruled.
     answer.watch.take_if(|_| ruling.is_true("applied"));
     let is_read = answer.is_whole() || goal == Goal::Peek && answer.held() >= WINDOW_BYTES;
-    let mut end = AttemptEnd::answered(attempt, found, answer, if is_read { heard } else { Heard::Part });
+    let mut end = AttemptEnd::new(attempt, found, Some(answer), if is_read { heard } else { Heard::Part });
     end.json = inspected.json;
     #[cfg(feature = "poll")]
     features::poll::find_job(task, &mut end, &ruling);

@@ -6,7 +6,7 @@ use crate::policy::features;
 use crate::policy::http::Headers;
 use crate::policy::http::multipart::boundary;
 use crate::policy::job::protocol::{Identify, KeyToScope, Preparation, Prepared};
-use crate::policy::job::{Action, Doubt, End, Event, Job, Reporter, Step, Task, Upload, Wanted};
+use crate::policy::job::{Action, End, Event, Job, Reporter, Step, Task, Upload, Wanted};
 use crate::policy::job::{claims, login, observers};
 use crate::policy::limits::lane_key::{LaneSeed, Traffic};
 use std::time::Duration;
@@ -69,7 +69,7 @@ pub fn note_uploaded(job: &mut Job, digest: Option<&str>) {
 /// For a job that ends before it has found out what the client remembers. A stored job's next round finds out itself.
 pub fn doubt_if_id_is_known(job: &mut Job) {
     if may_repeat_a_write(job) && job.plan.round.is_none() {
-        job.progress.evidence.cast_doubt(Doubt::new(job.now.steady, None));
+        job.cast_doubt(None);
         job.report.reporter = Reporter::Separate;
     }
 }
@@ -145,6 +145,7 @@ fn preparation(job: &Job) -> Preparation {
     let url = || plan.destination.relative.as_deref().unwrap_or(plan.destination.url.href()).into();
     // A run has one key for all three methods.
     let method = if plan.run_request.is_some() { "POST" } else { &plan.method };
+    let key_to_scope = || KeyToScope { key: plan.key.clone(), method: method.into(), url: url() };
     Preparation {
         limit: plan.options.max_replay_bytes as f64,
         // An id that the caller gave may have been used before, and only the body tells for what.
@@ -155,11 +156,7 @@ fn preparation(job: &Job) -> Preparation {
         wants_tokens: plan.effect == Effect::Generate || !job.shared.protection.per_minute.is_empty(),
         wants_digest: needs_identity(job),
         boundary: boundary(plan.headers.text("content-type")).map(String::from),
-        key_to_scope: plan.options.scope.as_ref().map(|_| KeyToScope {
-            key: plan.key.clone(),
-            method: method.into(),
-            url: url(),
-        }),
+        key_to_scope: plan.options.scope.is_some().then(key_to_scope),
     }
 }
 
@@ -183,7 +180,7 @@ fn is_known_by_headers(job: &Job) -> bool {
 }
 
 fn endpoints_change_body(job: &Job) -> bool {
-    job.plan.destination.relative.is_some() && job.shared.protection.endpoints.change_bodies()
+    job.plan.destination.relative.is_some() && job.endpoints().change_bodies()
 }
 
 fn may_repeat_a_write(job: &Job) -> bool {

@@ -158,10 +158,8 @@ fn judge_commit(job: &mut Job, answer: &Answer, announced: &Outcome) -> bool {
 
 /// A success that rested on the body is corrected.
 fn judge_cut(job: &mut Job, answer: &Answer, announced: &Outcome, fault: Reason) -> bool {
-    if announced.status.state == State::Succeeded
-        && !answer.is_whole()
-        && job.interrupted != Some(StoppedBy::Abort)
-    {
+    let is_aborted = job.interrupted == Some(StoppedBy::Abort);
+    if announced.status.state == State::Succeeded && !answer.is_whole() && !is_aborted {
         let (effect, progress) = (job.plan.effect, &mut job.progress);
         progress.add_billed((effect == Effect::Generate).into());
         progress.cause.provider_code = None;
@@ -177,10 +175,8 @@ fn judge_cut(job: &mut Job, answer: &Answer, announced: &Outcome, fault: Reason)
 
 /// The body has ended, or its last event has come.
 fn judge_end(job: &mut Job, Relay { answer, events, .. }: Relay, announced: &Outcome) -> bool {
-    if job.plan.effect != Effect::Generate
-        || answer.watch.is_none()
-        || announced.status.state != State::Succeeded
-    {
+    let is_watched = job.plan.effect == Effect::Generate && answer.watch.is_some();
+    if !is_watched || announced.status.state != State::Succeeded {
         return true;
     }
     let (is_stream, target) = (events.is_some(), job.progress.last_target.unwrap_or_default());
@@ -188,13 +184,8 @@ fn judge_end(job: &mut Job, Relay { answer, events, .. }: Relay, announced: &Out
         Some(mut events) => {
             let stop = if answer.has_ended() { Stop::EndOfFile } else { Stop::Other };
             events.close(stop);
-            wholeness::judge_finish(
-                job,
-                target,
-                &answer.head,
-                events.finish(stop).as_ref(),
-                Reason::Incomplete,
-            )
+            let finish = events.finish(stop);
+            wholeness::judge_finish(job, target, &answer.head, finish.as_ref(), Reason::Incomplete)
         }
         None => wholeness::judge_plain(job, target, &answer, &Value::Absent),
     };
@@ -202,12 +193,8 @@ fn judge_end(job: &mut Job, Relay { answer, events, .. }: Relay, announced: &Out
     if found.cause.reason.is_some() && found.cause != job.progress.cause {
         job.progress.add_billed((has_failed && (heard == Heard::Part || job.has_given_content())).into());
         job.progress.cause = found.cause;
-        let (state, why) = if has_failed {
-            (State::Failed, Some(StoppedBy::UnsafeToRepeat))
-        } else {
-            (State::Succeeded, None)
-        };
-        report::correct(job, announced, state, why);
+        let state = if has_failed { State::Failed } else { State::Succeeded };
+        report::correct(job, announced, state, has_failed.then_some(StoppedBy::UnsafeToRepeat));
     }
     // A plain answer stays readable, as an HTTP error's does.
     !(has_failed && is_stream)

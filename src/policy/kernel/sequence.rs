@@ -57,7 +57,7 @@ async fn send(task: &mut Task, backoff: Option<Instant>) -> Step<Learned> {
     }
     let target = admission::admit(task).await?;
     #[cfg(feature = "hedge")]
-    if features::hedge::applies(task) {
+    if task.plan.may_hedge() {
         return Box::pin(features::hedge::race(task, target, attempt::make)).await;
     }
     attempt::make(task, target).await

@@ -99,5 +99,5 @@ fn judge(job: &mut Job, mut feed: Feed, fault: Reason) -> Box<AttemptEnd> {
     } else {
         job.act(answer.abandon());
     }
-    AttemptEnd::answered(attempt, found, answer, heard)
+    AttemptEnd::new(attempt, found, Some(answer), heard)
 }

@@ -109,10 +109,8 @@ impl Running {
             at = at.min(job.now.steady + HEARTBEAT);
         }
         self.due = at.max(job.now.steady);
-        job.act(Action::WakeAt {
-            at,
-            background: job.waiting.is_feeding && job.delivery > Delivery::Nothing,
-        });
+        let background = job.waiting.is_feeding && job.delivery > Delivery::Nothing;
+        job.act(Action::WakeAt { at, background });
     }
 }
 

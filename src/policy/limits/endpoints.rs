@@ -78,10 +78,8 @@ impl Endpoints {
         for value in weights.items() {
             total += Field { value, ..field }.amount()?;
         }
-        field.require(
-            total > 0.0 && weights.items().len() == self.0.len(),
-            "one for each endpoint, not all 0",
-        )?;
+        let is_sound = total > 0.0 && weights.items().len() == self.0.len();
+        field.require(is_sound, "one for each endpoint, not all 0")?;
         for (endpoint, weight) in self.0.iter_mut().zip(weights.items()) {
             endpoint.weight = weight.number().unwrap_or(0.0);
         }

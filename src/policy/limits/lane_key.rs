@@ -61,13 +61,8 @@ impl LaneSeed {
 
     /// The same caller's GETs, with no model.
     pub fn with_path(self, path: &str) -> LaneSeed {
-        LaneSeed {
-            path: stable_hash(0, path),
-            route: route_of(path).fold(1, stable_hash),
-            method: 0,
-            model: 0,
-            ..self
-        }
+        let route = route_of(path).fold(1, stable_hash);
+        LaneSeed { path: stable_hash(0, path), route, method: 0, model: 0, ..self }
     }
 
     pub fn with_model(self, model: &str) -> LaneSeed {

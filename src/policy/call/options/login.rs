@@ -67,11 +67,8 @@ impl LoginOptions {
 }
 
 pub fn read_credential_names(field: Field) -> Checked<CredentialRule> {
-    let is_name = |name: &Value| {
-        name.text().is_some_and(|name| {
-            name.contains(|letter: char| !letter.is_ascii() || letter.is_ascii_alphanumeric())
-        })
-    };
+    let counts = |letter: char| !letter.is_ascii() || letter.is_ascii_alphanumeric();
+    let is_name = |name: &Value| name.text().is_some_and(|name| name.contains(counts));
     let is_list = matches!(field.value, Value::List(names) if names.iter().all(is_name));
     field.require(is_list, "a list of names of headers or query parameters")?;
     Ok(CredentialRule::with_names(field.value.items().iter().filter_map(Value::text)))

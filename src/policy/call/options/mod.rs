@@ -6,6 +6,7 @@ pub mod protection;
 
 use crate::policy::base::backoff::Jitter;
 use crate::policy::base::field::is_printable;
+use crate::policy::base::spelling::near_miss;
 use crate::policy::base::{Backoff, Checked, Effect, Field, Instant, Substring, Value, from_millis};
 use login::LoginOptions;
 use poll::PollOptions;
@@ -60,7 +61,6 @@ pub const EFFECTS: &str = "\"read\", \"generate\", \"idempotent\" or \"write\", 
 const FETCH_FIELDS: &[&str] =
     &["credentials", "cache", "mode", "redirect", "duplex", "next", "cf", "dispatcher", "host"];
 
-const NOT_EMPTY: &str = "a string that is not empty";
 const MIB: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -101,12 +101,8 @@ impl ClientOptions {
             field.unknown()
         })?;
         login.check(given)?;
-        Ok(ClientOptions {
-            calls,
-            protection,
-            login,
-            has_observers: !given.get(OBSERVERS).items().is_empty(),
-        })
+        let has_observers = !given.get(OBSERVERS).items().is_empty();
+        Ok(ClientOptions { calls, protection, login, has_observers })
     }
 }
 
@@ -251,13 +247,11 @@ impl Options {
             }
             "parent" => field.require(matches!(field.value, Value::Opaque | Value::Map(_)), "a Request")?,
             "scope" => {
-                field.require(
-                    !text.is_empty() || *field.value == Value::Null,
-                    "a string that is not empty, or null",
-                )?;
+                let is_scope = !text.is_empty() || *field.value == Value::Null;
+                field.require(is_scope, "a string that is not empty, or null")?;
                 (self.scope, self.has_chosen_scope) = (field.value.text().map(String::from), true);
             }
-            "action" => field.require(!text.is_empty(), NOT_EMPTY)?,
+            "action" => field.require(!text.is_empty(), "a string that is not empty")?,
             "locale" => field.require(field.value.text().is_some(), "a string")?,
             "messages" => field
                 .each_inside(&mut |message| message.require(message.value.text().is_some(), "a string"))?,
@@ -311,10 +305,7 @@ fn refuse_near_miss(field: Field) -> Checked {
         "timeoutMs" => Some("deadlineMs"),
         name if name.to_ascii_lowercase().holds("retries") => Some("maxAttempts"),
         "idempotencyKey" => Some("jobId"),
-        name => [NAMES]
-            .iter()
-            .chain(CLIENT_NAMES)
-            .find_map(|names| crate::policy::base::spelling::near_miss(name, names)),
+        name => [NAMES].iter().chain(CLIENT_NAMES).find_map(|names| near_miss(name, names)),
     };
     meant.map_or(Ok(()), |name| Err(field.mistake("is unknown; the nearest is ", name)))
 }

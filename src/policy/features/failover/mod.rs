@@ -3,6 +3,7 @@
 pub mod runs;
 
 use crate::policy::base::{Cause, Instant, Reason, Verdict};
+use crate::policy::job::report::Logged;
 use crate::policy::job::{Action, Answer, AttemptEnd, AttemptId, Job};
 use crate::policy::limits::Target;
 
@@ -34,7 +35,7 @@ pub fn note_failure(job: &mut Job, end: &AttemptEnd, is_mendable: bool) -> bool 
     let (is_standby, is_refused) =
         (job.progress.routing.is_standby(target), found.verdict == Verdict::Refused);
     let lacks_run = job.plan.run_request.is_some() && reason == Some(Reason::NotFound);
-    if !is_standby && !lacks_run && job.shared.protection.endpoints.0.len() > 1 {
+    if !is_standby && !lacks_run && job.endpoints().0.len() > 1 {
         keep(job, end);
     }
     // Another key or endpoint may have the quota or the access that this one lacks.
@@ -69,12 +70,8 @@ pub fn recall_first_failure(job: &mut Job) {
         return;
     };
     // Another call of a shared job may have tried the first endpoint again.
-    if let Some(later) = job
-        .report
-        .logged
-        .iter()
-        .rfind(|it| it.endpoint == first.target.endpoint && it.request > first.request)
-    {
+    let is_later = |it: &&Logged| it.endpoint == first.target.endpoint && it.request > first.request;
+    if let Some(later) = job.report.logged.iter().rfind(is_later) {
         (first.cause, first.answer) = (later.cause.clone(), None);
     }
     job.abandon_last_answer();
@@ -87,10 +84,6 @@ fn keep(job: &mut Job, AttemptEnd { attempt, found, answer, .. }: &AttemptEnd) {
     // No more of it will have been read by the time that it is wanted.
     answer.as_mut().and_then(Answer::abandon);
     job.act(answer.as_ref().map(|answer| Action::Spare(answer.id)));
-    job.extensions.insert(FirstFailure {
-        request: attempt.id,
-        target: attempt.target,
-        cause: found.cause.clone(),
-        answer,
-    });
+    let cause = found.cause.clone();
+    job.extensions.insert(FirstFailure { request: attempt.id, target: attempt.target, cause, answer });
 }

@@ -2,7 +2,7 @@
 
 use crate::policy::base::{Instant, Verdict};
 use crate::policy::call::RunRequest;
-use crate::policy::job::{AttemptEnd, Doubt, Job};
+use crate::policy::job::{AttemptEnd, Job};
 use crate::policy::limits::Target;
 
 /// What `stop` has heard so far.
@@ -21,7 +21,7 @@ pub fn has_more_to_stop(job: &mut Job, AttemptEnd { attempt, found, answer, .. }
     else {
         return false;
     };
-    let (count, is_cleared) = (job.shared.protection.endpoints.0.len(), found.verdict == Verdict::Succeeded);
+    let (count, is_cleared) = (job.endpoints().0.len(), found.verdict == Verdict::Succeeded);
     let search = job.extension::<Search>();
     search.asked.extend((!found.running).then_some(endpoint));
     search.cleared.extend(is_cleared.then_some(endpoint));
@@ -36,7 +36,7 @@ pub fn has_more_to_stop(job: &mut Job, AttemptEnd { attempt, found, answer, .. }
     }
     if is_cleared {
         job.progress.routing.note_failure(Target { key: None, ..attempt.target }, Instant::NEVER);
-        job.progress.evidence.cast_doubt(Doubt::new(job.now.steady, None));
+        job.cast_doubt(None);
     }
     is_cleared
 }

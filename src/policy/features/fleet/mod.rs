@@ -52,14 +52,8 @@ pub async fn consult(task: &mut Task, target: Target, demand: Option<Demand>) ->
     };
     let reports = task.shared.extension::<Unsent>().0.drain(..).map(aged).collect();
     let charge = demand.map(|demand| charge(task, target, demand));
-    let question = Question {
-        origin: task.origin_name(target).into(),
-        lane: lane(task, target),
-        time_left: Some(left),
-        reports,
-        charge,
-    };
-    task.act(Action::Consult(question));
+    let (origin, lane) = (task.origin_name(target).into(), lane(task, target));
+    task.act(Action::Consult(Question { origin, lane, time_left: Some(left), reports, charge }));
     let Some(Event::Granted(Some(grant))) =
         task.wait(Wanted::Grant, now + GRANT_TIMEOUT.min(left / 2)).await?
     else {
@@ -115,11 +109,8 @@ pub fn report(job: &mut Job, end: &AttemptEnd, feedback: Feedback, demand: Optio
     reports.push_back((now, report));
 }
 
-fn metering(
-    job: &mut Job,
-    AttemptEnd { attempt, found, answer, .. }: &AttemptEnd,
-    demand: Demand,
-) -> Metering {
+fn metering(job: &mut Job, end: &AttemptEnd, demand: Demand) -> Metering {
+    let AttemptEnd { attempt, found, answer, .. } = end;
     let booked = job.extensions.get::<Consulted>().copied().filter(|it| {
         attempt.is_first
             && !attempt.is_hedge

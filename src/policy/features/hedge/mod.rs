@@ -8,7 +8,7 @@ use crate::policy::http::Assessment;
 use crate::policy::job::attempt::{BranchId, InFlight, Race};
 use crate::policy::job::claims::Sharing;
 use crate::policy::job::task::BoxedStep;
-use crate::policy::job::{Action, AttemptEnd, Job, Learned, Stage, Step, Task, Upload};
+use crate::policy::job::{Action, AttemptEnd, Heard, Job, Learned, Stage, Step, Task, Upload};
 use crate::policy::job::{claims, permits, report, route, throttle};
 use crate::policy::limits::{BreakerState, Health, Target};
 use allowance::{ContentTimes, HedgeCredit};
@@ -32,10 +32,6 @@ struct Hedging {
     is_spent: bool,
     /// Until its first content comes: when it began, and the key of the jobs that it is timed with.
     start: Option<(Instant, u64)>,
-}
-
-pub fn applies(job: &Job) -> bool {
-    job.plan.may_hedge()
 }
 
 pub async fn race(task: &mut Task, target: Target, make: MakeAttempt) -> Step<Learned> {
@@ -162,12 +158,9 @@ fn choose_target(job: &Job, slow: Target) -> Option<Target> {
                     && origin.refused_at.is_none_or(|at| job.now.steady.since(at) > REFUSING)
             })
     };
-    let others =
-        slow.endpoint.into_iter().flat_map(|index| job.shared.protection.endpoints.targets_from(index + 1));
-    others
-        .chain([slow])
-        .find(|target| route::is_ready(job, *target) && is_calm(*target))
-        .filter(|_| is_calm(slow))
+    let others = slow.endpoint.into_iter().flat_map(|index| job.endpoints().targets_from(index + 1));
+    let can_take_it = |target: &Target| route::is_ready(job, *target) && is_calm(*target);
+    others.chain([slow]).find(can_take_it).filter(|_| is_calm(slow))
 }
 
 /// The current attempt has failed, and the other is now the job's only one.
@@ -190,10 +183,8 @@ fn dismiss_other(job: &mut Job) {
     permits::report_health(job, Health::Unclear);
     if let Some(InFlight { attempt, stage, head }) = job.branches.current.in_flight.take() {
         let reason = (job.interrupted == Some(StoppedBy::Deadline)).then_some(Reason::Timeout);
-        let mut found = Assessment::unanswered(
-            if stage < Stage::Sent { Verdict::Unsent } else { Verdict::Doubtful },
-            reason,
-        );
+        let verdict = if stage < Stage::Sent { Verdict::Unsent } else { Verdict::Doubtful };
+        let mut found = Assessment::new(verdict, reason);
         if let Some(head) = head {
             let said = Assessment::of_answer(&head, &Value::Absent, false, job.context(attempt.target));
             found = if head.is_ok() {
@@ -208,7 +199,7 @@ fn dismiss_other(job: &mut Job) {
             job.progress.routing.note_failure(attempt.target, job.now.steady + wait);
         }
         job.act((stage >= Stage::Sent).then_some(Action::Abandon(attempt.id)));
-        report::record(job, &AttemptEnd::unanswered(attempt, found));
+        report::record(job, &AttemptEnd::new(attempt, found, None, Heard::Part));
     }
     job.branches.swap();
     end_race(job);

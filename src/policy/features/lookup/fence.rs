@@ -13,6 +13,8 @@ use crate::policy::limits::Target;
 
 /// Two tabs that keep fencing each other must come to an end.
 const MOST_REPEATS: u32 = 3;
+/// What follows the key in the `{jobId}` of a look-up that asks for a fence.
+pub(super) const MARK: &str = "§";
 
 /// What a 404 has said of a fence, from the least to the most.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,7 +82,7 @@ pub fn weigh_refusal(job: &mut Job, end: &AttemptEnd) -> bool {
     if is_other_running && job.progress.evidence.standing() == Standing::OtherApplied {
         // With no fence to be had, another look-up could prove no more.
         job.plan.options.lookup = None;
-        job.progress.evidence.cast_doubt(Doubt::new(job.now.steady, Some(end.attempt.target)));
+        job.cast_doubt(Some(end.attempt.target));
     }
     // Any other copy has the same credentials and content, so it would be refused for them too.
     let is_final = matches!(head.status, 401 | 403) || is_taken;
@@ -88,11 +90,6 @@ pub fn weigh_refusal(job: &mut Job, end: &AttemptEnd) -> bool {
         doubt_unseen_copy(job, end.attempt.target);
     }
     false
-}
-
-/// What follows the key in a look-up's `{jobId}`.
-pub(super) fn mark(is_marked: bool) -> &'static str {
-    if is_marked { "§" } else { "" }
 }
 
 /// Whether a fence at `target` could prove anything of this job.
@@ -161,8 +158,7 @@ fn doubt_unseen_copy(job: &mut Job, target: Target) {
     let is_unapplied =
         matches!(job.progress.evidence.standing(), Standing::NotApplied | Standing::RuledOut(_));
     if job.shared.host.resends_unseen && is_unapplied && may_prove(job, target) {
-        job.progress
-            .evidence
-            .cast_doubt(Doubt { question: Question::UnseenCopy, ..Doubt::new(job.now.steady, Some(target)) });
+        let doubt = Doubt { question: Question::UnseenCopy, ..Doubt::new(job.now.steady, Some(target)) };
+        job.progress.evidence.cast_doubt(doubt);
     }
 }

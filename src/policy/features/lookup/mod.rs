@@ -10,7 +10,7 @@ use crate::policy::job::body::{Goal, Reading};
 use crate::policy::job::evidence::{Doubt, Question, Version};
 use crate::policy::job::observers::Opened;
 use crate::policy::job::protocol::{Action, Event, Inspection, Purpose, RequestEvent};
-use crate::policy::job::request::{Compose, Follows, Inquiry, Reply};
+use crate::policy::job::request::{Compose, Inquiry, Reply};
 use crate::policy::job::step::{Learned, Rest, Step, stop};
 use crate::policy::job::{Answer, Job, Outlook, Task, WINDOW_BYTES, Wanted};
 use crate::policy::job::{body, observers, permits, report, request, route, timeouts};
@@ -118,15 +118,12 @@ async fn ask(task: &mut Task, target: Target, is_marked: bool, is_survey: bool) 
     if task.time_left().is_zero() {
         return stop(StoppedBy::Deadline);
     }
+    let mark = if is_marked { fence::MARK } else { "" };
     let url = match &task.plan.options.lookup {
-        Some(Lookup::Template(template)) => {
-            match task.composer(target).lookup_url(template, fence::mark(is_marked)) {
-                Ok(url) => Some(url),
-                Err(_) => return Ok(None),
-            }
-        }
+        Some(Lookup::Template(template)) => Some(task.composer(target).lookup_url(template, mark)),
         _ => None,
     };
+    let Ok(url) = url.transpose() else { return Ok(None) };
     task.abandon_last_answer();
     permits::release_slot(task);
     if !is_survey {
@@ -165,14 +162,7 @@ async fn ask_route(
     is_survey: bool,
 ) -> Step<Option<Found>> {
     let compose: Compose = &|composer, url, login| composer.lookup(url, login);
-    let inquiry = Inquiry {
-        kind: RequestKind::Lookup,
-        target,
-        url,
-        compose,
-        follows: Follows::SeeOther,
-        may_be_refused: is_survey,
-    };
+    let inquiry = Inquiry { kind: RequestKind::Lookup, target, url, compose, may_be_refused: is_survey };
     let Some(Reply { mut answer, redirects, .. }) = request::ask(task, inquiry).await? else {
         return Ok(Some(Found::default()));
     };
@@ -195,13 +185,8 @@ async fn ask_route(
         // A 404 that was cut short may have offered the fence, or raised it.
         finding.take_if(|_| json && !reading.answer.is_whole() && reading.answer.held() < WINDOW_BYTES);
         let (request, json) = (reading.answer.id, json && body::may_explain(&reading.answer));
-        let inspected = body::inspect(
-            task,
-            &mut reading,
-            Inspection { request, json, classify, poll: None },
-            Instant::LONG_AGO,
-        )
-        .await?;
+        let inspection = Inspection { request, json, classify, poll: None };
+        let inspected = body::inspect(task, &mut reading, inspection, Instant::LONG_AGO).await?;
         // A 200 in which `classify` finds a failure, or that it did not get to see, tells nothing.
         finding.take_if(|_| classify && inspected.ruling.is_none_or(|ruling| ruling.has("reason")));
         if json {
@@ -259,11 +244,8 @@ fn is_running(head: &Head) -> bool {
 }
 
 /// What a finding means for the job, or else when to look again.
-fn weigh(
-    job: &mut Job,
-    Found { finding, mut answer, fence }: Found,
-    asked_at: Instant,
-) -> Step<Result<Learned, Rest>> {
+fn weigh(job: &mut Job, found: Found, asked_at: Instant) -> Step<Result<Learned, Rest>> {
+    let Found { finding, mut answer, fence } = found;
     let Some(doubt) = job.progress.evidence.doubt() else { return Ok(Ok(Learned::Nothing)) };
     job.pacing.note(finding);
     job.progress.evidence.note_working(finding == Some(Finding::Processing));

@@ -22,11 +22,9 @@ impl Survey {
     pub fn of(job: &Job) -> Survey {
         let is_relative = matches!(&job.plan.options.lookup, Some(Lookup::Template(it)) if !is_absolute(it));
         let is_anywhere = job.plan.destination.relative.is_some() && job.progress.evidence.pinned().is_none();
-        let endpoints = job.shared.protection.endpoints.0.len();
-        Survey {
-            endpoints: if is_relative && is_anywhere && endpoints > 1 { endpoints } else { 0 },
-            ..Survey::default()
-        }
+        let count = job.endpoints().0.len();
+        let endpoints = if is_relative && is_anywhere && count > 1 { count } else { 0 };
+        Survey { endpoints, ..Survey::default() }
     }
 
     pub fn is_on(&self) -> bool {
@@ -34,7 +32,7 @@ impl Survey {
     }
 
     pub fn target(&self, job: &Job) -> Option<Target> {
-        job.shared.protection.endpoints.target_at(self.asked).filter(|_| self.is_on())
+        job.endpoints().target_at(self.asked).filter(|_| self.is_on())
     }
 
     /// Gives what the endpoints say together, once there is no other to ask.

@@ -47,13 +47,9 @@ impl Acceptance {
         match (location, report.stand) {
             (Some(location), _) => {
                 let result = result.filter(|url| *url != location.url);
-                let operation = Operation::at(location, subject, now);
-                Acceptance::Accepted(Some(Box::new(Operation {
-                    result,
-                    ignores_location,
-                    progress: report.progress,
-                    ..operation
-                })))
+                let (progress, operation) = (report.progress, Operation::at(location, subject, now));
+                let operation = Operation { result, ignores_location, progress, ..operation };
+                Acceptance::Accepted(Some(Box::new(operation)))
             }
             (None, Stand::Failed | Stand::Rejected) => Acceptance::Ended(report),
             _ if is_expected => Acceptance::Accepted(None),

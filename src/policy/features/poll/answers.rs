@@ -10,7 +10,7 @@ use crate::policy::http::{Assessment, Finding, Head, Url};
 use crate::policy::job::body::{Goal, Inspected, Reading};
 use crate::policy::job::feedback::Passage;
 use crate::policy::job::protocol::PollFunction;
-use crate::policy::job::request::{Compose, Follows, Inquiry, Reply};
+use crate::policy::job::request::{Compose, Inquiry, Reply};
 use crate::policy::job::{Answer, Inspection, Job, Step, Success, Task};
 use crate::policy::job::{body, feedback, request, throttle, timeouts};
 use crate::policy::limits::Target;
@@ -53,14 +53,7 @@ pub async fn poll(task: &mut Task, operation: &mut Operation, target: Target) ->
     loop {
         let (sent_at, body) = (task.now.steady, operation.location.body().filter(|_| !is_result));
         let compose: Compose = &|composer, url, login| composer.poll(url, body.clone(), login);
-        let inquiry = Inquiry {
-            kind: RequestKind::Poll,
-            target,
-            url,
-            compose,
-            follows: Follows::Redirects,
-            may_be_refused: false,
-        };
+        let inquiry = Inquiry { kind: RequestKind::Poll, target, url, compose, may_be_refused: false };
         let Some(Reply { mut answer, url: from, redirects, saw_other }) = request::ask(task, inquiry).await?
         else {
             return Ok(PollEnd::Nothing(Cause::of(Reason::Network), None));
@@ -100,14 +93,9 @@ async fn read(task: &mut Task, reading: &mut Reading) -> Step<Inspected> {
     let answer = &reading.answer;
     let json = answer.has_ended() || answer.head.status >= 400 && body::may_explain(answer);
     let poll = (has_read && answer.has_ended()).then_some(PollFunction::Read);
+    let inspection = Inspection { request: answer.id, json, classify: false, poll };
     let until = timeouts::inquiry_ends_at(task);
-    body::inspect(
-        task,
-        reading,
-        Inspection { request: reading.answer.id, json, classify: false, poll },
-        until,
-    )
-    .await
+    body::inspect(task, reading, inspection, until).await
 }
 
 /// An `Err` is where the result is.
@@ -165,12 +153,11 @@ fn take_report(job: &Job, operation: &mut Operation, read: &Read) -> Result<Poll
         }
         Stand::Done | Stand::Limited => {
             operation.limit = cause.provider_code;
-            let result = exchange(job, url, &answer.head, json)
-                .result_in_report()
-                .or_else(|| operation.result.clone());
-            result
-                .filter(|_| !read.is_result && !read.is_redirected)
-                .map_or(Ok(PollEnd::Done(Some(answer.clone()), Success::Found)), Err)
+            let named = exchange(job, url, &answer.head, json).result_in_report();
+            match named.or_else(|| operation.result.clone()) {
+                Some(result) if !read.is_result && !read.is_redirected => Err(result),
+                _ => Ok(PollEnd::Done(Some(answer.clone()), Success::Found)),
+            }
         }
         Stand::Failed | Stand::Rejected => Ok(PollEnd::Failed(cause, answer.clone())),
     }
@@ -181,11 +168,8 @@ fn take_callers_reading(job: &mut Job, operation: &mut Operation, read: &Read, c
     match Finding::parse(ruling.text_of("state")) {
         Some(Finding::Processing) => {
             move_on(job, operation, read);
-            PollEnd::Running {
-                cause: answer.head.cause(),
-                head: answer.head,
-                done: ruling.get("progress").number().and_then(share),
-            }
+            let done = ruling.get("progress").number().and_then(share);
+            PollEnd::Running { cause: answer.head.cause(), head: answer.head, done }
         }
         Some(Finding::Applied) if ruling.is_true("hasResponse") => PollEnd::Done(None, Success::Read),
         Some(Finding::Applied) => PollEnd::Done(Some(answer), Success::Found),
@@ -213,17 +197,11 @@ fn move_on(job: &Job, operation: &mut Operation, read: &Read) {
 
 /// Goes from a look-up's route to the place that the accepting answer names. Says whether it did.
 fn leave_lookup(job: &Job, operation: &mut Operation, read: &Read) -> bool {
-    let Some(request) =
-        operation.is_at_lookup.then(|| job.composer(read.target).attempt_url().ok()).flatten()
-    else {
-        return false;
-    };
+    let request = operation.is_at_lookup.then(|| job.composer(read.target).attempt_url());
+    let Some(Ok(request)) = request else { return false };
     let exchange = exchange(job, &request, &read.answer.head, &read.json);
-    let Acceptance::Accepted(Some(accepted)) =
-        Acceptance::of(exchange, Source::Convention, false, job.now.steady)
-    else {
-        return false;
-    };
+    let acceptance = Acceptance::of(exchange, Source::Convention, false, job.now.steady);
+    let Acceptance::Accepted(Some(accepted)) = acceptance else { return false };
     *operation = *accepted;
     withhold(job, operation, read.target);
     true

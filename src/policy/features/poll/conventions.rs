@@ -169,11 +169,10 @@ impl Place {
                 (is_listed && (is_operation(name) || json.has("metadata") || json.has("state")))
                     .then(|| exchange.under_version(name))?
             }
-            Place::LocationHeader => head
-                .headers
-                .get("location")
-                .filter(|_| head.status == 202 || says_unfinished(json))
-                .map(String::from),
+            Place::LocationHeader => {
+                let location = head.headers.get("location")?;
+                (head.status == 202 || says_unfinished(json)).then(|| location.into())
+            }
             Place::Resource => (matches!(method, "PUT" | "PATCH") && provisioning_state(json).is_some())
                 .then(|| url.href().into()),
         }

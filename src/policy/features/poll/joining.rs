@@ -15,11 +15,8 @@ use crate::policy::job::{AttemptEnd, Job, claims, route};
 use crate::policy::limits::Target;
 
 /// Reads a success for what it says of a job. `ruling` is what `classify` and the `poll.url` function gave.
-pub fn find_job(
-    job: &mut Job,
-    AttemptEnd { attempt, found, answer, json, .. }: &mut AttemptEnd,
-    ruling: &Value,
-) {
+pub fn find_job(job: &mut Job, end: &mut AttemptEnd, ruling: &Value) {
+    let AttemptEnd { attempt, found, answer, json, .. } = end;
     let answer = answer.as_ref().filter(|answer| answer.head.is_ok() && !found.is_failure());
     let Some(answer) = answer else { return };
     let head = &*answer.head;
@@ -82,14 +79,10 @@ pub fn adopt(job: &mut Job) {
 
 /// Keeps the job for a later call with its id, unless it has ended.
 pub fn remember(job: &mut Job) {
-    if let Some((identity, operation)) =
-        operation::of(job).and_then(|operation| Some((remembered_as(job)?, operation.clone())))
-        && claims::may_send(job)
-    {
-        let evidence = job.progress.evidence;
-        let unfinished = evidence
-            .is_working()
-            .then(|| Unfinished { operation: Box::new(operation), target: evidence.pinned() });
+    let (Some(operation), Some(identity)) = (operation::of(job), remembered_as(job)) else { return };
+    if claims::may_send(job) {
+        let (evidence, operation) = (job.progress.evidence, Box::new(operation.clone()));
+        let unfinished = evidence.is_working().then(|| Unfinished { operation, target: evidence.pinned() });
         job.shared.extension::<UnfinishedJobs>().set(&identity, unfinished);
     }
 }
@@ -97,14 +90,13 @@ pub fn remember(job: &mut Job) {
 /// Notes which credentials the operation's location is not given.
 pub(super) fn withhold(job: &Job, operation: &mut Operation, target: Target) {
     let (shared, url) = (&*job.shared, &operation.location.url);
-    operation.location.withheld =
-        match shared.audience.reach(url.origin(), &shared.protection.endpoints, &shared.host) {
-            _ if !job.composer(target).is_signed(url) => Withheld::Everything,
-            Reach::Withheld | Reach::IfUrlIsRead if shared.login.headers != HeaderSource::None => {
-                Withheld::ClientHeaders
-            }
-            _ => Withheld::Nothing,
-        };
+    operation.location.withheld = match shared.audience.reach(url.origin(), job.endpoints(), &shared.host) {
+        _ if !job.composer(target).is_signed(url) => Withheld::Everything,
+        Reach::Withheld | Reach::IfUrlIsRead if shared.login.headers != HeaderSource::None => {
+            Withheld::ClientHeaders
+        }
+        _ => Withheld::Nothing,
+    };
 }
 
 /// An answer to the call's own request, or to a poll at `url`.
@@ -127,7 +119,7 @@ fn remembered_as(job: &Job) -> Option<Identity> {
 }
 
 fn at_given_location(job: &Job) -> Option<Unfinished> {
-    let (plan, endpoints) = (&job.plan, &job.shared.protection.endpoints);
+    let (plan, endpoints) = (&job.plan, job.endpoints());
     let stored = plan.round.as_ref().and_then(|round| round.polled.as_ref());
     let location = Location::read(&match (&plan.poll()?.url, stored) {
         (_, Some(stored)) => job.shared.host.link(stored.location.as_ref()?, &plan.destination.url)?,
@@ -142,8 +134,6 @@ fn at_given_location(job: &Job) -> Option<Unfinished> {
     let target =
         job.progress.evidence.pinned().or_else(|| endpoints.target_over(&location.url).filter(may_sign));
     let (subject, progress) = stored.map_or((Subject::Either, None), |it| (it.subject, it.progress));
-    Some(Unfinished {
-        operation: Box::new(Operation { progress, ..Operation::at(location, subject, job.now.steady) }),
-        target,
-    })
+    let operation = Box::new(Operation { progress, ..Operation::at(location, subject, job.now.steady) });
+    Some(Unfinished { operation, target })
 }

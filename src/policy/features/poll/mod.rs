@@ -125,10 +125,8 @@ fn weigh(job: &mut Job, operation: &mut Operation, heard: PollEnd) -> Step<Resul
             }
             progress.evidence.note_working(true);
             job.pacing.start_afresh();
-            return Ok(Err(Gap {
-                servers_wait: retry_after(&head.headers, job.calendar()),
-                ..Gap::default()
-            }));
+            let servers_wait = retry_after(&head.headers, job.calendar());
+            return Ok(Err(Gap { servers_wait, ..Gap::default() }));
         }
         PollEnd::Nothing(cause, wait) => {
             progress.cause = cause;

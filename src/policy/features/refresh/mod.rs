@@ -24,11 +24,8 @@ pub fn mendable(job: &mut Job, AttemptEnd { attempt, found, .. }: &AttemptEnd) -
         && found.cause.reason == Some(Reason::Auth);
     (is_401 && renewal(job).is_possible()).then(|| {
         let url = job.composer(attempt.target).attempt_url();
-        Unauthorized {
-            purpose: Purpose::Send,
-            url: url.as_ref().map_or(&*attempt.url, Url::href).into(),
-            signature,
-        }
+        let url = url.as_ref().map_or(&*attempt.url, Url::href).into();
+        Unauthorized { purpose: Purpose::Send, url, signature }
     })
 }
 
@@ -50,10 +47,8 @@ pub fn renew(task: &mut Task, refused: Unauthorized) -> BoxedStep<'_, ()> {
 
 /// An [`Action::Refresh`] has ended. Gives the jobs that were waiting.
 pub fn finish(shared: &mut Shared, ticket: u32, result: RefreshResult) -> Vec<JobKey> {
-    let ended_at = shared.next_serial();
-    shared
-        .extension::<Sessions>()
-        .finish(ticket, Refreshes { ended_at, last: Some(result), is_proved: false })
+    let refreshes = Refreshes { ended_at: shared.next_serial(), last: Some(result), is_proved: false };
+    shared.extension::<Sessions>().finish(ticket, refreshes)
 }
 
 /// The credentials have worked, so a later 401 is a new expiry.

@@ -112,9 +112,8 @@ impl Sessions {
 
     /// Gives the jobs that were waiting.
     pub fn finish(&mut self, ticket: u32, refreshes: Refreshes) -> Vec<JobKey> {
-        let has_ticket = |session: &Session| session.running.is_some_and(|running| running.ticket == ticket);
-        let owner = self.sessions.iter().find(|(_, session)| has_ticket(session)).map(|(owner, _)| owner);
-        let Some(session) = owner.and_then(|owner| self.sessions.get_mut(owner)) else { return Vec::new() };
+        let has_ticket = |session: &&mut Session| session.running.is_some_and(|it| it.ticket == ticket);
+        let Some(session) = self.sessions.values_mut().find(has_ticket) else { return Vec::new() };
         session.refreshes = refreshes;
         (session.running, session.not_before) = (None, None);
         std::mem::take(&mut session.waiters)

@@ -15,9 +15,8 @@ pub struct Block<'a> {
 impl Block<'_> {
     pub fn read(bytes: &[u8]) -> Block<'_> {
         let mut block = Block::default();
-        for line in
-            without_bom(bytes).split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_empty())
-        {
+        let lines = without_bom(bytes).split(|byte| matches!(byte, b'\n' | b'\r'));
+        for line in lines.filter(|line| !line.is_empty()) {
             let mut parts = line.splitn(2, |byte| *byte == b':');
             let (name, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
             let value = value.strip_prefix(b" ").unwrap_or(value);

@@ -39,11 +39,8 @@ pub async fn rejoin(task: &mut Task, answer: &mut Answer) -> Step<bool> {
     let Some(rest) = reconnect(task, broken).await? else { return Ok(false) };
     match download.judge(&url, received, &rest.head) {
         Rest::Follows { length, .. } if rest.head.has_body => {
-            task.act(Action::Continuation(Continuation {
-                request: rest.id,
-                onto: answer.id,
-                held: Some(answer.held()),
-            }));
+            let held = Some(answer.held());
+            task.act(Action::Continuation(Continuation { request: rest.id, onto: answer.id, held }));
             answer.reopen();
             answer.length = length;
         }

@@ -12,7 +12,7 @@ use crate::policy::base::probe::PROBE_EVERY;
 use crate::policy::base::{Delays, StatusPhase, StoppedBy, Value};
 use crate::policy::call::{RequestKind, Sequel, WaitCause};
 use crate::policy::http::Assessment;
-use crate::policy::job::request::{Compose, Follows, Inquiry, Reply};
+use crate::policy::job::request::{Compose, Inquiry, Reply};
 use crate::policy::job::{Action, Answer, End, Job, Step, Task, report, request, stop};
 use std::time::Duration;
 
@@ -45,10 +45,8 @@ async fn reconnect(task: &mut Task, broken: Broken<'_>) -> Step<Option<Answer>> 
     }
 }
 
-async fn try_to_reconnect(
-    task: &mut Task,
-    Broken { answer, sequel, has_advanced, shortest_wait }: Broken<'_>,
-) -> Step<Answer> {
+async fn try_to_reconnect(task: &mut Task, broken: Broken<'_>) -> Step<Answer> {
+    let Broken { answer, sequel, has_advanced, shortest_wait } = broken;
     let (is_stream, target, now) =
         (answer.is_stream(), task.progress.last_target.unwrap_or_default(), task.now.steady);
     task.act(answer.abandon());
@@ -75,14 +73,7 @@ async fn try_to_reconnect(
 
         let compose: Compose = &|composer, _, login| composer.sequel(&sequel, login);
         let url = sequel.url.clone();
-        let inquiry = Inquiry {
-            kind: RequestKind::Resume,
-            target,
-            url,
-            compose,
-            follows: Follows::Nothing,
-            may_be_refused: false,
-        };
+        let inquiry = Inquiry { kind: RequestKind::Resume, target, url, compose, may_be_refused: false };
         let servers_wait = match request::ask(task, inquiry).await? {
             Some(Reply { answer, .. }) if answer.head.status < 400 || answer.head.status == 416 => {
                 return Ok(answer);
@@ -113,10 +104,9 @@ fn wait_after_failure(job: &mut Job, is_stream: bool, servers_wait: Option<Durat
     if let Some(wait) = servers_wait {
         progress.routing.note_failure(progress.last_target.unwrap_or_default(), job.now.steady + wait);
     }
+    let tries = if is_stream { *count } else { progress.attempts };
     match servers_wait {
-        _ if options.max_attempts <= if is_stream { *count } else { progress.attempts } => {
-            stop(StoppedBy::Attempts)
-        }
+        _ if tries >= options.max_attempts => stop(StoppedBy::Attempts),
         Some(wait) => Ok(options.backoff.pad(wait, left, &mut job.rng)),
         None => Ok(delays.next(&options.backoff, &mut job.rng)),
     }

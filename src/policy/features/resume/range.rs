@@ -47,12 +47,10 @@ impl Download<'_> {
         }
         match head.status {
             200 => Some(Download { head, first: 0, last: None, total: head.length() }),
-            206 => Span::of(head).map(|Span { first, last, total }| Download {
-                head,
-                first,
-                last: Some(last),
-                total,
-            }),
+            206 => {
+                let Span { first, last, total } = Span::of(head)?;
+                Some(Download { head, first, last: Some(last), total })
+            }
             _ => None,
         }
     }

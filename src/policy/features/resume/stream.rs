@@ -60,16 +60,11 @@ pub async fn read(task: &mut Task, feed: &mut Feed) -> Step<Break> {
     }
 }
 
-fn splice(
-    job: &mut Job,
-    feed: &mut Feed,
-    splicer: &mut Splicer,
-    Chunk { bytes, backlog }: Chunk,
-) -> Result<(), Break> {
-    let bytes = splicer.feed(&bytes);
+fn splice(job: &mut Job, feed: &mut Feed, splicer: &mut Splicer, chunk: Chunk) -> Result<(), Break> {
+    let bytes = splicer.feed(&chunk.bytes);
     feed.answer.is_resumable = splicer.has_begun();
     job.act(Action::ReplaceHeld(feed.answer.id, bytes.clone()));
-    feed.accept(job, Chunk { bytes, backlog })?;
+    feed.accept(job, Chunk { bytes, ..chunk })?;
     match splicer.close {
         Some(_) => Err(Break::Over(Reason::Incomplete)),
         None if splicer.has_timed_out() => Err(Break::Lost(Reason::Timeout)),

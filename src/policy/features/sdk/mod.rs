@@ -4,8 +4,8 @@ mod refusals;
 
 use crate::policy::call::Mode;
 use crate::policy::http::sdk::{RETRY_COUNT, is_own_retry};
+use crate::policy::job::Job;
 use crate::policy::job::progress::Start;
-use crate::policy::job::{Doubt, Job};
 use refusals::{Refusals, SdkTry};
 
 pub fn hold_back_own_retry(job: &mut Job) {
@@ -21,7 +21,7 @@ pub fn hold_back_own_retry(job: &mut Job) {
         (job.plan.options.max_attempts, job.plan.options.resume, job.progress.start) =
             (0, true, Start::Unknown);
         if is_write {
-            job.progress.evidence.cast_doubt(Doubt::new(job.now.steady, None));
+            job.cast_doubt(None);
         }
     }
 }
@@ -35,13 +35,10 @@ pub fn note_refusal(job: &mut Job) {
 
 fn sdk_try(job: &Job) -> Option<SdkTry> {
     let (plan, identifier) = (&job.plan, job.shared.identifier());
-    (plan.mode == Mode::Sdk && plan.headers.has(RETRY_COUNT)).then(|| SdkTry {
-        request: identifier.hash((
-            &plan.method,
-            plan.destination.url.href(),
-            job.caller.identity.map(|identity| identity.request),
-        )),
-        credentials: identifier
-            .hash(plan.headers.filtered(|name| identifier.rule.is_credential_header(name))),
-    })
+    if plan.mode != Mode::Sdk || !plan.headers.has(RETRY_COUNT) {
+        return None;
+    }
+    let request = (&plan.method, plan.destination.url.href(), job.caller.identity.map(|it| it.request));
+    let credentials = plan.headers.filtered(|name| identifier.rule.is_credential_header(name));
+    Some(SdkTry { request: identifier.hash(request), credentials: identifier.hash(credentials) })
 }

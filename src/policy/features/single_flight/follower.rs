@@ -89,9 +89,8 @@ fn take_seat(job: &mut Job, leader: JobKey, reading: Option<AttemptId>) {
     leader::log_history(job);
     status.into_iter().for_each(|status| echo(job, status));
     // A leader that has left may have shown that answer last when it had only its headers.
-    if let Some(judged) = judged
-        .filter(|judged| judged.request_id.is_some() && judged.request_id == job.progress.cause.request_id)
-    {
+    let shown = &job.progress.cause.request_id;
+    if let Some(judged) = judged.filter(|judged| shown.is_some() && judged.request_id == *shown) {
         job.progress.cause = judged;
     }
 }
@@ -179,12 +178,8 @@ fn fill_vacancy(job: &mut Job, leader: Progress) {
     // A leader that read on in an earlier answer has an older cause than this call's history.
     let has_latest_cause = job.progress.attempts >= leader.attempts && job.progress.cause.reason.is_some();
     // A 401 that the leader was mending is no reason to sign in.
-    let last = job
-        .report
-        .logged
-        .last()
-        .filter(|last| !last.is_own && last.cause.reason.is_some_and(|reason| reason != Reason::Auth));
-    if let Some(last) = last.filter(|last| last.number >= leader.attempts) {
+    let last = job.report.logged.last().filter(|last| !last.is_own && last.number >= leader.attempts);
+    if let Some(last) = last.filter(|last| last.cause.reason.is_some_and(|reason| reason != Reason::Auth)) {
         job.progress.cause = last.cause.clone();
         job.progress.last_target.iter_mut().for_each(|target| target.endpoint = last.endpoint);
     } else if !leader.evidence.is_applied() && !has_latest_cause {

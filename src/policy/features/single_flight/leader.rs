@@ -1,12 +1,12 @@
 //! What the call that leads a job tells the others, and what becomes of the job when that call leaves or ends.
 
-use super::flight::{Notice, Offer, SharedAnswer, outlasts, tell};
+use super::flight::{Member, Notice, Offer, SharedAnswer, outlasts, tell};
 use super::{can_share, flight};
 use crate::policy::base::{StatusPhase, StoppedBy, Verdict};
 use crate::policy::job::attempt::InFlight;
 use crate::policy::job::claims::Limits;
 use crate::policy::job::protocol::{Action, AttemptId, Loan};
-use crate::policy::job::{Answer, Attempt, Doubt, End, Job, Progress, Reporter, Stage, Standing, Success};
+use crate::policy::job::{Answer, Attempt, End, Job, Progress, Reporter, Stage, Standing, Success};
 use crate::policy::job::{claims, permits, report};
 use crate::policy::limits::JobKey;
 use std::rc::Rc;
@@ -26,23 +26,21 @@ pub fn broadcast(job: &mut Job) {
                 if status.phase == Some(StatusPhase::Reconnecting) {
                     close_offer(job);
                 }
-                followers
-                    .iter()
-                    .for_each(|follower| tell(job, *follower, Notice::Status(Box::new(status.clone()))));
-                claims::claim_mut(job)
-                    .into_iter()
-                    .zip([status])
-                    .for_each(|(claim, status)| claim.status = Some(status));
+                for follower in &followers {
+                    tell(job, *follower, Notice::Status(Box::new(status.clone())));
+                }
+                if let Some(claim) = claims::claim_mut(job) {
+                    claim.status = Some(status);
+                }
             }
             Some(Action::Log { request, record, .. }) if record.result != Verdict::Succeeded => {
                 let (id, record) = (*request, record.clone());
-                followers
-                    .iter()
-                    .for_each(|follower| tell(job, *follower, Notice::Record(id, Box::new(record.clone()))));
-                flight::open(job)
-                    .into_iter()
-                    .zip([record])
-                    .for_each(|(flight, record)| flight.history.push((id, record)));
+                for follower in &followers {
+                    tell(job, *follower, Notice::Record(id, Box::new(record.clone())));
+                }
+                if let Some(flight) = flight::open(job) {
+                    flight.history.push((id, record));
+                }
             }
             Some(&Action::Release(id)) => {
                 flight::open(job).into_iter().for_each(|flight| flight.offer = Offer::Streaming(id))
@@ -65,11 +63,8 @@ pub fn offer(job: &mut Job, attempt: &Attempt, answer: &Answer) {
         return;
     }
     broadcast(job);
-    let shared = Rc::new(SharedAnswer {
-        progress: job.progress.clone(),
-        attempt: attempt.clone(),
-        answer: answer.unread(),
-    });
+    let (progress, attempt) = (job.progress.clone(), attempt.clone());
+    let shared = Rc::new(SharedAnswer { progress, attempt, answer: answer.unread() });
     let Some(flight) = flight::open(job) else { return };
     let followers = flight.followers();
     flight.members.iter_mut().for_each(|member| member.reading = member.reading.or(Some(answer.id)));
@@ -138,10 +133,9 @@ pub fn disband(job: &mut Job, end: End) {
         matches!(end, End::Succeeded(Success::Answered | Success::Found | Success::Read) | End::Uncommitted);
     if let Some(&heir) = flight.members.iter().find(|member| member.reading.is_some() && !is_shared_success) {
         let progress = Box::new(job.progress.clone());
-        flight::open(job)
-            .into_iter()
-            .zip([progress])
-            .for_each(|(flight, progress)| flight.left_off = Some(progress));
+        if let Some(flight) = flight::open(job) {
+            flight.left_off = Some(progress);
+        }
         return hand_over(job, heir, Reporter::Successor);
     }
     for follower in flight::close(job).map(|flight| flight.followers()).unwrap_or_default() {
@@ -208,26 +202,24 @@ fn doubt_if_overtaken(job: &mut Job) {
         && progress.evidence.standing() == Standing::NotApplied
         && (has_gone_on || !job.shared.memory.recall(&identity).is_clear())
     {
-        job.progress.evidence.cast_doubt(Doubt::new(job.now.steady, None));
+        job.cast_doubt(None);
     }
 }
 
-fn heir(job: &Job, reading: Option<AttemptId>, why: StoppedBy) -> Option<flight::Member> {
+fn heir(job: &Job, reading: Option<AttemptId>, why: StoppedBy) -> Option<Member> {
     let members = &flight::of(job).filter(|_| claims::is_holder(job))?.members;
-    members
-        .iter()
-        .find(|other| other.reading == reading && outlasts(other.limits, Limits::of(job), why, &job.progress))
-        .copied()
+    let can_go_on = |other: &Member| outlasts(other.limits, Limits::of(job), why, &job.progress);
+    members.iter().copied().find(|other| other.reading == reading && can_go_on(other))
 }
 
-fn hand_over(job: &mut Job, heir: flight::Member, reporter: Reporter) {
+fn hand_over(job: &mut Job, heir: Member, reporter: Reporter) {
     broadcast(job);
     // The heir may already have given part of the answer to its caller.
     close_offer(job);
     flight::remove_member(job, heir.job);
-    claims::claim_mut(job)
-        .into_iter()
-        .for_each(|claim| (claim.holder, claim.limits) = (heir.job, heir.limits));
+    if let Some(claim) = claims::claim_mut(job) {
+        (claim.holder, claim.limits) = (heir.job, heir.limits);
+    }
     job.shared.slots.pass_on(job.key, heir.job);
     let (owned, breaker) = (job.branches.current.owned.take(), job.branches.current.breaker.take());
     tell(job, heir.job, Notice::Lead { reporter, owned, breaker });

@@ -58,13 +58,10 @@ impl<'a> ErrorBody<'a> {
             root.get("choices").at(0).get("error"),
         ];
         let error = candidates.into_iter().find(|candidate| candidate.is_map()).unwrap_or(root);
+        let retry_after = root.get("retry_after").number().filter(|seconds| *seconds >= 0.0);
         let mut body = ErrorBody {
             label: root.text_of("error"),
-            wait: root
-                .get("retry_after")
-                .number()
-                .filter(|seconds| *seconds >= 0.0)
-                .map(|seconds| from_millis(seconds * 1000.0)),
+            wait: retry_after.map(|seconds| from_millis(seconds * 1000.0)),
             retryable: root.get("retryable").bool(),
             request_id: root.text_of("request_id"),
             numeric_code: error.number_of("code") + error.number_of("error_code"),
@@ -87,12 +84,9 @@ impl<'a> ErrorBody<'a> {
             body.add_code(detail.text_of("reason"));
             body.add_code(detail.text_of("issue"));
             let is_daily = |quota: &str| mentions(quota, &["perday", "daily"]);
+            let violations = detail.get("violations").items();
             body.daily_quota |= is_daily(detail.get("metadata").text_of("quota_limit"))
-                || detail
-                    .get("violations")
-                    .items()
-                    .iter()
-                    .any(|violation| is_daily(violation.text_of("quotaId")));
+                || violations.iter().any(|violation| is_daily(violation.text_of("quotaId")));
             body.wait = body.wait.or_else(|| duration(detail.text_of("retryDelay")));
         }
         body

@@ -26,13 +26,8 @@ impl Assessment {
 
     /// The SDK keeps no trace of the call in an error that comes in mid-stream, so the route has only its codes.
     fn take_providers_codes(&mut self, head: &Head, body: &ErrorBody) {
-        let refusal = Refusal {
-            status: body.implied_status(),
-            headers: &head.headers,
-            body,
-            names_wait: false,
-            key: KeyUse::Unsent,
-        };
+        let (status, headers) = (body.implied_status(), &head.headers);
+        let refusal = Refusal { status, headers, body, names_wait: false, key: KeyUse::Unsent };
         self.cause.reason = Some(for_the_page(look_up(refusal).0));
         self.cause.provider_code = body.codes.first().and_then(|code| identifier(code));
         self.retryable = false;

@@ -21,6 +21,7 @@ const REQUEST_ID_HEADERS: &[&str] = &[
     "x-amzn-requestid",
     "cf-ray",
 ];
+const RETRY_HEADERS: &[&str] = &["x-should-retry", "stripe-should-retry", "transient-error"];
 
 /// A response up to its body.
 #[derive(Clone, Debug, Default)]
@@ -98,29 +99,17 @@ pub struct Context {
 }
 
 impl Assessment {
-    /// An attempt that got no usable answer.
-    pub fn unanswered(verdict: Verdict, reason: Option<Reason>) -> Self {
-        Assessment {
-            verdict,
-            cause: Cause { reason, ..Cause::default() },
-            retryable: true,
-            wait: None,
-            running: false,
-            billed_below: 0,
-        }
+    /// With nothing from the server in it.
+    pub fn new(verdict: Verdict, reason: Option<Reason>) -> Self {
+        let cause = Cause { reason, ..Cause::default() };
+        Assessment { verdict, cause, retryable: true, wait: None, running: false, billed_below: 0 }
     }
 
     /// `json` is the body if it was read; `hidden_error` says that it reports an error in spite of a 2xx.
     pub fn of_answer(head: &Head, json: &Value, hidden_error: bool, context: Context) -> Self {
         let verdict = if head.status == 202 { Verdict::Accepted } else { Verdict::Succeeded };
-        let mut found = Assessment {
-            verdict,
-            cause: head.cause(),
-            retryable: false,
-            wait: None,
-            running: false,
-            billed_below: 0,
-        };
+        let mut found =
+            Assessment { cause: head.cause(), retryable: false, ..Assessment::new(verdict, None) };
         let writes = context.effect.changes_state();
         if head.status >= 400 || hidden_error {
             found.read_error(head, &ErrorBody::read(json, &head.headers), context);
@@ -149,13 +138,9 @@ impl Assessment {
     fn read_error(&mut self, head: &Head, body: &ErrorBody, context: Context) {
         let status = if head.status >= 400 { head.status } else { body.implied_status() };
         let named_wait = retry_after(&head.headers, context.calendar);
-        let (reason, handling) = rules::look_up(Refusal {
-            status,
-            headers: &head.headers,
-            body,
-            names_wait: named_wait.is_some(),
-            key: context.key,
-        });
+        let (headers, names_wait) = (&head.headers, named_wait.is_some());
+        let (reason, handling) =
+            rules::look_up(Refusal { status, headers, body, names_wait, key: context.key });
         // Chromium resends after a 408 on its own, so an earlier copy may have run.
         let refused = matches!(handling, Handling::Stop | Handling::Retry | Handling::RetryIn(_))
             && !(status == 408 && context.in_browser);
@@ -228,11 +213,7 @@ impl Assessment {
 
 /// The server's own word on whether to retry.
 pub fn retry_header(headers: &Headers) -> Option<bool> {
-    let says = |word: &str| {
-        ["x-should-retry", "stripe-should-retry", "transient-error"]
-            .iter()
-            .any(|name| headers.mentions(name, word))
-    };
+    let says = |word: &str| RETRY_HEADERS.iter().any(|name| headers.mentions(name, word));
     if says("false") { Some(false) } else { says("true").then_some(true) }
 }
 

@@ -1,6 +1,7 @@
 //! NDJSON: each line that is not blank is an event.
 
-use super::parser::{RawEvent, TooLarge, append};
+use super::parser::append;
+use super::splitter::{Emit, RawEvent, Splitter, TooLarge};
 use crate::policy::http::framing::without_bom;
 use memchr::memchr;
 use std::mem::take;
@@ -10,13 +11,8 @@ pub struct Lines {
     partial_line: Vec<u8>,
 }
 
-impl Lines {
-    pub fn feed(
-        &mut self,
-        mut chunk: &[u8],
-        limit: usize,
-        emit: &mut dyn FnMut(RawEvent),
-    ) -> Result<(), TooLarge> {
+impl Splitter for Lines {
+    fn feed(&mut self, mut chunk: &[u8], limit: usize, emit: Emit) -> Result<(), TooLarge> {
         loop {
             let length = memchr(b'\n', chunk).unwrap_or(chunk.len());
             if self.partial_line.len() + length > limit {
@@ -30,8 +26,7 @@ impl Lines {
         }
     }
 
-    /// Takes the line as ended.
-    pub fn flush(&mut self, emit: &mut dyn FnMut(RawEvent)) {
+    fn flush(&mut self, emit: Emit) {
         let mut line = take(&mut self.partial_line);
         // In JSON a carriage return is only a blank, and on the way to the driver it would end the field.
         line.retain(|byte| *byte != b'\r');
@@ -41,7 +36,7 @@ impl Lines {
         }
     }
 
-    pub fn is_mid_event(&self) -> bool {
+    fn is_mid_event(&self) -> bool {
         !without_bom(&self.partial_line).trim_ascii().is_empty()
     }
 }

@@ -4,7 +4,7 @@ mod label;
 mod lines;
 pub mod parser;
 mod scan;
-mod splitter;
+pub mod splitter;
 mod tracker;
 
 pub use super::framing::Framing;
@@ -13,8 +13,9 @@ use super::dialect::{Dialect, End, Finish};
 use super::{Headers, ParseJson};
 use crate::policy::base::{Effect, Value};
 use label::{Finding, LabelCheck};
-use parser::RawEvent;
-use splitter::Splitter;
+use lines::Lines;
+use parser::Parser;
+use splitter::{RawEvent, Splitter};
 use tracker::{DONE, Meaning, Proof, Tracker};
 
 /// Ends each of an event's type, id and data on the way to the driver. No field can hold one.
@@ -68,7 +69,7 @@ struct Standing {
 
 pub struct EventStream {
     rules: Rules,
-    splitter: Splitter,
+    splitter: Box<dyn Splitter>,
     standing: Standing,
     label_check: Option<LabelCheck>,
     /// Of bytes that are no events. If events follow, these prove nothing about the answer.
@@ -116,7 +117,7 @@ impl EventStream {
         let tracker = Tracker::new(Dialect::of_headers(headers));
         let standing = Standing { tracker, seen: Seen::KeepAlives, course: Course::Running, events: 0 };
         let label_check = LabelCheck::new(&rules);
-        let splitter = Splitter::new(rules.framing);
+        let splitter = splitter_for(rules.framing);
         EventStream { splitter, rules, standing, label_check, plain_seen: Seen::KeepAlives }
     }
 
@@ -128,7 +129,7 @@ impl EventStream {
             Finding::TooSoon => {}
             Finding::Right => self.label_check = None,
             Finding::Reframed(framing, bytes) => {
-                (self.rules.framing, self.splitter) = (framing, Splitter::new(framing));
+                (self.rules.framing, self.splitter) = (framing, splitter_for(framing));
                 (self.label_check, self.plain_seen) = (None, Seen::KeepAlives);
                 return self.split(&bytes);
             }
@@ -157,11 +158,8 @@ impl EventStream {
                 standing.take(event, rules, &mut packed);
             }
         });
-        if standing.events == count
-            && was_between
-            && splitter.is_between_events()
-            && !chunk.trim_ascii().is_empty()
-        {
+        let brought_nothing = standing.events == count && was_between && splitter.is_between_events();
+        if brought_nothing && !chunk.trim_ascii().is_empty() {
             standing.tracker.note_keep_alive();
         }
         if (is_too_large || fed.is_err()) && matches!(standing.course, Course::Running) {
@@ -276,5 +274,12 @@ impl EventStream {
             (_, Framing::Events) => Seen::Bookmark,
             (_, Framing::Lines) => Seen::KeepAlives,
         }
+    }
+}
+
+fn splitter_for(framing: Framing) -> Box<dyn Splitter> {
+    match framing {
+        Framing::Events => Box::<Parser>::default(),
+        Framing::Lines => Box::<Lines>::default(),
     }
 }

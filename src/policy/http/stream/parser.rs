@@ -1,22 +1,12 @@
 //! Server-sent events as the HTML standard defines them, parsed from bytes in chunks of any size.
 
+use super::splitter::{Emit, RawEvent, Splitter, TooLarge};
 use crate::policy::http::framing::without_bom;
 use memchr::memchr2;
 use std::mem::take;
 
 /// Past this a buffer grows in small steps, and is given back: wasm memory never shrinks.
 const SMALL_BUFFER: usize = 64 * 1024;
-
-/// Decoding is left to the host. Line ends are ASCII, so no character is ever split.
-pub struct RawEvent<'a> {
-    /// Empty for the default type.
-    pub kind: &'a [u8],
-    pub id: &'a [u8],
-    pub data: &'a [u8],
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct TooLarge;
 
 #[derive(Default)]
 pub struct Parser {
@@ -29,13 +19,8 @@ pub struct Parser {
     after_carriage_return: bool,
 }
 
-impl Parser {
-    pub fn feed(
-        &mut self,
-        mut chunk: &[u8],
-        limit: usize,
-        emit: &mut dyn FnMut(RawEvent),
-    ) -> Result<(), TooLarge> {
+impl Splitter for Parser {
+    fn feed(&mut self, mut chunk: &[u8], limit: usize, emit: Emit) -> Result<(), TooLarge> {
         while let [first, tail @ ..] = chunk {
             if take(&mut self.after_carriage_return) && *first == b'\n' {
                 chunk = tail;
@@ -72,23 +57,24 @@ impl Parser {
         Ok(())
     }
 
-    /// Takes the line and the event as ended.
-    pub fn flush(&mut self, emit: &mut dyn FnMut(RawEvent)) {
+    fn flush(&mut self, emit: Emit) {
         let line = take(&mut self.partial_line);
         self.take_line(&line, emit);
         self.take_line(&[], emit);
     }
 
-    pub fn is_mid_event(&self) -> bool {
+    fn is_mid_event(&self) -> bool {
         self.has_data || !self.kind.is_empty() || !matches!(self.partial_line.as_slice(), [] | [b':', ..])
     }
 
-    pub fn is_between_events(&self) -> bool {
+    fn is_between_events(&self) -> bool {
         !self.is_mid_event() && self.partial_line.is_empty()
     }
+}
 
+impl Parser {
     #[inline(always)]
-    fn take_line(&mut self, mut line: &[u8], emit: &mut dyn FnMut(RawEvent)) {
+    fn take_line(&mut self, mut line: &[u8], emit: Emit) {
         if !self.past_first_line {
             self.past_first_line = true;
             line = without_bom(line);

@@ -1,6 +1,6 @@
 //! Most events of a stream are mere deltas, and a quick look spares parsing them.
 
-use super::parser::RawEvent;
+use super::splitter::RawEvent;
 
 /// Whether its name, or the `type` that its JSON opens with, is that of a piece of text. Anthropic's `message_delta`
 /// holds the finish word.

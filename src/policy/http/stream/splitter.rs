@@ -1,55 +1,29 @@
 //! Cuts a body into events, by either framing.
 
-use super::lines::Lines;
-use super::parser::{Parser, RawEvent, TooLarge};
-use crate::policy::http::Framing;
-
-pub enum Splitter {
-    Events(Parser),
-    Lines(Lines),
+/// Decoding is left to the host. Line ends are ASCII, so no character is ever split.
+pub struct RawEvent<'a> {
+    /// Empty for the default type.
+    pub kind: &'a [u8],
+    pub id: &'a [u8],
+    pub data: &'a [u8],
 }
 
-impl Splitter {
-    pub fn new(framing: Framing) -> Splitter {
-        match framing {
-            Framing::Events => Splitter::Events(Parser::default()),
-            Framing::Lines => Splitter::Lines(Lines::default()),
-        }
-    }
+pub type Emit<'a> = &'a mut dyn FnMut(RawEvent);
 
-    pub fn feed(
-        &mut self,
-        chunk: &[u8],
-        limit: usize,
-        emit: &mut dyn FnMut(RawEvent),
-    ) -> Result<(), TooLarge> {
-        match self {
-            Splitter::Events(parser) => parser.feed(chunk, limit, emit),
-            Splitter::Lines(lines) => lines.feed(chunk, limit, emit),
-        }
-    }
+#[derive(Debug, PartialEq, Eq)]
+pub struct TooLarge;
+
+pub trait Splitter {
+    fn feed(&mut self, chunk: &[u8], limit: usize, emit: Emit) -> Result<(), TooLarge>;
 
     /// Gives the event that has begun, as if it had ended.
-    pub fn flush(&mut self, emit: &mut dyn FnMut(RawEvent)) {
-        match self {
-            Splitter::Events(parser) => parser.flush(emit),
-            Splitter::Lines(lines) => lines.flush(emit),
-        }
-    }
+    fn flush(&mut self, emit: Emit);
 
     /// Whether the bytes so far stop inside an event.
-    pub fn is_mid_event(&self) -> bool {
-        match self {
-            Splitter::Events(parser) => parser.is_mid_event(),
-            Splitter::Lines(lines) => lines.is_mid_event(),
-        }
-    }
+    fn is_mid_event(&self) -> bool;
 
     /// Whether another stream's bytes could follow these without changing meaning.
-    pub fn is_between_events(&self) -> bool {
-        match self {
-            Splitter::Events(parser) => parser.is_between_events(),
-            Splitter::Lines(lines) => !lines.is_mid_event(),
-        }
+    fn is_between_events(&self) -> bool {
+        !self.is_mid_event()
     }
 }

@@ -1,7 +1,7 @@
 //! Reads one stream's events by the table of dialects, and keeps track of how far its answer has come.
 
-use super::parser::RawEvent;
 use super::scan::{is_delta, may_be_notable};
+use super::splitter::RawEvent;
 use super::{Rules, Stop};
 use crate::policy::base::{Effect, Value};
 use crate::policy::http::Framing;

@@ -37,14 +37,12 @@ fn paired(headers: &Headers, name: &str, calendar: Calendar, refused: bool) -> O
         return None;
     }
     let (reset, now) = (headers.first(name), server_now(headers, calendar));
-    let wait =
-        match calendar.timestamp(reset).map(|at| at.since(Instant::ZERO)).or_else(|| duration(reset))? {
-            epoch_millis if epoch_millis > EPOCH_FLOOR * 1000 => {
-                (Instant::ZERO + epoch_millis / 1000).since(now)
-            }
-            epoch if epoch > EPOCH_FLOOR => (Instant::ZERO + epoch).since(now),
-            span => span,
-        };
+    let stated = calendar.timestamp(reset).map(|at| at.since(Instant::ZERO)).or_else(|| duration(reset))?;
+    let wait = match stated {
+        epoch_millis if epoch_millis > EPOCH_FLOOR * 1000 => (Instant::ZERO + epoch_millis / 1000).since(now),
+        epoch if epoch > EPOCH_FLOOR => (Instant::ZERO + epoch).since(now),
+        span => span,
+    };
     // Tokens that can be metered are spent as they come back, long before all of them have.
     let metered = || reading(headers, &[prefix, "limit", suffix].concat(), calendar);
     if !refused && wait > LONG_REFILL && metered().is_some_and(|it| it.unit != Unit::Requests) {

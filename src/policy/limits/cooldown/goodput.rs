@@ -93,13 +93,10 @@ impl Goodput {
         // A limit gives the same figure twice, which chance seldom does. Then the peak was only a full limiter.
         let is_confirmed =
             |latest: &Measure| noise <= AUDIBLE && (counted / latest.per_second - 1.0).abs() < AGREEMENT;
-        let peak =
+        let old_peak =
             self.latest.filter(|latest| !is_confirmed(latest)).map_or(0.0, |latest| PEAK_FADE * latest.peak);
-        *self.latest.insert(Measure {
-            per_second,
-            peak: peak.max(counted.min(pace)),
-            is_rough: per_second > counted,
-        })
+        let peak = old_peak.max(counted.min(pace));
+        *self.latest.insert(Measure { per_second, peak, is_rough: per_second > counted })
     }
 
     pub fn latest(&self) -> Option<f64> {

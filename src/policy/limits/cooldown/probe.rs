@@ -38,12 +38,8 @@ impl Probe {
         let outage = if now < last_resumed + LONGEST_WINDOW { LONGEST_WINDOW } else { OUTAGE };
         let rate = before.rate();
         let gap = rate.interval.min(wait.unwrap_or(LONGEST_GAP)).min(LONGEST_GAP);
-        Probe {
-            before,
-            began_at: now,
-            becomes_outage_at: now + outage.max(rate.time_for(3)),
-            turn: Turn::Resting { since: now, gap },
-        }
+        let becomes_outage_at = now + outage.max(rate.time_for(3));
+        Probe { before, began_at: now, becomes_outage_at, turn: Turn::Resting { since: now, gap } }
     }
 
     pub fn ready_at(&self, Applicant { ahead, time_allowed, .. }: Applicant) -> Instant {

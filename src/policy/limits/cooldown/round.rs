@@ -131,13 +131,8 @@ impl Round {
             }
             Aim::Grow { step } => (Aim::Grow { step: (2.0 * step).min(1.0) }, (1.0 + step) * self.per_second),
         };
-        Round {
-            aim,
-            per_second: per_second.clamp(SLOWEST, FASTEST),
-            began_after: sent,
-            began_at: now,
-            ..self
-        }
+        let per_second = per_second.clamp(SLOWEST, FASTEST);
+        Round { aim, per_second, began_after: sent, began_at: now, ..self }
     }
 
     pub fn rate(&self) -> Rate {

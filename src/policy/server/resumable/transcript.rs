@@ -7,7 +7,8 @@ use crate::policy::base::vocabulary::{Effect, Reason};
 use crate::policy::http::dialect::Finish;
 use crate::policy::http::headers::Headers;
 use crate::policy::http::host::ParseJson;
-use crate::policy::http::stream::parser::{Parser, RawEvent};
+use crate::policy::http::stream::parser::Parser;
+use crate::policy::http::stream::splitter::{RawEvent, Splitter};
 use crate::policy::http::stream::{EventStream, Framing, Rules, Stop};
 
 pub struct Transcript {

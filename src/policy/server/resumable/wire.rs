@@ -3,7 +3,7 @@
 use super::record::StreamEnding;
 use crate::policy::base::vocabulary::Reason;
 use crate::policy::http::headers::Headers;
-use crate::policy::http::stream::parser::RawEvent;
+use crate::policy::http::stream::splitter::RawEvent;
 use crate::policy::server::answer::{Answer, AnswerBody};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
