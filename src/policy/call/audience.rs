@@ -1,8 +1,7 @@
 //! The origins that the client's `headers` may go to. One client often calls third parties too.
 
 use crate::policy::base::{Checked, Field, Value};
-use crate::policy::http::url::is_absolute;
-use crate::policy::http::{Host, Runtime, Url};
+use crate::policy::http::{Host, Runtime, Url, is_absolute};
 use crate::policy::limits::{Endpoints, Target};
 
 #[derive(Default)]

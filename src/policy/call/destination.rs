@@ -1,8 +1,7 @@
 //! Where a call goes: to a URL of its own, or to the same place under each of the client's endpoints.
 
 use crate::policy::base::{Checked, Substring};
-use crate::policy::http::url::is_absolute;
-use crate::policy::http::{Host, Url};
+use crate::policy::http::{Host, Url, is_absolute};
 use crate::policy::limits::{Endpoint, Endpoints};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 

@@ -171,12 +171,8 @@ impl Composer<'_> {
 
     /// `mark` follows the key in `{jobId}`.
     pub fn lookup_url(&self, template: &str, mark: &str) -> Checked<Url> {
-        self.plan.destination.lookup_url(
-            template,
-            &[&self.plan.key, mark].concat(),
-            self.endpoint(),
-            self.host,
-        )
+        let id = [&self.plan.key, mark].concat();
+        self.plan.destination.lookup_url(template, &id, self.endpoint(), self.host)
     }
 
     /// It says who is asking only to the origin that the request itself went to.
@@ -193,11 +189,11 @@ impl Composer<'_> {
     }
 
     /// A browser hides where a redirect leads, so there `fetch` must follow it. It drops only `Authorization` on the way.
-    pub fn poll(&self, url: Url, body: Option<String>, login: &Headers) -> Outgoing {
+    pub fn poll(&self, url: Url, body: Option<&str>, login: &Headers) -> Outgoing {
         let mut outgoing = self.lookup(url, login);
-        if body.is_some() {
+        if let Some(body) = body {
             outgoing.headers.set("content-type", "application/json");
-            return Outgoing { method: "POST".into(), body, ..outgoing };
+            return Outgoing { method: "POST".into(), body: Some(body.into()), ..outgoing };
         }
         let has_rewrite = self.endpoint().is_some_and(|endpoint| endpoint.has_rewrite);
         let is_callers = |(name, value): (&str, &str)| {

@@ -198,6 +198,7 @@ impl Plan {
             default: options.deadline.map_or(default.unwrap_or(TimeLimits::default_for(effect)), |_| FOREVER),
             parents_default: parent.default_deadline,
         };
+        let parents_token = inherited.get(TOKEN_NAME).filter(|it| borrows_key && is_token(it));
         let plan = Plan {
             limits,
             run_request,
@@ -211,10 +212,7 @@ impl Plan {
                 || options.resumable && (request.method != "GET" || options.job_id.is_some()),
             guards_any_body: layers.iter().chain([&request.init]).any(|it| it.has("idleTimeoutMs")),
             has_parent: !inherited.is_empty(),
-            parents_token: inherited
-                .get(TOKEN_NAME)
-                .filter(|it| borrows_key && is_token(it))
-                .map(String::from),
+            parents_token: parents_token.map(String::from),
             numbering: parent.numbering,
             options,
             mode: request.mode,

@@ -36,5 +36,5 @@ pub use framing::Framing;
 pub use headers::Headers;
 #[cfg(any(feature = "kernel", feature = "edge"))]
 pub use host::{Host, ParseJson, Runtime};
-pub use url::Url;
-pub use wait::{date::Calendar, retry_after};
+pub use url::{Url, is_absolute};
+pub use wait::{allowance::Unit, date::Calendar, retry_after};

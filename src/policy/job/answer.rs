@@ -248,11 +248,9 @@ impl Head {
     }
 
     fn lacks_first_body(&self) -> bool {
+        let reason = || Reason::parse(self.headers.first("x-job-reason"));
         self.job_state() == Some(State::Succeeded)
-            && matches!(
-                Reason::parse(self.headers.first("x-job-reason")),
-                Some(Reason::Incomplete | Reason::TooLarge)
-            )
+            && matches!(reason(), Some(Reason::Incomplete | Reason::TooLarge))
             && (!self.has_body || self.headers.text("content-length") == "0")
     }
 }

@@ -1,8 +1,7 @@
 //! One send, and how it ended.
 
-use super::login::Credentials;
 use super::permits::BreakerPass;
-use super::{Answer, AttemptId};
+use super::{Answer, AttemptId, Credentials};
 use crate::policy::base::{Instant, Reason, Value, Verdict};
 use crate::policy::call::Outgoing;
 use crate::policy::call::trail::Trail;

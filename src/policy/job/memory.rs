@@ -328,15 +328,11 @@ impl Memory {
             *self.by_user.entry(user) =
                 Success { credentials, request, target, is_chosen: source == IdSource::Chosen };
         }
-        match record.known {
-            Known::InDoubt(..) => *self.by_action.entry(action) = record,
+        if let Known::InDoubt(..) = record.known {
+            *self.by_action.entry(action) = record;
+        } else if self.by_action.get(action).is_some_and(|other| other.identity == record.identity) {
             // Another caller's doubt is not this one's to clear.
-            Known::Failed(_) | Known::Applied(..) | Known::OtherApplied
-                if self.by_action.get(action).is_some_and(|other| other.identity == record.identity) =>
-            {
-                self.by_action.remove(action);
-            }
-            _ => {}
+            self.by_action.remove(action);
         }
     }
 }

@@ -36,22 +36,24 @@ use crate::policy::http::{Calendar, KeyUse};
 use crate::policy::limits::{Endpoints, JobKey, Target};
 pub use answer::{Answer, Delivery, WINDOW_BYTES};
 use anymap3::AnyMap;
-pub use attempt::{Attempt, AttemptEnd, Branches, Heard, Stage};
+pub use attempt::{Attempt, AttemptEnd, BranchId, Branches, Heard, InFlight, Stage};
 use deadline::Deadline;
 pub use evidence::{Doubt, Standing};
 use fastrand::Rng;
-use login::Caller;
+pub use login::{Caller, Credentials};
 use observers::Observed;
 use pacing::Pacing;
 use permits::Place;
 pub use progress::{Outlook, Progress};
-pub use protocol::{Action, AttemptId, CallerResponse, Event, Inspection, Purpose, RequestEvent};
+pub use protocol::{
+    Action, AttemptId, CallerResponse, Event, Inspection, PollFunction, Purpose, RequestEvent,
+};
 pub use report::{Reported, Reporter};
 pub use shared::Shared;
 use std::time::Duration;
-pub use step::{End, Learned, Step, Success, stop};
+pub use step::{End, Learned, Step, Success, Unauthorized, stop};
+pub use task::{BoxedStep, Task, Wanted};
 use task::{Inbox, Lent, Waiting};
-pub use task::{Task, Wanted};
 pub use upload::Upload;
 
 /// The most that is kept back from the deadline for `fallback`.

@@ -108,10 +108,8 @@ pub fn close_requests(job: &mut Job) {
 
 pub fn end_turn(job: &mut Job) {
     close_all_but(job, job.waiting.requests);
-    let (Some(observed), Some(Pause { cause: why, is_timed })) = (&mut job.observed, job.waiting.pause)
-    else {
-        return;
-    };
+    let Some(observed) = &mut job.observed else { return };
+    let Some(Pause { cause: why, is_timed }) = job.waiting.pause else { return };
     if observed.wait.replace(why) != Some(why) {
         let ends_at = match why {
             WaitCause::Offline | WaitCause::Refresh | WaitCause::SameId => None,

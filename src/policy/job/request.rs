@@ -2,14 +2,14 @@
 
 use super::login::{Credentials, Signed};
 use super::observers::Opened;
-use super::step::Unauthorized;
-use super::{Action, Answer, AttemptId, Event, Purpose, RequestEvent, Step, Task, Wanted, stop};
+use super::{
+    Action, Answer, AttemptId, Event, Purpose, RequestEvent, Step, Task, Unauthorized, Wanted, stop,
+};
 use super::{login, observers, timeouts};
 use crate::policy::base::{Instant, StoppedBy};
-use crate::policy::call::outgoing::Composer;
 use crate::policy::call::trail::location_in;
-use crate::policy::call::{InitParts, Outgoing, RequestKind};
-use crate::policy::http::{Headers, Url};
+use crate::policy::call::{InitParts, Outgoing, RequestKind, Sequel};
+use crate::policy::http::Url;
 use crate::policy::limits::Target;
 use std::time::Duration;
 
@@ -70,18 +70,15 @@ pub async fn finalize(
     Ok(Ok(()))
 }
 
-/// Writes a request, with the client's `headers`.
-pub type Compose<'a> = &'a dyn Fn(&Composer, Url, &Headers) -> Outgoing;
-
 /// A request that is no send, and can start nothing.
-pub struct Inquiry<'a> {
-    pub kind: RequestKind,
-    pub target: Target,
-    pub url: Url,
-    pub compose: Compose<'a>,
-
-    /// A 401 to credentials that are not the user's is an answer like any other.
-    pub may_be_refused: bool,
+#[derive(Clone, Copy)]
+pub enum Inquiry<'a> {
+    /// In a survey, a 401 to credentials that are not the user's is an answer like any other.
+    Lookup { is_survey: bool },
+    /// By POST, if it has a body.
+    Poll { body: Option<&'a str> },
+    /// For the rest of a body.
+    Resume(&'a Sequel),
 }
 
 pub struct Reply {
@@ -94,21 +91,20 @@ pub struct Reply {
 }
 
 /// `None` if no answer came.
-pub async fn ask(task: &mut Task, inquiry: Inquiry<'_>) -> Step<Option<Reply>> {
-    let Inquiry { kind, target, mut url, compose, may_be_refused } = inquiry;
+pub async fn ask(task: &mut Task, inquiry: Inquiry<'_>, target: Target, mut url: Url) -> Step<Option<Reply>> {
+    let is_survey = matches!(inquiry, Inquiry::Lookup { is_survey: true });
     let (mut redirects, mut saw_other, mut is_hop) = (0, false, false);
     loop {
-        let Some(Signed { headers, credentials }) =
-            authorize(task, Purpose::Lookup, target, Some(&url)).await?
-        else {
-            return Ok(None);
-        };
+        let signed = authorize(task, Purpose::Lookup, target, Some(&url)).await?;
+        let Some(Signed { headers, credentials }) = signed else { return Ok(None) };
         task.caller.requests += u32::from(!is_hop);
         let composer = task.composer(target);
-        let mut outgoing = if saw_other && kind == RequestKind::Poll {
-            composer.poll(url.clone(), None, &headers)
-        } else {
-            compose(&composer, url.clone(), &headers)
+        let (kind, mut outgoing) = match inquiry {
+            Inquiry::Lookup { .. } => (RequestKind::Lookup, composer.lookup(url.clone(), &headers)),
+            Inquiry::Poll { body } => {
+                (RequestKind::Poll, composer.poll(url.clone(), body.filter(|_| !saw_other), &headers))
+            }
+            Inquiry::Resume(sequel) => (RequestKind::Resume, composer.sequel(sequel, &headers)),
         };
         let id = task.shared.next_attempt_id();
         if finalize(task, Opened { id, kind, target }, &mut outgoing, Instant::NEVER).await?.is_err() {
@@ -118,16 +114,16 @@ pub async fn ask(task: &mut Task, inquiry: Inquiry<'_>) -> Step<Option<Reply>> {
         let Some(RequestEvent::Headers(head)) = answer_to(task, id).await? else { return Ok(None) };
         let mut answer = Answer::new(id, head, task.now.steady);
         let status = answer.head.status;
-        is_hop = match kind {
-            RequestKind::Poll => location_in(&answer.head).is_some(),
-            RequestKind::Lookup => status == 303,
-            _ => false,
+        is_hop = match inquiry {
+            Inquiry::Lookup { .. } => status == 303,
+            Inquiry::Poll { .. } => location_in(&answer.head).is_some(),
+            Inquiry::Resume(_) => false,
         };
         let location = answer.head.headers.get("location").filter(|_| is_hop && redirects < MOST_REDIRECTS);
         if let Some(next) = location.and_then(|location| task.shared.host.link(location, &url)) {
             task.act(answer.abandon());
             (url, redirects, saw_other) = (next, redirects + 1, saw_other || status == 303);
-        } else if status == 401 && (credentials.are_the_users() || !may_be_refused) {
+        } else if status == 401 && (credentials.are_the_users() || !is_survey) {
             task.act(answer.abandon());
             let (Credentials::Renewable(signature), Some(renew), None) =
                 (credentials, task.shared.renew, task.interrupted)

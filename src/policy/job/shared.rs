@@ -3,9 +3,7 @@
 use super::claims::Claims;
 use super::memory::Memory;
 use super::permits::Slots;
-use super::step::Unauthorized;
-use super::task::BoxedStep;
-use super::{AttemptId, Job, Task};
+use super::{AttemptId, BoxedStep, Job, Task, Unauthorized};
 use crate::policy::base::{BoundedMap, Instant};
 use crate::policy::call::audience::Audience;
 use crate::policy::call::identity::Identifier;

@@ -3,8 +3,7 @@
 //!
 //! The job's state stays outside the future. A task holds it while it runs, and hands it back whenever it waits.
 
-use super::attempt::BranchId;
-use super::{Action, AttemptId, End, Event, Job, RequestEvent, Step};
+use super::{Action, AttemptId, BranchId, End, Event, Job, RequestEvent, Step};
 use crate::policy::base::Instant;
 use crate::policy::call::WaitCause;
 use std::cell::Cell;

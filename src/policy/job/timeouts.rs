@@ -1,7 +1,7 @@
 //! How long one request, and one silence in a body, may take.
 
 use super::{Answer, Attempt, Job};
-use crate::policy::base::{Effect, FOREVER, Instant};
+use crate::policy::base::{Effect, Instant};
 use crate::policy::call::Mode;
 use crate::policy::call::outgoing::Timeout;
 use crate::policy::http::Framing;
@@ -47,23 +47,19 @@ pub fn inquiry_ends_at(job: &Job) -> Instant {
 
 /// When a read that begins now has waited too long.
 pub fn stalls_at(job: &Job, answer: &Answer) -> Instant {
-    job.now.steady + idle_limit(job, answer)
-}
-
-pub fn idle_limit(job: &Job, answer: &Answer) -> Duration {
     let plan = &job.plan;
     let default = if answer.is_resumable {
         IDLE
     } else if answer.is_stream() {
         LONG_IDLE
     } else if plan.limits.has_given() && !plan.guards_any_body {
-        return FOREVER;
+        return Instant::NEVER;
     } else if plan.effect == Effect::Generate || Framing::of(&answer.head).is_some() {
         LONG_IDLE
     } else {
         IDLE
     };
-    plan.options.idle_timeout.unwrap_or(default)
+    job.now.steady + plan.options.idle_timeout.unwrap_or(default)
 }
 
 /// A look-up gets a quarter of the time left, not counting what was added for an upload.

@@ -4,9 +4,9 @@ use super::{prepare, relay};
 use crate::policy::base::{Cause, Instant, Now, Outcome, Reason, State, StatusPhase, StoppedBy};
 use crate::policy::call::Mode;
 use crate::policy::features;
-use crate::policy::job::attempt::{InFlight, Stage};
+use crate::policy::job::answer::{Answer, Delivery};
 use crate::policy::job::protocol::{Action, CallerResponse, Event};
-use crate::policy::job::{Answer, Delivery, End, Job, Reporter, Standing, Success, Task, Wanted};
+use crate::policy::job::{End, InFlight, Job, Reporter, Stage, Standing, Success, Task, Wanted};
 use crate::policy::job::{claims, observers, permits, report};
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! The options that protect a service. They belong to a client, not to a call.
 
 use crate::policy::base::{Checked, Field, Value};
-use crate::policy::http::wait::allowance::Unit;
+use crate::policy::http::Unit;
 use crate::policy::limits::breaker::BreakerRule;
 use crate::policy::limits::pace::Rate;
 use crate::policy::limits::{Bucket, Endpoints};

@@ -52,11 +52,8 @@ pub fn note_failure(job: &mut Job, end: &AttemptEnd, is_mendable: bool) -> bool 
         return false;
     }
     let key = target.key.filter(|_| is_spent || reason == Some(Reason::RateLimited));
-    let until = if is_spent || !is_mendable {
-        Instant::NEVER
-    } else {
-        job.progress.retry_at.unwrap_or(Instant::LONG_AGO)
-    };
+    let retry_at = job.progress.retry_at.unwrap_or(Instant::LONG_AGO);
+    let until = if is_spent || !is_mendable { Instant::NEVER } else { retry_at };
     job.progress.routing.note_failure(Target { key, ..target }, until);
     true
 }
@@ -64,11 +61,8 @@ pub fn note_failure(job: &mut Job, end: &AttemptEnd, is_mendable: bool) -> bool 
 /// Every endpoint has failed.
 pub fn recall_first_failure(job: &mut Job) {
     let ended_at_standby = job.progress.last_target.is_some_and(|last| job.progress.routing.is_standby(last));
-    let Some(mut first) =
-        job.extensions.remove::<FirstFailure>().filter(|_| ended_at_standby && !job.has_given_content())
-    else {
-        return;
-    };
+    let first = job.extensions.remove::<FirstFailure>();
+    let Some(mut first) = first.filter(|_| ended_at_standby && !job.has_given_content()) else { return };
     // Another call of a shared job may have tried the first endpoint again.
     let is_later = |it: &&Logged| it.endpoint == first.target.endpoint && it.request > first.request;
     if let Some(later) = job.report.logged.iter().rfind(is_later) {

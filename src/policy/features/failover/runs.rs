@@ -17,10 +17,8 @@ struct Search {
 
 /// Makes the verdict of a `stop` that of all the endpoints. Says whether there is another to ask at once.
 pub fn has_more_to_stop(job: &mut Job, AttemptEnd { attempt, found, answer, .. }: &mut AttemptEnd) -> bool {
-    let Some(endpoint) = attempt.target.endpoint.filter(|_| job.plan.run_request == Some(RunRequest::Stop))
-    else {
-        return false;
-    };
+    let is_stop = job.plan.run_request == Some(RunRequest::Stop);
+    let Some(endpoint) = attempt.target.endpoint.filter(|_| is_stop) else { return false };
     let (count, is_cleared) = (job.endpoints().0.len(), found.verdict == Verdict::Succeeded);
     let search = job.extension::<Search>();
     search.asked.extend((!found.running).then_some(endpoint));

@@ -54,9 +54,8 @@ pub async fn consult(task: &mut Task, target: Target, demand: Option<Demand>) ->
     let charge = demand.map(|demand| charge(task, target, demand));
     let (origin, lane) = (task.origin_name(target).into(), lane(task, target));
     task.act(Action::Consult(Question { origin, lane, time_left: Some(left), reports, charge }));
-    let Some(Event::Granted(Some(grant))) =
-        task.wait(Wanted::Grant, now + GRANT_TIMEOUT.min(left / 2)).await?
-    else {
+    let until = now + GRANT_TIMEOUT.min(left / 2);
+    let Some(Event::Granted(Some(grant))) = task.wait(Wanted::Grant, until).await? else {
         task.extensions.insert(Consulted { target, charge, grant: Grant::default(), goes_at: now });
         task.place.is_under_local_limits = true;
         return Ok(());

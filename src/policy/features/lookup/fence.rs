@@ -116,9 +116,8 @@ pub(super) fn is_wanted_at_once(job: &Job) -> bool {
 
 /// Reads the body of a look-up's 404.
 pub(super) fn read(job: &mut Job, json: &Value, received_at: Instant, is_marked: bool) -> State {
-    let (Start::At(start), Some(remembers)) =
-        (job.progress.start, json.get("remembersMs").number().filter(|span| *span >= 0.0))
-    else {
+    let remembers = json.get("remembersMs").number().filter(|span| *span >= 0.0);
+    let (Start::At(start), Some(remembers)) = (job.progress.start, remembers) else {
         return if is_marked { State::Withheld } else { State::NotOffered };
     };
     let token = Some(json.text_of("fence")).filter(|token| is_marked && is_token(token));

@@ -10,7 +10,7 @@ use crate::policy::job::body::{Goal, Reading};
 use crate::policy::job::evidence::{Doubt, Question, Version};
 use crate::policy::job::observers::Opened;
 use crate::policy::job::protocol::{Action, Event, Inspection, Purpose, RequestEvent};
-use crate::policy::job::request::{Compose, Inquiry, Reply};
+use crate::policy::job::request::{Inquiry, Reply};
 use crate::policy::job::step::{Learned, Rest, Step, stop};
 use crate::policy::job::{Answer, Job, Outlook, Task, WINDOW_BYTES, Wanted};
 use crate::policy::job::{body, observers, permits, report, request, route, timeouts};
@@ -161,11 +161,8 @@ async fn ask_route(
     is_marked: bool,
     is_survey: bool,
 ) -> Step<Option<Found>> {
-    let compose: Compose = &|composer, url, login| composer.lookup(url, login);
-    let inquiry = Inquiry { kind: RequestKind::Lookup, target, url, compose, may_be_refused: is_survey };
-    let Some(Reply { mut answer, redirects, .. }) = request::ask(task, inquiry).await? else {
-        return Ok(Some(Found::default()));
-    };
+    let reply = request::ask(task, Inquiry::Lookup { is_survey }, target, url).await?;
+    let Some(Reply { mut answer, redirects, .. }) = reply else { return Ok(Some(Found::default())) };
     // The server knew the job, or it would not have said where to look.
     let mut finding =
         Finding::of(&answer.head).filter(|finding| *finding != Finding::Absent || redirects == 0);

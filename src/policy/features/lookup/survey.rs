@@ -2,8 +2,7 @@
 
 use super::{Found, fence};
 use crate::policy::call::Lookup;
-use crate::policy::http::Finding;
-use crate::policy::http::url::is_absolute;
+use crate::policy::http::{Finding, is_absolute};
 use crate::policy::job::{Answer, Job};
 use crate::policy::limits::Target;
 

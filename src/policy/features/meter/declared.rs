@@ -2,7 +2,7 @@
 
 use super::{demand, meters};
 use crate::policy::base::{Cause, Instant, Reason, StoppedBy};
-use crate::policy::http::wait::allowance::Unit;
+use crate::policy::http::Unit;
 use crate::policy::job::{Job, Step, stop};
 use crate::policy::limits::{Meters, Target};
 

@@ -1,7 +1,7 @@
 //! What `stats()` shows of each allowance.
 
 use crate::policy::base::Instant;
-use crate::policy::http::wait::allowance::Unit;
+use crate::policy::http::Unit;
 use crate::policy::job::Shared;
 use crate::policy::limits::{Bucket, LaneName};
 

@@ -5,13 +5,12 @@ use super::joining::{exchange, withhold};
 use super::report::{Report, Stand, is_torn, share};
 use super::{Operation, PollFault};
 use crate::policy::base::{Cause, Instant, Reason, Value};
-use crate::policy::call::{Location, RequestKind, Subject};
+use crate::policy::call::{Location, Subject};
 use crate::policy::http::{Assessment, Finding, Head, Url};
 use crate::policy::job::body::{Goal, Inspected, Reading};
 use crate::policy::job::feedback::Passage;
-use crate::policy::job::protocol::PollFunction;
-use crate::policy::job::request::{Compose, Inquiry, Reply};
-use crate::policy::job::{Answer, Inspection, Job, Step, Success, Task};
+use crate::policy::job::request::{Inquiry, Reply};
+use crate::policy::job::{Answer, Inspection, Job, PollFunction, Step, Success, Task};
 use crate::policy::job::{body, feedback, request, throttle, timeouts};
 use crate::policy::limits::Target;
 use std::rc::Rc;
@@ -42,6 +41,9 @@ struct Read {
     target: Target,
     is_result: bool,
     is_redirected: bool,
+    sent_at: Instant,
+    /// Why its body is not whole.
+    fault: Option<Reason>,
     json: Value,
     /// What `poll.read` gave.
     ruling: Value,
@@ -52,10 +54,8 @@ pub async fn poll(task: &mut Task, operation: &mut Operation, target: Target) ->
     let (mut url, mut is_result) = (operation.location.url.clone(), false);
     loop {
         let (sent_at, body) = (task.now.steady, operation.location.body().filter(|_| !is_result));
-        let compose: Compose = &|composer, url, login| composer.poll(url, body.clone(), login);
-        let inquiry = Inquiry { kind: RequestKind::Poll, target, url, compose, may_be_refused: false };
-        let Some(Reply { mut answer, url: from, redirects, saw_other }) = request::ask(task, inquiry).await?
-        else {
+        let reply = request::ask(task, Inquiry::Poll { body: body.as_deref() }, target, url).await?;
+        let Some(Reply { mut answer, url: from, redirects, saw_other }) = reply else {
             return Ok(PollEnd::Nothing(Cause::of(Reason::Network), None));
         };
         is_result |= saw_other;
@@ -70,8 +70,9 @@ pub async fn poll(task: &mut Task, operation: &mut Operation, target: Target) ->
         let Inspected { json, ruling } = read(task, &mut reading).await?;
         let Reading { answer, fault, .. } = reading;
         let (is_redirected, ruling) = (redirects > 0, ruling.unwrap_or_default());
-        let mut read = Read { answer, url: from, target, is_result, is_redirected, json, ruling };
-        let judged = judge(task, operation, &mut read, fault, sent_at);
+        let mut read =
+            Read { answer, url: from, target, is_result, is_redirected, sent_at, fault, json, ruling };
+        let judged = judge(task, operation, &read);
         if !matches!(judged, Ok(PollEnd::Done(..)) | Err(_)) {
             task.act(read.answer.abandon());
         }
@@ -85,8 +86,9 @@ pub async fn poll(task: &mut Task, operation: &mut Operation, target: Target) ->
 
 async fn read(task: &mut Task, reading: &mut Reading) -> Step<Inspected> {
     let (head, has_read) = (&reading.answer.head, has_read(task));
-    if !has_read && head.headers.has("content-type") && !head.has_type("json") && !head.has_type("text/plain")
-    {
+    let may_be_json =
+        !head.headers.has("content-type") || head.has_type("json") || head.has_type("text/plain");
+    if !has_read && !may_be_json {
         return Ok(Inspected::default());
     }
     body::read(task, reading, None).await?;
@@ -99,24 +101,18 @@ async fn read(task: &mut Task, reading: &mut Reading) -> Step<Inspected> {
 }
 
 /// An `Err` is where the result is.
-fn judge(
-    job: &mut Job,
-    operation: &mut Operation,
-    read: &mut Read,
-    fault: Option<Reason>,
-    sent_at: Instant,
-) -> Result<PollEnd, Url> {
+fn judge(job: &mut Job, operation: &mut Operation, read: &Read) -> Result<PollEnd, Url> {
     let head = read.answer.head.clone();
     let Assessment { cause, wait, .. } =
         Assessment::of_answer(&head, &read.json, false, job.context(read.target));
     let failure = cause.reason.filter(|_| head.status >= 400);
     let (passes, is_retry) = (std::mem::take(&mut job.place.passes), throttle::is_retry(job));
-    let passage = Passage { passes, is_retry, sent_at, url: read.url.href() };
+    let passage = Passage { passes, is_retry, sent_at: read.sent_at, url: read.url.href() };
     match failure.filter(|reason| reason.is_transient()) {
         Some(reason) => feedback::count_refused(job, passage, reason, wait),
         None => feedback::count_accepted(job, passage),
     }
-    let fault = fault.or(is_torn(&head, &read.json).then_some(Reason::Incomplete));
+    let fault = read.fault.or(is_torn(&head, &read.json).then_some(Reason::Incomplete));
     Ok(match (failure, fault) {
         (None, None) if leave_lookup(job, operation, read) => {
             PollEnd::Running { cause: head.cause(), head, done: None }

@@ -3,15 +3,15 @@
 use super::acceptance::{Acceptance, Source};
 use super::conventions::Exchange;
 use super::report::Stand;
-use super::unfinished::{Unfinished, UnfinishedJobs};
-use super::{Operation, PollFault, operation};
+use super::unfinished::Unfinished;
+use super::{Operation, PollFault, operation, unfinished};
 use crate::policy::base::{Cause, Reason, Value, Verdict};
 use crate::policy::call::audience::Reach;
 use crate::policy::call::options::login::HeaderSource;
-use crate::policy::call::{Identity, Location, Mode, PollUrl, Subject, Withheld};
+use crate::policy::call::{Location, Mode, PollUrl, Subject, Withheld};
 use crate::policy::http::{Assessment, Head, Url, retry_after};
 use crate::policy::job::attempt::Redirects;
-use crate::policy::job::{AttemptEnd, Job, claims, route};
+use crate::policy::job::{AttemptEnd, Job, route};
 use crate::policy::limits::Target;
 
 /// Reads a success for what it says of a job. `ruling` is what `classify` and the `poll.url` function gave.
@@ -67,23 +67,12 @@ pub fn adopt(job: &mut Job) {
     if job.progress.operation.is_some() || job.plan.poll().is_none() || job.progress.has_tried() {
         return;
     }
-    let remembered =
-        remembered_as(job).and_then(|identity| job.shared.extensions.get::<UnfinishedJobs>()?.get(&identity));
+    let remembered = unfinished::recall(job);
     let is_working = remembered.is_some();
     if let Some(Unfinished { operation, target }) = remembered.or_else(|| at_given_location(job)) {
         job.progress.evidence.note_accepted(job.now.steady, target);
         job.progress.evidence.note_working(is_working);
         begin(job, *operation, target.unwrap_or_default());
-    }
-}
-
-/// Keeps the job for a later call with its id, unless it has ended.
-pub fn remember(job: &mut Job) {
-    let (Some(operation), Some(identity)) = (operation::of(job), remembered_as(job)) else { return };
-    if claims::may_send(job) {
-        let (evidence, operation) = (job.progress.evidence, Box::new(operation.clone()));
-        let unfinished = evidence.is_working().then(|| Unfinished { operation, target: evidence.pinned() });
-        job.shared.extension::<UnfinishedJobs>().set(&identity, unfinished);
     }
 }
 
@@ -112,10 +101,6 @@ pub(super) fn begin(job: &mut Job, mut operation: Operation, target: Target) {
 fn accept(job: &Job, found: &mut Assessment, head: &Head, fault: Option<PollFault>) {
     (found.verdict, found.wait) = (Verdict::Accepted, retry_after(&head.headers, job.calendar()));
     found.cause = Cause { provider_code: fault.map(|fault| fault.word().into()), ..head.cause() };
-}
-
-fn remembered_as(job: &Job) -> Option<Identity> {
-    job.caller.identity.filter(|_| job.plan.mode == Mode::Send && job.plan.round.is_none())
 }
 
 fn at_given_location(job: &Job) -> Option<Unfinished> {

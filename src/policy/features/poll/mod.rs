@@ -17,9 +17,10 @@ use crate::policy::job::{Answer, Job, Learned, Step, Success, Task, stop};
 use crate::policy::job::{permits, report as status, route, throttle};
 use crate::policy::limits::Target;
 use answers::PollEnd;
-pub use joining::{adopt, find_job, remember};
+pub use joining::{adopt, find_job};
 pub use operation::Operation;
 use std::time::Duration;
+pub use unfinished::remember;
 
 pub enum When {
     Now,

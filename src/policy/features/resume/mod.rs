@@ -10,9 +10,9 @@ pub mod stream;
 
 use crate::policy::base::probe::PROBE_EVERY;
 use crate::policy::base::{Delays, StatusPhase, StoppedBy, Value};
-use crate::policy::call::{RequestKind, Sequel, WaitCause};
+use crate::policy::call::{Sequel, WaitCause};
 use crate::policy::http::Assessment;
-use crate::policy::job::request::{Compose, Inquiry, Reply};
+use crate::policy::job::request::{Inquiry, Reply};
 use crate::policy::job::{Action, Answer, End, Job, Step, Task, report, request, stop};
 use std::time::Duration;
 
@@ -71,10 +71,9 @@ async fn try_to_reconnect(task: &mut Task, broken: Broken<'_>) -> Step<Answer> {
         }
         task.sleep(WaitCause::Resume, at).await?;
 
-        let compose: Compose = &|composer, _, login| composer.sequel(&sequel, login);
-        let url = sequel.url.clone();
-        let inquiry = Inquiry { kind: RequestKind::Resume, target, url, compose, may_be_refused: false };
-        let servers_wait = match request::ask(task, inquiry).await? {
+        let servers_wait = match request::ask(task, Inquiry::Resume(&sequel), target, sequel.url.clone())
+            .await?
+        {
             Some(Reply { answer, .. }) if answer.head.status < 400 || answer.head.status == 416 => {
                 return Ok(answer);
             }

@@ -14,10 +14,8 @@ use crate::policy::job::{Action, Job, RequestEvent, Step, Task, report};
 pub async fn read(task: &mut Task, feed: &mut Feed) -> Step<Break> {
     let mut splicer = Splicer::new(task.shared.host.parse_json, task.plan.options.max_event_bytes as usize);
     loop {
-        let Err(end) = feed.next(task).await?.and_then(|chunk| splice(task, feed, &mut splicer, chunk))
-        else {
-            continue;
-        };
+        let spliced = feed.next(task).await?.and_then(|chunk| splice(task, feed, &mut splicer, chunk));
+        let Err(end) = spliced else { continue };
         let url = task.composer(feed.attempt.target).attempt_url().ok().filter(|_| may_reconnect(task));
         let (sequel, fault) = match (end, url.and_then(|url| splicer.sequel(url))) {
             (Break::Over(_), _) if !feed.events.has_ended() => {
@@ -42,9 +40,8 @@ pub async fn read(task: &mut Task, feed: &mut Feed) -> Step<Break> {
         };
         feed.answer.lose();
         let (has_advanced, shortest_wait) = (splicer.has_advanced(), splicer.retry.unwrap_or_default());
-        let Some(rest) =
-            reconnect(task, Broken { answer: &mut feed.answer, sequel, has_advanced, shortest_wait }).await?
-        else {
+        let broken = Broken { answer: &mut feed.answer, sequel, has_advanced, shortest_wait };
+        let Some(rest) = reconnect(task, broken).await? else {
             return Ok(Break::Over(if task.inbox.interruption.is_some() { Reason::Timeout } else { fault }));
         };
         if rest.head.status != 200 || !rest.head.has_body || Framing::of(&rest.head) != Some(Framing::Events)

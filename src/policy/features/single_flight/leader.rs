@@ -3,10 +3,9 @@
 use super::flight::{Member, Notice, Offer, SharedAnswer, outlasts, tell};
 use super::{can_share, flight};
 use crate::policy::base::{StatusPhase, StoppedBy, Verdict};
-use crate::policy::job::attempt::InFlight;
 use crate::policy::job::claims::Limits;
 use crate::policy::job::protocol::{Action, AttemptId, Loan};
-use crate::policy::job::{Answer, Attempt, End, Job, Progress, Reporter, Stage, Standing, Success};
+use crate::policy::job::{Answer, Attempt, End, InFlight, Job, Progress, Reporter, Stage, Standing, Success};
 use crate::policy::job::{claims, permits, report};
 use crate::policy::limits::JobKey;
 use std::rc::Rc;
@@ -83,11 +82,8 @@ pub fn withdraw_offer(job: &mut Job) {
 
 /// Leaves a request that is under way to another call, if one will wait for it.
 pub fn leave_request(job: &mut Job, end: End) -> End {
-    let (End::Stopped(why), Some(InFlight { attempt, stage, .. }), Some(claim)) =
-        (end, job.branches.current.sent(), claims::claim_of(job))
-    else {
-        return end;
-    };
+    let (End::Stopped(why), Some(claim)) = (end, claims::claim_of(job)) else { return end };
+    let Some(InFlight { attempt, stage, .. }) = job.branches.current.sent() else { return end };
     if claim.holder != job.key {
         let is_outlasted = flight::of(job).is_some_and(|flight| flight.has(job.key))
             && outlasts(claim.limits, Limits::of(job), why, &job.progress);
@@ -190,10 +186,8 @@ pub(super) fn catch_up(progress: &mut Progress, leader: Progress) {
 /// The refusal that a call has read may be old news: its job may have sent the write again since.
 fn doubt_if_overtaken(job: &mut Job) {
     let progress = &job.progress;
-    let Some(identity) = job.caller.identity.filter(|_| progress.has_tried() && !claims::may_send(job))
-    else {
-        return;
-    };
+    let may_be_behind = progress.has_tried() && !claims::may_send(job);
+    let Some(identity) = job.caller.identity.filter(|_| may_be_behind) else { return };
     let has_gone_on = claims::claim_of(job).is_some_and(|claim| {
         flight::of(job).is_none_or(|flight| !flight.has(job.key))
             || claim.status.as_ref().is_some_and(|status| status.attempts > progress.attempts)

@@ -1,10 +1,10 @@
 //! Rate-limit headers say when an allowance that has run out comes back.
 
-use super::allowance::{Unit, reading};
+use super::allowance::reading;
 use super::server_now;
 use super::span::{count, duration};
 use crate::policy::base::{Instant, Substring};
-use crate::policy::http::{Calendar, Headers};
+use crate::policy::http::{Calendar, Headers, Unit};
 use std::time::Duration;
 
 /// A reset above this (the year 2001) is an epoch time, not a span.

@@ -7,7 +7,6 @@
 
 mod goodput;
 mod hold;
-mod newcomers;
 mod noise;
 mod probe;
 mod refusals;
@@ -16,7 +15,6 @@ mod round;
 use crate::policy::base::{FOREVER, Instant, Reason};
 use goodput::{Goodput, Mark};
 use hold::Hold;
-use newcomers::Newcomers;
 use noise::Noise;
 use probe::Probe;
 pub use refusals::Refusal;
@@ -36,6 +34,8 @@ const RECENT: Duration = Duration::from_secs(10);
 const QUIET: Duration = Duration::from_millis(1200);
 /// Refusals that take longer than this are not waited for.
 const LONGEST_LAG: Duration = Duration::from_secs(1);
+/// This many retries accepted in a row show that only newcomers are refused.
+const RETRIES_IN_A_ROW: u8 = 2;
 
 crate::words!(LaneState { Holding, Pacing, Probing });
 
@@ -75,7 +75,8 @@ pub struct Cooldown {
     refusals: Refusals,
     goodput: Goodput,
     noise: Noise,
-    newcomers: Newcomers,
+    /// In a row, with no first attempt among them.
+    retries_accepted: u8,
     /// How long a refusal takes to come.
     lag: Duration,
 }
@@ -94,7 +95,7 @@ impl Default for Cooldown {
             refusals: Refusals::default(),
             goodput: Goodput::default(),
             noise: Noise::default(),
-            newcomers: Newcomers::default(),
+            retries_accepted: 0,
             lag: Duration::ZERO,
         }
     }
@@ -136,8 +137,9 @@ impl Cooldown {
         now.since(self.last_accepted) < RECENT && self.refusals.latest_serial() + HERD as u64 <= self.sent
     }
 
+    /// Some servers turn each job away once, as while they warm a cache for it. That is about the job, and no pace would help.
     pub fn refuses_newcomers(&self) -> bool {
-        self.newcomers.are_refused()
+        self.retries_accepted >= RETRIES_IN_A_ROW
     }
 
     pub fn per_second(&self) -> Option<f64> {
@@ -206,7 +208,7 @@ impl Cooldown {
 
     pub fn note_accepted(&mut self, now: Instant, serial: u64, is_retry: bool, waiting: usize) {
         self.last_accepted = now;
-        self.newcomers.note_accepted(is_retry);
+        self.retries_accepted = if is_retry { self.retries_accepted.saturating_add(1) } else { 0 };
         if serial > self.refusals.latest_serial() {
             self.hold.lift(now);
         }
@@ -248,7 +250,11 @@ impl Cooldown {
             self.hold.note_limited();
         }
         // A lane that was forgotten and made again has given out no such number.
-        if refusal.serial > self.sent || !self.newcomers.note_refused(refusal.is_retry) {
+        if refusal.serial > self.sent {
+            return;
+        } else if refusal.is_retry {
+            self.retries_accepted = 0;
+        } else if self.refuses_newcomers() {
             return;
         }
         (self.reason, self.last_refused) = (refusal.reason, now);

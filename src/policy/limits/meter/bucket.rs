@@ -1,7 +1,8 @@
 //! An allowance that refills at a steady rate.
 
 use crate::policy::base::{Instant, as_millis, from_millis};
-use crate::policy::http::wait::allowance::{Reading, Unit};
+use crate::policy::http::Unit;
+use crate::policy::http::wait::allowance::Reading;
 
 const MINUTE_MS: f64 = 60_000.0;
 /// A minute's allowance may say that it needs this long, through rounding.

@@ -1,6 +1,6 @@
 //! What one call takes from an allowance.
 
-use crate::policy::http::wait::allowance::Unit;
+use crate::policy::http::Unit;
 use serde::{Deserialize, Serialize};
 
 /// In tokens.

@@ -9,7 +9,8 @@ mod pause;
 
 use super::{JobKey, Line};
 use crate::policy::base::Instant;
-use crate::policy::http::wait::allowance::{Reading, Unit};
+use crate::policy::http::Unit;
+use crate::policy::http::wait::allowance::Reading;
 use bucket::Bucket;
 use demand::Demand;
 use pause::Pause;
