@@ -6,7 +6,6 @@ pub mod clock;
 pub mod field;
 pub mod key_map;
 pub mod probe;
-pub mod spelling;
 pub mod stable_hash;
 pub mod status;
 pub mod substring;

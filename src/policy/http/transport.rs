@@ -124,9 +124,3 @@ impl Rejection {
         SIGNS.iter().find(|(sign, _)| shows(sign)).map_or(Fault::Lost, |(_, fault)| *fault)
     }
 }
-
-impl From<&str> for Rejection {
-    fn from(code: &str) -> Rejection {
-        Rejection { code: code.into(), ..Rejection::default() }
-    }
-}

@@ -1,8 +1,7 @@
 //! Reads as much of a plain body as a verdict needs, and has the driver parse it.
 
-use super::{
-    Action, Answer, Attempt, Event, Inspection, Job, RequestEvent, Step, Task, WINDOW_BYTES, Wanted,
-};
+use super::protocol::{Action, Event, Inspection, RequestEvent};
+use super::{Answer, Attempt, Job, Step, Task, WINDOW_BYTES, Wanted};
 use super::{report, timeouts};
 use crate::policy::base::{Effect, Instant, Reason, Value};
 use crate::policy::http::body::{Shape, Watch};

@@ -28,33 +28,35 @@ pub mod throttle;
 pub mod timeouts;
 pub mod upload;
 
+pub use answer::{Answer, Delivery, WINDOW_BYTES};
+pub use attempt::{Attempt, AttemptEnd, BranchId, Heard, InFlight, Stage};
+pub use evidence::{Doubt, Standing};
+pub use login::Credentials;
+pub use progress::{Outlook, Progress};
+pub use protocol::{Action, AttemptId, CallerResponse, Event, Inspection, Purpose, RequestEvent};
+pub use report::Reporter;
+pub use shared::Shared;
+pub use step::{End, Learned, Step, Success, Unauthorized, stop};
+pub use task::{BoxedStep, Task, Wanted};
+pub use upload::Upload;
+
 use crate::policy::base::{Effect, Instant, Now, StoppedBy};
 use crate::policy::call::outgoing::Composer;
 use crate::policy::call::{Mode, Plan, Snapshot};
 use crate::policy::http::classify::Context;
 use crate::policy::http::{Calendar, KeyUse};
 use crate::policy::limits::{Endpoints, JobKey, Target};
-pub use answer::{Answer, Delivery, WINDOW_BYTES};
 use anymap3::AnyMap;
-pub use attempt::{Attempt, AttemptEnd, BranchId, Branches, Heard, InFlight, Stage};
+use attempt::Branches;
 use deadline::Deadline;
-pub use evidence::{Doubt, Standing};
 use fastrand::Rng;
-pub use login::{Caller, Credentials};
+use login::Caller;
 use observers::Observed;
 use pacing::Pacing;
 use permits::Place;
-pub use progress::{Outlook, Progress};
-pub use protocol::{
-    Action, AttemptId, CallerResponse, Event, Inspection, PollFunction, Purpose, RequestEvent,
-};
-pub use report::{Reported, Reporter};
-pub use shared::Shared;
+use report::Reported;
 use std::time::Duration;
-pub use step::{End, Learned, Step, Success, Unauthorized, stop};
-pub use task::{BoxedStep, Task, Wanted};
 use task::{Inbox, Lent, Waiting};
-pub use upload::Upload;
 
 /// The most that is kept back from the deadline for `fallback`.
 const LONGEST_RESERVE: Duration = Duration::from_millis(250);

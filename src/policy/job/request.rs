@@ -2,9 +2,8 @@
 
 use super::login::{Credentials, Signed};
 use super::observers::Opened;
-use super::{
-    Action, Answer, AttemptId, Event, Purpose, RequestEvent, Step, Task, Unauthorized, Wanted, stop,
-};
+use super::protocol::{Action, AttemptId, Event, Purpose, RequestEvent};
+use super::{Answer, Step, Task, Unauthorized, Wanted, stop};
 use super::{login, observers, timeouts};
 use crate::policy::base::{Instant, StoppedBy};
 use crate::policy::call::trail::location_in;

@@ -56,8 +56,7 @@ fn weigh(job: &Job, target: Target, at: Instant) -> Choice {
         ready_at = ready_at.max(lane.cooldown.exhausted_until());
     }
     let refuse = |reason, ready_at, why| Choice { target, ready_at, reason, refusal: Some(why) };
-    if job.endpoints().of(target).is_some_and(|endpoint| !endpoint.model.serves(job.caller.model.as_deref()))
-    {
+    if job.endpoints().of(target).is_some_and(|it| !it.model.serves(job.caller.model.as_deref())) {
         return refuse(Reason::InvalidRequest, Instant::NEVER, StoppedBy::NotRetryable);
     }
     match protection.endpoints.key(target).map(|key| key.set_aside) {

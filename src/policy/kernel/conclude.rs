@@ -1,5 +1,6 @@
 //! What the end of an attempt means for its job. All that an attempt adds to the evidence is added here.
 
+#[cfg(feature = "fleet")]
 use super::admission;
 use crate::policy::base::{Effect, Instant, Reason, State, StoppedBy, Verdict};
 use crate::policy::call::Mode;

@@ -8,7 +8,8 @@ use crate::policy::http::body::{Shape, Watch};
 use crate::policy::http::{Framing, Head};
 use crate::policy::job::attempt::{Attempt, AttemptEnd, Heard, Stage};
 use crate::policy::job::body::{Goal, Inspected, Reading};
-use crate::policy::job::{Answer, End, Inspection, Job, Learned, PollFunction, Step, Task, WINDOW_BYTES};
+use crate::policy::job::protocol::{Inspection, PollFunction};
+use crate::policy::job::{Answer, End, Job, Learned, Step, Task, WINDOW_BYTES};
 use crate::policy::job::{body, timeouts};
 
 pub async fn judge(task: &mut Task, mut attempt: Attempt, answer: Answer) -> Step<Learned> {

@@ -17,13 +17,15 @@ pub mod pace;
 pub mod recent_times;
 pub mod tally;
 
-use crate::policy::base::{Evictable, Instant, Worth};
-pub use breaker::{Breaker, BreakerState, Health};
-use budget::Budget;
+pub use breaker::{BreakerState, Health};
 pub use endpoints::{Endpoint, Endpoints, Target};
 pub use lane::{Lane, LaneName, LanePass, LanePasses, Width};
 pub use line::{JobKey, Line};
 pub use meter::{Meters, bucket::Bucket, demand::Demand};
+
+use crate::policy::base::{Evictable, Instant, Worth};
+use breaker::Breaker;
+use budget::Budget;
 
 #[derive(Default)]
 pub struct Origin {

@@ -5,6 +5,7 @@ use crate::common::headers;
 use resilient_fetch::policy::base::clock::Instant;
 use resilient_fetch::policy::call::outgoing::Outgoing;
 use resilient_fetch::policy::http::classify::Head;
+use resilient_fetch::policy::http::transport::Rejection;
 use resilient_fetch::policy::job::RequestEvent;
 use resilient_fetch::policy::job::protocol::Purpose;
 use serde_json::{Value as Json, json};
@@ -197,7 +198,9 @@ impl View {
     pub fn receive(&self) -> RequestEvent {
         match &self.exchange.reply {
             Reply::Answer(answer) if self.exchange.read_part(0) => RequestEvent::Headers(answer.head.clone()),
-            Reply::Error(code) => RequestEvent::NetworkError((*code).into()),
+            Reply::Error(code) => {
+                RequestEvent::NetworkError(Rejection { code: (*code).into(), ..Rejection::default() })
+            }
             _ => RequestEvent::NetworkError(Default::default()),
         }
     }

@@ -6,7 +6,6 @@ pub mod protection;
 
 use crate::policy::base::backoff::Jitter;
 use crate::policy::base::field::is_printable;
-use crate::policy::base::spelling::near_miss;
 use crate::policy::base::{Backoff, Checked, Effect, Field, Instant, Substring, Value, from_millis};
 use login::LoginOptions;
 use poll::PollOptions;
@@ -299,6 +298,7 @@ fn read_hedge(field: Field) -> Checked<Hedge> {
     hedge.ok_or_else(|| field.mistake("must be ", "true, false or { afterMs }"))
 }
 
+/// A call's `init` also holds the runtime's own fields, so an unknown name there is wrong only if it is nearly ours.
 fn refuse_near_miss(field: Field) -> Checked {
     let meant = match field.name {
         name if FETCH_FIELDS.contains(&name) => None,
@@ -308,4 +308,16 @@ fn refuse_near_miss(field: Field) -> Checked {
         name => [NAMES].iter().chain(CLIENT_NAMES).find_map(|names| near_miss(name, names)),
     };
     meant.map_or(Ok(()), |name| Err(field.mistake("is unknown; the nearest is ", name)))
+}
+
+/// The first of `names` that `given` is a likely slip for: one letter added, dropped or changed, or two swapped.
+fn near_miss(given: &str, names: &[&'static str]) -> Option<&'static str> {
+    let given = stem(given);
+    names.iter().copied().find(|name| strsim::osa_distance(&given, &stem(name)) <= 1)
+}
+
+/// Lower case, with no separators and no unit.
+fn stem(name: &str) -> String {
+    let letters = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "").to_ascii_lowercase();
+    letters.strip_suffix("ms").unwrap_or(&letters).into()
 }

@@ -6,8 +6,8 @@ use super::report::Stand;
 use super::{Operation, PollFault, fail};
 use crate::policy::call::{Location, Lookup, PollUrl, Subject};
 use crate::policy::job::body::{Goal, Inspected, Reading};
-use crate::policy::job::{Answer, End, Inspection, Job, PollFunction, Step, Success, Task};
-use crate::policy::job::{body, route, timeouts};
+use crate::policy::job::protocol::PollFunction;
+use crate::policy::job::{Answer, End, Inspection, Job, Step, Success, Task, body, route, timeouts};
 
 /// Gives the job's success, or else leaves it with an operation to poll.
 pub async fn find_job(task: &mut Task, answer: Option<Answer>) -> Step<Option<Success>> {

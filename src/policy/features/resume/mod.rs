@@ -71,9 +71,8 @@ async fn try_to_reconnect(task: &mut Task, broken: Broken<'_>) -> Step<Answer> {
         }
         task.sleep(WaitCause::Resume, at).await?;
 
-        let servers_wait = match request::ask(task, Inquiry::Resume(&sequel), target, sequel.url.clone())
-            .await?
-        {
+        let reply = request::ask(task, Inquiry::Resume(&sequel), target, sequel.url.clone()).await?;
+        let servers_wait = match reply {
             Some(Reply { answer, .. }) if answer.head.status < 400 || answer.head.status == 416 => {
                 return Ok(answer);
             }
