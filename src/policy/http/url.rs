@@ -5,6 +5,7 @@ use std::borrow::Cow;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Url {
     href: String,
+    scheme_end: usize,
     path_start: usize,
     path_end: usize,
     query_end: usize,
@@ -30,7 +31,7 @@ impl Url {
         let scheme_end = (find(b':', 0, path_end) + 1).min(path_end);
         let has_host = bytes.get(scheme_end..scheme_end + 2) == Some(b"//");
         let path_start = if has_host { find(b'/', scheme_end + 2, path_end) } else { scheme_end };
-        Url { href, path_start, path_end, query_end }
+        Url { href, scheme_end, path_start, path_end, query_end }
     }
 
     pub fn href(&self) -> &str {
@@ -39,7 +40,7 @@ impl Url {
 
     /// With its colon.
     pub fn scheme(&self) -> &str {
-        self.href.split_inclusive(':').next().unwrap_or("")
+        self.part(0, self.scheme_end)
     }
 
     pub fn is_http(&self) -> bool {
@@ -101,7 +102,7 @@ impl Url {
     }
 
     fn has_host(&self) -> bool {
-        self.path_start > self.scheme().len() + "//".len()
+        self.path_start > self.scheme_end + "//".len()
     }
 
     fn part(&self, start: usize, end: usize) -> &str {
