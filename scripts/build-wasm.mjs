@@ -29,10 +29,10 @@ export const MODULES = {
 
 /** One `memory.copy` is shorter than a run of loads and stores, and a little slower. */
 const SMALLER = ["-Cllvm-args=-max-store-memcpy=1"];
-/** A tenth faster than `z`, and a tenth larger. */
+/** A tenth faster than `z`, and a sixth larger. */
 const FASTER = ["-Copt-level=s"];
 
-/** @type {Record<string, string[]>} `client` is for servers, but also for web workers and the no-wasm entries. */
+/** @type {Record<string, string[]>} `client` keeps to `z`, since web workers and the no-wasm entries have it too. */
 const CODEGEN = { page: SMALLER, queue: SMALLER, reply: SMALLER, slim: SMALLER, edge: FASTER };
 
 /** What rustc uses, beyond what binaryen assumes. */
