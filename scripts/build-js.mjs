@@ -91,8 +91,11 @@ const inlineLoader = (name) => `import { loader } from "./core/core.js";
   ${glue(name)}
   export default /* @__PURE__ */ loader(glue, () => compileNow("${packed(name)}"));`;
 
-/** A draft has no modules of a page's own. */
-const [PAGE, REPLY] = isDraft ? ["client", "client"] : ["page", "reply"];
+/** A draft has only one module of the client. */
+const [PAGE, REPLY, COMPACT] = isDraft ? ["client", "client", "client"] : ["page", "reply", "compact"];
+
+/** @type {(name: string) => string} */
+const compact = (name) => (name === "client" ? COMPACT : name);
 
 /** @type {Record<string, () => string>} */
 const BROWSER_LOADERS = {
@@ -136,7 +139,7 @@ const FLAVOURS = {
     entries: ENTRIES,
     loader: (name) => `import { loader } from "./core/core.js";
       import module from "./${name}.wasm";
-      ${glue(name)}
+      ${glue(compact(name))}
       export default /* @__PURE__ */ loader(glue, () => ({ engine: WebAssembly, module }));`,
   },
   noWasm: {
@@ -144,9 +147,9 @@ const FLAVOURS = {
     minify: true,
     loader: (name) => `import { loader } from "./core/core.js";
       import { translatedWasm } from "./core/no-wasm.js";
-      ${glue(name)}
-      ${translation(name)}
-      export default /* @__PURE__ */ loader(glue, () => translatedWasm(translation, ${JSON.stringify(bigintCasts(name))}));`,
+      ${glue(compact(name))}
+      ${translation(compact(name))}
+      export default /* @__PURE__ */ loader(glue, () => translatedWasm(translation, ${JSON.stringify(bigintCasts(compact(name)))}));`,
   },
   slim: {
     entries: [...PAGE_ENTRIES, "slim"],
@@ -246,7 +249,7 @@ export async function buildJs() {
     platform: "node",
   });
   for (const name of ["client", "queue", "edge"]) {
-    writeFileSync(join(root, `dist/workerd/${name}.wasm`), readBuilt(name, "module.wasm"));
+    writeFileSync(join(root, `dist/workerd/${name}.wasm`), readBuilt(compact(name), "module.wasm"));
   }
   if (isDraft) return;
   writeFileSync(join(root, "dist/client.wasm"), withCustomSection(readBuilt("slim", "module.wasm"), slimMark()));

@@ -16,10 +16,12 @@ const PROFILE = isDraft ? "draft" : "release";
 
 /** @type {Record<string, { features: string, hasTypes: boolean, hasNoWasm: boolean, isInlined: boolean }>} */
 export const MODULES = {
-  client: { features: "client,reply", hasTypes: true, hasNoWasm: true, isInlined: true },
+  client: { features: "client,reply", hasTypes: true, hasNoWasm: false, isInlined: true },
   queue: { features: "queue", hasTypes: true, hasNoWasm: true, isInlined: true },
   edge: { features: "edge", hasTypes: true, hasNoWasm: false, isInlined: true },
   ...(!isDraft && {
+    // The client again, in fewer bytes: for Workers, which start often, and for the no-wasm entries.
+    compact: { features: "client,reply", hasTypes: false, hasNoWasm: true, isInlined: false },
     slim: { features: "client,reply,queue", hasTypes: false, hasNoWasm: false, isInlined: false },
     // For browsers: the client without what only servers use, and `toResponse` for the page that imports it.
     page: { features: "page", hasTypes: false, hasNoWasm: false, isInlined: true },
@@ -29,11 +31,11 @@ export const MODULES = {
 
 /** One `memory.copy` is shorter than a run of loads and stores, and a little slower. */
 const SMALLER = ["-Cllvm-args=-max-store-memcpy=1"];
-/** A tenth faster than `z`, and a sixth larger. */
+/** A tenth faster than `z` or more, and up to a fifth larger. */
 const FASTER = ["-Copt-level=s"];
 
-/** @type {Record<string, string[]>} `client` keeps to `z`, since web workers and the no-wasm entries have it too. */
-const CODEGEN = { page: SMALLER, queue: SMALLER, reply: SMALLER, slim: SMALLER, edge: FASTER };
+/** @type {Record<string, string[]>} */
+const CODEGEN = { client: FASTER, edge: FASTER, page: SMALLER, queue: SMALLER, reply: SMALLER, slim: SMALLER };
 
 /** What rustc uses, beyond what binaryen assumes. */
 const WASM_FEATURES = ["--enable-bulk-memory", "--enable-bulk-memory-opt", "--enable-nontrapping-float-to-int"];
