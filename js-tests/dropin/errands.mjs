@@ -55,6 +55,8 @@ async function drain(reader, view) {
   return [digest(bytes), await closed];
 }
 
+const asReader = (iterator) => ({ read: () => iterator.next(), closed: Promise.resolve() });
+
 const READINGS = {
   text: async (response) => digestText(await response.text()),
   json: (response) => response.json(),
@@ -64,6 +66,7 @@ const READINGS = {
   formData: async (response) => [...(await response.formData())],
   reader: (response) => response.body && drain(response.body.getReader()),
   byob: (response) => response.body && drain(response.body.getReader({ mode: "byob" }), () => new Uint8Array(3000)),
+  iterated: (response) => response.body && drain(asReader(response.body[Symbol.asyncIterator]())),
   tee: (response) => response.body && Promise.all(response.body.tee().map((half) => drain(half.getReader()))),
   clone: (response) => Promise.all([response.clone(), response].map(READINGS.text)),
   twice: async (response) => [await READINGS.text(response), await response.text().catch(kindOf)],

@@ -104,6 +104,61 @@ test("an abort fails a reader that is not reading, though the body has all arriv
   }
 });
 
+test("iterating a body gives what iterating fetch's does, however it is begun and left", async () => {
+  const failure = new TypeError("terminated");
+  const source = (ending) => {
+    const chunks = ["one", "two", "three", "four"];
+    const pull = async (controller) => {
+      await new Promise((resolve) => setTimeout(resolve, 2));
+      if (chunks.length > 0) controller.enqueue(bytes(chunks.shift()));
+      else if (ending === "cut") controller.error(failure);
+      else controller.close();
+    };
+    return async () => new Response(new ReadableStream({ type: "bytes", pull }));
+  };
+  const shown = (step) =>
+    step.then(
+      ({ done, value }) => (done ? "done" : new TextDecoder().decode(value)),
+      (error) => error instanceof TypeError,
+    );
+  const take = (iterator, count) => Promise.all(Array.from({ length: count }, () => shown(iterator.next())));
+  const uses = {
+    "all at once": ({ body }) => take(body[Symbol.asyncIterator](), 6),
+    async "left early"({ body }) {
+      const iterator = body[Symbol.asyncIterator]();
+      return [await take(iterator, 2), await shown(iterator.return()), await take(iterator, 1)];
+    },
+    async "after a reader with a small buffer"({ body }) {
+      const reader = body.getReader({ mode: "byob" });
+      const first = await shown(reader.read(new Uint8Array(1)));
+      reader.releaseLock();
+      return [first, await take(body[Symbol.asyncIterator](), 5)];
+    },
+    async "while it is locked"({ body }) {
+      const reader = body.getReader();
+      assert.throws(() => body[Symbol.asyncIterator](), TypeError);
+      return shown(reader.read());
+    },
+  };
+  for (const ending of ["whole", "cut"]) {
+    for (const [name, use] of Object.entries(uses)) {
+      const fetch = source(ending);
+      const responses = [await new ResilientFetch({ fetch: source(ending) }).fetch("http://127.0.0.1/"), await fetch()];
+      const [ours, bare] = await Promise.all(responses.map(async (it) => [await use(it), it.bodyUsed, it.body.locked]));
+      assert.deepEqual(ours, bare, `${name}, ${ending}`);
+    }
+  }
+});
+
+test("an abort fails a loop that is waiting for its next chunk", async (t) => {
+  const controller = new AbortController();
+  const response = await client.fetch((await serve(t, partly(200, "{"))).url, { signal: controller.signal });
+  async function loop() {
+    for await (const _ of response.body) setTimeout(() => controller.abort(), 10);
+  }
+  assert.equal(await settles(rejection(loop())), controller.signal.reason);
+});
+
 test("a body that has been read or cancelled leaves no listener", async (t) => {
   const [{ url }, { signal }] = [await serve(t, ok), new AbortController()];
   for (const use of [

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { output } from "../support/child.mjs";
 import { closedPort, ok, reply, serve } from "../support/server.mjs";
 import { startWorkerd, worker } from "../support/workerd.mjs";
@@ -12,6 +13,11 @@ import { serveSelfSigned } from "./tls.mjs";
 const TEXT = "phòng 12 ".repeat(50);
 const CODINGS = [...Object.keys(CODERS), "GZIP", "gzip, br", "identity", "unheard-of"];
 const coded = (coding) => reply(200, encode(TEXT, coding), { "content-encoding": coding });
+
+async function inPieces(_, response) {
+  for (const piece of "0123") await sleep(5, response.write(piece));
+  response.end();
+}
 
 async function check(t, run, expected = {}) {
   const closed = await closedPort();
@@ -25,6 +31,7 @@ async function check(t, run, expected = {}) {
       loop: reply(307, "", { location: call.url }),
       coded: detail && coded(detail),
       upload: framing,
+      pieces: inPieces,
       again: counts.again % 2 ? reply(429) : framing,
     };
     (handlers[name] ?? ok)(call, response);
@@ -40,6 +47,7 @@ async function check(t, run, expected = {}) {
     retriedStream: "room 1",
     outgrown: ["failed", "body_not_replayable"],
     byob: '{"ok":true}',
+    iterated: "0123",
     ...expected,
   });
   // Whatever a runtime leaves coded, the header must say so.

@@ -16,8 +16,11 @@ export async function runScenarios({ url, closed, untrusted, codings }) {
   const reader = (await client.fetch(url)).body.getReader({ mode: "byob" });
   let byob = "";
   for (let read; !(read = await reader.read(new Uint8Array(4))).done;) byob += new TextDecoder().decode(read.value);
+  let iterated = "";
+  for await (const chunk of (await client.fetch(`${url}/pieces`)).body) iterated += new TextDecoder().decode(chunk);
   return {
     byob,
+    iterated,
     refused: await ending(closed, post),
     moved: await ending(`${url}/moved`, post),
     untrusted: await ending(untrusted, post),

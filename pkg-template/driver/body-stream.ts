@@ -9,6 +9,8 @@ export interface BodyListener {
   onBackedUp?(): void;
 }
 
+type Next = IteratorResult<Uint8Array>;
+
 let dropped: FinalizationRegistry<() => void> | undefined;
 
 /** No deadline runs while a body waits for its reader. So, as with `fetch`, one that is dropped ends when it is collected. */
@@ -53,13 +55,23 @@ export function streamOf(feed: Feed, listener: BodyListener): ReadableStream<Uin
 
   function give(): void {
     if (state === "ended") return;
-    let chunk;
-    do chunk = feed.take();
-    while (chunk?.bytes.length === 0);
-    state = chunk || feed.isSpent ? "idle" : "pulling";
-    // The stream takes the buffer away, and other calls may share it.
-    if (chunk) controller.enqueue(chunk.isOwn ? (chunk.bytes as Uint8Array<ArrayBuffer>) : new Uint8Array(chunk.bytes));
+    const bytes = feed.takeBytes();
+    state = bytes || feed.isSpent ? "idle" : "pulling";
+    if (bytes) controller.enqueue(bytes);
     else if (!feed.isSpent) void feed.ready().then(give);
+  }
+
+  /** `for await` takes chunks straight from the feed. The stream's own iterator holds the lock, and gives the first and the end. */
+  function iterate(): AsyncIterator<Uint8Array> {
+    const iterator = stream.values();
+    const fromStream = iterator.next.bind(iterator);
+    function next(): Next | Promise<Next> {
+      if (state !== "idle" || controller.desiredSize !== 0) return fromStream();
+      const value = feed.takeBytes();
+      return value ? { done: false, value } : feed.isSpent ? fromStream() : feed.ready().then(next);
+    }
+    let last: Promise<Next> | undefined;
+    return Object.assign(iterator, { next: () => (last = last?.then(next, next) ?? fromStream()) });
   }
 
   function cancel(): void {
@@ -73,5 +85,10 @@ export function streamOf(feed: Feed, listener: BodyListener): ReadableStream<Uin
   feed.onBackedUp = () => cancelWhenCollected(feed, endIfSpent, listener);
   // Safari before 26 has no byte streams.
   const type = (typeof ReadableByteStreamController === "undefined" ? undefined : "bytes") as "bytes";
-  return new ReadableStream({ type, start: (given) => void (controller = given), pull, cancel }, { highWaterMark: 0 });
+  const stream = new ReadableStream(
+    { type, start: (given) => void (controller = given), pull, cancel },
+    { highWaterMark: 0 },
+  );
+  // Safari's streams cannot be iterated.
+  return "values" in stream ? Object.assign(stream, { [Symbol.asyncIterator]: iterate }) : stream;
 }

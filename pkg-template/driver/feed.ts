@@ -83,17 +83,18 @@ export class Feed {
     });
   }
 
-  take(): Chunk | undefined {
-    const chunk = this.#chunks.shift();
-    if (chunk) this.backlog -= chunk.bytes.length;
-    if (this.isSpent) this.onSpent?.();
-    return chunk;
+  /** The next bytes, if any are here, in a buffer that no other call has a view of. */
+  takeBytes(): Uint8Array<ArrayBuffer> | undefined {
+    let chunk;
+    do chunk = this.#take();
+    while (chunk?.bytes.length === 0);
+    return chunk && (chunk.isOwn ? (chunk.bytes as Uint8Array<ArrayBuffer>) : new Uint8Array(chunk.bytes));
   }
 
   /** The next chunk, or `undefined` at a whole body's end. What came before a cut is read before it throws. */
   async read(): Promise<Chunk | undefined> {
     while (!this.#chunks.length && this.#state === "open") await this.ready();
-    const chunk = this.take();
+    const chunk = this.#take();
     if (!chunk) this.rethrow();
     return chunk;
   }
@@ -102,7 +103,7 @@ export class Feed {
     const chunks: Chunk[] = [];
     do {
       if (!this.#chunks.length && this.#state === "open") await this.ready();
-      for (let chunk; (chunk = this.take());) chunks.push(chunk);
+      for (let chunk; (chunk = this.#take());) chunks.push(chunk);
     } while (this.#state === "open");
     this.rethrow();
     return chunks.length === 1 ? chunks[0]!.bytes : bytesOf(chunks);
@@ -110,6 +111,13 @@ export class Feed {
 
   rethrow(): void {
     if (this.#state === "cut" || this.#state === "stopped") throw this.#failure();
+  }
+
+  #take(): Chunk | undefined {
+    const chunk = this.#chunks.shift();
+    if (chunk) this.backlog -= chunk.bytes.length;
+    if (this.isSpent) this.onSpent?.();
+    return chunk;
   }
 
   #wake(): void {
