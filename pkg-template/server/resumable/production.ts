@@ -160,9 +160,9 @@ export class Production implements Source {
     }
   }
 
-  #return(news: (producer: StreamProducer) => void): void {
+  #return(update: (producer: StreamProducer) => void): void {
     this.#hasReturned = true;
-    this.#tell(news);
+    this.#tell(update);
   }
 
   #release(user: "answer" | "reader" | "store"): void {
@@ -170,9 +170,9 @@ export class Production implements Source {
     if (this.#users.size === 0) this.#machine.free();
   }
 
-  #tell(news: (producer: StreamProducer) => void): void {
+  #tell(update: (producer: StreamProducer) => void): void {
     if (this.#users.size === 0) return;
-    this.#machine.use(news);
+    this.#machine.use(update);
     this.#forReader.ring();
     this.#forStore.ring();
     this.#forHandler.ring();

@@ -90,11 +90,11 @@ pub fn leave_request(job: &mut Job, end: End) -> End {
         return if is_outlasted { End::Left(why) } else { end };
     }
     let (attempt, reading) = (attempt.clone(), (*stage > Stage::Sent).then_some(attempt.id));
-    let Some(heir) = heir(job, reading, why) else { return end };
-    hand_over(job, heir, job.report.reporter);
+    let Some(successor) = successor_for(job, reading, why) else { return end };
+    hand_over(job, successor, job.report.reporter);
     if reading.is_none() {
-        job.act(Action::Lend(Loan { request: attempt.id, from: job.key, to: heir.job }));
-        tell(job, heir.job, Notice::Resume(Box::new(job.progress.clone()), Some(Box::new(attempt))));
+        job.act(Action::Lend(Loan { request: attempt.id, from: job.key, to: successor.job }));
+        tell(job, successor.job, Notice::Resume(Box::new(job.progress.clone()), Some(Box::new(attempt))));
     }
     End::Left(why)
 }
@@ -110,14 +110,14 @@ pub fn leave_job(job: &mut Job, end: End) -> End {
         }
         _ => return end,
     };
-    let Some(heir) = heir(job, None, why).filter(|_| !job.has_given_content()) else {
+    let Some(successor) = successor_for(job, None, why).filter(|_| !job.has_given_content()) else {
         doubt_if_overtaken(job);
         return end;
     };
     permits::give_back(job);
     permits::release_slot(job);
-    hand_over(job, heir, job.report.reporter);
-    tell(job, heir.job, Notice::Resume(Box::new(job.progress.clone()), None));
+    hand_over(job, successor, job.report.reporter);
+    tell(job, successor.job, Notice::Resume(Box::new(job.progress.clone()), None));
     End::Left(why)
 }
 
@@ -127,12 +127,14 @@ pub fn disband(job: &mut Job, end: End) {
     let Some(flight) = flight::led(job) else { return flight::remove_member(job, job.key) };
     let is_shared_success =
         matches!(end, End::Succeeded(Success::Answered | Success::Found | Success::Read) | End::Uncommitted);
-    if let Some(&heir) = flight.members.iter().find(|member| member.reading.is_some() && !is_shared_success) {
+    if let Some(&successor) =
+        flight.members.iter().find(|member| member.reading.is_some() && !is_shared_success)
+    {
         let progress = Box::new(job.progress.clone());
         if let Some(flight) = flight::open(job) {
             flight.left_off = Some(progress);
         }
-        return hand_over(job, heir, Reporter::Successor);
+        return hand_over(job, successor, Reporter::Successor);
     }
     for follower in flight::close(job).map(|flight| flight.followers()).unwrap_or_default() {
         let progress = Box::new(job.progress.clone());
@@ -200,23 +202,23 @@ fn doubt_if_overtaken(job: &mut Job) {
     }
 }
 
-fn heir(job: &Job, reading: Option<AttemptId>, why: StoppedBy) -> Option<Member> {
+fn successor_for(job: &Job, reading: Option<AttemptId>, why: StoppedBy) -> Option<Member> {
     let members = &flight::of(job).filter(|_| claims::is_holder(job))?.members;
     let can_go_on = |other: &Member| outlasts(other.limits, Limits::of(job), why, &job.progress);
     members.iter().copied().find(|other| other.reading == reading && can_go_on(other))
 }
 
-fn hand_over(job: &mut Job, heir: Member, reporter: Reporter) {
+fn hand_over(job: &mut Job, successor: Member, reporter: Reporter) {
     broadcast(job);
-    // The heir may already have given part of the answer to its caller.
+    // The successor may already have given part of the answer to its caller.
     close_offer(job);
-    flight::remove_member(job, heir.job);
+    flight::remove_member(job, successor.job);
     if let Some(claim) = claims::claim_mut(job) {
-        (claim.holder, claim.limits) = (heir.job, heir.limits);
+        (claim.holder, claim.limits) = (successor.job, successor.limits);
     }
-    job.shared.slots.pass_on(job.key, heir.job);
+    job.shared.slots.pass_on(job.key, successor.job);
     let (owned, breaker) = (job.branches.current.owned.take(), job.branches.current.breaker.take());
-    tell(job, heir.job, Notice::Lead { reporter, owned, breaker });
+    tell(job, successor.job, Notice::Lead { reporter, owned, breaker });
 }
 
 fn close_offer(job: &mut Job) {
