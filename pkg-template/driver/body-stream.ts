@@ -48,7 +48,7 @@ export function streamOf(feed: Feed, listener: BodyListener): ReadableStream<Uin
     if (state === "idle" && feed.isSpent && (controller.desiredSize === 0 || feed.isStopped)) end();
   }
 
-  /** A stream would spend several promises on each one that this gave it. */
+  /** Not `async`: a stream spends several more promises on waiting for one. */
   function pull(): void {
     if (state === "idle") give();
   }

@@ -101,11 +101,7 @@ export class Feed {
 
   async rest(): Promise<Uint8Array> {
     const chunks: Chunk[] = [];
-    do {
-      if (!this.#chunks.length && this.#state === "open") await this.ready();
-      for (let chunk; (chunk = this.#take());) chunks.push(chunk);
-    } while (this.#state === "open");
-    this.rethrow();
+    for (let chunk; (chunk = await this.read());) chunks.push(chunk);
     return chunks.length === 1 ? chunks[0]!.bytes : bytesOf(chunks);
   }
 
